@@ -1,0 +1,58 @@
+"""The options that every command which talks to a server has."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, Concatenate, ParamSpec
+
+import typer
+
+from betabucket import TLS, Client
+
+Options = ParamSpec("Options")
+
+
+def _option(name: str, text: str) -> Any:
+    return typer.Option(help=text, envvar=f"BETABUCKET_{name}", rich_help_panel="Connection")
+
+
+@dataclass(frozen=True, repr=False)
+class Connection:
+    """How to reach a server. It can be handed to another process."""
+
+    address: Annotated[str, _option("ADDRESS", "HOST:PORT, or several with commas between.")] = (
+        "127.0.0.1:50051"
+    )
+    timeout: Annotated[float, _option("TIMEOUT", "Seconds to wait for each call.")] = 10.0
+    token: Annotated[str | None, _option("TOKEN", "A bearer token; best set as a variable.")] = None
+    tls: Annotated[bool, _option("TLS", "Use TLS, trusting the usual authorities.")] = False
+    tls_ca: Annotated[Path | None, _option("TLS_CA", "Use TLS, trusting this authority.")] = None
+    tls_cert: Annotated[Path | None, _option("TLS_CERT", "A certificate, for mutual TLS.")] = None
+    tls_key: Annotated[Path | None, _option("TLS_KEY", "That certificate's private key.")] = None
+
+    def client(self) -> Client:
+        secure = self.tls or self.tls_ca or self.tls_cert or self.tls_key
+        return Client(
+            self.address.split(","),
+            timeout=self.timeout,
+            token=self.token,
+            tls=TLS(ca=self.tls_ca, cert=self.tls_cert, key=self.tls_key) if secure else None,
+        )
+
+
+def connected(command: Callable[Concatenate[Connection, Options], None]) -> Callable[..., None]:
+    """Offer a command's first parameter, a `Connection`, as options."""
+
+    @functools.wraps(command)
+    def run(*args: Any, **options: Any) -> None:
+        given = {field.name: options.pop(field.name) for field in fields(Connection)}
+        command(Connection(**given), *args, **options)
+
+    _, *own = inspect.signature(command).parameters.values()
+    shared = inspect.signature(Connection).parameters.values()
+    parameters = [*own, *(each.replace(kind=each.KEYWORD_ONLY) for each in shared)]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

@@ -1,0 +1,35 @@
+"""Gathers the commands, and turns a refusal into a message and an exit status."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from betabucket import BetabucketError
+from betabucket_cli import commands
+from betabucket_cli.console import CommandError, print_error
+
+app = typer.Typer(
+    help="Contextual Thompson sampling as a gRPC service.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"auto_envvar_prefix": "BETABUCKET"},
+)
+for found in pkgutil.iter_modules(commands.__path__):
+    module = importlib.import_module(f"{commands.__name__}.{found.name}")
+    app.command(found.name.rstrip("_"))(module.command)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="betabucket")
+    except (BetabucketError, CommandError, OSError) as error:
+        print_error(str(error))
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Code generated from protos/betabucket/v1 by `make protos`."""

@@ -1,0 +1,406 @@
+from betabucket.v1 import types_pb2 as _types_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class CreateBanditRequest(_message.Message):
+    __slots__ = ("bandit", "arms", "buckets", "settings", "validate_only")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    ARMS_FIELD_NUMBER: _ClassVar[int]
+    BUCKETS_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    arms: _containers.RepeatedScalarFieldContainer[str]
+    buckets: _types_pb2.Buckets
+    settings: _types_pb2.Settings
+    validate_only: bool
+    def __init__(self, bandit: _Optional[str] = ..., arms: _Optional[_Iterable[str]] = ..., buckets: _Optional[_Union[_types_pb2.Buckets, _Mapping]] = ..., settings: _Optional[_Union[_types_pb2.Settings, _Mapping]] = ..., validate_only: bool = ...) -> None: ...
+
+class CreateBanditResponse(_message.Message):
+    __slots__ = ("bandit",)
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    bandit: _types_pb2.Bandit
+    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ...) -> None: ...
+
+class GetBanditRequest(_message.Message):
+    __slots__ = ("bandit",)
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    def __init__(self, bandit: _Optional[str] = ...) -> None: ...
+
+class GetBanditResponse(_message.Message):
+    __slots__ = ("bandit",)
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    bandit: _types_pb2.Bandit
+    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ...) -> None: ...
+
+class ListBanditsRequest(_message.Message):
+    __slots__ = ("page_size", "page_token")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListBanditsResponse(_message.Message):
+    __slots__ = ("names", "next_page_token")
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    next_page_token: str
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ConfigureBanditRequest(_message.Message):
+    __slots__ = ("bandit", "fields", "settings", "expected", "validate_only")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    fields: _containers.RepeatedScalarFieldContainer[str]
+    settings: _types_pb2.Settings
+    expected: _types_pb2.Settings
+    validate_only: bool
+    def __init__(self, bandit: _Optional[str] = ..., fields: _Optional[_Iterable[str]] = ..., settings: _Optional[_Union[_types_pb2.Settings, _Mapping]] = ..., expected: _Optional[_Union[_types_pb2.Settings, _Mapping]] = ..., validate_only: bool = ...) -> None: ...
+
+class ConfigureBanditResponse(_message.Message):
+    __slots__ = ("bandit",)
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    bandit: _types_pb2.Bandit
+    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ...) -> None: ...
+
+class DeleteBanditRequest(_message.Message):
+    __slots__ = ("bandit",)
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    def __init__(self, bandit: _Optional[str] = ...) -> None: ...
+
+class DeleteBanditResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class SelectRequest(_message.Message):
+    __slots__ = ("bandit", "segment", "features", "candidates", "exclude", "unit", "request_id")
+    class FeaturesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    segment: str
+    features: _containers.ScalarMap[str, str]
+    candidates: _types_pb2.NameLists
+    exclude: _containers.RepeatedScalarFieldContainer[str]
+    unit: str
+    request_id: str
+    def __init__(self, bandit: _Optional[str] = ..., segment: _Optional[str] = ..., features: _Optional[_Mapping[str, str]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+
+class SelectResponse(_message.Message):
+    __slots__ = ("arm", "id", "segment", "hash_bucket", "explored", "over_cap")
+    ARM_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    HASH_BUCKET_FIELD_NUMBER: _ClassVar[int]
+    EXPLORED_FIELD_NUMBER: _ClassVar[int]
+    OVER_CAP_FIELD_NUMBER: _ClassVar[int]
+    arm: str
+    id: str
+    segment: str
+    hash_bucket: int
+    explored: bool
+    over_cap: bool
+    def __init__(self, arm: _Optional[str] = ..., id: _Optional[str] = ..., segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., explored: bool = ..., over_cap: bool = ...) -> None: ...
+
+class SelectBatchRequest(_message.Message):
+    __slots__ = ("bandit", "contexts", "candidates", "exclude", "units", "top", "request_id", "validate_only")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    contexts: _types_pb2.Contexts
+    candidates: _types_pb2.NameLists
+    exclude: _types_pb2.NameLists
+    units: _containers.RepeatedScalarFieldContainer[str]
+    top: int
+    request_id: str
+    validate_only: bool
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., units: _Optional[_Iterable[str]] = ..., top: _Optional[int] = ..., request_id: _Optional[str] = ..., validate_only: bool = ...) -> None: ...
+
+class SelectBatchResponse(_message.Message):
+    __slots__ = ("decisions", "withdrawable")
+    DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    WITHDRAWABLE_FIELD_NUMBER: _ClassVar[int]
+    decisions: _types_pb2.Decisions
+    withdrawable: bool
+    def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., withdrawable: bool = ...) -> None: ...
+
+class RerankBatchRequest(_message.Message):
+    __slots__ = ("bandit", "contexts", "items", "slot", "scores", "weight", "units", "request_id", "validate_only")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    SLOT_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    contexts: _types_pb2.Contexts
+    items: _types_pb2.NameLists
+    slot: int
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    weight: float
+    units: _containers.RepeatedScalarFieldContainer[str]
+    request_id: str
+    validate_only: bool
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., items: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., slot: _Optional[int] = ..., scores: _Optional[_Iterable[float]] = ..., weight: _Optional[float] = ..., units: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., validate_only: bool = ...) -> None: ...
+
+class RerankBatchResponse(_message.Message):
+    __slots__ = ("decisions", "positions", "withdrawable")
+    DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    POSITIONS_FIELD_NUMBER: _ClassVar[int]
+    WITHDRAWABLE_FIELD_NUMBER: _ClassVar[int]
+    decisions: _types_pb2.Decisions
+    positions: _containers.RepeatedScalarFieldContainer[int]
+    withdrawable: bool
+    def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., positions: _Optional[_Iterable[int]] = ..., withdrawable: bool = ...) -> None: ...
+
+class WithdrawRequest(_message.Message):
+    __slots__ = ("bandit", "withdrawals")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    WITHDRAWALS_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    withdrawals: _containers.RepeatedCompositeFieldContainer[Withdrawal]
+    def __init__(self, bandit: _Optional[str] = ..., withdrawals: _Optional[_Iterable[_Union[Withdrawal, _Mapping]]] = ...) -> None: ...
+
+class Withdrawal(_message.Message):
+    __slots__ = ("request_id", "rows")
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    request_id: str
+    rows: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, request_id: _Optional[str] = ..., rows: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class WithdrawResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class FindBucketsRequest(_message.Message):
+    __slots__ = ("bandit", "contexts")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    contexts: _types_pb2.Contexts
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ...) -> None: ...
+
+class FindBucketsResponse(_message.Message):
+    __slots__ = ("segments", "hash_buckets")
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    HASH_BUCKETS_FIELD_NUMBER: _ClassVar[int]
+    segments: _containers.RepeatedScalarFieldContainer[str]
+    hash_buckets: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ...) -> None: ...
+
+class UpdateRequest(_message.Message):
+    __slots__ = ("bandit", "id", "reward", "occurred_at")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    REWARD_FIELD_NUMBER: _ClassVar[int]
+    OCCURRED_AT_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    id: str
+    reward: float
+    occurred_at: float
+    def __init__(self, bandit: _Optional[str] = ..., id: _Optional[str] = ..., reward: _Optional[float] = ..., occurred_at: _Optional[float] = ...) -> None: ...
+
+class UpdateResponse(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: _types_pb2.UpdateStatus
+    def __init__(self, status: _Optional[_Union[_types_pb2.UpdateStatus, str]] = ...) -> None: ...
+
+class UpdateBatchRequest(_message.Message):
+    __slots__ = ("bandit", "ids", "rewards", "occurred_at")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_FIELD_NUMBER: _ClassVar[int]
+    OCCURRED_AT_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    rewards: _containers.RepeatedScalarFieldContainer[float]
+    occurred_at: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., rewards: _Optional[_Iterable[float]] = ..., occurred_at: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class UpdateBatchResponse(_message.Message):
+    __slots__ = ("statuses",)
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    statuses: _containers.RepeatedScalarFieldContainer[_types_pb2.UpdateStatus]
+    def __init__(self, statuses: _Optional[_Iterable[_Union[_types_pb2.UpdateStatus, str]]] = ...) -> None: ...
+
+class RecordRequest(_message.Message):
+    __slots__ = ("bandit", "contexts", "arms", "trials", "successes", "key", "keep_key", "validate_only")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    ARMS_FIELD_NUMBER: _ClassVar[int]
+    TRIALS_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSES_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    KEEP_KEY_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    contexts: _types_pb2.Contexts
+    arms: _containers.RepeatedScalarFieldContainer[str]
+    trials: _containers.RepeatedScalarFieldContainer[float]
+    successes: _containers.RepeatedScalarFieldContainer[float]
+    key: str
+    keep_key: bool
+    validate_only: bool
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., arms: _Optional[_Iterable[str]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., key: _Optional[str] = ..., keep_key: bool = ..., validate_only: bool = ...) -> None: ...
+
+class RecordResponse(_message.Message):
+    __slots__ = ("duplicate",)
+    DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    duplicate: bool
+    def __init__(self, duplicate: bool = ...) -> None: ...
+
+class AddArmsRequest(_message.Message):
+    __slots__ = ("bandit", "names", "prior")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    prior: _types_pb2.Prior
+    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., prior: _Optional[_Union[_types_pb2.Prior, _Mapping]] = ...) -> None: ...
+
+class AddArmsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class SetArmStateRequest(_message.Message):
+    __slots__ = ("bandit", "names", "state")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    state: _types_pb2.ArmState
+    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., state: _Optional[_Union[_types_pb2.ArmState, str]] = ...) -> None: ...
+
+class SetArmStateResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ForgetArmsRequest(_message.Message):
+    __slots__ = ("bandit", "names")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ForgetArmsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ForgetSegmentsRequest(_message.Message):
+    __slots__ = ("bandit", "names")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ForgetSegmentsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListArmsRequest(_message.Message):
+    __slots__ = ("bandit", "page_size", "page_token")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    page_size: int
+    page_token: str
+    def __init__(self, bandit: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListArmsResponse(_message.Message):
+    __slots__ = ("arms", "next_page_token")
+    ARMS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    arms: _containers.RepeatedCompositeFieldContainer[_types_pb2.Arm]
+    next_page_token: str
+    def __init__(self, arms: _Optional[_Iterable[_Union[_types_pb2.Arm, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ListGraduatesRequest(_message.Message):
+    __slots__ = ("bandit", "page_size", "cursor")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    page_size: int
+    cursor: str
+    def __init__(self, bandit: _Optional[str] = ..., page_size: _Optional[int] = ..., cursor: _Optional[str] = ...) -> None: ...
+
+class ListGraduatesResponse(_message.Message):
+    __slots__ = ("arms", "cursor")
+    ARMS_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    arms: _containers.RepeatedCompositeFieldContainer[_types_pb2.Arm]
+    cursor: str
+    def __init__(self, arms: _Optional[_Iterable[_Union[_types_pb2.Arm, _Mapping]]] = ..., cursor: _Optional[str] = ...) -> None: ...
+
+class ListPosteriorsRequest(_message.Message):
+    __slots__ = ("bandit", "context", "page_size", "page_token")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    context: _types_pb2.Contexts
+    page_size: int
+    page_token: str
+    def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListPosteriorsResponse(_message.Message):
+    __slots__ = ("segments", "hash_buckets", "arms", "alphas", "betas", "trials", "successes", "pending", "next_page_token")
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    HASH_BUCKETS_FIELD_NUMBER: _ClassVar[int]
+    ARMS_FIELD_NUMBER: _ClassVar[int]
+    ALPHAS_FIELD_NUMBER: _ClassVar[int]
+    BETAS_FIELD_NUMBER: _ClassVar[int]
+    TRIALS_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSES_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    segments: _containers.RepeatedScalarFieldContainer[str]
+    hash_buckets: _containers.RepeatedScalarFieldContainer[int]
+    arms: _containers.RepeatedScalarFieldContainer[str]
+    alphas: _containers.RepeatedScalarFieldContainer[float]
+    betas: _containers.RepeatedScalarFieldContainer[float]
+    trials: _containers.RepeatedScalarFieldContainer[float]
+    successes: _containers.RepeatedScalarFieldContainer[float]
+    pending: _containers.RepeatedScalarFieldContainer[int]
+    next_page_token: str
+    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., alphas: _Optional[_Iterable[float]] = ..., betas: _Optional[_Iterable[float]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[int]] = ..., next_page_token: _Optional[str] = ...) -> None: ...

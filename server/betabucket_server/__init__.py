@@ -1,0 +1,1 @@
+"""The betabucket server. Imports run one way: rpc, then service, then model and journal."""

@@ -1,0 +1,1 @@
+"""Where events and snapshots are kept. Bytes in, bytes out: nothing here knows a bandit."""

@@ -1,0 +1,103 @@
+"""What the service needs of a store. One suite of tests holds every store to it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+FORMAT_VERSION = 1
+
+
+class StoreError(Exception):
+    """The store cannot be used. The message says why, and what to do."""
+
+
+class StoreUnavailable(StoreError):
+    """The store failed or did not answer. A write may or may not have happened."""
+
+
+class Corrupt(StoreError):
+    """Stored bytes are damaged or missing."""
+
+
+class Diverged(StoreError):
+    """The reader's position was trimmed away or rolled back. It must load the snapshot again."""
+
+
+class Deleted(StoreError):
+    """The journal was deleted. Its name may since have been given to another."""
+
+
+class Position(NamedTuple):
+    """A place in a journal: just after the entry numbered `sequence`."""
+
+    sequence: int
+    # Tells this entry from another that took the same number after a rollback.
+    mark: int
+
+
+class Entry(NamedTuple):
+    position: Position
+    payload: bytes
+
+
+class Snapshot(NamedTuple):
+    """Named parts that together stand for every entry up to `position`."""
+
+    position: Position
+    parts: dict[str, bytes]
+
+
+class Journal(Protocol):
+    """A snapshot, and the consecutively numbered entries after it. Safe to share among threads."""
+
+    def load(self) -> Snapshot:
+        """Return the latest snapshot, whole. A journal always has one."""
+
+    def read(self, after: Position) -> list[Entry]:
+        """Return the next entries, a bounded number of bytes of them. Empty means the end."""
+
+    def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
+        """Add the payloads at the end, all or none, and return once they are durable.
+
+        The result is every entry past `after`: first those that the caller has not seen (another
+        writer's, or its own from a call that failed), then these. `Diverged` and `Deleted` mean
+        that nothing was written.
+        """
+
+    def snapshot_sequence(self) -> int:
+        """Return the sequence that the latest snapshot stands at."""
+
+    def save(self, position: Position, parts: Mapping[str, bytes | None], since: int) -> bool:
+        """Replace the snapshot, atomically, and drop the entries that it stands for.
+
+        `None` keeps a part that has not changed after the sequence `since`, and a part that is
+        not named is dropped. Returns False, having changed nothing, unless the stored snapshot
+        stands at `since` or later and before `position`, and has every part to be kept.
+        """
+
+
+class Store(Protocol):
+    """Journals by name. Safe to share among threads."""
+
+    def now(self) -> float:
+        """Return the time that all users of the store agree on. It does no I/O."""
+
+    def names(self) -> list[str]:
+        """Return the journals' names, in order."""
+
+    def open(self, name: str) -> Journal | None:
+        """Return the journal that has this name now."""
+
+    def create(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> Journal | None:
+        """Start a journal from a snapshot at `sequence`, durably. None if the name is taken."""
+
+    def delete(self, name: str) -> bool:
+        """Erase a journal, durably. False if there was none."""
+
+    def changes(self, timeout: float) -> set[str]:
+        """Wait up to `timeout` for journals that another process created, wrote to or deleted.
+
+        It may name some that did not change, and misses none for long. One thread calls it.
+        """
+
+    def close(self) -> None:
+        """Release the store, and end any wait in `changes`."""

@@ -1,0 +1,1 @@
+"""Live bandits: validate, append, apply, snapshot."""
