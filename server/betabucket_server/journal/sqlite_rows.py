@@ -1,0 +1,145 @@
+"""One journal's rows in SQLite. The caller supplies the connection, and any transaction."""
+
+from collections.abc import Iterator, Sequence, Sized
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+from betabucket_server.journal.contract import Deleted, Entry, Position
+from betabucket_server.journal.integrity import checksum, damaged, deleted, diverged, verified
+from betabucket_server.journal.manifest import Manifest, NewPiece, Piece
+
+_LAST_SEQUENCE = 2**63 - 1
+
+
+class Leftover(NamedTuple):
+    """A row that no reader can reach any more."""
+
+    table: str
+    rowid: int
+    size: int
+
+
+class Rows:
+    """Keeps nothing in memory, so after a failed commit the database alone says what happened.
+
+    An entry's mark is its checksum. That is enough, since SQLite never takes back what it showed.
+    """
+
+    def __init__(self, journal_id: int, name: str) -> None:
+        self.id = journal_id
+        self.name = name
+
+    def create(self, sql: Connection, manifest: Manifest) -> bool:
+        added = sql.execute(
+            "INSERT OR IGNORE INTO journals VALUES (?, ?, ?, ?)",
+            (self.id, self.name, *manifest.position),
+        ).rowcount
+        if added:
+            self.put_manifest(sql, manifest)
+        return bool(added)
+
+    def delete(self, sql: Connection) -> bool:
+        sql.execute("DELETE FROM snapshots WHERE journal = ?", (self.id,))
+        return bool(sql.execute("DELETE FROM journals WHERE id = ?", (self.id,)).rowcount)
+
+    def append(self, sql: Connection, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
+        added = [
+            Entry(Position(sequence, checksum(payload, self.id, sequence)), payload)
+            for sequence, payload in enumerate(payloads, after.sequence + 1)
+        ]
+        head = added[-1].position if added else after
+        if not sql.execute(
+            "UPDATE journals SET head = ?, mark = ? WHERE id = ? AND head = ? AND mark = ?",
+            (*head, self.id, *after),
+        ).rowcount:
+            unseen = list(self.entries(sql, after))
+            return unseen + self.append(sql, unseen[-1].position, payloads)
+        sql.executemany(
+            "INSERT INTO entries VALUES (?, ?, ?, ?)",
+            [(self.id, *position, payload) for position, payload in added],
+        )
+        return added
+
+    def entries(self, sql: Connection, after: Position) -> Iterator[Entry]:
+        head = Position(*self._one(sql, "SELECT head, mark FROM journals WHERE id = ?"))
+        if after == head:
+            return
+        self.check_position(sql, after)
+        position = after
+        for sequence in range(after.sequence + 1, head.sequence + 1):
+            position, payload = self._entry(sql, sequence)
+            yield Entry(position, payload)
+        if position != head:
+            raise damaged(f"the end of {self.name!r}")
+
+    def check_position(self, sql: Connection, position: Position) -> None:
+        """Raise `Diverged` unless the position is the snapshot's, or a later entry's."""
+        start = self.snapshot_sequence(sql)
+        (head,) = self._one(sql, "SELECT head FROM journals WHERE id = ?")
+        if position.sequence == start:
+            stored = self.manifest(sql).position
+        elif start < position.sequence <= head:
+            stored = self._entry(sql, position.sequence).position
+        else:
+            stored = None
+        if stored != position:
+            raise diverged(self.name, position)
+
+    def snapshot_sequence(self, sql: Connection) -> int:
+        return int(self._one(sql, "SELECT sequence FROM snapshots WHERE journal = ?")[0])
+
+    def manifest(self, sql: Connection) -> Manifest:
+        (stored,) = self._one(sql, "SELECT manifest FROM snapshots WHERE journal = ?")
+        return Manifest.decode(self.name, stored)
+
+    def put_manifest(self, sql: Connection, manifest: Manifest) -> None:
+        sql.execute(
+            "REPLACE INTO snapshots VALUES (?, ?, ?)",
+            (self.id, manifest.position.sequence, manifest.encode()),
+        )
+
+    def pieces(self, sql: Connection, wanted: list[Piece]) -> dict[int, object]:
+        query = f"SELECT id, data FROM pieces WHERE journal = ? AND id IN ({_slots(wanted)})"
+        return dict(sql.execute(query, (self.id, *(piece.id for piece in wanted))))
+
+    def put_pieces(self, sql: Connection, pieces: list[NewPiece]) -> None:
+        sql.executemany("INSERT INTO pieces VALUES (?, ?, ?)", [(self.id, *new) for new in pieces])
+
+    def leftovers(self, sql: Connection) -> list[Leftover]:
+        """Return the rows that the snapshot has replaced: all of them, if the journal is gone."""
+        try:
+            manifest = self.manifest(sql)
+            start, needed = manifest.position.sequence, {piece.id for piece in manifest.pieces()}
+        except Deleted:
+            start, needed = _LAST_SEQUENCE, set()
+        entries = sql.execute(
+            "SELECT rowid, length(data) FROM entries WHERE journal = ? AND sequence <= ?",
+            (self.id, start),
+        ).fetchall()
+        pieces = sql.execute(
+            "SELECT id, rowid, length(data) FROM pieces WHERE journal = ?", (self.id,)
+        ).fetchall()
+        return [Leftover("entries", *row) for row in entries] + [
+            Leftover("pieces", *row) for piece_id, *row in pieces if piece_id not in needed
+        ]
+
+    def erase(self, sql: Connection, leftovers: list[Leftover]) -> None:
+        for table in {row.table for row in leftovers}:
+            rowids = [row.rowid for row in leftovers if row.table == table]
+            sql.execute(f"DELETE FROM {table} WHERE rowid IN ({_slots(rowids)})", rowids)
+
+    def _entry(self, sql: Connection, sequence: int) -> Entry:
+        query = "SELECT mark, data FROM entries WHERE journal = ? AND sequence = ?"
+        mark, data = sql.execute(query, (self.id, sequence)).fetchone() or (0, None)
+        payload = verified(f"entry {sequence} of {self.name!r}", data, mark, self.id, sequence)
+        return Entry(Position(sequence, mark), payload)
+
+    def _one(self, sql: Connection, query: str) -> Any:
+        row = sql.execute(query, (self.id,)).fetchone()
+        if row is None:
+            raise deleted(self.name)
+        return row
+
+
+def _slots(values: Sized) -> str:
+    return ", ".join("?" * len(values))
