@@ -1,0 +1,24 @@
+from contextlib import ExitStack
+
+import pytest
+
+from betabucket_server.journal.stores import open_store
+from tests.valkey_servers import (  # noqa: F401
+    valkey_cluster,
+    valkey_cluster_url,
+    valkey_server,
+    valkey_url,
+)
+
+
+@pytest.fixture
+def opened():
+    """Opens stores, and closes them when the test ends."""
+    with ExitStack() as stores:
+
+        def open_one(location, kind=open_store, **options):
+            store = kind(str(location), **options)
+            stores.callback(store.close)
+            return store
+
+        yield open_one
