@@ -44,6 +44,11 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def _config_line(name, value):
+    words = value if isinstance(value, tuple) else [value]
+    return " ".join([name.replace("_", "-"), *(f'"{word}"' for word in words)]) + "\n"
+
+
 class ValkeyServer:
     """One server that syncs each write. `settings` are lines of valkey.conf, with _ for -."""
 
@@ -89,7 +94,7 @@ class ValkeyServer:
         """Start again after `kill`, on the same port and data."""
         ports = {"port": 0, "tls_port": self.port} if self.tls else {"port": self.port}
         settings = {"bind": HOST, "cluster_port": self.bus_port, **ports, **self.settings}
-        lines = [f'{name.replace("_", "-")} "{value}"\n' for name, value in settings.items()]
+        lines = [_config_line(name, value) for name, value in settings.items()]
         (self.folder / "valkey.conf").write_text("".join(lines))
         with (self.folder / "valkey.log").open("w") as log:
             self.process = subprocess.Popen(
@@ -198,14 +203,15 @@ class ValkeyCluster:
             wait_until(partial(cluster_command, replica, "REPLICATE", primary_id))
         self.wait_until_healthy()
         # A failover needs the voters to know who is whose replica.
-        for server in self.servers:
-            wait_until(
-                lambda s=server: cluster_command(s, "NODES").count(b"slave") == len(replicas)
-            )
+        wait_until(lambda: all(_replicas_known(s) == len(replicas) for s in self.servers))
 
 
 def cluster_command(server, *words):
     return server.client.execute_command("CLUSTER", *words)
+
+
+def _replicas_known(server):
+    return cluster_command(server, "NODES").count(b"slave")
 
 
 def _is_healthy(server):

@@ -4,6 +4,7 @@ import pytest
 
 from betabucket_server.journal.stores import open_store
 from tests.valkey_servers import (  # noqa: F401
+    require_valkey,
     valkey_cluster,
     valkey_cluster_url,
     valkey_server,
@@ -22,3 +23,11 @@ def opened():
             return store
 
         yield open_one
+
+
+@pytest.fixture
+def own_valkey(tmp_path):
+    """Starts a server or a Cluster that the test is free to break."""
+    require_valkey()
+    with ExitStack() as servers:
+        yield lambda kind, **settings: servers.enter_context(kind(tmp_path / "valkey", **settings))

@@ -32,3 +32,7 @@ def contents(store):
         position, parts = journal.load()
         found[name] = (parts, payloads(read_all(journal, position)))
     return found
+
+
+def bytes_on_disk(folder):
+    return b"".join(file.read_bytes() for file in folder.iterdir())

@@ -1,4 +1,4 @@
-"""The one SQLite connection: its schema, its transactions, and what its errors mean."""
+"""The one SQLite connection: its transactions, and what its errors mean."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -6,39 +6,16 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
-from betabucket_server.journal.contract import FORMAT_VERSION, StoreError, StoreUnavailable
+from betabucket_server.journal.contract import StoreError, StoreUnavailable
 from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.journal.integrity import check_format, damaged
 from betabucket_server.journal.manifest import Manifest
 from betabucket_server.journal.sqlite_folder import Folder
+from betabucket_server.journal.sqlite_schema import SCHEMA, SETTINGS
 
 Args = ParamSpec("Args")
 Result = TypeVar("Result")
 Work = Callable[Concatenate[sqlite3.Connection, Args], Result]
-
-_SETTINGS = """
-    PRAGMA locking_mode = EXCLUSIVE;
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    PRAGMA fullfsync = ON;
-    PRAGMA secure_delete = ON;
-    PRAGMA temp_store = MEMORY;
-    PRAGMA journal_size_limit = 8388608;
-"""
-
-_SCHEMA = f"""
-    BEGIN;
-    CREATE TABLE store (commits INTEGER);
-    CREATE TABLE journals (id INTEGER PRIMARY KEY, name TEXT UNIQUE, head INTEGER, mark INTEGER);
-    CREATE TABLE snapshots (journal INTEGER PRIMARY KEY, sequence INTEGER, manifest BLOB);
-    CREATE TABLE pieces (journal INTEGER, id INTEGER, data BLOB, UNIQUE (journal, id));
-    CREATE TABLE entries (
-        journal INTEGER, sequence INTEGER, mark INTEGER, data BLOB, UNIQUE (journal, sequence)
-    );
-    INSERT INTO store VALUES (1);
-    PRAGMA user_version = {FORMAT_VERSION};
-    COMMIT;
-"""
 
 # Faults of the machine. Our statements are fixed, so any other error comes of a damaged file.
 _PASSING_FAULTS = {
@@ -67,9 +44,9 @@ class Database:
                 self._folder.database, isolation_level=None, check_same_thread=False, timeout=1
             )
             opened.callback(self._sql.close)
-            self._sql.executescript(_SETTINGS)
+            self._sql.executescript(SETTINGS)
             if not self._commits:
-                self._sql.executescript(_SCHEMA)
+                self._sql.executescript(SCHEMA)
                 self._commits = 1
             # A killed server's last commit may be readable and not yet on disk.
             self._empty_log()
@@ -84,11 +61,12 @@ class Database:
     def write(self, change: Work[Args, Result], *args: Args.args, **kwargs: Args.kwargs) -> Result:
         """Make the change in one transaction, and return once it is on disk."""
         with self._taking_turn():
+            # Counted first, since a commit that fails may yet be on the disk.
+            self._commits += 1
             with self._sql as sql:
                 sql.execute("BEGIN")
                 result = change(sql, *args, **kwargs)
-                sql.execute("UPDATE store SET commits = ?", (self._commits + 1,))
-            self._commits += 1
+                sql.execute("UPDATE store SET commits = ?", (self._commits,))
             self._folder.acknowledge(self._commits)
             return result
 
@@ -124,7 +102,9 @@ class Database:
     def _audit(self) -> int:
         """Check the database and count its commits, read-only so that a refusal spoils nothing."""
         path = self._folder.database.absolute()
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as sql:
+        # A first start that was cut short may have left a transaction to roll back.
+        mode = "ro" if self._folder.acknowledged else "rw"
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True)) as sql:
             (version,) = sql.execute("PRAGMA user_version").fetchone()
             check_format(self._where, version)
             commits = self._check_tables(sql) if version else 0

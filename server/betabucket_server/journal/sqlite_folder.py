@@ -33,9 +33,9 @@ class Folder:
             self._lock(path)
             if not self._witness.exists():
                 self._create_witness()
-            self._acknowledged = self._read_witness()
+            self.acknowledged = self._read_witness()
             # SQLite would delete the log of a database that has no bytes.
-            if self._acknowledged and not self.has_database():
+            if self.acknowledged and not self.has_database():
                 raise damaged(str(self.database))
             self.database.touch(mode=0o600)
             _make_private(path)
@@ -47,9 +47,9 @@ class Folder:
         return self.database.exists() and self.database.stat().st_size > 0
 
     def check_nothing_lost(self, commits: int) -> None:
-        if commits < self._acknowledged:
+        if commits < self.acknowledged:
             raise Corrupt(
-                f"{self.database} holds {commits} of {self._acknowledged} acknowledged commits: "
+                f"{self.database} holds {commits} of {self.acknowledged} acknowledged commits: "
                 f"it or its -wal file was cut short, replaced or removed; {self._remedy()}"
             )
 

@@ -10,7 +10,7 @@ from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import random_id
 from betabucket_server.journal.manifest import Manifest, Piece, in_steps, plan_snapshot
 from betabucket_server.journal.sqlite_database import Database
-from betabucket_server.journal.sqlite_rows import Rows
+from betabucket_server.journal.sqlite_rows import Leftover, Rows
 
 Append = Callable[[Connection], list[Entry]]
 
@@ -75,9 +75,9 @@ class SqliteJournal:
         """Erase from the disk whatever no reader can reach. On failure it stays to be done."""
         with self._snapshot_lock:
             self._untidy.add(self)
-            leftovers = self._database.read(self._rows.leftovers)
-            for step in in_steps(leftovers, lambda row: row.size):
-                self._database.write(self._rows.erase, step)
+            while entries := self._database.read(self._rows.old_entries):
+                self._erase(entries)
+            self._erase(self._database.read(self._rows.unused_pieces))
             self._database.scrub()
             self._untidy.discard(self)
 
@@ -91,6 +91,10 @@ class SqliteJournal:
                 self.tidy()
             raise
         self.tidy()
+
+    def _erase(self, leftovers: list[Leftover]) -> None:
+        for step in in_steps(leftovers, lambda row: row.size):
+            self._database.write(self._rows.erase, step)
 
     def _write_pieces(
         self, position: Position, parts: Mapping[str, bytes | None], kept: Mapping[str, list[Piece]]

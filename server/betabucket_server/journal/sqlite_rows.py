@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from betabucket_server.journal.contract import Deleted, Entry, Position
 from betabucket_server.journal.integrity import checksum, damaged, deleted, diverged, verified
-from betabucket_server.journal.manifest import Manifest, NewPiece, Piece
+from betabucket_server.journal.manifest import STEP_ITEMS, Manifest, NewPiece, Piece
+from betabucket_server.journal.sqlite_schema import padding
 
 _LAST_SEQUENCE = 2**63 - 1
 
@@ -55,8 +56,8 @@ class Rows:
             unseen = list(self.entries(sql, after))
             return unseen + self.append(sql, unseen[-1].position, payloads)
         sql.executemany(
-            "INSERT INTO entries VALUES (?, ?, ?, ?)",
-            [(self.id, *position, payload) for position, payload in added],
+            "INSERT INTO entries VALUES (?, ?, ?, zeroblob(?), ?)",
+            [(self.id, *position, padding(payload), payload) for position, payload in added],
         )
         return added
 
@@ -103,30 +104,36 @@ class Rows:
         return dict(sql.execute(query, (self.id, *(piece.id for piece in wanted))))
 
     def put_pieces(self, sql: Connection, pieces: list[NewPiece]) -> None:
-        sql.executemany("INSERT INTO pieces VALUES (?, ?, ?)", [(self.id, *new) for new in pieces])
+        sql.executemany(
+            "INSERT INTO pieces VALUES (?, ?, zeroblob(?), ?)",
+            [(self.id, piece_id, padding(data), data) for piece_id, data in pieces],
+        )
 
-    def leftovers(self, sql: Connection) -> list[Leftover]:
-        """Return the rows that the snapshot has replaced: all of them, if the journal is gone."""
+    def old_entries(self, sql: Connection) -> list[Leftover]:
+        """Return some of the entries that the snapshot stands for, or that a delete left."""
         try:
-            manifest = self.manifest(sql)
-            start, needed = manifest.position.sequence, {piece.id for piece in manifest.pieces()}
+            last = self.snapshot_sequence(sql)
         except Deleted:
-            start, needed = _LAST_SEQUENCE, set()
-        entries = sql.execute(
-            "SELECT rowid, length(data) FROM entries WHERE journal = ? AND sequence <= ?",
-            (self.id, start),
-        ).fetchall()
-        pieces = sql.execute(
+            last = _LAST_SEQUENCE
+        rows = sql.execute(
+            "SELECT rowid, length(data) FROM entries WHERE journal = ? AND sequence <= ? LIMIT ?",
+            (self.id, last, STEP_ITEMS),
+        )
+        return [Leftover("entries", *row) for row in rows]
+
+    def unused_pieces(self, sql: Connection) -> list[Leftover]:
+        try:
+            used = {piece.id for piece in self.manifest(sql).pieces()}
+        except Deleted:
+            used = set()
+        rows = sql.execute(
             "SELECT id, rowid, length(data) FROM pieces WHERE journal = ?", (self.id,)
-        ).fetchall()
-        return [Leftover("entries", *row) for row in entries] + [
-            Leftover("pieces", *row) for piece_id, *row in pieces if piece_id not in needed
-        ]
+        )
+        return [Leftover("pieces", *row) for piece_id, *row in rows if piece_id not in used]
 
     def erase(self, sql: Connection, leftovers: list[Leftover]) -> None:
-        for table in {row.table for row in leftovers}:
-            rowids = [row.rowid for row in leftovers if row.table == table]
-            sql.execute(f"DELETE FROM {table} WHERE rowid IN ({_slots(rowids)})", rowids)
+        rowids = [row.rowid for row in leftovers]
+        sql.execute(f"DELETE FROM {leftovers[0].table} WHERE rowid IN ({_slots(rowids)})", rowids)
 
     def _entry(self, sql: Connection, sequence: int) -> Entry:
         query = "SELECT mark, data FROM entries WHERE journal = ? AND sequence = ?"

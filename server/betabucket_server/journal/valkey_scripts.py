@@ -33,6 +33,10 @@ local function commit(reply)
     return reply or {'ok'}
 end
 
+local function add_entry(entry_id, checksum, payload)
+    write('XADD', entries, entry_id, 'crc', checksum, 'data', payload)
+end
+
 local function entry(sequence)
     local found = redis.call('XRANGE', entries, text(sequence), text(sequence))[1]
     if found then return found[1], found[2][2], found[2][4] end
@@ -111,7 +115,7 @@ local unseen = page(tonumber(ARGV[4]), ARGV[5])
 if unseen[1] ~= 'ok' or #ARGV == 5 then return unseen end
 for i = 6, #ARGV, 3 do
     head, head_mark = head + 1, ARGV[i]
-    write('XADD', entries, text(head) .. '-' .. head_mark, 'crc', ARGV[i + 1], 'data', ARGV[i + 2])
+    add_entry(text(head) .. '-' .. head_mark, ARGV[i + 1], ARGV[i + 2])
 end
 write('HSET', state, 'head', text(head), 'mark', head_mark)
 write('PUBLISH', channel, notice)
@@ -157,7 +161,14 @@ TRIM = Script(
 local due, sequence, mark, snapshot, snapshot_mark = unpack(
     redis.call('HMGET', state, 'trim_at', 'trim_to', 'trim_mark', 'snapshot', 'snapshot_mark'))
 if not due or seconds() < tonumber(due) then return {'ok'} end
-write('XTRIM', entries, 'MINID', text(sequence + 1))
+local rest = page(tonumber(sequence), mark)
+if rest[1] == 'ok' then
+    -- XTRIM only hides entries that share a block with later ones. A short stream is built anew.
+    write('UNLINK', entries)
+    for i = 2, #rest, 3 do add_entry(rest[i], rest[i + 1], rest[i + 2]) end
+else
+    write('XTRIM', entries, 'MINID', text(sequence + 1))
+end
 write('HSET', state, 'floor', sequence, 'floor_mark', mark)
 if snapshot == sequence then
     write('HDEL', state, 'trim_at', 'trim_to', 'trim_mark')
