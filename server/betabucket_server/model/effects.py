@@ -13,11 +13,17 @@ from betabucket_server.model.arrays import Floats, Int32s, kernel
 from betabucket_server.model.variance import Guess, bounded, gamma_score, improved
 
 
+class Cells(NamedTuple):
+    trials: Floats
+    successes: Floats
+    base_odds: float  # of them all together; the factors are relative to it
+
+
 class Effects(NamedTuple):
     """What is believed of the members of a side: its arms, or its buckets."""
 
     mean: float
-    mean_variance: float  # how unsure that mean is
+    mean_doubt: float  # A doubt is the relative variance of an estimate.
     variance: float
     factors: Floats  # [members]
     totals: Floats  # [members, 2]: successes and exposure
@@ -33,13 +39,7 @@ def unknown_effects(members: Int32s, count: int, guess: Guess) -> Effects:
 
 @kernel
 def refined(
-    side: Effects,
-    other: Effects,
-    trials: Floats,
-    successes: Floats,
-    base_odds: float,
-    cell_variance: float,
-    guess: Guess,
+    side: Effects, other: Effects, cells: Cells, cell_variance: float, guess: Guess
 ) -> Effects:
     """Fit one side with the other held still. The arrays of `side` are written over.
 
@@ -47,6 +47,7 @@ def refined(
     it is only one example of its arm and of its bucket. Exposure is failures × odds rather than
     trials × rate, which makes the fixed point that of a logistic model at any click rate.
     """
+    trials, successes, base_odds = cells
     totals, shares = side.totals, side.shares
     totals[:] = 0
     for cell, member in enumerate(side.members):
@@ -59,11 +60,11 @@ def refined(
         totals[member, 0] += shares[cell, 0]
         totals[member, 1] += shares[cell, 1]
 
-    mean, mean_variance, variance = side.mean, side.mean_variance, side.variance
+    mean, mean_doubt, variance = side.mean, side.mean_doubt, side.variance
     for _ in range(2):
-        mean, mean_variance = _mean_of(totals, mean, variance)
+        mean, mean_doubt = _mean_of(totals, mean, variance)
         variance = _variance_of(totals, mean, variance, guess)
-    fitted = Effects(mean, mean_variance, variance, side.factors, totals, side.members, shares)
+    fitted = Effects(mean, mean_doubt, variance, side.factors, totals, side.members, shares)
     for member in range(len(totals)):
         side.factors[member] = _posterior(fitted, totals[member, 0], totals[member, 1])[0]
     return fitted
@@ -71,11 +72,16 @@ def refined(
 
 @kernel
 def without_cell(side: Effects, cell: int, part: float) -> tuple[float, float]:
-    """Return the factor of a cell's member and its variance, leaving out a `part` of the cell."""
+    """Return the factor of a cell's member and its doubt, leaving out a `part` of the cell."""
     member = side.members[cell]
     successes = side.totals[member, 0] - part * side.shares[cell, 0]
     exposure = side.totals[member, 1] - part * side.shares[cell, 1]
     return _posterior(side, max(successes, 0.0), max(exposure, 0.0))
+
+
+@kernel
+def doubt_of(side: Effects, member: int) -> float:
+    return _posterior(side, side.totals[member, 0], side.totals[member, 1])[1]
 
 
 @kernel

@@ -22,6 +22,7 @@ class Guess(NamedTuple):
     variance: float
     information: float  # One member, measured exactly, is worth 1 / variance².
     outlier: float  # No member counts as further out than this many variances.
+    caution: float  # An estimate of zero is taken as √(caution / 8) standard errors.
 
 
 @kernel
@@ -65,6 +66,6 @@ def improved(variance: float, score: float, information: float, guess: Guess) ->
     """
     information += guess.information
     estimate = variance + (score + guess.information * (guess.variance - variance)) / information
-    positive = (estimate + math.sqrt(estimate * estimate + 1 / information)) / 2
+    positive = (estimate + math.sqrt(estimate * estimate + guess.caution / information)) / 2
     stepped = min(max(positive, variance / 8), 4 * variance + 0.01)
     return min(max(stepped, SMALLEST_VARIANCE), LARGEST_VARIANCE)
