@@ -116,7 +116,8 @@ class Database:
         if sql.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
             raise damaged(self._where)
         names = dict(sql.execute("SELECT id, name FROM journals WHERE typeof(head) = 'integer'"))
-        for journal_id, sequence, stored in sql.execute("SELECT * FROM snapshots"):
+        snapshots = sql.execute("SELECT journal, sequence, manifest FROM snapshots")
+        for journal_id, sequence, stored in snapshots:
             name = names.pop(journal_id, None)
             manifest = Manifest.decode(name, stored)
             if (manifest.journal, manifest.position.sequence) != (name, sequence):
