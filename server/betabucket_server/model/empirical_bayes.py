@@ -24,13 +24,12 @@ from betabucket_server.model.fitted import FittedPrior, Observations
 from betabucket_server.model.mavericks import added_variance, surprise
 from betabucket_server.model.variance import Guess, beta_score, bounded, improved
 
-ARM_GUESS = Guess(variance=0.5, information=2.0, outlier=30.0, caution=2.0)
-BUCKET_GUESS = Guess(variance=0.25, information=2.0, outlier=100.0, caution=2.0)
-CELL_GUESS = Guess(variance=0.02, information=10.0, outlier=12.0, caution=0.5)
-FIRST_CELL_VARIANCE = 0.1
+ARM_GUESS = Guess(variance=0.5, vagueness=0.7, outlier=30.0, caution=2.0)
+BUCKET_GUESS = Guess(variance=0.25, vagueness=0.7, outlier=100.0, caution=2.0)
+CELL_GUESS = Guess(variance=0.2, vagueness=0.3, outlier=12.0, caution=0.5)
 SWEEPS = 6
 
-WIDEST = 2.0  # the variance of Beta(1, 1)
+WIDEST = 4.0  # the variance of Beta(½, ½)
 # Thompson sampling explores more than pays, even from the true prior; a narrower one loses less.
 NARROWING = 0.75
 # A maverick varies by this much, on top of the variances of arms and of cells.
@@ -73,7 +72,7 @@ def _estimate(
     cells = Cells(trials, successes, base_odds)
     arms = unknown_effects(cell_arms, arm_count + 1, ARM_GUESS)
     buckets = unknown_effects(cell_buckets, len(starts) - 1, BUCKET_GUESS)
-    variance = FIRST_CELL_VARIANCE
+    variance = CELL_GUESS.variance
     for _ in range(SWEEPS):
         arms = refined(arms, buckets, cells, variance, ARM_GUESS)
         buckets = refined(buckets, arms, cells, variance, BUCKET_GUESS)
@@ -137,7 +136,7 @@ def _observed_priors(model: Model, starts: Ints) -> tuple[Floats, Floats]:
         stake = due / len(model.arms.factors)
         bucket_variances[bucket] = added_variance(together, stake, extra)
         for cell in range(starts[bucket], starts[bucket + 1]):
-            added = max(added_variance(surprises[cell], 0.0, extra), bucket_variances[bucket])
+            added = max(added_variance(surprises[cell], stake, extra), bucket_variances[bucket])
             shapes[cell, 0], shapes[cell, 1] = _cell_prior(model, cell, added)
     return shapes, bucket_variances
 

@@ -10,7 +10,7 @@ import math
 
 from betabucket_server.model.arrays import kernel
 
-MAVERICK_ODDS = 0.003  # before any evidence
+MAVERICK_ODDS = 0.005  # before any evidence
 NEGLIGIBLE = 1e-4
 
 

@@ -13,14 +13,14 @@ from typing import NamedTuple
 from betabucket_server.model.arrays import kernel
 
 SMALLEST_VARIANCE = 1e-5
-LARGEST_VARIANCE = 4.0
+LARGEST_VARIANCE = 8.0
 
 
 class Guess(NamedTuple):
-    """What is assumed of a variance before there is evidence."""
+    """What is assumed of a variance before there is evidence. It counts as one more member."""
 
     variance: float
-    information: float  # One member, measured exactly, is worth 1 / variance².
+    vagueness: float  # the variance of that member's measurement
     outlier: float  # No member counts as further out than this many variances.
     caution: float  # An estimate of zero is taken as √(caution / 8) standard errors.
 
@@ -64,8 +64,9 @@ def improved(variance: float, score: float, information: float, guess: Guess) ->
     An estimate that cannot be told from zero comes out as a part of its standard error, since a
     bandit that wrongly believes in no differences would not look for any.
     """
-    information += guess.information
-    estimate = variance + (score + guess.information * (guess.variance - variance)) / information
+    weight = 1 / (variance + guess.vagueness) ** 2
+    information += weight
+    estimate = variance + (score + weight * (guess.variance - variance)) / information
     positive = (estimate + math.sqrt(estimate * estimate + guess.caution / information)) / 2
-    stepped = min(max(positive, variance / 8), 4 * variance + 0.01)
+    stepped = min(max(positive, variance / 8), 4 * variance + 0.05)
     return min(max(stepped, SMALLEST_VARIANCE), LARGEST_VARIANCE)
