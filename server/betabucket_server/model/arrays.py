@@ -13,6 +13,7 @@ Int32s = NDArray[np.int32]
 Words = NDArray[np.uint64]
 Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
+Records = NDArray[Any]  # of a structured dtype
 
 NO_FLOATS: Floats = np.empty(0)
 NO_INTS: Ints = np.empty(0, np.int64)

@@ -1,0 +1,55 @@
+"""`betabucket serve` as a child process, for the demo, the examples, benchmarks and tests."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from betabucket_cli.console import CommandError
+
+
+class ServerProcess:
+    """Starts on a free port of loopback, and comes back on the same one."""
+
+    def __init__(self, store: Path | str, *options: str) -> None:
+        self.address = "127.0.0.1:0"
+        self._options = ["--store", str(store), *options]
+        self.start()
+
+    def start(self) -> None:
+        serve = [sys.executable, "-m", "betabucket_cli", "serve", "--listen", self.address]
+        self.process = subprocess.Popen([*serve, *self._options], stdout=subprocess.PIPE, text=True)
+        assert self.process.stdout is not None
+        with self.process.stdout as output:
+            announcement = output.readline()
+        if not announcement:
+            raise CommandError(f"the server exited with status {self.process.wait()}")
+        self.address = announcement.split()[-1]
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self) -> int:
+        """Drain it, and return its exit status."""
+        self.process.terminate()
+        return self.process.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+@contextmanager
+def temporary_server(*options: str) -> Iterator[ServerProcess]:
+    """A server whose data goes when it does."""
+    with (
+        TemporaryDirectory(prefix="betabucket-") as folder,
+        ServerProcess(folder, *options) as server,
+    ):
+        yield server

@@ -1,0 +1,69 @@
+"""The two ways to group contexts, and the hash, which is fixed for ever."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
+
+import mmh3
+import numpy as np
+from msgspec import Struct
+
+from betabucket_server.model import limits
+from betabucket_server.model.arrays import Ints
+from betabucket_server.model.errors import Invalid, quoted, require_length
+
+DEFAULT_SEGMENT = "default"
+SEPARATOR = "\x1f"
+
+
+class Segments(Struct, frozen=True, tag=True):
+    """With no names, any name makes a bucket."""
+
+    names: tuple[str, ...] = ()
+    other: str | None = None
+
+    @classmethod
+    def declare(cls, names: Sequence[str], other: str | None = None) -> "Segments":
+        limits.within("segments", len(names), limits.LISTED_NAMES, "names", "leave them open")
+        limits.check_names("segments", names)
+        if other is None:
+            return cls(tuple(sorted(set(names))))
+        if not names:
+            raise Invalid("other", "needs declared names; without them every name is a segment")
+        limits.check_names("other", [other])
+        return cls(tuple(sorted({*names, other})), other)
+
+
+class Hashed(Struct, frozen=True, tag=True):
+    features: tuple[str, ...]
+    count: int
+    seed: int = 0
+
+    @classmethod
+    def declare(cls, features: Sequence[str], count: int, seed: int = 0) -> "Hashed":
+        limits.within("features", len(features), limits.FEATURES, "features", "hash fewer")
+        limits.check_names("features", features)
+        if not features or len(set(features)) < len(features):
+            raise Invalid("features", "name at least one feature, and none twice")
+        if count < 1:
+            raise Invalid("count", "there must be at least one bucket")
+        limits.within("count", count, limits.HASH_BUCKETS, "buckets", "use fewer")
+        return cls(tuple(sorted(features)), count, seed)
+
+    def buckets(self, columns: Mapping[str, Sequence[str]], rows: int) -> Ints:
+        for name, values in columns.items():
+            if name not in self.features:
+                declared = ", ".join(map(quoted, self.features[:8]))
+                text = f"{quoted(name)} is not declared; this bandit hashes {declared}"
+                raise Invalid("features", text, (row for row, value in enumerate(values) if value))
+            require_length(f"features.{name}", len(values), rows)
+        ordered = [columns.get(name) or repeat("", rows) for name in self.features]
+        keys = map(SEPARATOR.join, zip(*ordered, strict=True))
+        return murmur(keys, self.seed, rows) % self.count
+
+
+Buckets = Segments | Hashed
+
+
+def murmur(texts: Iterable[str], seed: int, count: int) -> Ints:
+    """Unsigned MurmurHash3 x86_32 of each text's UTF-8."""
+    return np.fromiter(map(mmh3.hash, texts, repeat(seed), repeat(False)), np.int64, count)

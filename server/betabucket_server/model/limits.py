@@ -1,0 +1,42 @@
+"""The stated limits, and the check that each is made with. docs/api.md lists them."""
+
+from collections.abc import Sequence
+
+from betabucket_server.model.errors import Invalid, OverLimit, quoted
+
+NAME_BYTES = 256
+MESSAGE_BYTES = 32 * 2**20
+
+# In one call
+ROWS = 65_536
+DECISIONS = 65_536
+DRAWS = 100_000_000
+LISTED_NAMES = 1_000_000
+TOP = 1_000
+
+# In one bandit
+ARMS = 1_000_000
+SEGMENTS = 10_000_000
+HASH_BUCKETS = 2**31 - 1
+FEATURES = 64
+CELLS = 50_000_000
+REVISIONS = 1_000_000
+COUNT = 1e12
+
+# On one server
+BANDITS = 10_000
+
+
+def within(field: str, amount: int, limit: int, what: str, advice: str, rows: int = 0) -> None:
+    """Refuse an amount over its limit. Give `rows` if the amount is in proportion to them."""
+    if amount > limit:
+        text = f"{amount:,} {what} is over the limit of {limit:,}; {advice}"
+        raise OverLimit(field, text, fitting_rows=rows * limit // amount)
+
+
+def check_names(field: str, names: Sequence[str], rows: Sequence[int] | None = None) -> None:
+    """Refuse names that cannot be an arm's, a segment's or a feature's."""
+    bad = [i for i, name in enumerate(names) if not 0 < len(name.encode()) <= NAME_BYTES]
+    if bad:
+        text = f"{quoted(names[bad[0]])} is not a name; use 1 to {NAME_BYTES} bytes of UTF-8"
+        raise Invalid(field, text, bad if rows is None else (rows[i] for i in bad))

@@ -1,0 +1,118 @@
+"""Every version of a bandit's settings, so that a decision keeps the terms it was made under."""
+
+import math
+
+import numpy as np
+
+from betabucket_server.model.arrays import Floats, Records, kernel
+from betabucket_server.model.roster import IDENTITY
+from betabucket_server.model.settings import Settings
+
+REVISION = np.dtype(
+    [
+        *IDENTITY,
+        ("start", "f8"),
+        ("window", "f8"),  # 0 for none
+        ("horizon", "f8"),
+        ("silence_fails", "i8"),
+        ("counts_when_issued", "i8"),
+        # Age is the bandit's time counted in half-lives. It stands still where there is no decay,
+        # so the half-life can change without a visit to any cell.
+        ("age_at_start", "f8"),
+        ("ageing_rate", "f8"),
+        # Consecutive revisions with the same ratio share a period.
+        ("ratio", "f8"),
+        ("period", "i8"),
+        # No id of an earlier revision can be updated after this.
+        ("earlier_deadline", "f8"),
+    ]
+)
+
+
+class Revisions:
+    def __init__(self, table: Records) -> None:
+        self.table = table
+
+    @property
+    def current(self) -> int:
+        return len(self.table) - 1
+
+    def add(self, settings: Settings, tag: int, sequence: int, time: float) -> None:
+        age, period, earlier_deadline = 0.0, 0, 0.0
+        if len(self.table):
+            last = self.table[-1]
+            age = self.age(time)
+            period = last["period"] + (last["ratio"] != settings.exploration_ratio)
+            earlier_deadline = self.last_deadlines(np.array([time]))[0]
+        revision = (
+            tag,
+            sequence,
+            time,
+            settings.attribution_window or 0,
+            settings.update_horizon,
+            settings.silence_fails,
+            settings.counts_when_issued,
+            age,
+            1 / (settings.half_life or math.inf),
+            settings.exploration_ratio,
+            period,
+            earlier_deadline,
+        )
+        self.table = np.append(self.table, np.array(revision, REVISION))
+
+    def any_counted_when_issued(self) -> bool:
+        return bool(self.table["counts_when_issued"].any())
+
+    def age(self, time: float) -> float:
+        return age_at(self.table, time)
+
+    def last_deadlines(self, times: Floats) -> Floats:
+        """For each time, when the last id issued by then can no longer be updated."""
+        return _last_deadlines(self.table, times)
+
+
+@kernel
+def _in_force(table: Records, time: float) -> int:
+    low, high = 0, len(table) - 1
+    while table[high].start > time and low < high:
+        middle = (low + high) >> 1
+        if table[middle + 1].start <= time:
+            low = middle + 1
+        else:
+            high = middle
+    return high
+
+
+@kernel
+def age_at(table: Records, time: float) -> float:
+    revision = table[_in_force(table, time)]
+    return float(revision.age_at_start + (time - revision.start) * revision.ageing_rate)
+
+
+@kernel
+def _closing(time: float, window: float) -> float:
+    """Windows close together in slices, which add at most 2.5% or half a second to their length."""
+    if window == 0:
+        return time
+    step = max(window / 40, 0.5)
+    return (math.floor((time + window) / step) + 1) * step
+
+
+@kernel
+def schedule(decisions: Records, table: Records) -> None:
+    """Work out when each tagged decision counts, and until when it can be updated."""
+    for decision in decisions:
+        if decision.tag:
+            revision = table[decision.revision]
+            decision.closes_at = _closing(decision.time, revision.window)
+            decision.deadline = decision.closes_at + revision.horizon
+
+
+@kernel
+def _last_deadlines(table: Records, times: Floats) -> Floats:
+    deadlines = np.empty(len(times))
+    for i in range(len(times)):
+        revision = table[_in_force(table, times[i])]
+        own = _closing(times[i], revision.window) + revision.horizon
+        deadlines[i] = max(own, revision.earlier_deadline)
+    return deadlines

@@ -1,0 +1,123 @@
+"""Writes the service's results into replies."""
+
+import math
+
+import numpy as np
+from msgspec import structs
+
+from betabucket.v1 import bandit_service_pb2 as api
+from betabucket.v1 import types_pb2 as wire
+from betabucket_server.model.arrays import Ints
+from betabucket_server.model.bandit import Bandit
+from betabucket_server.model.buckets import Buckets, Hashed
+from betabucket_server.model.decisions import id_texts
+from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.service.columns import Contexts
+from betabucket_server.service.reading import ArmPage, CellPage
+from betabucket_server.service.selecting import Served
+
+
+def bandit(name: str, state: Bandit) -> wire.Bandit:
+    return wire.Bandit(
+        name=name,
+        buckets=_buckets(state.definition.buckets),
+        settings=_settings(state.settings),
+        version=state.revisions.current + 1,
+        created_at=state.definition.created_at,
+    )
+
+
+def _buckets(buckets: Buckets) -> wire.Buckets:
+    if isinstance(buckets, Hashed):
+        return wire.Buckets(hashed=wire.Hashed(**structs.asdict(buckets)))
+    return wire.Buckets(segments=wire.Segments(**structs.asdict(buckets)))
+
+
+def _prior(prior: Prior) -> wire.Prior:
+    return wire.Prior(learned=True) if prior.learned else wire.Prior(**structs.asdict(prior))
+
+
+def _settings(settings: Settings) -> wire.Settings:
+    special = {"prior": _prior(settings.prior), "silence": f"SILENCE_{settings.silence.upper()}"}
+    return wire.Settings(**structs.asdict(settings) | special)
+
+
+def write_decisions(
+    message: wire.Decisions, served: Served, asked: Contexts, order: Ints | None = None
+) -> None:
+    """Fill in a reply. `order`, if given, rearranges the decisions but not the pages."""
+    selection, located = served.selection, served.located
+    arms, over_cap = served.arms(), selection.over_cap
+    ids = [""] * len(selection.ids) if served.ids is None else id_texts(served.ids)
+    for index in selection.unbacked.tolist():
+        ids[index] = ""
+    if selection.lengths is not None:
+        message.lengths.extend(selection.lengths.tolist())
+        message.page_ids.extend(ids[len(arms) :])
+        del ids[len(arms) :]
+    if order is not None:
+        arms, ids = ([column[index] for index in order.tolist()] for column in (arms, ids))
+        over_cap = np.flatnonzero(np.isin(order, over_cap))
+    message.arms.extend(arms)
+    message.ids.extend(ids)
+    if located.segments is None:
+        message.hash_buckets.extend(located.numbers.tolist())
+    elif located.segments is not asked.segments:
+        message.segments.extend(located.segments)
+    if len(selection.control_rows):
+        message.control_rows.extend(selection.control_rows.tolist())
+    if len(over_cap):
+        message.over_cap.extend(over_cap.tolist())
+
+
+def one_decision(decisions: wire.Decisions, segment: str) -> api.SelectResponse:
+    reply = api.SelectResponse(
+        arm=decisions.arms[0],
+        id=decisions.ids[0],
+        explored=not decisions.control_rows,
+        over_cap=bool(decisions.over_cap),
+    )
+    if decisions.hash_buckets:
+        reply.hash_bucket = decisions.hash_buckets[0]
+    else:
+        reply.segment = decisions.segments[0] if decisions.segments else segment
+    return reply
+
+
+def arms(page: ArmPage) -> list[wire.Arm]:
+    fields = page.records.dtype.names or ()
+    rows = [dict(zip(fields, values, strict=True)) for values in page.records.tolist()]
+    return [
+        wire.Arm(
+            name=name,
+            state=row["state"],
+            prior=wire.Prior(alpha=row["alpha"], beta=row["beta"]) if row["alpha"] else None,
+            exposures=row["exposures"],
+            trials=row["trials"],
+            successes=row["successes"],
+            pending=round(row["pending"]),
+            alpha=terms[0] + terms[1] + row["successes"],
+            beta=terms[2] + terms[3] + max(row["trials"] - row["successes"], 0),
+            **{
+                field: row[field]
+                for field in fields
+                if field.endswith("_at") and row[field] < math.inf
+            },
+        )
+        for name, row, terms in zip(page.names, rows, page.priors.tolist(), strict=True)
+    ]
+
+
+def posteriors(page: CellPage) -> api.ListPosteriorsResponse:
+    trials, successes, pending = page.counts
+    return api.ListPosteriorsResponse(
+        segments=page.segments,
+        hash_buckets=page.buckets.tolist() if page.segments is None else None,
+        arms=page.arms,
+        alphas=page.alphas.tolist(),
+        betas=page.betas.tolist(),
+        trials=trials.tolist(),
+        successes=successes.tolist(),
+        pending=pending.astype(np.int64).tolist(),
+        next_page_token=page.token,
+    )

@@ -1,0 +1,113 @@
+"""Reads the parts of requests into the service's terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from betabucket.v1 import types_pb2 as wire
+from betabucket_server.model import limits
+from betabucket_server.model.arms import ArmState
+from betabucket_server.model.arrays import NO_INTS, Floats
+from betabucket_server.model.buckets import Buckets, Hashed, Segments
+from betabucket_server.model.errors import Invalid, quoted, require_length
+from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.service.columns import Contexts, NameLists, check_rows
+from betabucket_server.service.selecting import Batch
+
+SILENCES = {
+    wire.SILENCE_UNSPECIFIED: "failure",
+    wire.SILENCE_FAILURE: "failure",
+    wire.SILENCE_IGNORE: "ignore",
+}
+
+
+def column(field: str, values: Any) -> list[str]:
+    """A column's length is checked before any of it becomes Python objects."""
+    check_rows(field, len(values))
+    texts: list[str] = values[:]
+    return texts
+
+
+def floats(field: str, values: Sequence[float]) -> Floats:
+    check_rows(field, len(values))
+    return np.array(values, np.float64)
+
+
+def names(field: str, values: Any) -> list[str]:
+    limits.within(field, len(values), limits.LISTED_NAMES, "names", "send fewer at a time")
+    texts: list[str] = values[:]
+    return texts
+
+
+def contexts(message: wire.Contexts) -> Contexts:
+    segments, features, buckets = message.segments, message.features, message.hash_buckets
+    if bool(segments) + bool(features) + bool(buckets) > 1:
+        raise Invalid("contexts", "give only one of segments, features and hash_buckets")
+    rows = len(features[0].values if features else segments or buckets)
+    if rows and message.rows:
+        require_length("contexts", rows, message.rows)
+    rows = rows or message.rows
+    check_rows("contexts", rows)
+    if buckets:
+        return Contexts(rows, hash_buckets=np.array(buckets, np.int64))
+    if not features:
+        return Contexts(rows, segments[:])
+    limits.within("features", len(features), limits.FEATURES, "features", "send the declared ones")
+    columns: dict[str, Sequence[str]] = {}
+    for feature in features:
+        if feature.name in columns:
+            raise Invalid("features", f"{quoted(feature.name)} has two columns; give it one")
+        columns[feature.name] = column("features", feature.values)
+    return Contexts(rows, features=columns)
+
+
+def batch(request: Any) -> Batch:
+    """The fields that SelectBatchRequest and RerankBatchRequest share."""
+    units = column("units", request.units) if request.units else None
+    return Batch(contexts(request.contexts), units, request.request_id, request.validate_only)
+
+
+def name_lists(request: Any, field: str) -> NameLists | None:
+    if not request.HasField(field):
+        return None
+    message: wire.NameLists = getattr(request, field)
+    check_rows(field, len(message.lengths))
+    lengths = np.array(message.lengths, np.int64) if message.lengths else NO_INTS
+    lists = NameLists(field, (), lengths)
+    lists.check_size(len(message.names), len(lengths))
+    lists.names = message.names[:]
+    return lists
+
+
+def buckets(message: wire.Buckets) -> Buckets:
+    if message.HasField("hashed"):
+        hashed = message.hashed
+        return Hashed.declare(names("features", hashed.features), hashed.count, hashed.seed)
+    segments = message.segments
+    return Segments.declare(names("segments", segments.names), segments.other or None)
+
+
+def prior(message: wire.Prior) -> Prior:
+    if not message.learned:
+        return Prior(message.alpha, message.beta)
+    if message.alpha or message.beta:
+        raise Invalid("prior", "a learned prior takes no alpha or beta")
+    return Prior(learned=True)
+
+
+def settings(message: wire.Settings) -> Settings:
+    given = {field.name: value for field, value in message.ListFields()}
+    if "prior" in given:
+        given["prior"] = prior(message.prior)
+    if "silence" in given:
+        if message.silence not in SILENCES:
+            raise Invalid("silence", "use SILENCE_FAILURE or SILENCE_IGNORE")
+        given["silence"] = SILENCES[message.silence]
+    return Settings(**given)
+
+
+def arm_state(state: int) -> ArmState:
+    if state not in (ArmState.ACTIVE, ArmState.PAUSED, ArmState.RETIRED):
+        raise Invalid("state", "use ARM_STATE_ACTIVE, ARM_STATE_PAUSED or ARM_STATE_RETIRED")
+    return ArmState(state)

@@ -1,0 +1,97 @@
+"""A batch's columns as callers give them, by name, and how they become numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from betabucket_server.model import limits
+from betabucket_server.model.arms import Arms, unknown_arm
+from betabucket_server.model.arrays import NO_INTS, Ints
+from betabucket_server.model.bandit import Bandit
+from betabucket_server.model.buckets import DEFAULT_SEGMENT, Hashed
+from betabucket_server.model.errors import Invalid, require, require_length
+from betabucket_server.model.picking import Lists
+
+
+@dataclass(slots=True)
+class Contexts:
+    """At most one kind of column. With none, no row has a context."""
+
+    rows: int
+    segments: Sequence[str] = ()
+    features: dict[str, Sequence[str]] = field(default_factory=dict)
+    hash_buckets: Ints | None = None
+
+
+class Located(NamedTuple):
+    """Each row's bucket: its number, -1 for a segment that is new, and its name if it has one."""
+
+    numbers: Ints
+    segments: Sequence[str] | None
+
+
+def locate(bandit: Bandit, contexts: Contexts, by_number: bool = False) -> Located:
+    rule, rows = bandit.definition.buckets, contexts.rows
+    if bandit.segments is not None:
+        if contexts.features or contexts.hash_buckets is not None:
+            raise Invalid("contexts", "this bandit has segments; give a segment's name")
+        return Located(*bandit.segments.resolve(contexts.segments or [DEFAULT_SEGMENT] * rows))
+    assert isinstance(rule, Hashed)
+    if contexts.segments or (contexts.hash_buckets is not None and not by_number):
+        raise Invalid("contexts", f"this bandit hashes features; give {', '.join(rule.features)}")
+    if contexts.hash_buckets is None:
+        return Located(rule.buckets(contexts.features, rows), None)
+    text = f"there is no such bucket; they go from 0 to {rule.count - 1}"
+    require("hash_buckets", contexts.hash_buckets < rule.count, text)
+    return Located(contexts.hash_buckets, None)
+
+
+def unleased(bandit: Bandit, located: Located, now: float) -> Ints:
+    """Return the rows whose segments must be written down before anything counts for them."""
+    segments, numbers = bandit.segments, located.numbers
+    if segments is None or not segments.open:
+        return NO_INTS
+    lacking = numbers < 0
+    if bandit.settings.forget_after is not None and len(segments.table):
+        lacking |= segments.table["lease"][numbers] < now
+    return lacking.nonzero()[0]
+
+
+@dataclass(slots=True)
+class NameLists:
+    """Lists end to end. With no lengths, there is one list, which all rows share."""
+
+    field: str
+    names: Sequence[str]
+    lengths: Ints
+
+    def check_size(self, names: int, rows: int) -> None:
+        limits.within(self.field, names, limits.LISTED_NAMES, "names", "send fewer rows", rows)
+
+    def numbered(self, arms: Arms, rows: int) -> Lists:
+        if not len(self.lengths):
+            return Lists(arms.find(self.names), NO_INTS)
+        require_length(f"{self.field}.lengths", len(self.lengths), rows)
+        bounds = np.concatenate([[0], np.cumsum(self.lengths)])
+        if bounds[-1] != len(self.names):
+            text = f"they add up to {bounds[-1]}, but there are {len(self.names)} names"
+            raise Invalid(f"{self.field}.lengths", text)
+        return Lists(arms.find(self.names), bounds)
+
+    def require_known(self, lists: Lists) -> None:
+        unknown = (lists.arms < 0).nonzero()[0]
+        if len(unknown):
+            raise unknown_arm(self.field, self.names[unknown[0]], rows_holding(lists, unknown))
+
+
+def rows_holding(lists: Lists, places: Ints) -> Ints:
+    """Return the rows whose lists have these places. A shared list is no row's."""
+    if not len(lists.bounds):
+        return NO_INTS
+    return np.unique(np.searchsorted(lists.bounds, places, side="right") - 1)
+
+
+def check_rows(field: str, rows: int) -> None:
+    limits.within(field, rows, limits.ROWS, "rows", "send smaller batches", rows)

@@ -1,0 +1,56 @@
+"""Changes to a bandit's arms, segments and settings."""
+
+from betabucket_server.model import events
+from betabucket_server.model.arms import ArmState
+from betabucket_server.model.errors import Invalid
+from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.service.live import LiveBandit, new_tag
+
+
+def add_arms(
+    live: LiveBandit, names: list[str], prior: Prior | None = None, validate_only: bool = False
+) -> None:
+    if prior is not None and prior.learned:
+        raise Invalid("prior", "an arm's own prior is fixed; give Prior.learned() to the bandit")
+    event = events.ArmsAdded(live.now(), names, prior, new_tag())
+    _check(live, event)
+    with live.lock:
+        event.names = live.bandit.arms.missing(names)
+    # Every process may declare its arms at start-up, and that needs no write.
+    if event.names and not validate_only:
+        live.commit(event)
+
+
+def move_arms(live: LiveBandit, names: list[str], state: ArmState) -> None:
+    _change(live, events.ArmsMoved(live.now(), names, state))
+
+
+def forget_arms(live: LiveBandit, names: list[str]) -> None:
+    _change(live, events.ArmsForgotten(live.now(), names))
+
+
+def forget_segments(live: LiveBandit, names: list[str]) -> None:
+    _change(live, events.SegmentsForgotten(live.now(), names, new_tag()))
+
+
+def configure(
+    live: LiveBandit,
+    fields: list[str],
+    settings: Settings,
+    expected: Settings | None = None,
+    validate_only: bool = False,
+) -> None:
+    event = events.Configured(live.now(), fields, settings, expected, new_tag())
+    (_check if validate_only else _change)(live, event)
+
+
+def _check(live: LiveBandit, event: events.Event) -> None:
+    live.refresh()
+    with live.lock:
+        live.bandit.check(event)
+
+
+def _change(live: LiveBandit, event: events.Event) -> None:
+    """The fold checks again, in the journal's order. This check keeps refusals out of the store."""
+    _check(live, event)
+    live.commit(event)

@@ -1,0 +1,43 @@
+"""Keeps learned priors current, off the request path."""
+
+import threading
+import time
+
+from betabucket_server.model.empirical_bayes import fit
+from betabucket_server.service.live import LiveBandit
+
+# Rest this many times as long as a fit took, so that fitting takes a bounded share of a core.
+_REST = 9
+
+
+def refit(live: LiveBandit) -> None:
+    with live.lock:
+        bandit = live.bandit
+        observations = bandit.priors.observe(bandit.revisions.age(live.now()), live.pause)
+    fitted = fit(observations)
+    with live.lock:
+        bandit.priors.install(fitted)
+
+
+class Refitter:
+    """Refits the bandits that have changed, in the order in which they did."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[LiveBandit, None] = {}
+        self._fitting = threading.Lock()
+        self.wanted = threading.Event()
+
+    def note_change(self, live: LiveBandit) -> None:
+        if live not in self._waiting and live.bandit.settings.prior.learned:
+            self._waiting[live] = None
+            self.wanted.set()
+
+    def refit_waiting(self) -> float:
+        """Refit each waiting bandit once, and return how long to rest."""
+        with self._fitting:
+            self.wanted.clear()
+            started = time.thread_time()
+            for live in list(self._waiting):
+                del self._waiting[live]
+                refit(live)
+            return _REST * (time.thread_time() - started)

@@ -1,0 +1,148 @@
+"""The bandits of one server."""
+
+import re
+import secrets
+import threading
+import zlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from betabucket_server.journal.contract import Deleted, Journal, Store, StoreUnavailable
+from betabucket_server.model import codec, limits, snapshots
+from betabucket_server.model.bandit import Bandit, Definition
+from betabucket_server.model.buckets import Buckets
+from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
+from betabucket_server.model.settings import Settings
+from betabucket_server.service import managing
+from betabucket_server.service.live import LiveBandit, new_tag
+from betabucket_server.service.refitting import Refitter
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
+
+
+class Registry:
+    def __init__(self, store: Store, seed: int | None = None) -> None:
+        """With a seed, the same calls in the same order get the same draws."""
+        self.store = store
+        self.refitter = Refitter()
+        self._seed = seed
+        self._bandits: dict[str, LiveBandit] = {}
+        self._opening = threading.Lock()
+
+    def load_all(self) -> None:
+        for name in self.store.names():
+            self._open(name)
+
+    def loaded(self) -> list[LiveBandit]:
+        return list(self._bandits.values())
+
+    def names(self) -> list[str]:
+        try:
+            return self.store.names()
+        except StoreUnavailable:
+            return sorted(self._bandits)
+
+    def get(self, name: str) -> LiveBandit:
+        live = self._bandits.get(name) or self._open(_checked(name))
+        if live is None:
+            raise no_such_bandit(name)
+        return live
+
+    def fresh(self, name: str) -> LiveBandit | None:
+        """Return the bandit that has this name in the store now, with all that was written to it."""
+        return self._current(name, LiveBandit.refresh)
+
+    def follow(self, name: str) -> None:
+        """Take in what another process did under this name."""
+        self._current(name, LiveBandit.catch_up)
+
+    def _current(self, name: str, update: Callable[[LiveBandit], None]) -> LiveBandit | None:
+        if (live := self._bandits.get(name)) is not None:
+            try:
+                update(live)
+                return live
+            except Deleted:
+                self._drop(live)
+        return self._open(_checked(name))
+
+    def _open(self, name: str) -> LiveBandit | None:
+        with self._opening, suppress(Deleted):
+            if name not in self._bandits and (journal := self.store.open(name)) is not None:
+                self._bandits[name] = self._bring_to_life(name, journal)
+        return self._bandits.get(name)
+
+    def _bring_to_life(self, name: str, journal: Journal) -> LiveBandit:
+        random = self._random(name, "draws")
+        return LiveBandit(name, journal, self.store.now, random, self.refitter.note_change)
+
+    def _random(self, name: str, purpose: str) -> np.random.Generator:
+        stream = zlib.crc32(f"{purpose} {name}".encode())
+        return np.random.default_rng(None if self._seed is None else [self._seed, stream])
+
+    def _drop(self, live: LiveBandit) -> None:
+        with self._opening:
+            if self._bandits.get(live.name) is live:
+                del self._bandits[live.name]
+
+    def create(
+        self,
+        name: str,
+        arms: Sequence[str],
+        buckets: Buckets,
+        settings: Settings,
+        validate_only: bool = False,
+    ) -> Bandit:
+        """Create a bandit, or return the one that matches, with any arms that it lacked."""
+        settings.check()
+        while (live := self.fresh(name)) is None:
+            count = len(self._bandits) + 1
+            limits.within("bandit", count, limits.BANDITS, "bandits", "delete some")
+            secret = np.frombuffer(bytearray(secrets.token_bytes(16)), np.uint64)
+            salt = int(self._random(name, "salt").integers(2**63))
+            created_at = round(self.store.now() * 1000) / 1000
+            definition = Definition(buckets, settings, created_at, secret, salt)
+            bandit = snapshots.create(definition, arms, new_tag())
+            if validate_only:
+                return bandit
+            parts = {key: codec.encode(part) for key, part in snapshots.capture(bandit).items()}
+            self.store.create(name, 0, parts)
+        _check_match(name, live.bandit, buckets, settings)
+        managing.add_arms(live, list(arms), validate_only=validate_only)
+        return live.bandit
+
+    def delete(self, name: str) -> None:
+        live = self._bandits.get(name)
+        existed = self.store.delete(_checked(name))
+        if live is not None:
+            self._drop(live)
+        self.follow(name)  # in case it was opened meanwhile
+        if not existed:
+            raise no_such_bandit(name)
+
+
+def no_such_bandit(name: str) -> NotFound:
+    return NotFound("bandit", f"there is none named {quoted(name)}; create it first")
+
+
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name):
+        text = "use up to 128 ASCII letters, digits and _ . -, starting with a letter or digit"
+        raise Invalid("bandit", f"{quoted(name)} is not a bandit's name; {text}")
+    return name
+
+
+def _check_match(name: str, bandit: Bandit, buckets: Buckets, settings: Settings) -> None:
+    if buckets != bandit.definition.buckets:
+        text = f"{name} has {str(bandit.definition.buckets)[:300]}, not {str(buckets)[:300]}"
+        raise Mismatch("buckets", f"{text}; buckets cannot change, so use another name")
+    if settings not in (bandit.definition.first_settings, bandit.settings):
+        fields = settings.differences(bandit.settings)
+        differences = "; ".join(
+            f"{field} is {getattr(bandit.settings, field)}, not {getattr(settings, field)}"
+            for field in fields
+        )
+        raise Mismatch(
+            fields[0], f"{name} exists, and its {differences}; use configure to change it"
+        )

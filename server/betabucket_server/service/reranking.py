@@ -1,0 +1,97 @@
+"""Exploration in a list that the caller has ranked. Both forms are a select with a twist."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from betabucket_server.model import reranking
+from betabucket_server.model.arrays import NO_INTS, Floats, Ints
+from betabucket_server.model.bandit import Bandit
+from betabucket_server.model.decisions import NONE
+from betabucket_server.model.draws import rates_of
+from betabucket_server.model.errors import Invalid, require_length
+from betabucket_server.model.picking import Lists
+from betabucket_server.model.selector import Request
+from betabucket_server.service.columns import NameLists, rows_holding
+from betabucket_server.service.live import LiveBandit
+from betabucket_server.service.selecting import Batch, Served, serve
+
+_LARGEST = 1e100  # so that no sum or product of scores overflows
+
+
+@dataclass(slots=True)
+class Reranked:
+    served: Served
+    order: Ints  # puts the decisions of each row in the order of their positions
+    positions: Ints
+
+
+def fill_slot(live: LiveBandit, batch: Batch, items: NameLists, slot: int) -> Reranked | None:
+    """Give one position of each list to an active arm that is not in that list."""
+    items = _by_row(items, batch.contexts.rows)
+
+    def number(bandit: Bandit, buckets: Ints) -> Request:
+        settings, listed = bandit.settings, items.numbered(bandit.arms, len(buckets))
+        if slot <= settings.protected_slots:
+            text = f"use a position after {settings.protected_slots}, or lower protected_slots"
+            raise Invalid("slot", f"{slot} is protected; {text}")
+        _check_distinct(items, listed)
+        # No draw is above 1, so a list that has no such position gets no arm.
+        floors = np.where((items.lengths >= slot) & (settings.max_explored > 0), 0.0, 1.0)
+        return Request(buckets, None, listed, batch.units, 1, floors)
+
+    if (served := serve(live, batch, number)) is None:
+        return None
+    placed = len(served.selection.ranks)
+    return Reranked(served, np.arange(placed), np.full(placed, slot))
+
+
+def rescore(
+    live: LiveBandit, batch: Batch, items: NameLists, scores: Floats, weight: float
+) -> Reranked | None:
+    """Move up the arms whose draws are furthest above the mean of their list's scores."""
+    require_length("scores", len(scores), len(items.names))
+    if not 0 <= weight <= _LARGEST:
+        raise Invalid("weight", f"{weight} is out of range; use a finite number from 0 up")
+    shared, items = not len(items.lengths), _by_row(items, batch.contexts.rows)
+    scores = np.tile(scores, batch.contexts.rows) if shared else scores
+    listed, means, protected = Lists(NO_INTS, NO_INTS), np.empty(0), 0
+
+    def number(bandit: Bandit, buckets: Ints) -> Request:
+        nonlocal listed, means, protected
+        listed, settings = items.numbered(bandit.arms, len(buckets)), bandit.settings
+        if len(bad := np.flatnonzero(~(np.abs(scores) <= _LARGEST))):
+            raise Invalid("scores", "every score must be finite", rows_holding(listed, bad))
+        _check_distinct(items, listed)
+        protected, means = settings.protected_slots, reranking.mean_scores(scores, listed.bounds)
+        index_in_list = np.arange(len(scores)) - np.repeat(listed.bounds[:-1], items.lengths)
+        movable = Lists(np.where(index_in_list < protected, NONE, listed.arms), listed.bounds)
+        top = settings.max_explored if weight else 0
+        return Request(buckets, movable, units=batch.units, top=top, floors=means)
+
+    if (served := serve(live, batch, number)) is None:
+        return None
+    selection = served.selection
+    assert selection.lengths is not None
+    lifts = weight * (rates_of(selection.ranks) - np.repeat(means, selection.lengths))
+    arms = selection.decisions["arm"][: len(lifts)].astype(np.int64)
+    lifted = selection.lengths, arms, lifts
+    return Reranked(served, *reranking.place(listed.arms, scores, listed.bounds, protected, lifted))
+
+
+def _by_row(items: NameLists, rows: int) -> NameLists:
+    """Give each row its own copy of a list that is shared."""
+    if len(items.lengths):
+        return items
+    items.check_size(len(items.names) * rows, rows)
+    return NameLists(items.field, list(items.names) * rows, np.full(rows, len(items.names)))
+
+
+def _check_distinct(items: NameLists, listed: Lists) -> None:
+    names: Sequence[str] = items.names
+    spans = enumerate(pairwise(listed.bounds.tolist()))
+    repeating = [row for row, (start, stop) in spans if len(set(names[start:stop])) < stop - start]
+    if repeating:
+        raise Invalid("items", "an item is in the list twice; list each once", repeating)

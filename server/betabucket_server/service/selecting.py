@@ -1,0 +1,171 @@
+"""Selecting by name: check the batch, decide it, and write down what must outlive a crash."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from betabucket_server.journal.contract import StoreUnavailable
+from betabucket_server.model import events, limits
+from betabucket_server.model.arrays import Bytes, Ints
+from betabucket_server.model.bandit import Bandit
+from betabucket_server.model.decisions import NONE
+from betabucket_server.model.errors import Invalid, require_length
+from betabucket_server.model.selector import NO_LISTS, Request, Selection
+from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
+from betabucket_server.service.live import LiveBandit
+from betabucket_server.service.registering import (
+    check_cell_room,
+    near_cell_limit,
+    sighting,
+    with_all_arms,
+)
+
+REQUEST_ID_LENGTH = 64
+
+
+@dataclass(slots=True)
+class Batch:
+    """What every form of select is given."""
+
+    contexts: Contexts
+    units: list[str] | None = None
+    request_id: str = ""
+    validate_only: bool = False
+
+
+@dataclass(slots=True)
+class Served:
+    selection: Selection
+    located: Located
+    ids: Bytes | None  # None if the store is down and every id needed it
+    withdrawable: bool
+
+    def arms(self) -> list[str]:
+        selection = self.selection
+        pages = 0 if selection.lengths is None else len(selection.lengths)
+        numbers = selection.decisions["arm"][: len(selection.decisions) - pages]
+        names: list[str] = selection.arm_names[numbers].tolist()
+        return names
+
+
+# Turns the rest of a call into numbers, given the bandit, under its lock, and the rows' buckets.
+Numbering = Callable[[Bandit, Ints], Request]
+
+
+def select(
+    live: LiveBandit,
+    batch: Batch,
+    candidates: NameLists | None = None,
+    exclude: NameLists | None = None,
+    top: int | None = None,
+) -> Served | None:
+    """Return a decision, or with `top` a list, for each row; or None if it was only to check."""
+    rows = batch.contexts.rows
+    if top is not None:
+        if top < 1:
+            raise Invalid("top", "a list has at least one place")
+        limits.within("top", top, limits.TOP, "places", "ask for a shorter list")
+
+    def number(bandit: Bandit, buckets: Ints) -> Request:
+        offered = None
+        if candidates is not None:
+            offered = candidates.numbered(bandit.arms, rows)
+            if bandit.settings.forget_after is None:
+                candidates.require_known(offered)
+        excluded = NO_LISTS if exclude is None else exclude.numbered(bandit.arms, rows)
+        return Request(buckets, offered, excluded, batch.units, top)
+
+    return serve(live, batch, number)
+
+
+def serve(live: LiveBandit, batch: Batch, number: Numbering) -> Served | None:
+    if batch.units:
+        require_length("units", len(batch.units), batch.contexts.rows)
+    check_request_id(batch.request_id)
+    return with_all_arms(live, lambda: _serve(live, batch, number, may_write=not live.store_down))
+
+
+def check_request_id(request_id: str) -> None:
+    if len(request_id) > REQUEST_ID_LENGTH:
+        raise Invalid("request_id", f"use at most {REQUEST_ID_LENGTH} characters")
+
+
+def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -> Served | None:
+    seen = None
+    with live.lock:
+        bandit, selector, now = live.bandit, live.selector, live.now()
+        settings, located = bandit.settings, locate(bandit, batch.contexts)
+        request = number(bandit, located.numbers)
+        eligible = selector.eligible(request, now)
+        if len(new_rows := unleased(bandit, located, now)):
+            seen = sighting(bandit, located, new_rows, now)
+            located.numbers[new_rows] = NONE
+        if batch.validate_only:
+            return None
+        if seen is None or not may_write:
+            selection = selector.select(request, now, eligible, live.pause)
+    if seen is not None and may_write:
+        with suppress(StoreUnavailable):
+            live.commit(seen)
+        return _serve(live, batch, number, may_write=False)
+
+    served = Served(selection, located, selection.ids, withdrawable=False)
+    try:
+        if settings.counts_when_issued and batch.contexts.rows:
+            served.withdrawable = _write_exposures(live, bandit, selection, batch.request_id)
+            served.ids = served.ids if served.withdrawable else None
+        elif settings.attribution_window is None and bandit.arms.any_unshown:
+            _write_first_showings(live, bandit, selection, now)
+    finally:
+        if selection.reserved:
+            with live.lock:
+                selector.release(selection)
+    return served
+
+
+def _write_exposures(
+    live: LiveBandit, bandit: Bandit, selection: Selection, request_id: str
+) -> bool:
+    if live.store_down:
+        return False
+    if near_cell_limit(bandit, len(selection.decisions)):
+        with live.lock:
+            check_cell_room(bandit, selection.decisions)
+    request_id = request_id or f"{selection.decisions[0]['serial']:x}"
+    try:
+        live.commit(selection.shown(request_id), bandit)
+    except StoreUnavailable:
+        # It may have been written all the same, and nobody will have its ids to update.
+        live.withdraw_later(request_id)
+        return False
+    return True
+
+
+def _write_first_showings(
+    live: LiveBandit, bandit: Bandit, selection: Selection, now: float
+) -> None:
+    arms = selection.decisions["arm"]
+    first = arms[bandit.arms.table["first_shown_at"][arms] == math.inf]
+    first = np.unique(first[first != NONE]).astype(np.int64) if len(first) else first
+    if len(first) and not live.store_down:
+        with suppress(StoreUnavailable):  # The arm's first update will say when it was shown.
+            live.commit(events.ArmsFirstShown(now, selection.as_of, first), bandit)
+
+
+def find_buckets(live: LiveBandit, contexts: Contexts) -> Located:
+    with live.lock:
+        return locate(live.bandit, contexts)
+
+
+def withdraw(live: LiveBandit, withdrawals: Sequence[tuple[str, list[int]]]) -> None:
+    """Take back requests, or some rows of them."""
+    rows_by_request: dict[str, list[int]] = {}
+    for request_id, rows in withdrawals:
+        check_request_id(request_id)
+        rows_by_request[request_id] = events.both_rows(rows_by_request.get(request_id), rows)
+    live.refresh()
+    if rows_by_request and live.bandit.revisions.any_counted_when_issued():
+        live.commit(events.Withdrawn(live.now(), rows_by_request))

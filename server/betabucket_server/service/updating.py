@@ -1,0 +1,88 @@
+"""Rewards for decisions, and outcomes that had none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from betabucket_server.model import events, limits
+from betabucket_server.model.arrays import NO_FLOATS, Bytes, Floats
+from betabucket_server.model.decisions import DECISION, id_rows
+from betabucket_server.model.errors import Invalid, require, require_length
+from betabucket_server.service.columns import Contexts, locate, unleased
+from betabucket_server.service.live import LiveBandit
+from betabucket_server.service.registering import (
+    check_cell_room,
+    near_cell_limit,
+    sighting,
+    with_all_arms,
+)
+
+_YEAR_5000 = 9.6e10
+
+
+def update(
+    live: LiveBandit, ids: Sequence[str], rewards: Floats, occurred_at: Floats = NO_FLOATS
+) -> Bytes:
+    """Return a `Status` for each row, once the rewards are durable."""
+    require_length("rewards", len(rewards), len(ids))
+    require("rewards", (rewards >= 0) & (rewards <= 1), "a reward is a number from 0 to 1")
+    if len(occurred_at):
+        require_length("occurred_at", len(occurred_at), len(ids))
+        valid = (occurred_at >= 0) & (occurred_at < _YEAR_5000)
+        require("occurred_at", valid, "give seconds, not milliseconds, since the Unix epoch")
+    if not ids:
+        return np.empty(0, np.uint8)
+    event, bandit = events.Reported(live.now(), id_rows(ids), rewards, occurred_at), live.bandit
+    if near_cell_limit(bandit, len(ids)):
+        with live.lock:
+            decisions = bandit.outcomes.decisions_of(event.ids, bandit.now.sequence)
+            check_cell_room(bandit, decisions[decisions["tag"] != 0])
+    statuses: Bytes = live.commit(event)
+    return statuses
+
+
+def record(
+    live: LiveBandit,
+    contexts: Contexts,
+    arms: Sequence[str],
+    counts: tuple[Floats, Floats],
+    key: str,
+    *,
+    keep_key: bool = False,
+    validate_only: bool = False,
+) -> bool:
+    """Add (trials, successes) to cells. Returns False for a key that has counted already."""
+    trials, successes = counts
+    if not 0 < len(key.encode()) <= 2 * limits.NAME_BYTES:
+        raise Invalid("key", f"give 1 to {2 * limits.NAME_BYTES} bytes, so that a retry is safe")
+    for name, column in (("arms", arms), ("trials", trials), ("successes", successes)):
+        require_length(name, len(column), contexts.rows)
+    whole = (trials >= 0) & (trials <= limits.COUNT) & (trials == np.floor(trials))
+    require("trials", whole, "use a whole number from 0 to 1e12")
+    possible = (successes >= 0) & (successes <= trials)
+    require("successes", possible, "use a number from 0 to the row's trials")
+
+    def attempt() -> bool:
+        while True:
+            with live.lock:
+                bandit, now = live.bandit, live.now()
+                if bandit.outcomes.is_repeat(key, trials, successes, now):
+                    return False
+                located = locate(bandit, contexts, by_number=True)
+                numbers, as_of = bandit.arms.require("arms", arms), bandit.now.sequence
+                if near_cell_limit(bandit, len(numbers)):
+                    cells = np.zeros(len(numbers), DECISION)
+                    cells["bucket"], cells["arm"] = located.numbers, numbers
+                    check_cell_room(bandit, cells)
+                new_rows = unleased(bandit, located, now)
+                seen = sighting(bandit, located, new_rows, now) if len(new_rows) else None
+            if validate_only:
+                return True
+            if seen is None:
+                event = events.Recorded(
+                    now, key, keep_key, as_of, located.numbers, numbers, *counts
+                )
+                return bool(live.commit(event, bandit))
+            live.commit(seen)
+
+    return with_all_arms(live, attempt)

@@ -1,0 +1,111 @@
+"""The work that no request waits for: closing windows, snapshots, following replicas, refitting."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from betabucket_server.journal.contract import Deleted, Diverged, StoreUnavailable
+from betabucket_server.service.live import LiveBandit
+from betabucket_server.service.registry import Registry
+
+log = logging.getLogger(__name__)
+
+TICK_INTERVAL = 0.1
+SNAPSHOT_INTERVAL = 0.25
+# The journals of all bandits together are kept to about this size, which bounds restart time and
+# disk use. A bandit larger than that may have a journal its own size, of a bounded number of entries.
+BACKLOG_BYTES = 48 * 2**20
+BACKLOG_ENTRIES = 20_000
+
+
+class Upkeep:
+    """Each chore has a thread, so that a long snapshot does not hold a window open."""
+
+    def __init__(self, registry: Registry, backlog_bytes: int = BACKLOG_BYTES) -> None:
+        self._registry, self._backlog_bytes = registry, backlog_bytes
+        self._stopping = threading.Event()
+        self._behind: set[str] = set()
+        self.store_reachable = True
+        chores = (self._tick, self._save_snapshots, self._follow, self._refit)
+        self._threads = [
+            threading.Thread(target=self._repeat, args=[chore], name=chore.__name__, daemon=True)
+            for chore in chores
+        ]
+
+    def start(self) -> None:
+        self._registry.refitter.refit_waiting()
+        for thread in self._threads:
+            thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._registry.refitter.wanted.set()
+        for thread in self._threads:
+            if thread.is_alive():
+                thread.join()
+        self._save_snapshots()
+
+    def settle(self) -> None:
+        """Do now all that is due, as at start-up or after a test has moved the clock."""
+        while not self._tick():
+            pass
+        self._registry.refitter.refit_waiting()
+
+    def _repeat(self, chore: Callable[[], float]) -> None:
+        rest = 0.0
+        while not self._stopping.wait(rest):
+            try:
+                rest = chore()
+            except Exception:
+                log.exception("%s failed", chore.__name__)
+                rest = 1.0
+
+    @contextmanager
+    def _apart(self, name: str) -> Iterator[None]:
+        """Keep one bandit's trouble from stopping the chore for the others."""
+        try:
+            yield
+        except (StoreUnavailable, Deleted, Diverged):
+            self._behind.add(name)
+        except Exception:
+            log.exception("upkeep of bandit %s failed", name)
+
+    def _tick(self) -> float:
+        busy = False
+        for live in self._registry.loaded():
+            if live.may_be_due():
+                with self._apart(live.name):
+                    busy |= live.tick_if_due()
+        return 0 if busy else TICK_INTERVAL
+
+    def _save_snapshots(self) -> float:
+        bandits = sorted(self._registry.loaded(), key=lambda live: -live.backlog)
+        total = sum(live.backlog for live in bandits)
+        for live in bandits:
+            if live.holds_erased_names or (total > self._backlog_bytes and _worth_saving(live)):
+                total -= live.backlog
+                with self._apart(live.name):
+                    live.save_snapshot()
+        return SNAPSHOT_INTERVAL
+
+    def _follow(self) -> float:
+        try:
+            self._behind |= self._registry.store.changes(TICK_INTERVAL)
+            self.store_reachable = True
+        except StoreUnavailable:
+            self.store_reachable = False
+            return TICK_INTERVAL
+        for name in list(self._behind):
+            self._behind.discard(name)
+            with self._apart(name):
+                self._registry.follow(name)
+        return 0
+
+    def _refit(self) -> float:
+        self._registry.refitter.wanted.wait()
+        return self._registry.refitter.refit_waiting()
+
+
+def _worth_saving(live: LiveBandit) -> bool:
+    return live.backlog > live.snapshot_bytes or live.backlog_entries > BACKLOG_ENTRIES

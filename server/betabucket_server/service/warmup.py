@@ -1,0 +1,35 @@
+"""Runs every compiled loop once, so that no request waits for the compiler."""
+
+import numpy as np
+
+from betabucket_server.model import events, reranking, snapshots
+from betabucket_server.model.arrays import NO_FLOATS, NO_INTS
+from betabucket_server.model.bandit import Definition
+from betabucket_server.model.buckets import Segments
+from betabucket_server.model.empirical_bayes import fit
+from betabucket_server.model.grid import seek
+from betabucket_server.model.picking import Lists
+from betabucket_server.model.selector import Request, Selector
+from betabucket_server.model.settings import Settings
+
+
+def warm_up() -> None:
+    settings = Settings(attribution_window=1, exploration_ratio=0.9, forget_after=1)
+    definition = Definition(Segments(("a",)), settings, 0.0, np.ones(2, np.uint64), salt=1)
+    bandit = snapshots.create(definition, ["x", "y"], tag=1)
+    selector = Selector(bandit, np.random.default_rng(0))
+    buckets, arms, one = np.zeros(8, np.int64), np.arange(2), np.ones(1, np.int64)
+
+    selection = selector.select(Request(buckets, Lists(arms, NO_INTS)), 0.0)
+    bandit.apply(selection.shown("warm-up"))
+    bandit.apply(events.Reported(0.0, selection.ids, np.full(8, 0.5), NO_FLOATS))
+    bandit.apply(events.Tick(2.0))
+    bandit.priors.install(fit(bandit.priors.observe(0.0)))
+    selector.shapes(buckets[:1], 2 * one, arms, 2.0)
+    seek(bandit.cells.grid.columns, 0, 0, 0)
+    bandit.apply(events.ArmsForgotten(2.0, ["x"]))
+    bandit.apply(events.SegmentsForgotten(2.0, ["a"], tag=1))
+
+    scores, bounds = np.zeros(2), np.array([0, 2])
+    reranking.mean_scores(scores, bounds)
+    reranking.place(arms, scores, bounds, 0, (one, one, scores[:1]))

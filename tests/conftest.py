@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import pytest
+
+from betabucket import Client
+from tests.servers import LocalServer
+from tests.valkey_servers import (  # noqa: F401
+    valkey_cluster,
+    valkey_cluster_url,
+    valkey_server,
+    valkey_url,
+)
+
+PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture
+def server(tmp_path):
+    with LocalServer(tmp_path / "data") as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.address, timeout=30) as connected:
+        yield connected
+
+
+@pytest.fixture
+def public_data():
+    if not PUBLIC_DATA.is_dir():
+        pytest.skip(f"the public data sets are not in {PUBLIC_DATA}")
+    return PUBLIC_DATA
