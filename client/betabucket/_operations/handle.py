@@ -1,0 +1,29 @@
+"""What the client knows of one bandit."""
+
+from collections.abc import Collection
+
+from betabucket._transport.session import Session
+from betabucket.buckets import read_buckets
+from betabucket.settings import present_settings
+from betabucket.v1 import types_pb2 as types
+
+
+class Handle:
+    """`seen` holds the settings that this handle's user is taken to know."""
+
+    def __init__(self, session: Session, bandit: types.Bandit) -> None:
+        self.session = session
+        self.name = bandit.name
+        self.see(bandit)
+
+    def see(self, bandit: types.Bandit) -> None:
+        self.buckets = read_buckets(bandit.buckets)
+        self.seen = bandit.settings
+
+    def see_only(self, bandit: types.Bandit, fields: Collection[str]) -> None:
+        """Another operator's change to the other fields stays unseen, and so stays protected."""
+        old, new = present_settings(self.seen), present_settings(bandit.settings)
+        self.seen = types.Settings(
+            **{name: value for name, value in old.items() if name not in fields},
+            **{name: value for name, value in new.items() if name in fields},
+        )

@@ -1,0 +1,73 @@
+"""Arms and segments coming and going."""
+
+from collections.abc import Iterable
+
+from betabucket._operations.handle import Handle
+from betabucket._operations.paging import all_pages
+from betabucket._operations.parts import Batch
+from betabucket._transport.steps import Operation
+from betabucket._wire import scalars
+from betabucket._wire.columns import name_list
+from betabucket._wire.name_lists import Names
+from betabucket.arms import Arm, Graduates, read_arm
+from betabucket.buckets import segment_names
+from betabucket.prior import Prior, prior_message
+from betabucket.v1 import bandit_service_pb2 as api
+from betabucket.v1 import types_pb2 as types
+
+
+def add_arms(bandit: Handle, /, names: Names, *, prior: Prior | None = None) -> Operation[None]:
+    """Add arms, with a `prior` of their own if given. A name that exists is left as it is."""
+    own = None if prior is None else prior_message(prior)
+    request = api.AddArmsRequest(bandit=bandit.name, names=name_list(names, "names"), prior=own)
+    yield from bandit.session.call(request, api.AddArmsResponse)
+
+
+def pause_arms(bandit: Handle, /, names: Names) -> Operation[None]:
+    """Pass these arms over until they are resumed."""
+    return _set_state(bandit, names, types.ARM_STATE_PAUSED)
+
+
+def resume_arms(bandit: Handle, /, names: Names) -> Operation[None]:
+    """Bring paused arms back. For a graduated or retired one this raises `ConflictError`."""
+    return _set_state(bandit, names, types.ARM_STATE_ACTIVE)
+
+
+def retire_arms(bandit: Handle, /, names: Names) -> Operation[None]:
+    """Take arms out of the pool for good. Their updates are still credited."""
+    return _set_state(bandit, names, types.ARM_STATE_RETIRED)
+
+
+def forget_arms(bandit: Handle, /, names: Names) -> Operation[None]:
+    """Erase arms and their counts. An unknown name is passed over."""
+    request = api.ForgetArmsRequest(bandit=bandit.name, names=name_list(names, "names"))
+    yield from bandit.session.call(request, api.ForgetArmsResponse)
+
+
+def forget_segments(bandit: Handle, /, names: Iterable[str | int] | int) -> Operation[None]:
+    """Erase segments and their counts, as when a user asks to be deleted."""
+    segments = segment_names(names)
+    yield from Batch(
+        lambda part: api.ForgetSegmentsRequest(bandit=bandit.name, names=segments[part]),
+        lambda request: bandit.session.call(request, api.ForgetSegmentsResponse),
+    ).run(len(segments))
+
+
+def arms(bandit: Handle, /) -> Operation[list[Arm]]:
+    """Every arm, in any state, with its counts summed over all buckets."""
+    request = api.ListArmsRequest(bandit=bandit.name)
+    reply = yield from all_pages(bandit.session, request, api.ListArmsResponse)
+    return list(map(read_arm, reply.arms))
+
+
+def graduates(bandit: Handle, /, cursor: str | None = None) -> Operation[Graduates]:
+    """The next page of arms that graduated after `cursor`. It is empty when there are no more."""
+    request = api.ListGraduatesRequest(bandit=bandit.name, cursor=scalars.text(cursor, "cursor"))
+    reply = yield from bandit.session.call(request, api.ListGraduatesResponse)
+    return Graduates(list(map(read_arm, reply.arms)), reply.cursor)
+
+
+def _set_state(bandit: Handle, names: Names, state: types.ArmState) -> Operation[None]:
+    listed = name_list(names, "names")
+    request = api.SetArmStateRequest(bandit=bandit.name, names=listed, state=state)
+    yield from bandit.session.call(request, api.SetArmStateResponse)

@@ -1,0 +1,69 @@
+"""Outcomes that had no decision here."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+
+from betabucket._operations.handle import Handle
+from betabucket._operations.parts import Batch, only_checked
+from betabucket._transport.steps import Operation
+from betabucket._wire import columns, scalars
+from betabucket._wire.contexts import Contexts, context_columns
+from betabucket.v1 import bandit_service_pb2 as api
+
+
+def record(
+    bandit: Handle,
+    /,
+    contexts: Contexts,
+    arms: Iterable[str],
+    trials: Iterable[float] | float,
+    successes: Iterable[float] | float,
+    *,
+    key: str | None = None,
+    keep_key: bool = False,
+    validate_only: bool = False,
+) -> Operation[bool]:
+    """Add outcomes from history or from another system, and say whether anything was added.
+
+    A hashed bandit's contexts may be the numbers of its buckets. Every row is checked before any
+    counts. A repeat with the same `key` counts once, for 24 hours, or with `keep_key` for ever;
+    so give one if you would repeat the call after an error. `validate_only` stores nothing, and
+    says whether anything would be added.
+    """
+    where = context_columns(contexts, bandit.buckets, by_number=True)
+    names = columns.names(arms, "arms")
+    columns.check_rows(names, "arms", where.rows)
+    counts = {
+        "trials": columns.numbers(trials, "trials", where.rows),
+        "successes": columns.numbers(successes, "successes", where.rows),
+    }
+    batch_key = os.urandom(16).hex() if key is None else scalars.name(key, "key")
+
+    def build(part: slice) -> api.RecordRequest:
+        request = api.RecordRequest(
+            bandit=bandit.name,
+            arms=names[part],
+            key=_part_key(batch_key, part.start),
+            keep_key=keep_key,
+            validate_only=validate_only,
+        )
+        where.write(request.contexts, part)
+        for field, column in counts.items():
+            columns.put_doubles(request, field, column[part])
+        return request
+
+    def send(request: api.RecordRequest) -> Operation[api.RecordResponse]:
+        return bandit.session.call(request, api.RecordResponse)
+
+    def check(request: api.RecordRequest) -> Operation[api.RecordResponse]:
+        return send(only_checked(request))
+
+    parts = yield from Batch(build, send, None if validate_only else check).run(where.rows)
+    # Only a lost attempt of this very call can have used a key that was made up for it.
+    return any(key is None or not reply.duplicate for _, reply in parts)
+
+
+def _part_key(key: str, first_row: int) -> str:
+    """The same rows split in the same way, so a repeat adds just the parts that are missing."""
+    return hashlib.sha256(f"{first_row}:{key}".encode()).hexdigest() if first_row else key

@@ -1,0 +1,101 @@
+"""Exploration in lists that the caller has ranked."""
+
+from collections.abc import Iterable
+from itertools import accumulate, chain
+from typing import Any
+
+from betabucket._operations.deciding import decide_in_parts
+from betabucket._operations.handle import Handle
+from betabucket._operations.parts import rows_in_a_part
+from betabucket._operations.select_many import Units, unit_column
+from betabucket._transport.steps import Operation
+from betabucket._wire import columns, scalars
+from betabucket._wire.contexts import Context, Contexts, context_columns
+from betabucket._wire.name_lists import Names, NamesByRow, RowLists, is_row, name_lists
+from betabucket.decisions import RerankedBatch, RerankedPage
+from betabucket.errors import InvalidRequestError
+from betabucket.v1 import bandit_service_pb2 as api
+
+
+def rerank(
+    bandit: Handle,
+    /,
+    context: Context,
+    items: Names,
+    *,
+    scores: Iterable[float] | None = None,
+    slot: int | None = None,
+    weight: float | None = None,
+    unit: str | int | None = None,
+) -> Operation[RerankedPage]:
+    """Add exploration to `items`, a list ranked best first. Give `slot`, or `scores` and `weight`.
+
+    With `slot`, the item at that position, from 1, gives way to an active arm that is not in the
+    list. With `scores`, each item that is an active arm is rescored as
+    score + weight × (draw − mean of the scores), and the `max_explored` lifted most move up.
+    """
+    row_scores = None if scores is None else [columns.as_list(scores, "scores")]
+    row_items = [columns.name_list(items, "items")]
+    pages = yield from rerank_batch(
+        bandit, [context], row_items, scores=row_scores, slot=slot, weight=weight, units=[unit]
+    )
+    return pages[0]
+
+
+def rerank_batch(
+    bandit: Handle,
+    /,
+    contexts: Contexts,
+    items: NamesByRow,
+    *,
+    scores: Iterable[float] | Iterable[Iterable[float]] | None = None,
+    slot: int | None = None,
+    weight: float | None = None,
+    units: Units | None = None,
+) -> Operation[RerankedBatch]:
+    """`rerank` for each row. `items` and `scores` are each one list for all rows, or one a row."""
+    where = context_columns(contexts, bandit.buckets)
+    who = unit_column(units, where.rows)
+    given = name_lists(items, "items", where.rows)
+    # Copied, since the new order is worked out only when it is read.
+    lists = given.lists if isinstance(given, RowLists) else [given.names] * where.rows
+    ranked = RowLists(list(map(list, lists)))
+    starts = list(accumulate(map(len, lists), initial=0))
+    all_scores = None if scores is None else _end_to_end(scores, lists)
+    slot = None if slot is None else scalars.whole(slot, "slot", least=1)
+    weight = None if weight is None else scalars.number(weight, "weight")
+
+    def build(part: slice) -> api.RerankBatchRequest:
+        request = api.RerankBatchRequest(
+            bandit=bandit.name, units=who[part], slot=slot, weight=weight
+        )
+        where.write(request.contexts, part)
+        ranked.write(request.items, part)
+        if all_scores is not None:
+            columns.put_doubles(
+                request, "scores", all_scores[starts[part.start] : starts[part.stop]]
+            )
+        return request
+
+    size = rows_in_a_part(where.rows, names=starts[-1])
+    decisions, segments, positions = yield from decide_in_parts(
+        bandit.session, build, api.RerankBatchResponse, where.rows, size
+    )
+    return RerankedBatch(
+        decisions, segments, ranked=ranked.lists, positions=positions, replaces=slot is not None
+    )
+
+
+def _end_to_end(scores: Any, items: list[list[str]]) -> columns.Floats:
+    given = columns.as_list(scores, "scores")
+    rows = given if given and is_row(given[0]) else [given] * len(items)
+    columns.check_rows(rows, "scores", len(items))
+    rows = columns.each(columns.as_list, rows, "scores")
+    if uneven := [row for row, names in enumerate(items) if len(rows[row]) != len(names)]:
+        raise scalars.refusal("scores", "give one score for each item", uneven)
+    flat = list(chain.from_iterable(rows))
+    try:
+        return columns.numbers(flat, "scores", len(flat))
+    except InvalidRequestError:  # name the rows, not the places in `flat`
+        columns.each(lambda row, field: columns.numbers(row, field, len(row)), rows, "scores")
+        raise

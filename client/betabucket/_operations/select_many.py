@@ -1,0 +1,106 @@
+"""Decisions for many rows, and lists of decisions."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from betabucket._operations.deciding import Decided, decide_in_parts
+from betabucket._operations.handle import Handle
+from betabucket._operations.parts import rows_in_a_part
+from betabucket._transport.steps import Operation
+from betabucket._wire import columns, scalars
+from betabucket._wire.contexts import Context, Contexts, context_columns
+from betabucket._wire.name_lists import Names, NamesByRow, name_lists
+from betabucket.decisions import DecisionBatch, Page, PageBatch
+from betabucket.v1 import bandit_service_pb2 as api
+
+Units: TypeAlias = Iterable[str | int | None]
+
+
+def select_batch(
+    bandit: Handle,
+    /,
+    contexts: Contexts,
+    *,
+    candidates: NamesByRow | None = None,
+    exclude: NamesByRow | None = None,
+    units: Units | None = None,
+) -> Operation[DecisionBatch]:
+    """Choose an arm for each row, of any number, with draws of its own.
+
+    `contexts` is a sequence, a dict of feature columns, or a DataFrame. `candidates` and `exclude`
+    are each one list for all rows, or a list for each row.
+    """
+    decided = yield from _select(bandit, contexts, candidates, exclude, units, top=None)
+    return DecisionBatch(decided.decisions, decided.named_segments)
+
+
+def select_top(
+    bandit: Handle,
+    /,
+    context: Context,
+    k: int,
+    *,
+    candidates: Names | None = None,
+    exclude: Names | None = None,
+    unit: str | int | None = None,
+) -> Operation[Page]:
+    """Choose the `k` arms with the highest draws, best first.
+
+    The page is shorter where fewer arms are eligible, and empty in the control group.
+    """
+    pages = yield from select_top_batch(
+        bandit, [context], k, candidates=candidates, exclude=exclude, units=[unit]
+    )
+    return pages[0]
+
+
+def select_top_batch(
+    bandit: Handle,
+    /,
+    contexts: Contexts,
+    k: int,
+    *,
+    candidates: NamesByRow | None = None,
+    exclude: NamesByRow | None = None,
+    units: Units | None = None,
+) -> Operation[PageBatch]:
+    """`select_top` for each row, with the arguments of `select_batch`."""
+    top = scalars.whole(k, "k", least=1)
+    decided = yield from _select(bandit, contexts, candidates, exclude, units, top)
+    return PageBatch(decided.decisions, decided.named_segments)
+
+
+def unit_column(units: Units | None, rows: int) -> list[str]:
+    if units is None:
+        return []
+    column = columns.texts(units, "units")
+    columns.check_rows(column, "units", rows)
+    return column
+
+
+def _select(
+    bandit: Handle,
+    contexts: Contexts,
+    candidates: NamesByRow | None,
+    exclude: NamesByRow | None,
+    units: Units | None,
+    top: int | None,
+) -> Operation[Decided]:
+    where = context_columns(contexts, bandit.buckets)
+    who = unit_column(units, where.rows)
+    lists = {
+        field: name_lists(names, field, where.rows)
+        for field, names in [("candidates", candidates), ("exclude", exclude)]
+        if names is not None
+    }
+
+    def build(part: slice) -> api.SelectBatchRequest:
+        request = api.SelectBatchRequest(bandit=bandit.name, units=who[part], top=top)
+        where.write(request.contexts, part)
+        for field, names in lists.items():
+            names.write(getattr(request, field), part)
+        return request
+
+    listed = sum(names.names_in_rows for names in lists.values())
+    size = rows_in_a_part(where.rows, names=listed, decisions_in_a_row=top or 1)
+    return decide_in_parts(bandit.session, build, api.SelectBatchResponse, where.rows, size)

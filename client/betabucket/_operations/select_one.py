@@ -1,0 +1,93 @@
+"""A single decision, merged with any others that are asked for at the same time."""
+
+from betabucket._operations.deciding import decide
+from betabucket._operations.handle import Handle
+from betabucket._transport.merging import Answers
+from betabucket._transport.session import Session
+from betabucket._transport.steps import Operation
+from betabucket._wire import columns, scalars
+from betabucket._wire.contexts import Context, ContextColumns, features_of, segment_of
+from betabucket._wire.name_lists import Names, RowLists
+from betabucket.buckets import Hashed
+from betabucket.decisions import Decision, DecisionBatch
+from betabucket.errors import ServerError, UnavailableError
+from betabucket.v1 import bandit_service_pb2 as api
+
+
+def select(
+    bandit: Handle,
+    /,
+    context: Context = None,
+    *,
+    candidates: Names | None = None,
+    exclude: Names | None = None,
+    unit: str | int | None = None,
+    fallback: str | None = None,
+    timeout: scalars.Duration | None = None,
+) -> Operation[Decision]:
+    """Choose an arm for a context: a segment's name, or a dict of features.
+
+    The choice is among `candidates`, if given, and never in `exclude`. `unit`, such as a user id,
+    keeps its requests on one side of `exploration_ratio`. If the server cannot answer within
+    `timeout`, the decision is the `fallback` arm, where there is one, and is never learned from.
+    """
+    if isinstance(bandit.buckets, Hashed):
+        features = features_of(context, bandit.buckets)
+        request = api.SelectRequest(bandit=bandit.name, features=features)
+    else:
+        request = api.SelectRequest(bandit=bandit.name, segment=segment_of(context))
+    if candidates is not None:
+        request.candidates.SetInParent()
+        request.candidates.names.extend(columns.name_list(candidates, "candidates"))
+    if exclude is not None:
+        request.exclude.extend(columns.name_list(exclude, "exclude"))
+    if unit is not None:
+        request.unit = scalars.text(unit, "unit")
+    if fallback is not None:
+        scalars.name(fallback, "fallback")
+
+    # In a batch, either every row has candidates or none has.
+    merger = bandit.session.merger(("select", bandit.name, candidates is None), _alone, _together)
+    try:
+        return (yield from merger.ask(request, bandit.session.allowed(timeout)))
+    except (UnavailableError, ServerError):
+        if fallback is None:
+            raise
+        return Decision(fallback, bucket=None, id=None, explored=False, fell_back=True)
+
+
+def _alone(session: Session, request: api.SelectRequest, deadline: float) -> Operation[Decision]:
+    reply = yield from decide(session, request, api.SelectResponse, deadline)
+    bucket = reply.segment or reply.hash_bucket
+    return Decision(reply.arm or None, bucket, reply.id or None, reply.explored, reply.over_cap)
+
+
+def _together(
+    session: Session, rows: list[api.SelectRequest], deadline: float
+) -> Operation[Answers[Decision]]:
+    request = _as_batch(rows)
+    reply = yield from decide(session, request, api.SelectBatchResponse, deadline)
+
+    def take_back(row: int) -> None:
+        session.withdrawals.add(request.bandit, request.request_id, [row])
+
+    decisions = DecisionBatch(reply.decisions, request.contexts.segments or [""] * len(rows))
+    return Answers(list(decisions), take_back if reply.withdrawable else None)
+
+
+def _as_batch(rows: list[api.SelectRequest]) -> api.SelectBatchRequest:
+    request = api.SelectBatchRequest(bandit=rows[0].bandit)
+    if any(segments := [row.segment for row in rows]):
+        contexts = ContextColumns(len(rows), segments)
+    else:
+        given = [row.features for row in rows]
+        features = {name: [row.get(name, "") for row in given] for name in set().union(*given)}
+        contexts = ContextColumns(len(rows), features=features)
+    contexts.write(request.contexts)
+    if rows[0].HasField("candidates"):
+        RowLists([row.candidates.names[:] for row in rows]).write(request.candidates, slice(None))
+    if any(excluded := [row.exclude[:] for row in rows]):
+        RowLists(excluded).write(request.exclude, slice(None))
+    if any(units := [row.unit for row in rows]):
+        request.units.extend(units)
+    return request

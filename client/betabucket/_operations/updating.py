@@ -1,0 +1,124 @@
+"""Rewards for decisions."""
+
+import time
+from collections.abc import Iterable
+from functools import partial
+from typing import NamedTuple
+
+from betabucket._operations.handle import Handle
+from betabucket._operations.parts import Batch
+from betabucket._transport.calls import Caller
+from betabucket._transport.merging import STALLED_AFTER, Answers
+from betabucket._transport.steps import Operation
+from betabucket._wire import scalars
+from betabucket._wire.rewards import RewardColumns, reward_columns, reward_of, time_of
+from betabucket._wire.scalars import Moment
+from betabucket.updates import STATUS_BY_NUMBER, UpdateBatch, UpdateStatus
+from betabucket.v1 import bandit_service_pb2 as api
+
+
+class _Reported(NamedTuple):
+    request: api.UpdateRequest
+    at: float
+
+
+def update(
+    bandit: Handle,
+    /,
+    id: str | None,
+    reward: float,
+    *,
+    occurred_at: Moment | None = None,
+    timeout: scalars.Duration | None = None,
+) -> Operation[UpdateStatus]:
+    """Report a reward from 0 to 1. A decision counts once, at the highest reported for it.
+
+    `occurred_at`, in seconds since the epoch or as a datetime, matters with an attribution window.
+    An `id` of None, as a fallback has, is `UNKNOWN`.
+    """
+    request = api.UpdateRequest(
+        bandit=bandit.name,
+        id=scalars.text(id, "id"),
+        reward=reward_of(reward),
+        occurred_at=time_of(occurred_at),
+    )
+    if not id:
+        return UpdateStatus.UNKNOWN
+    merger = bandit.session.merger(("update", bandit.name), _alone, _together)
+    return (yield from merger.ask(_Reported(request, time.time()), bandit.session.allowed(timeout)))
+
+
+def update_batch(
+    bandit: Handle,
+    /,
+    ids: Iterable[str | None],
+    rewards: Iterable[float] | float,
+    *,
+    occurred_at: Iterable[Moment | None] | Moment | None = None,
+) -> Operation[UpdateBatch]:
+    """Report a reward for each id. `rewards` and `occurred_at` are columns, or one value for all.
+
+    A status concerns its own row. A malformed row refuses the whole batch, and nothing is stored.
+    """
+    return send_rewards(bandit.session, bandit.name, reward_columns(ids, rewards, occurred_at))
+
+
+def send_rewards(caller: Caller, bandit: str, rewards: RewardColumns) -> Operation[UpdateBatch]:
+    reported_at = time.time()
+    delayed = False
+
+    def send(request: api.UpdateBatchRequest) -> Operation[api.UpdateBatchResponse]:
+        def after_failure(_: bool) -> None:
+            nonlocal delayed
+            delayed = True
+            _stamp(request, [reported_at] * len(request.ids))
+
+        if delayed:
+            after_failure(False)
+        return caller.call(request, api.UpdateBatchResponse, after_failure=after_failure)
+
+    whole = api.UpdateBatchResponse()
+    for _, reply in (
+        yield from Batch(partial(rewards.request, bandit), send).run(len(rewards.ids))
+    ):
+        whole.MergeFrom(reply)
+    return UpdateBatch(whole.statuses)
+
+
+def _alone(caller: Caller, reported: _Reported, deadline: float) -> Operation[UpdateStatus]:
+    request = reported.request
+
+    def stamp(_: bool) -> None:
+        request.occurred_at = request.occurred_at or reported.at
+
+    reply = yield from caller.call(
+        request, api.UpdateResponse, deadline=deadline, after_failure=stamp
+    )
+    return STATUS_BY_NUMBER[reply.status]
+
+
+def _together(
+    caller: Caller, rows: list[_Reported], deadline: float
+) -> Operation[Answers[UpdateStatus]]:
+    request = api.UpdateBatchRequest(
+        bandit=rows[0].request.bandit,
+        ids=[row.request.id for row in rows],
+        rewards=[row.request.reward for row in rows],
+        occurred_at=[row.request.occurred_at for row in rows],
+    )
+
+    def stamp(_: bool) -> None:
+        _stamp(request, [row.at for row in rows])
+
+    if time.time() - rows[0].at > STALLED_AFTER:
+        stamp(False)
+    reply = yield from caller.call(
+        request, api.UpdateBatchResponse, deadline=deadline, after_failure=stamp
+    )
+    return Answers(UpdateBatch(reply.statuses).statuses)
+
+
+def _stamp(request: api.UpdateBatchRequest, reported_at: list[float]) -> None:
+    """Say when delayed rewards were first reported, so that the delay cannot make them late."""
+    given = request.occurred_at or [0.0] * len(reported_at)
+    request.occurred_at[:] = [own or first for own, first in zip(given, reported_at, strict=True)]

@@ -1,0 +1,100 @@
+"""gRPC channels, opened on first use."""
+
+import json
+import threading
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from betabucket._transport import forks
+from betabucket._transport.steps import Attempt, Route
+from betabucket._wire.scalars import refusal
+from betabucket.errors import UsageError
+from betabucket.tls import TLS, channel_credentials
+
+_OPTIONS = {
+    "grpc.max_receive_message_length": 32 * 2**20,
+    # A restarted server is found within half a second, however long it was away.
+    "grpc.initial_reconnect_backoff_ms": 100,
+    "grpc.max_reconnect_backoff_ms": 400,
+    "grpc.dns_min_time_between_resolutions_ms": 1000,
+    "grpc.use_local_subchannel_pool": 1,
+    # Retries are ours, since each attempt at a select needs its own request id.
+    "grpc.enable_retries": 0,
+    "grpc.service_config_disable_resolution": 1,
+}
+_ROUND_ROBIN: dict[str, Any] = {"loadBalancingConfig": [{"round_robin": {}}]}
+_HEALTH_CHECKS = {"healthCheckConfig": {"serviceName": ""}}
+
+
+class Credentials:
+    """What a client shows the server. It is checked at once, and never printed."""
+
+    def __init__(self, token: str | None, tls: bool | TLS | None) -> None:
+        if token and not (isinstance(token, str) and token.isascii() and token.isprintable()):
+            raise refusal("token", "give printable ASCII, with no line break")
+        if not isinstance(tls, bool | TLS | None):
+            raise refusal("tls", "give True, or TLS(ca=..., cert=..., key=...)")
+        self.metadata = (("authorization", f"Bearer {token}"),) if token else None
+        self.tls = channel_credentials(TLS() if tls is True else tls) if tls else None
+
+
+class Channels:
+    """The channels of one driver. `library` is `grpc` or `grpc.aio`."""
+
+    def __init__(self, library: ModuleType, credentials: Credentials) -> None:
+        self._library = library
+        self._credentials = credentials
+        self._lock = threading.Lock()
+        self._channels: dict[Route, Any] = {}
+        self._methods: dict[tuple[Route, type[Message]], Callable[..., Any]] = {}
+        self._closed = False
+
+    def send(self, attempt: Attempt) -> Any:
+        route, request, timeout = attempt
+        method = self._methods.get((route, type(request))) or self._method(route, type(request))
+        return method(request, timeout=timeout, metadata=self._credentials.metadata)
+
+    def refuse_if_closed(self) -> None:
+        if self._closed:
+            raise UsageError("the client is closed")
+
+    def release(self, *, for_good: bool) -> list[Any]:
+        """Give up the open channels, for the driver to close."""
+        with self._lock:
+            self._closed |= for_good
+            channels, self._channels, self._methods = self._channels, {}, {}
+        return list(channels.values())
+
+    def _method(self, route: Route, request_type: type[Message]) -> Callable[..., Any]:
+        """Each request type belongs to one method, of a service in the same proto file."""
+        descriptor: Any = request_type.DESCRIPTOR
+        (method,) = (
+            method
+            for service in descriptor.file.services_by_name.values()
+            for method in service.methods
+            if method.input_type is descriptor
+        )
+        with self._lock:
+            self.refuse_if_closed()
+            if route not in self._channels:
+                self._channels[route] = self._open(route)
+            stub: Callable[..., Any] = self._channels[route].unary_unary(
+                f"/{method.containing_service.full_name}/{method.name}",
+                request_serializer=request_type.SerializeToString,
+                response_deserializer=GetMessageClass(method.output_type).FromString,
+                _registered_method=True,
+            )
+            self._methods[route, request_type] = stub
+        return stub
+
+    def _open(self, route: Route) -> Any:
+        forks.note_connection()
+        config = {**_ROUND_ROBIN, **(_HEALTH_CHECKS if route.checks_health else {})}
+        options = [*_OPTIONS.items(), ("grpc.service_config", json.dumps(config))]
+        if self._credentials.tls is None:
+            return self._library.insecure_channel(route.address, options)
+        return self._library.secure_channel(route.address, self._credentials.tls, options)

@@ -1,0 +1,115 @@
+"""A bounded queue that a thread of its own empties, through outages, and at exit."""
+
+import atexit
+import threading
+from collections import deque
+from collections.abc import Callable
+from itertools import islice
+from typing import Any, Generic, TypeVar
+from weakref import WeakSet
+
+from betabucket._transport import forks
+from betabucket.errors import UnavailableError, UsageError
+
+Item = TypeVar("Item")
+
+_MOST_AT_ONCE = 5000
+_IDLE_SECONDS = 2.0
+
+_every_outbox: "WeakSet[Outbox[Any]]" = WeakSet()
+
+
+class Outbox(Generic[Item]):
+    """Calls `send` with the oldest items until it ends with no `UnavailableError`.
+
+    `give_up` gets the items for which `send` raised anything else, and those still here
+    `grace` seconds into `close`.
+    """
+
+    def __init__(
+        self,
+        send: Callable[[list[Item]], None],
+        give_up: Callable[[list[Item], Exception], None],
+        *,
+        capacity: int,
+        grace: float,
+    ) -> None:
+        self._send = send
+        self._give_up = give_up
+        self._capacity = capacity
+        self._grace = grace
+        self._changed = threading.Condition()
+        self._items: deque[Item] = deque()
+        self._finished = 0
+        self._running = False
+        self._closed = False
+        _every_outbox.add(self)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def put(self, item: Item) -> bool:
+        """False if there is no room."""
+        forks.refuse_if_inherited()
+        with self._changed:
+            if self._closed:
+                raise UsageError("the buffer, or its client, is closed")
+            if len(self._items) >= self._capacity:
+                return False
+            if not self._running:
+                forks.note_connection()
+                threading.Thread(target=self._work, name="betabucket", daemon=True).start()
+                self._running = True
+            if not self._items:
+                self._changed.notify_all()
+            self._items.append(item)
+        return True
+
+    def flush(self, timeout: float) -> bool:
+        """Wait for the items that are here now. False if time ran out."""
+        forks.refuse_if_inherited()
+        with self._changed:
+            goal = self._finished + len(self._items)
+            return self._changed.wait_for(lambda: self._finished >= goal, timeout)
+
+    def close(self) -> None:
+        if forks.inherited():  # the items are the parent's to send
+            return
+        with self._changed:
+            self._closed = True
+            self.flush(self._grace)
+            unsent = list(self._items)
+            self._items.clear()
+            self._changed.notify_all()
+        if unsent:
+            self._give_up(unsent, UnavailableError("the server did not answer before closing"))
+
+    def _work(self) -> None:
+        while items := self._oldest():
+            try:
+                self._send(items)
+            except UnavailableError:
+                continue
+            except Exception as error:
+                if self._items:  # else `close` has given them up already
+                    self._give_up(items, error)
+            self._finish(len(items))
+
+    def _oldest(self) -> list[Item]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._items or self._closed, _IDLE_SECONDS)
+            self._running = bool(self._items)
+            return list(islice(self._items, _MOST_AT_ONCE))
+
+    def _finish(self, count: int) -> None:
+        with self._changed:
+            for _ in range(min(count, len(self._items))):
+                self._items.popleft()
+                self._finished += 1
+            self._changed.notify_all()
+
+
+@atexit.register
+def _close_all() -> None:
+    for outbox in list(_every_outbox):
+        outbox.close()

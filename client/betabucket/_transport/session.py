@@ -1,0 +1,60 @@
+"""All that the operations of one client share."""
+
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+from typing import Any
+from weakref import WeakSet
+
+from betabucket._transport.blocking import BlockingDriver
+from betabucket._transport.calls import Caller
+from betabucket._transport.merging import Answer, Answers, Merger, Question
+from betabucket._transport.outbox import Outbox
+from betabucket._transport.replicas import Replicas
+from betabucket._transport.steps import Driver, Operation
+from betabucket._transport.withdrawals import Withdrawals
+from betabucket._wire import scalars
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+DEFAULT_TIMEOUT = 10.0
+
+# A timeout made for rendering a page is too short for a full buffer.
+_LEAST_BACKGROUND_TIMEOUT = 2.0
+
+
+class Session(Caller):
+    """Work in the background runs on threads in both clients, so that it outlives an event loop."""
+
+    def __init__(
+        self,
+        addresses: str | Iterable[str],
+        timeout: scalars.Duration,
+        driver: Driver,
+        background_driver: BlockingDriver,
+    ) -> None:
+        super().__init__(Replicas(addresses), scalars.time_allowed(timeout))
+        self.background = Caller(self.replicas, max(self.timeout, _LEAST_BACKGROUND_TIMEOUT))
+        self.background_driver = background_driver
+        self.withdrawals = Withdrawals(self.background, background_driver)
+        self.buffers: WeakSet[Outbox[Any]] = WeakSet()
+        self.driver = driver
+        self._mergers: dict[Hashable, Merger[Any, Any]] = {}
+
+    def merger(
+        self,
+        kind: Hashable,
+        alone: Callable[["Session", Question, float], Operation[Answer]],
+        together: Callable[["Session", list[Question], float], Operation[Answers[Answer]]],
+    ) -> Merger[Question, Answer]:
+        """The merger for calls of one kind: those that can be rows of the same batch."""
+        return self._mergers.get(kind) or self._mergers.setdefault(
+            kind, Merger(self.driver, partial(alone, self), partial(together, self), self.no_answer)
+        )
+
+    def allowed(self, timeout: scalars.Duration | None) -> float:
+        return self.timeout if timeout is None else scalars.time_allowed(timeout)
+
+    def close(self) -> None:
+        for buffer in list(self.buffers):
+            buffer.close()
+        self.withdrawals.close()
+        self.background_driver.close()

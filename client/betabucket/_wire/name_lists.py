@@ -1,0 +1,63 @@
+"""Lists of names: one for all rows, or one for each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeAlias
+
+from betabucket._wire import columns
+from betabucket._wire.scalars import unfit
+from betabucket.v1 import types_pb2 as types
+
+Names: TypeAlias = Iterable[str]
+"""Some names. A bare str is one name."""
+
+NamesByRow: TypeAlias = Names | Iterable[Names]
+"""One list of names for all rows, or a list for each row."""
+
+
+@dataclass(frozen=True)
+class SharedList:
+    names: list[str]
+    names_in_rows = 0
+
+    def write(self, message: types.NameLists, part: slice) -> None:
+        message.SetInParent()  # an empty list means none, and an absent one all
+        message.names.extend(self.names)
+
+
+@dataclass(frozen=True)
+class RowLists:
+    lists: list[list[str]]
+
+    @property
+    def names_in_rows(self) -> int:
+        return sum(map(len, self.lists))
+
+    def write(self, message: types.NameLists, part: slice) -> None:
+        lists = self.lists[part]
+        message.lengths.extend(list(map(len, lists)))
+        message.names.extend(list(chain.from_iterable(lists)))
+
+
+def name_lists(values: Any, field: str, rows: int) -> SharedList | RowLists:
+    given = columns.as_list([values] if isinstance(values, str) else values, field)
+    if not given or not is_row(given[0]):
+        return SharedList(columns.name_list(given, field))
+    columns.check_rows(given, field, rows)
+    if set(map(type, given)) <= {list, tuple} and all(map(columns.all_text, given)):
+        return RowLists(given)
+    return RowLists(columns.each(_row_list, given, field))
+
+
+def is_row(value: object) -> bool:
+    """Whether the first value of an argument is a row's own list, not part of a shared one."""
+    return value is None or (isinstance(value, Iterable) and not isinstance(value, str | bytes))
+
+
+def _row_list(names: object, field: str) -> list[str]:
+    if names is None and field == "exclude":
+        return []
+    if names is None:
+        raise unfit(field, names, "a list of names; where one row has a list, all need one")
+    return columns.name_list(names, field)

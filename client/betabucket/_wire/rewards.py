@@ -1,0 +1,50 @@
+"""Rewards and their times. They are checked here, since an update may be split or buffered."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from betabucket._wire import columns, scalars
+from betabucket._wire.columns import Floats
+from betabucket.v1 import bandit_service_pb2 as api
+
+
+def reward_of(value: object, field: str = "reward") -> float:
+    reward = scalars.number(value, field)
+    if not 0 <= reward <= 1:
+        raise scalars.unfit(field, value, "a reward from 0 to 1")
+    return reward
+
+
+def time_of(value: object, field: str = "occurred_at") -> float:
+    time = scalars.moment(value, field)
+    if not 0 <= time < math.inf:
+        raise scalars.unfit(field, value, "a time in seconds since 1970")
+    return time
+
+
+@dataclass(frozen=True)
+class RewardColumns:
+    ids: list[str]
+    rewards: Floats
+    occurred_at: Floats | None
+
+    def request(self, bandit: str, part: slice) -> api.UpdateBatchRequest:
+        request = api.UpdateBatchRequest(bandit=bandit, ids=self.ids[part])
+        columns.put_doubles(request, "rewards", self.rewards[part])
+        if self.occurred_at is not None:
+            columns.put_doubles(request, "occurred_at", self.occurred_at[part])
+        return request
+
+
+def reward_columns(ids: Any, rewards: Any, occurred_at: Any) -> RewardColumns:
+    ids = columns.texts(ids, "ids")
+    rewards = columns.numbers(rewards, "rewards", len(ids))
+    # Where a column is unfit, going through it row by row names the rows.
+    if not ((rewards >= 0) & (rewards <= 1)).all():
+        columns.each(reward_of, rewards.tolist(), "rewards")
+    if occurred_at is not None:
+        occurred_at = columns.moments(occurred_at, "occurred_at", len(ids))
+        if not ((occurred_at >= 0) & (occurred_at < math.inf)).all():
+            columns.each(time_of, occurred_at.tolist(), "occurred_at")
+    return RewardColumns(ids, rewards, occurred_at)

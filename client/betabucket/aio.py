@@ -1,0 +1,116 @@
+"""The client for asyncio: the same methods as `betabucket.Client`, to be awaited."""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Self
+
+from betabucket._operations import (
+    bandits,
+    pool,
+    reading,
+    recording,
+    reranking,
+    select_many,
+    select_one,
+    updating,
+)
+from betabucket._surface import BanditSurface, Surface, awaitable, returning
+from betabucket._transport.awaiting import AsyncDriver
+from betabucket._transport.blocking import BlockingDriver
+from betabucket._transport.channels import Credentials
+from betabucket._transport.session import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Session
+from betabucket._wire.scalars import Duration
+from betabucket.buffer import DEFAULT_CAPACITY, BufferBase, OnDrop
+from betabucket.tls import TLS
+
+__all__ = ["Bandit", "Client", "UpdateBuffer"]
+
+
+class UpdateBuffer(BufferBase):
+    """As `betabucket.UpdateBuffer`. Its `update` never waits, and so is not awaited."""
+
+    async def flush(self, timeout: Duration | None = None) -> None:
+        """Wait for the updates taken so far. On `UnavailableError` they are still kept."""
+        await asyncio.to_thread(self._flush, timeout)
+
+    async def close(self) -> None:
+        """Flush, and drop what cannot be sent in time. Closing the client, or exiting, does too."""
+        await asyncio.to_thread(self._outbox.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+class Bandit(BanditSurface[AsyncDriver]):
+    """One bandit on the server, from `Client.create_bandit` or `Client.bandit`."""
+
+    select = awaitable(select_one.select)
+    select_batch = awaitable(select_many.select_batch)
+    select_top = awaitable(select_many.select_top)
+    select_top_batch = awaitable(select_many.select_top_batch)
+    rerank = awaitable(reranking.rerank)
+    rerank_batch = awaitable(reranking.rerank_batch)
+
+    update = awaitable(updating.update)
+    update_batch = awaitable(updating.update_batch)
+    record = awaitable(recording.record)
+
+    add_arms = awaitable(pool.add_arms)
+    pause_arms = awaitable(pool.pause_arms)
+    resume_arms = awaitable(pool.resume_arms)
+    retire_arms = awaitable(pool.retire_arms)
+    forget_arms = awaitable(pool.forget_arms)
+    forget_segments = awaitable(pool.forget_segments)
+    arms = awaitable(pool.arms)
+    graduates = awaitable(pool.graduates)
+
+    info = awaitable(bandits.info)
+    configure = awaitable(bandits.configure)
+    posteriors = awaitable(reading.posteriors)
+    bucket_of = awaitable(reading.bucket_of)
+
+    def buffered(
+        self, *, capacity: int = DEFAULT_CAPACITY, on_drop: OnDrop | None = None
+    ) -> UpdateBuffer:
+        """A buffer whose `update` never waits. It holds up to `capacity` updates.
+
+        Any that it has to give up are logged, and passed with the error to `on_drop`.
+        """
+        return UpdateBuffer(self._state, capacity, on_drop)
+
+
+class Client(Surface[Session, AsyncDriver]):
+    """As `betabucket.Client`, for the tasks of one event loop."""
+
+    create_bandit = awaitable(returning(Bandit, bandits.create_bandit))
+    bandit = awaitable(returning(Bandit, bandits.bandit))
+    list_bandits = awaitable(bandits.list_bandits)
+    delete_bandit = awaitable(bandits.delete_bandit)
+
+    def __init__(
+        self,
+        address: str | Iterable[str] = DEFAULT_ADDRESS,
+        *,
+        timeout: Duration = DEFAULT_TIMEOUT,
+        token: str | None = None,
+        tls: bool | TLS | None = None,
+    ) -> None:
+        credentials = Credentials(token, tls)
+        driver = AsyncDriver(credentials)
+        super().__init__(Session(address, timeout, driver, BlockingDriver(credentials)), driver)
+
+    async def close(self) -> None:
+        """Disconnect, send what is buffered, and withdraw what was not delivered."""
+        try:
+            await self._driver.close()
+        finally:
+            await asyncio.to_thread(self._state.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

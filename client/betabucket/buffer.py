@@ -1,0 +1,125 @@
+"""Updates for callers that cannot wait on one."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple, Self, TypeAlias
+
+from betabucket._operations.handle import Handle
+from betabucket._operations.updating import send_rewards
+from betabucket._transport.outbox import Outbox
+from betabucket._wire import scalars
+from betabucket._wire.rewards import reward_columns, reward_of, time_of
+from betabucket.errors import BufferFullError, InvalidRequestError, UnavailableError
+from betabucket.updates import UpdateStatus
+
+DEFAULT_CAPACITY = 100_000
+
+_log = logging.getLogger("betabucket")
+
+
+class BufferedUpdate(NamedTuple):
+    id: str
+    reward: float
+    occurred_at: float
+
+
+OnDrop: TypeAlias = Callable[[list[BufferedUpdate], Exception], object]
+
+
+class BufferBase:
+    """What the buffers of both clients share: all but the waiting."""
+
+    def __init__(self, bandit: Handle, capacity: int, on_drop: OnDrop | None) -> None:
+        self._name = bandit.name
+        self._session = bandit.session
+        self._on_drop = on_drop
+        self._lock = threading.Lock()
+        self._counts: Counter[UpdateStatus] = Counter()
+        self._dropped = 0
+        self._outbox = Outbox(
+            self._send,
+            self._drop,
+            capacity=scalars.whole(capacity, "capacity", least=1),
+            grace=self._session.background.timeout,
+        )
+        self._session.buffers.add(self._outbox)
+
+    def update(
+        self, id: str | None, reward: float, *, occurred_at: scalars.Moment | None = None
+    ) -> None:
+        """Take an update without waiting, and note its time. It may raise `BufferFullError`."""
+        update = BufferedUpdate(
+            scalars.text(id, "id"), reward_of(reward), time_of(occurred_at) or time.time()
+        )
+        if not update.id:
+            self._count(Counter([UpdateStatus.UNKNOWN]))
+        elif not self._outbox.put(update):
+            raise BufferFullError(f"{self.pending:,} updates are waiting; this one was not taken")
+
+    @property
+    def pending(self) -> int:
+        """How many updates the server has yet to acknowledge."""
+        return len(self._outbox)
+
+    @property
+    def counts(self) -> Counter[UpdateStatus]:
+        """How many updates have had each status."""
+        with self._lock:
+            return self._counts.copy()
+
+    @property
+    def dropped(self) -> int:
+        """How many updates were given up: refused by the server, or unsent on closing."""
+        return self._dropped
+
+    def _flush(self, timeout: scalars.Duration | None) -> None:
+        allowed = self._session.background.timeout if timeout is None else timeout
+        if not self._outbox.flush(scalars.time_allowed(allowed)):
+            raise UnavailableError(f"{self.pending:,} updates are still waiting for the server")
+
+    def _send(self, updates: list[BufferedUpdate]) -> None:
+        rewards = reward_columns(*zip(*updates, strict=True))
+        sending = send_rewards(self._session.background, self._name, rewards)
+        try:
+            self._count(self._session.background_driver.run(sending).counts)
+        except InvalidRequestError as error:
+            if not (blamed := set(error.rows)):
+                raise
+            if rest := [update for row, update in enumerate(updates) if row not in blamed]:
+                self._send(rest)
+            self._drop([updates[row] for row in error.rows], error)
+
+    def _count(self, statuses: Counter[UpdateStatus]) -> None:
+        with self._lock:
+            self._counts += statuses
+
+    def _drop(self, updates: list[BufferedUpdate], error: Exception) -> None:
+        with self._lock:
+            self._dropped += len(updates)
+        _log.error("dropped %d buffered updates of %s: %s", len(updates), self._name, error)
+        if self._on_drop:
+            try:
+                self._on_drop(updates, error)
+            except Exception:
+                _log.exception("on_drop failed")
+
+
+class UpdateBuffer(BufferBase):
+    """Sends updates from a thread, in batches, and keeps them through an outage."""
+
+    def flush(self, timeout: scalars.Duration | None = None) -> None:
+        """Wait for the updates taken so far. On `UnavailableError` they are still kept."""
+        self._flush(timeout)
+
+    def close(self) -> None:
+        """Flush, and drop what cannot be sent in time. Closing the client, or exiting, does too."""
+        self._outbox.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

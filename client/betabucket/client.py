@@ -1,0 +1,95 @@
+"""The client for threads."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from betabucket._operations import (
+    bandits,
+    pool,
+    reading,
+    recording,
+    reranking,
+    select_many,
+    select_one,
+    updating,
+)
+from betabucket._surface import BanditSurface, Surface, blocking, returning
+from betabucket._transport.blocking import BlockingDriver
+from betabucket._transport.channels import Credentials
+from betabucket._transport.session import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Session
+from betabucket._wire.scalars import Duration
+from betabucket.buffer import DEFAULT_CAPACITY, OnDrop, UpdateBuffer
+from betabucket.tls import TLS
+
+
+class Bandit(BanditSurface[BlockingDriver]):
+    """One bandit on the server, from `Client.create_bandit` or `Client.bandit`. Thread-safe."""
+
+    select = blocking(select_one.select)
+    select_batch = blocking(select_many.select_batch)
+    select_top = blocking(select_many.select_top)
+    select_top_batch = blocking(select_many.select_top_batch)
+    rerank = blocking(reranking.rerank)
+    rerank_batch = blocking(reranking.rerank_batch)
+
+    update = blocking(updating.update)
+    update_batch = blocking(updating.update_batch)
+    record = blocking(recording.record)
+
+    add_arms = blocking(pool.add_arms)
+    pause_arms = blocking(pool.pause_arms)
+    resume_arms = blocking(pool.resume_arms)
+    retire_arms = blocking(pool.retire_arms)
+    forget_arms = blocking(pool.forget_arms)
+    forget_segments = blocking(pool.forget_segments)
+    arms = blocking(pool.arms)
+    graduates = blocking(pool.graduates)
+
+    info = blocking(bandits.info)
+    configure = blocking(bandits.configure)
+    posteriors = blocking(reading.posteriors)
+    bucket_of = blocking(reading.bucket_of)
+
+    def buffered(
+        self, *, capacity: int = DEFAULT_CAPACITY, on_drop: OnDrop | None = None
+    ) -> UpdateBuffer:
+        """A buffer whose `update` never waits. It holds up to `capacity` updates.
+
+        Any that it has to give up are logged, and passed with the error to `on_drop`.
+        """
+        return UpdateBuffer(self._state, capacity, on_drop)
+
+
+class Client(Surface[Session, BlockingDriver]):
+    """A connection to a server, or to its replicas. Make one for the process, and share it.
+
+    `address` is HOST:PORT or a list of them. Each call is retried for up to `timeout` seconds.
+    `token` is a bearer token. `tls` is True to trust the usual authorities, or a `TLS`.
+    Nothing connects until the first call.
+    """
+
+    create_bandit = blocking(returning(Bandit, bandits.create_bandit))
+    bandit = blocking(returning(Bandit, bandits.bandit))
+    list_bandits = blocking(bandits.list_bandits)
+    delete_bandit = blocking(bandits.delete_bandit)
+
+    def __init__(
+        self,
+        address: str | Iterable[str] = DEFAULT_ADDRESS,
+        *,
+        timeout: Duration = DEFAULT_TIMEOUT,
+        token: str | None = None,
+        tls: bool | TLS | None = None,
+    ) -> None:
+        driver = BlockingDriver(Credentials(token, tls))
+        super().__init__(Session(address, timeout, driver, driver), driver)
+
+    def close(self) -> None:
+        """Send what is buffered, withdraw what was not delivered, and disconnect."""
+        self._state.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,68 @@
+"""What a bandit believes of each cell."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betabucket._rows import Rows
+from betabucket.buckets import Bucket
+from betabucket.v1 import bandit_service_pb2 as api
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Posterior(NamedTuple):
+    """One cell. Draws use `alpha` and `beta`; `trials` and `successes` are lifetime totals."""
+
+    bucket: Bucket
+    arm: str
+    alpha: float
+    beta: float
+    trials: int
+    successes: float
+    pending: int
+
+    @property
+    def mean(self) -> float:
+        return self.alpha / (self.alpha + self.beta)
+
+
+class Posteriors(Rows[Posterior]):
+    """Cells, as rows and as columns. The cells of a bucket are adjacent."""
+
+    def __init__(self, cells: api.ListPosteriorsResponse) -> None:
+        self._cells = cells
+        self.alphas: NDArray[np.float64] = np.array(cells.alphas, np.float64)
+        self.betas: NDArray[np.float64] = np.array(cells.betas, np.float64)
+        self.trials: NDArray[np.int64] = np.rint(cells.trials).astype(np.int64)
+        self.successes: NDArray[np.float64] = np.array(cells.successes, np.float64)
+        self.pending: NDArray[np.int64] = np.array(cells.pending, np.int64)
+
+    def __len__(self) -> int:
+        return len(self.alphas)
+
+    @cached_property
+    def buckets(self) -> list[Bucket]:
+        return [*self._cells.segments[:], *self._cells.hash_buckets[:]]
+
+    @cached_property
+    def arms(self) -> list[str]:
+        return self._cells.arms[:]
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A column for each field of `Posterior`. This alone needs pandas to be installed."""
+        import pandas
+
+        columns = (self.buckets, self.arms, *self._numbers)
+        return pandas.DataFrame(dict(zip(Posterior._fields, columns, strict=True)))
+
+    @property
+    def _numbers(self) -> tuple[NDArray[np.float64] | NDArray[np.int64], ...]:
+        return self.alphas, self.betas, self.trials, self.successes, self.pending
+
+    def _row(self, index: int) -> Posterior:
+        numbers = [column.item(index) for column in self._numbers]
+        return Posterior._make([self.buckets[index], self.arms[index], *numbers])

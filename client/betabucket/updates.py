@@ -1,0 +1,49 @@
+"""What reporting rewards returns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import StrEnum
+from functools import cached_property
+
+from betabucket._rows import Rows
+from betabucket.v1 import types_pb2 as types
+
+
+class UpdateStatus(StrEnum):
+    """What became of one reward."""
+
+    APPLIED = "applied"
+    """It was the decision's first reward or its highest so far, and counts."""
+    DUPLICATE = "duplicate"
+    """The decision already counts at this reward or a higher one."""
+    LATE = "late"
+    """It occurred after the window or arrived after the horizon, and is not learned."""
+    UNKNOWN = "unknown"
+    """The bandit did not issue the id, or its arm or segment was forgotten."""
+
+
+STATUS_BY_NUMBER: dict[int, UpdateStatus] = {
+    types.UpdateStatus.Value(f"UPDATE_STATUS_{status.name}"): status for status in UpdateStatus
+}
+
+
+class UpdateBatch(Rows[UpdateStatus]):
+    """A status for each row."""
+
+    def __init__(self, numbers: Sequence[int]) -> None:
+        self._numbers = numbers
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @cached_property
+    def statuses(self) -> list[UpdateStatus]:
+        return list(map(STATUS_BY_NUMBER.__getitem__, self._numbers[:]))
+
+    @property
+    def counts(self) -> Counter[UpdateStatus]:
+        """How many rows have each status."""
+        return Counter(self.statuses)
+
+    def _row(self, index: int) -> UpdateStatus:
+        return self.statuses[index]
