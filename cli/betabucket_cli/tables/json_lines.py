@@ -1,0 +1,65 @@
+"""JSON Lines: an object on each line."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from betabucket_cli.tables.table import Columns, Row, TextTable
+from betabucket_cli.wording import quoted
+
+_LINES_SAMPLED = 1000
+
+
+class JsonLinesTable(TextTable):
+    def __init__(self, path: Path, encoding: str, expected: Sequence[str]) -> None:
+        super().__init__(path, encoding)
+        # Loggers leave out a key that has no value, so an expected one may first come late.
+        self.columns = []
+        keys: dict[str, Any] = {}
+        records = self._records()
+        while sample := list(islice(records, _LINES_SAMPLED)):
+            for record in sample:
+                keys |= record
+            self.columns = list(keys)
+            if all(map(self.has, expected)):
+                break
+        self.columns = self.columns or list(expected)
+
+    def rows(self, columns: Sequence[int]) -> Iterator[Row]:
+        keys = [self.columns[column] for column in columns]
+        for record in self._records():
+            values = map(record.get, keys)
+            yield tuple([value if type(value) is str else self._text(value) for value in values])
+
+    def _records(self) -> Iterator[dict[str, Any]]:
+        decode = msgspec.json.Decoder(dict[str, Any]).decode
+        with self._lines() as lines:
+            for self.position, line in enumerate(lines, 1):  # noqa: B020
+                if not line.isspace():
+                    try:
+                        yield decode(line)
+                    except (msgspec.DecodeError, RecursionError) as error:
+                        problem = f"{quoted(line.strip())} is not a JSON object ({error})"
+                        raise self.error(f"{problem}; write one whole object a line") from None
+
+    def _text(self, value: object) -> str:
+        """Write a value as the client would, so that a feature hashes as it does when served."""
+        if type(value) is int:
+            return str(value)
+        if isinstance(value, float):
+            return str(int(value)) if value.is_integer() else repr(value)
+        if isinstance(value, bool):
+            return "true" if value else "false"
+        if value is None:
+            return ""
+        raise self.error(f"{quoted(value)} is not a single value; give text or a number")
+
+
+def write_json_lines(path: Path, columns: Columns) -> None:
+    encode = msgspec.json.Encoder().encode
+    with path.open("wb") as file:
+        for row in zip(*(values for _, values in columns.values()), strict=True):
+            file.write(encode(dict(zip(columns, row, strict=True))) + b"\n")

@@ -1,0 +1,81 @@
+"""Parquet, through DuckDB. Columns are chosen by number, so no name of the user's becomes SQL."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from betabucket_cli.console import CommandError
+from betabucket_cli.tables.json_lines import write_json_lines
+from betabucket_cli.tables.scratch import scratch_database
+from betabucket_cli.tables.table import Columns, Row, Table
+from betabucket_cli.wording import quoted
+
+_ROWS_FETCHED = 10_000
+_SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE"}
+
+# As the client writes them: 3.0 is "3", and NaN is missing.
+_FRACTION_AS_TEXT = """CASE WHEN isnan({0}) THEN ''
+    WHEN {0} = trunc({0}) AND abs({0}) < 1e38 THEN {0}::HUGEINT::VARCHAR ELSE {0}::VARCHAR END"""
+_AS_TEXT = dict.fromkeys(["float", "double", "decimal"], _FRACTION_AS_TEXT) | {
+    "blob": "decode({0})"
+}
+_NESTED = {"list", "array", "struct", "map"}
+
+
+class ParquetTable(Table):
+    unit = "row"
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with self._relation() as relation:
+            self.columns = relation.columns
+            self._kinds = [kind.id for kind in relation.types]
+            ((self._length,),) = relation.count("*").fetchall()
+
+    def rows(self, columns: Sequence[int]) -> Iterator[Row]:
+        self.position = 0
+        with self._relation() as relation:
+            texts = relation.project(", ".join(map(self._as_text, columns)))
+            while block := texts.fetchmany(_ROWS_FETCHED):
+                self.progress = self.position / self._length
+                for row in block:
+                    self.position += 1
+                    if any(row):
+                        yield row
+
+    def _as_text(self, column: int) -> str:
+        kind = self._kinds[column]
+        if kind in _NESTED:
+            name = quoted(self.columns[column])
+            raise CommandError(f"{self.path}: column {name} holds a {kind}; give single values")
+        return f"coalesce({_AS_TEXT.get(kind, '{0}::VARCHAR').format(f'#{column + 1}')}, '')"
+
+    @contextmanager
+    def _relation(self) -> Iterator[duckdb.DuckDBPyRelation]:
+        with scratch_database() as (database, folder):
+            # DuckDB would take the real path for a pattern, a URL or Hive partitions.
+            link = folder / "table.parquet"
+            link.symlink_to(self.path.resolve())
+            try:
+                database.execute("SET memory_limit = '4GB'")  # a row group cannot spill
+                database.execute("SET enable_external_file_cache = false")
+                yield database.read_parquet(str(link), hive_partitioning=False)
+            except duckdb.Error as error:
+                reason = str(error).partition("\n")[0].replace(str(link), self.path.name)
+                raise CommandError(f"{self.path} cannot be read as Parquet: {reason}") from None
+
+
+def write_parquet(path: Path, columns: Columns) -> None:
+    types = {name: _SQL_TYPES[kind] for name, (kind, _) in columns.items()}
+    with scratch_database() as (database, folder):
+        rows, table = folder / "rows.jsonl", folder / "table.parquet"
+        write_json_lines(rows, columns)
+        try:
+            relation = database.read_json(str(rows), columns=types, format="newline_delimited")
+            relation.write_parquet(str(table))
+        except duckdb.IOException as error:
+            raise OSError(str(error)) from error
+        shutil.copyfile(table, path)
