@@ -22,17 +22,19 @@ class Observations(NamedTuple):
 class FittedPrior(NamedTuple):
     """A prior for every cell. No shape is under 0.01.
 
-    A cell that was observed has its own, which leaves that cell's evidence out. For any other,
-    with (a0, a1, b0, b1) = `arm_terms[arm]` and lift = `bucket_lifts[bucket]`:
+    A cell that was observed has its own, so that its evidence is not counted twice. For any other,
+    with (a0, a1, b0, b1) = `arm_terms[arm]`, and its bucket's lift and variance:
 
-        α = a0 + a1 · lift        β = b0 + b1 / lift
+        α = (a0 + a1 · lift) / w        β = (b0 + b1 / lift) / w        w = 1 + a0 · variance
 
-    An arm that came after the fit has the terms `newcomer`, and such a bucket has a lift of 1.
+    A fixed prior has a1 = b1 = 0, and w = 1. An arm that came after the fit has the terms
+    `newcomer`, and such a bucket has a lift of 1 and a variance of 0.
     """
 
     newcomer: Floats  # [4]
     arm_terms: Floats  # [arm_count, 4]
     bucket_lifts: Floats  # [buckets]
+    bucket_variances: Floats  # [buckets]
     starts: Ints  # as in the observations
     arms: Int32s  # as in the observations
     shapes: Floats  # [cells, 2]: α and β

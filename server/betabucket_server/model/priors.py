@@ -17,7 +17,7 @@ from betabucket_server.model.settings import Prior
 def _flat(prior: Prior) -> FittedPrior:
     terms = np.array([prior.alpha, 0, prior.beta, 0], np.float64)
     no_cells = np.zeros(1, np.int64), NO_INT32S, np.empty((0, 2))
-    return FittedPrior(terms, np.empty((0, 4)), NO_FLOATS, *no_cells)
+    return FittedPrior(terms, np.empty((0, 4)), NO_FLOATS, NO_FLOATS, *no_cells)
 
 
 class Priors:
@@ -89,6 +89,6 @@ class Priors:
             self._stale_rows.append(rows)
         if (fitted := self._fitted) is not None:
             rows = rows[rows < len(fitted.bucket_lifts)]
-            fitted.bucket_lifts[rows] = 1
+            fitted.bucket_lifts[rows], fitted.bucket_variances[rows] = 1, 0
             for row in rows:
                 fitted.shapes[fitted.starts[row] : fitted.starts[row + 1]] = 0

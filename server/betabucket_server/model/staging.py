@@ -108,6 +108,11 @@ def stage(
     for i in range(count):
         betas[at + np.uint64(i)] = terms[2, i] + terms[3, i] * drop
     if fitted:
+        variance = prior.bucket_variances[row]
+        for i in range(count):
+            kept = 1 / (1 + terms[0, i] * variance) if terms[1, i] > 0 else 1.0
+            alphas[at + np.uint64(i)] *= kept
+            betas[at + np.uint64(i)] *= kept
         start, stop = prior.starts[row], prior.starts[row + 1]
         search, steps = _visits(start, stop, count)
         for step in range(steps):
