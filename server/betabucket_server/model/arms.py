@@ -117,7 +117,8 @@ class Arms(Roster):
         """The active arms that have not reached `max_arm_age`."""
         if time < self.next_ageing(settings):
             return self.active
-        return self.active[time < self.table["added_at"][self.active] + settings.max_arm_age]
+        added_at = self.table["added_at"][self.active]
+        return self.active.compress(time < added_at + settings.max_arm_age)
 
     def graduate(self, among: Ints, settings: Settings, time: float) -> None:
         """Graduate the active arms, of those given, that have had their exposures or their time."""

@@ -42,12 +42,12 @@ _ALPHABET = np.frombuffer(
 ).copy()
 _DIGITS = np.full(256, 255, np.uint8)
 _DIGITS[_ALPHABET] = np.arange(64)
+_ONE_ID = np.dtype(f"V{ID_LENGTH}")
 _MALFORMED = "?" * ID_LENGTH
 
 
 def id_texts(ids: Bytes) -> list[str]:
-    texts: list[str] = ids.view(f"S{ID_LENGTH}")[:, 0].astype(str).tolist()
-    return texts
+    return list(map(bytes.decode, ids.view(_ONE_ID).ravel().tolist()))
 
 
 def id_rows(texts: Sequence[str]) -> Bytes:

@@ -10,7 +10,6 @@ from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model.arrays import Ints
 from betabucket_server.model.bandit import Bandit
 from betabucket_server.model.buckets import Buckets, Hashed
-from betabucket_server.model.decisions import id_texts
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.reading import ArmPage, CellPage
@@ -38,8 +37,9 @@ def _prior(prior: Prior) -> wire.Prior:
 
 
 def _settings(settings: Settings) -> wire.Settings:
-    special = {"prior": _prior(settings.prior), "silence": f"SILENCE_{settings.silence.upper()}"}
-    return wire.Settings(**structs.asdict(settings) | special)
+    fields = structs.asdict(settings)
+    fields.update(prior=_prior(settings.prior), silence=f"SILENCE_{settings.silence.upper()}")
+    return wire.Settings(**fields)
 
 
 def write_decisions(
@@ -47,10 +47,7 @@ def write_decisions(
 ) -> None:
     """Fill in a reply. `order`, if given, rearranges the decisions but not the pages."""
     selection, located = served.selection, served.located
-    arms, over_cap = served.arms(), selection.over_cap
-    ids = [""] * len(selection.ids) if served.ids is None else id_texts(served.ids)
-    for index in selection.unbacked.tolist():
-        ids[index] = ""
+    arms, ids, over_cap = served.arms(), served.ids(), selection.over_cap
     if selection.lengths is not None:
         message.lengths.extend(selection.lengths.tolist())
         message.page_ids.extend(ids[len(arms) :])
@@ -70,17 +67,18 @@ def write_decisions(
         message.over_cap.extend(over_cap.tolist())
 
 
-def one_decision(decisions: wire.Decisions, segment: str) -> api.SelectResponse:
+def one_decision(served: Served) -> api.SelectResponse:
+    selection, located = served.selection, served.located
     reply = api.SelectResponse(
-        arm=decisions.arms[0],
-        id=decisions.ids[0],
-        explored=not decisions.control_rows,
-        over_cap=bool(decisions.over_cap),
+        arm=served.arms()[0],
+        id=served.ids()[0],
+        explored=not len(selection.control_rows),
+        over_cap=bool(len(selection.over_cap)),
     )
-    if decisions.hash_buckets:
-        reply.hash_bucket = decisions.hash_buckets[0]
+    if located.segments is None:
+        reply.hash_bucket = located.numbers[0]
     else:
-        reply.segment = decisions.segments[0] if decisions.segments else segment
+        reply.segment = located.segments[0]
     return reply
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
 from betabucket_server.model.arms import ArmState
@@ -66,6 +67,20 @@ def batch(request: Any) -> Batch:
     """The fields that SelectBatchRequest and RerankBatchRequest share."""
     units = column("units", request.units) if request.units else None
     return Batch(contexts(request.contexts), units, request.request_id, request.validate_only)
+
+
+def batch_of_one(request: api.SelectRequest) -> Batch:
+    row = Contexts(1, [request.segment] if request.segment else ())
+    if features := request.features:
+        if request.segment:
+            raise Invalid("segment", "give only one of segment and features")
+        limits.within("features", len(features), limits.FEATURES, "features", "send fewer")
+        row.features = {name: [features[name]] for name in features}
+    return Batch(row, [request.unit] if request.unit else None, request.request_id)
+
+
+def shared_list(field: str, values: Any) -> NameLists | None:
+    return NameLists(field, names(field, values), NO_INTS) if values else None
 
 
 def name_lists(request: Any, field: str) -> NameLists | None:

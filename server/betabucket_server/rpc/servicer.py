@@ -5,7 +5,6 @@ from bisect import bisect_right
 import numpy as np
 
 from betabucket.v1 import bandit_service_pb2 as api
-from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model.arrays import NO_INTS
 from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc import replies, requests
@@ -68,20 +67,14 @@ class BanditServicer:
         return api.DeleteBanditResponse()
 
     def Select(self, request: api.SelectRequest) -> api.SelectResponse:
-        features = request.features.items()
-        batch = api.SelectBatchRequest(
-            bandit=request.bandit,
-            contexts=wire.Contexts(
-                rows=1,
-                segments=[request.segment] if request.segment else [],
-                features=[wire.FeatureColumn(name=name, values=[text]) for name, text in features],
-            ),
-            candidates=request.candidates if request.HasField("candidates") else None,
-            exclude=wire.NameLists(names=request.exclude) if request.exclude else None,
-            units=[request.unit] if request.unit else [],
-            request_id=request.request_id,
+        served = selecting.select(
+            self._live(request.bandit),
+            requests.batch_of_one(request),
+            requests.name_lists(request, "candidates"),
+            requests.shared_list("exclude", request.exclude),
         )
-        return replies.one_decision(self.SelectBatch(batch).decisions, request.segment)
+        assert served is not None
+        return replies.one_decision(served)
 
     def SelectBatch(self, request: api.SelectBatchRequest) -> api.SelectBatchResponse:
         batch = requests.batch(request)
@@ -132,13 +125,9 @@ class BanditServicer:
         return api.FindBucketsResponse(segments=located.segments)
 
     def Update(self, request: api.UpdateRequest) -> api.UpdateResponse:
-        batch = api.UpdateBatchRequest(
-            bandit=request.bandit,
-            ids=[request.id],
-            rewards=[request.reward],
-            occurred_at=[request.occurred_at],
-        )
-        return api.UpdateResponse(status=self.UpdateBatch(batch).statuses[0])
+        rewards, occurred_at = np.array([[request.reward], [request.occurred_at]])
+        statuses = updating.update(self._live(request.bandit), [request.id], rewards, occurred_at)
+        return api.UpdateResponse(status=statuses.item())
 
     def UpdateBatch(self, request: api.UpdateBatchRequest) -> api.UpdateBatchResponse:
         statuses = updating.update(

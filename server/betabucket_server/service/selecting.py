@@ -9,9 +9,9 @@ import numpy as np
 
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import events, limits
-from betabucket_server.model.arrays import Bytes, Ints
+from betabucket_server.model.arrays import Ints
 from betabucket_server.model.bandit import Bandit
-from betabucket_server.model.decisions import NONE
+from betabucket_server.model.decisions import NONE, id_texts
 from betabucket_server.model.errors import Invalid, require_length
 from betabucket_server.model.selector import NO_LISTS, Request, Selection
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
@@ -40,8 +40,17 @@ class Batch:
 class Served:
     selection: Selection
     located: Located
-    ids: Bytes | None  # None if the store is down and every id needed it
-    withdrawable: bool
+    withdrawable: bool = False
+    void: bool = False  # every id needed the store, and it was down
+
+    def ids(self) -> list[str]:
+        """The decisions' ids, then the pages'. One that could never be credited is empty."""
+        if self.void:
+            return [""] * len(self.selection.ids)
+        ids = id_texts(self.selection.ids)
+        for index in self.selection.unbacked.tolist():
+            ids[index] = ""
+        return ids
 
     def arms(self) -> list[str]:
         selection = self.selection
@@ -112,11 +121,11 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
             live.commit(seen)
         return _serve(live, batch, number, may_write=False)
 
-    served = Served(selection, located, selection.ids, withdrawable=False)
+    served = Served(selection, located)
     try:
         if settings.counts_when_issued and batch.contexts.rows:
             served.withdrawable = _write_exposures(live, bandit, selection, batch.request_id)
-            served.ids = served.ids if served.withdrawable else None
+            served.void = not served.withdrawable
         elif settings.attribution_window is None and bandit.arms.any_unshown:
             _write_first_showings(live, bandit, selection, now)
     finally:
