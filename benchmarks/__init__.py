@@ -1,0 +1,1 @@
+"""Measurements of speed and regret. `make bench` and `make bench-regret` run them."""

@@ -1,0 +1,95 @@
+"""Batched selection, over gRPC and in process, against the libraries in process."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from mabwiser.mab import MAB, LearningPolicy
+from vowpalwabbit import Workspace
+
+from benchmarks.timing import Figure, race
+from benchmarks.workload import BATCH, BUCKETS, SEGMENTS, Workload
+from betabucket import Client, Hashed
+from betabucket_cli.server_process import temporary_server
+from betabucket_server.model import events, snapshots
+from betabucket_server.model.bandit import Definition
+from betabucket_server.model.buckets import Segments
+from betabucket_server.model.selector import Request, Selector
+from betabucket_server.model.settings import Settings
+
+# By the number of arms: in process against NumPy, over gRPC against NumPy and against the libraries.
+TARGETS = {10: (5, None, 2), 100: (8, 3, 10), 1000: (8, 6, 20)}
+
+
+def mabwiser(load: Workload) -> Callable[[], object]:
+    """It has no buckets, so it is spared looking one up."""
+    bandit = MAB(load.arms, LearningPolicy.ThompsonSampling(), seed=1)
+    decisions = load.arms * 200
+    bandit.fit(decisions, load.random.binomial(1, 0.05, len(decisions)))
+    contexts = np.zeros((BATCH, 1))
+    return lambda: bandit.predict(contexts)
+
+
+def vowpal_wabbit(load: Workload) -> Callable[[], object]:
+    """It is spared drawing an arm from the probabilities that it predicts."""
+    model = Workspace(f"--cb_explore {load.arm_count} --quiet")
+    for segment in load.next_segments():
+        model.learn(f"{load.random.integers(load.arm_count) + 1}:-1:0.1 | {segment}")
+    return lambda: [model.predict(f"| {segment}") for segment in load.next_segments()]
+
+
+def in_process(load: Workload, trained: bool = True) -> Callable[[], object]:
+    """The service's own model, decision ids and all."""
+    definition = Definition(Segments.declare(SEGMENTS), Settings(), 0.0, np.ones(2, np.uint64), 1)
+    bandit = snapshots.create(definition, load.arms, tag=1)
+    if trained:
+        buckets, arms = np.divmod(np.arange(load.trials.size), load.arm_count)
+        counts = load.trials.ravel().astype(float), load.successes.ravel().astype(float)
+        bandit.apply(events.Recorded(0.0, "history", False, 0, buckets, arms, *counts))
+    selector = Selector(bandit, load.random)
+    return lambda: selector.select(Request(load.next_buckets()), 0.0)
+
+
+def measure() -> Iterator[Figure]:
+    with temporary_server() as server, Client(server.address, timeout=60) as client:
+        for arms, (over_numpy, remote_over_numpy, over_libraries) in TARGETS.items():
+            load = Workload(arms)
+            took = race(
+                {
+                    "NumPy": load.numpy(),
+                    "MABWiser": mabwiser(load),
+                    "Vowpal Wabbit": vowpal_wabbit(load),
+                    "in process": in_process(load),
+                    "in process, no data": in_process(load, trained=False),
+                    "over gRPC": load.select(load.bandit(client)),
+                }
+            )
+            for name, seconds in took.items():
+                yield Figure(f"{arms} arms: {name}", BATCH / seconds, "rows/s")
+            numpy, library = took["NumPy"], min(took["MABWiser"], took["Vowpal Wabbit"])
+            local, remote = took["in process"], took["over gRPC"]
+            yield Figure(f"{arms} arms: in process ÷ NumPy", numpy / local, "×", over_numpy)
+            yield Figure(f"{arms} arms: gRPC ÷ NumPy", numpy / remote, "×", remote_over_numpy)
+            yield Figure(
+                f"{arms} arms: gRPC ÷ faster library", library / remote, "×", over_libraries
+            )
+        yield from _updates_and_hashing(client)
+
+
+def _updates_and_hashing(client: Client) -> Iterator[Figure]:
+    load = Workload(100)
+    columns = {
+        name: [f"{name}-{value}" for value in load.random.integers(30, size=BATCH)]
+        for name in ("country", "device", "hour")
+    }
+    hashed = load.bandit(client, Hashed(list(columns), BUCKETS))
+    took = race(
+        {
+            "numpy": load.numpy(),
+            "segments": load.select(load.bandit(client)),
+            "hashed": lambda: hashed.select_batch(columns).arms,
+            "updated": load.select_and_update(load.bandit(client)),
+        }
+    )
+    yield Figure("100 arms: select and durable update", BATCH / took["updated"], "rows/s")
+    yield Figure("… ÷ NumPy's select alone", took["numpy"] / took["updated"], "×", 1.5)
+    yield Figure("three hashed features ÷ segments", took["segments"] / took["hashed"], "×", 0.75)

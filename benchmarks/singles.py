@@ -1,0 +1,94 @@
+"""One request at a time: alone, from many tasks or threads, and beside a huge batch."""
+
+import asyncio
+import multiprocessing
+import statistics
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.synchronize import Event
+
+import grpc
+import numpy as np
+
+from benchmarks.empty_call import METHOD, empty_server
+from benchmarks.timing import Figure, durations, race
+from benchmarks.workload import SEGMENTS, Workload
+from betabucket import Client, aio
+from betabucket_cli.server_process import temporary_server
+
+SECONDS = 1.5
+
+
+def rate_in_threads(work: Callable[[], object], threads: int) -> float:
+    with ThreadPoolExecutor(threads) as pool:
+        return sum(pool.map(lambda _: len(durations(work, SECONDS)), range(threads))) / SECONDS
+
+
+async def rate_in_tasks(work: Callable[[], Awaitable[object]], tasks: int) -> float:
+    await work()
+    stop = time.perf_counter() + SECONDS
+
+    async def repeat() -> int:
+        count = 0
+        while time.perf_counter() < stop:
+            await work()
+            count += 1
+        return count
+
+    return sum(await asyncio.gather(*(repeat() for _ in range(tasks)))) / SECONDS
+
+
+async def _async_rates(address: str, name: str, empty_address: str) -> tuple[float, float]:
+    async with aio.Client(address) as client, grpc.aio.insecure_channel(empty_address) as channel:
+        bandit, call = await client.bandit(name), channel.unary_unary(METHOD)
+        empty = [await rate_in_tasks(lambda: call(b""), tasks) for tasks in (8, 64, 256)]
+        return await rate_in_tasks(lambda: bandit.select(SEGMENTS[7]), 256), max(empty)
+
+
+def _send_huge_batches(address: str, name: str, started: Event, stop: Event) -> None:
+    with Client(address, timeout=60) as client:
+        bandit, rows = client.bandit(name), SEGMENTS * 1000
+        started.set()
+        while not stop.is_set():
+            bandit.select_batch(rows)
+
+
+def p99_beside_huge_batches(address: str, name: str, select: Callable[[], object]) -> float:
+    spawn = multiprocessing.get_context("spawn")
+    started, stop = spawn.Event(), spawn.Event()
+    sender = spawn.Process(target=_send_huge_batches, args=[address, name, started, stop])
+    sender.start()
+    started.wait()
+    taken = durations(select, 6)
+    stop.set()
+    sender.join()
+    return float(np.percentile(taken, 99))
+
+
+def measure() -> Iterator[Figure]:
+    with (
+        temporary_server() as server,
+        Client(server.address, timeout=60) as client,
+        empty_server() as empty_address,
+        grpc.insecure_channel(empty_address) as channel,
+    ):
+        bandit, call = Workload(100).bandit(client), channel.unary_unary(METHOD)
+
+        def select() -> object:
+            return bandit.select(SEGMENTS[7])
+
+        took = race({"empty": lambda: call(b""), "select": select}, summary=statistics.median)
+        yield Figure("empty call, median", took["empty"] * 1e6, "µs")
+        yield Figure("one select, median", took["select"] * 1e6, "µs")
+        yield Figure("one select ÷ empty call", took["select"] / took["empty"], "×", at_most=1.35)
+
+        ours, empty = asyncio.run(_async_rates(server.address, bandit.name, empty_address))
+        empty = max(empty, *(rate_in_threads(lambda: call(b""), count) for count in (1, 4, 16)))
+        yield Figure("empty call, best rate from threads or tasks", empty, "calls/s")
+        yield Figure("256 asyncio tasks, one select each", ours, "selects/s")
+        yield Figure("… ÷ empty call's best rate", ours / empty, "×", at_least=5)
+        yield Figure("64 threads, one select each", rate_in_threads(select, 64), "selects/s")
+
+        p99 = p99_beside_huge_batches(server.address, bandit.name, select)
+        yield Figure("one select beside million-row batches, p99", p99 * 1e3, "ms", at_most=10)
