@@ -50,6 +50,7 @@ class LiveBandit:
         self.name = name
         self.lock = FairLock()
         self.store_down = False
+        self.decisions_served = self.decisions_over_cap = 0  # by this process
         self._journal, self._random, self._changed = journal, random, changed
         self._clock = SteadyClock(wall)
         self._folding = threading.Lock()  # Only its holder changes the stored state.
@@ -183,6 +184,13 @@ class LiveBandit:
     def holds_erased_names(self) -> bool:
         """Whether the store still has segments that a caller asked to have erased."""
         return self._erased_at > self._saved_at
+
+    def copy_state(self) -> tuple[int, dict[str, Any]]:
+        """Return a sequence, and the whole state at it. Selects go on while it is copied."""
+        with self._folding:
+            if self._stale:
+                self._load()
+            return self._position.sequence, snapshots.capture(self.bandit)
 
     def save_snapshot(self) -> None:
         """Replace the journal so far with a snapshot. Selects go on while the state is copied."""

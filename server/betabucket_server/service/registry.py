@@ -45,7 +45,7 @@ class Registry:
             return sorted(self._bandits)
 
     def get(self, name: str) -> LiveBandit:
-        live = self._bandits.get(name) or self._open(_checked(name))
+        live = self._bandits.get(name) or self._open(checked_name(name))
         if live is None:
             raise no_such_bandit(name)
         return live
@@ -65,7 +65,7 @@ class Registry:
                 return live
             except Deleted:
                 self._drop(live)
-        return self._open(_checked(name))
+        return self._open(checked_name(name))
 
     def _open(self, name: str) -> LiveBandit | None:
         with self._opening, suppress(Deleted):
@@ -114,7 +114,7 @@ class Registry:
 
     def delete(self, name: str) -> None:
         live = self._bandits.get(name)
-        existed = self.store.delete(_checked(name))
+        existed = self.store.delete(checked_name(name))
         if live is not None:
             self._drop(live)
         self.follow(name)  # in case it was opened meanwhile
@@ -126,7 +126,7 @@ def no_such_bandit(name: str) -> NotFound:
     return NotFound("bandit", f"there is none named {quoted(name)}; create it first")
 
 
-def _checked(name: str) -> str:
+def checked_name(name: str) -> str:
     if not _NAME.fullmatch(name):
         text = "use up to 128 ASCII letters, digits and _ . -, starting with a letter or digit"
         raise Invalid("bandit", f"{quoted(name)} is not a bandit's name; {text}")

@@ -132,6 +132,10 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         if selection.reserved:
             with live.lock:
                 selector.release(selection)
+    pages = 0 if selection.lengths is None else len(selection.lengths)
+    decisions, over_cap = len(selection.decisions) - pages, len(selection.over_cap)
+    live.decisions_served += decisions
+    live.decisions_over_cap += over_cap
     return served
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -27,6 +28,7 @@ class Upkeep:
         self._stopping = threading.Event()
         self._behind: set[str] = set()
         self.store_reachable = True
+        self.caught_up_at = time.monotonic()  # when no other replica's write was left to fold
         chores = (self._tick, self._save_snapshots, self._follow, self._refit)
         self._threads = [
             threading.Thread(target=self._repeat, args=[chore], name=chore.__name__, daemon=True)
@@ -100,6 +102,8 @@ class Upkeep:
             self._behind.discard(name)
             with self._apart(name):
                 self._registry.follow(name)
+        if not self._behind:
+            self.caught_up_at = time.monotonic()
         return 0
 
     def _refit(self) -> float:
