@@ -32,13 +32,16 @@ class Connection:
     tls_cert: Annotated[Path | None, _option("TLS_CERT", "A certificate, for mutual TLS.")] = None
     tls_key: Annotated[Path | None, _option("TLS_KEY", "That certificate's private key.")] = None
 
-    def client(self) -> Client:
+    def security(self) -> TLS | None:
         secure = self.tls or self.tls_ca or self.tls_cert or self.tls_key
+        return TLS(ca=self.tls_ca, cert=self.tls_cert, key=self.tls_key) if secure else None
+
+    def client(self) -> Client:
         return Client(
             self.address.split(","),
             timeout=self.timeout,
             token=self.token,
-            tls=TLS(ca=self.tls_ca, cert=self.tls_cert, key=self.tls_key) if secure else None,
+            tls=self.security(),
         )
 
 

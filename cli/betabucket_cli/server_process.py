@@ -1,5 +1,6 @@
 """`betabucket serve` as a child process, for the demo, the examples, benchmarks and tests."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -21,7 +22,12 @@ class ServerProcess:
 
     def start(self) -> None:
         serve = [sys.executable, "-m", "betabucket_cli", "serve", "--listen", self.address]
-        self.process = subprocess.Popen([*serve, *self._options], stdout=subprocess.PIPE, text=True)
+        # The tokens, certificates and metrics port in the environment are another server's.
+        variables = {k: v for k, v in os.environ.items() if not k.startswith("BETABUCKET_")}
+        variables["BETABUCKET_LOG_LEVEL"] = "warning"
+        self.process = subprocess.Popen(
+            [*serve, *self._options], stdout=subprocess.PIPE, text=True, env=variables
+        )
         assert self.process.stdout is not None
         with self.process.stdout as output:
             announcement = output.readline()

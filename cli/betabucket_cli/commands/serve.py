@@ -1,33 +1,138 @@
 """`betabucket serve`."""
 
-import signal
-import threading
-from typing import Annotated
+import os
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from betabucket_cli.console import CommandError
+from betabucket_cli.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
+
+# Not an option, since any user of a machine can read a process's arguments.
+TOKENS_VARIABLE = "BETABUCKET_TOKENS"
+
+_SECURITY, _OPERATIONS = "Security", "Operations"
+_DAY = 86_400
+
+
+class LogFormat(StrEnum):
+    LOGFMT = "logfmt"
+    JSON = "json"
+
+
+class LogLevel(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def _option(name: str, text: str, panel: str | None = None, **more: Any) -> Any:
+    variable = f"BETABUCKET_{name.replace('-', '_').upper()}"
+    return typer.Option(f"--{name}", envvar=variable, help=text, rich_help_panel=panel, **more)
 
 
 def command(
     listen: Annotated[
-        str, typer.Option(help="HOST:PORT. Port 0 takes a free one.")
+        str, _option("listen", "HOST:PORT. Port 0 takes a free one.")
     ] = "127.0.0.1:50051",
-    store: Annotated[str, typer.Option(help="A folder, or valkey://…")] = "./betabucket-data",
-    seed: Annotated[int | None, typer.Option(min=0, help="Make the draws repeatable.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+    accept_unsafe_store: AcceptUnsafeStore = False,
+    seed: Annotated[int | None, _option("seed", "Make the draws repeatable.", min=0)] = None,
+    tokens_file: Annotated[
+        Path | None,
+        _option("tokens-file", f"Lines of ROLE:TOKEN. Or set {TOKENS_VARIABLE}.", _SECURITY),
+    ] = None,
+    server_cert: Annotated[
+        Path | None, _option("server-cert", "Use TLS, with this PEM certificate chain.", _SECURITY)
+    ] = None,
+    server_key: Annotated[Path | None, _option("server-key", "Its private key.", _SECURITY)] = None,
+    client_ca: Annotated[
+        Path | None, _option("client-ca", "Require certificates from this authority.", _SECURITY)
+    ] = None,
+    allow_unauthenticated: Annotated[
+        bool, _option("allow-unauthenticated", "Beyond loopback, let anyone in.", _SECURITY)
+    ] = False,
+    allow_plaintext_tokens: Annotated[
+        bool,
+        _option("allow-plaintext-tokens", "Beyond loopback, take tokens without TLS.", _SECURITY),
+    ] = False,
+    metrics: Annotated[
+        str | None,
+        _option("metrics", "Serve metrics at PORT on loopback, or HOST:PORT.", _OPERATIONS),
+    ] = None,
+    log_format: Annotated[
+        LogFormat, _option("log-format", "Logs go to standard error.", _OPERATIONS)
+    ] = LogFormat.LOGFMT,
+    log_level: Annotated[
+        LogLevel, _option("log-level", "The least that is logged.", _OPERATIONS)
+    ] = LogLevel.INFO,
+    max_calls: Annotated[
+        int,
+        _option("max-calls", "Shed calls of a kind past this many.", _OPERATIONS, min=1, max=10**5),
+    ] = 256,
+    connection_age: Annotated[
+        int,
+        _option(
+            "connection-age", "Seconds until a client reconnects.", _OPERATIONS, min=1, max=_DAY
+        ),
+    ] = 120,
+    drain_delay: Annotated[
+        int,
+        _option("drain-delay", "Seconds to serve on after SIGTERM.", _OPERATIONS, min=0, max=_DAY),
+    ] = 0,
 ) -> None:
     """Run a server until it is sent SIGTERM or Ctrl-C."""
+    from betabucket_cli import serving
+
+    serving.exit_at_once_on_signals()
+
     from betabucket_server.journal.contract import StoreError
     from betabucket_server.journal.stores import open_store
+    from betabucket_server.rpc.addresses import Address
+    from betabucket_server.rpc.logs import log_to_standard_error
+    from betabucket_server.rpc.security import Security
+    from betabucket_server.rpc.tokens import Tokens
+
+    log_to_standard_error(log_level, as_json=log_format is LogFormat.JSON)
+    sources = _token_sources(tokens_file)
+    security = Security(
+        tokens=Tokens(sources) if sources else None,
+        cert=server_cert,
+        key=server_key,
+        client_ca=client_ca,
+        allow_unauthenticated=allow_unauthenticated,
+        allow_plaintext_tokens=allow_plaintext_tokens,
+    )
+    # The server checks these too, but only after the slow imports, and with a store made for it.
+    address = Address.parse(listen)
+    security.check_exposure(address)
+    security.credentials()
+    address.require_free()
+
     from betabucket_server.rpc.server import Server
 
-    stopping = threading.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: stopping.set())
+    def start() -> Server:
+        return Server(
+            open_store(store, accept_unsafe=accept_unsafe_store),
+            str(address),
+            seed=seed,
+            security=security,
+            metrics=metrics,
+            max_calls=max_calls,
+            connection_age=connection_age,
+            prepare=serving.prepare_process,
+        )
+
     try:
-        server = Server(open_store(store), listen, seed=seed)
+        serving.run(start, drain_delay)
     except StoreError as error:
         raise CommandError(str(error)) from error
-    with server:
-        print(f"listening on {server.address}", flush=True)
-        stopping.wait()
+
+
+def _token_sources(file: Path | None) -> dict[str, str]:
+    sources = {str(file): file.read_text("utf-8-sig", "replace")} if file else {}
+    if TOKENS_VARIABLE in os.environ:
+        sources[TOKENS_VARIABLE] = os.environ[TOKENS_VARIABLE]
+    return sources

@@ -14,6 +14,11 @@ log = logging.getLogger(__name__)
 DETAIL_KEY = "betabucket-error-bin"
 _LONGEST_TEXT = 1200  # bytes: the text travels percent-encoded, in a header of at most 8 KB
 
+
+class Abandoned(Exception):
+    """The caller has stopped waiting."""
+
+
 CODES: dict[type[Exception], grpc.StatusCode] = {
     errors.Invalid: grpc.StatusCode.INVALID_ARGUMENT,
     errors.NotFound: grpc.StatusCode.NOT_FOUND,
@@ -21,6 +26,7 @@ CODES: dict[type[Exception], grpc.StatusCode] = {
     errors.Conflict: grpc.StatusCode.ABORTED,
     errors.WrongState: grpc.StatusCode.FAILED_PRECONDITION,
     errors.OverLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    Abandoned: grpc.StatusCode.DEADLINE_EXCEEDED,
     StoreUnavailable: grpc.StatusCode.UNAVAILABLE,
     # The retry finds the bandit reloaded, gone or made anew, whichever is true.
     Diverged: grpc.StatusCode.UNAVAILABLE,

@@ -1,0 +1,47 @@
+"""`betabucket restore`."""
+
+import json
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from betabucket_cli.console import CommandError, JsonFlag, out
+from betabucket_cli.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="What `betabucket backup` wrote.", dir_okay=False)],
+    store: StoreOption = DEFAULT_STORE,
+    accept_unsafe_store: AcceptUnsafeStore = False,
+    bandit: Annotated[
+        list[str] | None, typer.Option(help="Only this bandit. May be given again.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite the store's bandits of the same names.")
+    ] = False,
+    check: Annotated[bool, typer.Option("--check", help="Only check the file.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Put a backup's bandits into a store: a folder whose server is stopped, or any Valkey."""
+    from betabucket_server.journal.contract import StoreError
+    from betabucket_server.journal.stores import open_store
+    from betabucket_server.service import backup
+    from betabucket_server.service.backup_file import BackupFile
+
+    try:
+        with file.open("rb") as opened:
+            contents = BackupFile(opened, str(file))
+            names = backup.check(contents, bandit or ())
+            if not check:
+                with closing(open_store(store, accept_unsafe=accept_unsafe_store)) as target:
+                    backup.restore(contents, names, target, replace)
+    except StoreError as error:
+        raise CommandError(str(error)) from error
+
+    done = "checked" if check else "restored"
+    if as_json:
+        print(json.dumps({done: names}))
+    else:
+        out.print(f"{done} {', '.join(names) or 'a backup of no bandits'}")

@@ -1,0 +1,64 @@
+"""A process that is nothing but a server: its signals, and the interpreter's tuning.
+
+It imports nothing slow at the top, so that signals are obeyed from the first moment.
+"""
+
+import gc
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from betabucket_server.rpc.server import Server
+
+log = logging.getLogger("betabucket_server")
+
+# With the usual 5 ms, a select would wait that long for any busy thread to give up the interpreter.
+_SWITCH_INTERVAL = 0.0005
+
+
+def _on_signals(action: Callable[[], object]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: action())
+
+
+def exit_at_once_on_signals() -> None:
+    """A server that is starting has promised nothing, and its store survives any sudden end."""
+    _on_signals(lambda: os._exit(0))
+
+
+def prepare_process() -> None:
+    from betabucket_server.service.compiling import when_compiling
+    from betabucket_server.service.warmup import warm_up
+
+    notice = "compiling for this machine, which is slow, and is cached where a folder is writable"
+    with when_compiling(lambda: log.warning(notice)):
+        warm_up()
+    sys.setswitchinterval(_SWITCH_INTERVAL)
+    # Spare later collections the compiler's objects. Not the bandits: those may yet be deleted.
+    gc.collect()
+    gc.freeze()
+
+
+def run(start: Callable[[], "Server"], drain_delay: float) -> None:
+    # Only the main thread handles signals, so it stays out of the long calls into LLVM and SQLite.
+    with ThreadPoolExecutor(1) as starter:
+        server = starter.submit(start).result()
+    with server:
+        signals: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, it is safe in a handler.
+        _on_signals(lambda: signals.put(None))
+        facts = {"address": server.address, "bandits": len(server.registry.loaded())}
+        page = {"metrics": server.metrics_address} if server.metrics_address else {}
+        log.info("serving", extra=facts | page)
+        print(f"listening on {server.address}", flush=True)
+        signals.get()
+        server.health.ready = False
+        log.info("draining")
+        time.sleep(drain_delay)
+    log.info("stopped")
