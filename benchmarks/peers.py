@@ -16,7 +16,7 @@ from betabucket_server.model.buckets import Segments
 from betabucket_server.model.selector import Request, Selector
 from betabucket_server.model.settings import Settings
 
-# By the number of arms: in process against NumPy, over gRPC against NumPy and against the libraries.
+# By arms: in process over NumPy, gRPC over NumPy, and gRPC over the faster library.
 TARGETS = {10: (5, None, 2), 100: (8, 3, 10), 1000: (8, 6, 20)}
 
 
