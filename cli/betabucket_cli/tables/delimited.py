@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from betabucket_cli.console import CommandError
-from betabucket_cli.tables.table import Columns, Row, TextTable, folded
+from betabucket_cli.tables.table import Columns, Row, folded
+from betabucket_cli.tables.text import TextTable
 from betabucket_cli.wording import counted
 
 _DELIMITERS = ",;\t|"
@@ -82,7 +83,7 @@ class DelimitedTable(TextTable):
         raise self.error(f"{counted(len(row), 'value')} for {width} columns; {advice}")
 
     def _find_header(self, expected: set[str]) -> _Header:
-        """The row, and the delimiter, that give the most expected names, and then the most names."""
+        """The row and delimiter that give the most expected names, and then the most names."""
         with self._lines() as lines:
             top = list(islice(lines, _LINES_ABOVE_HEADER))
         candidates = []

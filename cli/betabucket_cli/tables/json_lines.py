@@ -7,7 +7,8 @@ from typing import Any
 
 import msgspec
 
-from betabucket_cli.tables.table import Columns, Row, TextTable
+from betabucket_cli.tables.table import Columns, Row
+from betabucket_cli.tables.text import TextTable
 from betabucket_cli.wording import quoted
 
 _LINES_SAMPLED = 1000
@@ -37,7 +38,7 @@ class JsonLinesTable(TextTable):
     def _records(self) -> Iterator[dict[str, Any]]:
         decode = msgspec.json.Decoder(dict[str, Any]).decode
         with self._lines() as lines:
-            for self.position, line in enumerate(lines, 1):  # noqa: B020
+            for self.position, line in enumerate(lines, 1):
                 if not line.isspace():
                     try:
                         yield decode(line)

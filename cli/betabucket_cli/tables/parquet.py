@@ -1,5 +1,6 @@
 """Parquet, through DuckDB. Columns are chosen by number, so no name of the user's becomes SQL."""
 
+import hashlib
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -33,7 +34,7 @@ class ParquetTable(Table):
         with self._relation() as relation:
             self.columns = relation.columns
             self._kinds = [kind.id for kind in relation.types]
-            ((self._length,),) = relation.count("*").fetchall()
+            ((self._length,),) = relation.aggregate("count(*)").fetchall()
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         self.position = 0
@@ -45,6 +46,10 @@ class ParquetTable(Table):
                     self.position += 1
                     if any(row):
                         yield row
+
+    def fingerprints(self) -> list[str]:
+        with self.path.open("rb") as file:
+            return [hashlib.file_digest(file, "sha256").hexdigest()]
 
     def _as_text(self, column: int) -> str:
         kind = self._kinds[column]

@@ -1,14 +1,9 @@
 """What every format offers: named columns, rows of text, and errors that say where."""
 
-import gzip
-import io
 import re
-import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO
 
 from betabucket_cli.console import CommandError
 from betabucket_cli.wording import quoted, suggestion
@@ -42,6 +37,10 @@ class Table(ABC):
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         """These columns of each row that is not blank. A missing value is empty."""
 
+    @abstractmethod
+    def fingerprints(self) -> list[str]:
+        """Digests of ever longer beginnings of the file, the last being of all of it."""
+
     def name(self, value: str) -> str:
         """The name that a value stands for."""
         return value
@@ -65,39 +64,3 @@ class Table(ABC):
         """An error about the row that `rows` last gave."""
         where = "" if column is None else f", column {quoted(self.columns[column])}"
         return CommandError(f"{self.path}, {self.unit} {self.position}{where}: {problem}")
-
-
-class TextTable(Table):
-    """A format made of lines, which may be gzipped."""
-
-    def __init__(self, path: Path, encoding: str) -> None:
-        super().__init__(path)
-        self._encoding = encoding
-
-    @contextmanager
-    def _lines(self) -> Iterator[Iterator[str]]:
-        with self.path.open("rb") as raw:
-            size = max(1, self.path.stat().st_size)
-
-            def lines(text: TextIO) -> Iterator[str]:
-                while block := text.readlines(2**16):
-                    self.progress = raw.tell() / size
-                    yield from block
-
-            try:
-                with self._decoded(raw) as text:
-                    yield lines(text)
-            except UnicodeError:
-                raise CommandError(
-                    f"{self.path} is not {self._encoding.removesuffix('-sig')} text; save it as "
-                    "UTF-8, or give its --encoding, such as cp1252 or utf-16"
-                ) from None
-            except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise CommandError(f"{self.path} is not a whole gzip file: {error}") from None
-
-    def _decoded(self, raw: BinaryIO) -> TextIO:
-        source = gzip.open(raw) if self.path.suffix.lower() == ".gz" else raw  # noqa: SIM115
-        try:
-            return io.TextIOWrapper(source, self._encoding, newline="")
-        except LookupError:
-            raise CommandError(f"there is no encoding {quoted(self._encoding)}") from None

@@ -1,0 +1,108 @@
+"""The difference between a declared bandit and the live one, and how to remove it."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from betabucket import Bandit, Buckets, Client, Hashed, NotFoundError, Prior, Settings
+from betabucket_cli.declarations import SETTING_READERS, Declaration, refusals_located
+from betabucket_cli.durations import format_duration
+from betabucket_cli.toml_file import Section
+from betabucket_cli.wording import listed, quoted
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What applying a declaration would do. Nothing in it removes an arm, a count or a bandit."""
+
+    declaration: Declaration
+    live: Bandit | None
+    changes: dict[str, tuple[Any, Any]]
+    """Each setting's present and declared value. A new bandit's present ones are the defaults."""
+    new_arms: list[str]
+    undeclared_arms: list[str]
+
+    @property
+    def action(self) -> str:
+        if self.live is None:
+            return "create"
+        return "change" if self.changes or self.new_arms else "none"
+
+    def carry_out(self, client: Client) -> None:
+        if self.live is None:
+            self.declaration.create(client)
+            return
+        # Settings first: a pool's new arms must not be served under the old ones.
+        self.configure()
+        if self.new_arms:
+            self.live.add_arms(self.new_arms)
+
+    def configure(self, validate_only: bool = False) -> None:
+        """The server refuses this if someone has changed the same settings since the plan."""
+        if self.live is not None and self.changes:
+            declared = {name: new for name, (_, new) in self.changes.items()}
+            with refusals_located(self.declaration.section):
+                self.live.configure(validate_only=validate_only, **declared)
+
+
+def make_plan(client: Client, declaration: Declaration) -> Plan:
+    """Have the server check every part of a declaration, and store nothing."""
+    try:
+        with refusals_located(declaration.section):
+            live = client.bandit(declaration.name)
+    except NotFoundError:
+        declaration.create(client, validate_only=True)
+        changes = _changes(Prior(1, 1), Settings(), declaration)
+        return Plan(declaration, None, changes, declaration.arms, [])
+
+    info, arms = live.info(), dict.fromkeys(arm.name for arm in live.arms())
+    if _canonical(info.buckets) != _canonical(declaration.buckets):
+        raise declaration.section.error(
+            "buckets",
+            f"the bandit has {describe_buckets(info.buckets)}, not "
+            f"{describe_buckets(declaration.buckets)}. Buckets cannot change, since the counts are "
+            "kept by them; put these back, or declare a bandit of another name",
+        )
+    declared = set(declaration.arms)
+    plan = Plan(
+        declaration,
+        live,
+        _changes(info.prior, info.settings, declaration),
+        [arm for arm in declaration.arms if arm not in arms],
+        [arm for arm in arms if arm not in declared],
+    )
+    plan.configure(validate_only=True)
+    if plan.new_arms:  # declaring the bandit as it now is checks just the arms
+        as_it_is = replace(declaration, prior=info.prior, settings=info.settings)
+        as_it_is.create(client, validate_only=True)
+    return plan
+
+
+def _changes(prior: Prior, settings: Settings, to: Declaration) -> dict[str, tuple[Any, Any]]:
+    present = {"prior": prior} | asdict(settings)
+    declared = {"prior": to.prior} | asdict(to.settings)
+    return {name: (old, declared[name]) for name, old in present.items() if old != declared[name]}
+
+
+def _canonical(buckets: Buckets) -> object:
+    if isinstance(buckets, Hashed) or buckets.names is None:
+        return buckets
+    return {*buckets.names, buckets.other}, buckets.other
+
+
+def describe_buckets(buckets: Buckets) -> str:
+    if isinstance(buckets, Hashed):
+        return f"{listed(buckets.features)} hashed into {buckets.count:,} with seed {buckets.seed}"
+    if buckets.names is None:
+        return "open segments"
+    other = f" with any other going to {quoted(buckets.other)}" if buckets.other else ""
+    return f"segments {listed(buckets.names)}{other}"
+
+
+def describe_setting(name: str, value: Any) -> str:
+    if value is None:
+        return "off"
+    if isinstance(value, Prior):
+        return "learned" if value.is_learned else f"Beta({value.alpha:.10g}, {value.beta:.10g})"
+    if SETTING_READERS[name] is Section.duration:
+        return format_duration(value)
+    return value if isinstance(value, str) else f"{value:.15g}"

@@ -1,0 +1,69 @@
+"""`betabucket apply`."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from betabucket_cli.applying import Plan, describe_buckets, describe_setting, make_plan
+from betabucket_cli.connection import Connection, connected
+from betabucket_cli.console import JsonFlag, out
+from betabucket_cli.declarations import read_declarations
+from betabucket_cli.wording import counted, listed
+
+_HEADINGS = {"create": "+ {}: new", "change": "~ {}: differs", "none": "= {}: up to date"}
+
+
+@connected
+def command(
+    connection: Connection,
+    file: Annotated[Path, typer.Argument(help="A TOML file with a table for each bandit.")],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the difference, and change nothing.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Create the bandits that a file declares, or bring them into line. Nothing is deleted."""
+    declarations = read_declarations(file)
+    with connection.client() as client:
+        plans = [make_plan(client, declaration) for declaration in declarations]
+        for plan in plans:
+            if not dry_run:
+                plan.carry_out(client)
+            if not as_json:
+                out.print("\n    ".join(_in_words(plan)), soft_wrap=True)
+    differing = sum(plan.action != "none" for plan in plans)
+    if as_json:
+        bandits = {plan.declaration.name: _as_data(plan) for plan in plans}
+        print(json.dumps({"dry_run": dry_run, "bandits": bandits}, default=asdict))
+    elif not differing:
+        out.print("No changes.")
+    elif dry_run:
+        out.print(f"Dry run: {counted(differing, 'bandit')} would change.")
+    else:
+        out.print(f"Applied to {counted(differing, 'bandit')}.")
+
+
+def _in_words(plan: Plan) -> Iterator[str]:
+    yield _HEADINGS[plan.action].format(plan.declaration.name)
+    if plan.live is None:
+        yield f"buckets: {describe_buckets(plan.declaration.buckets)}"
+    for name, values in plan.changes.items():
+        old, new = (describe_setting(name, value) for value in values)
+        yield f"{name}: {new}" if plan.live is None else f"{name}: {old} -> {new}"
+    if plan.new_arms:
+        yield f"new arms: {listed(plan.new_arms)}"
+    if plan.undeclared_arms and plan.declaration.arms:
+        yield f"arms that are not in the file, and are kept: {listed(plan.undeclared_arms)}"
+
+
+def _as_data(plan: Plan) -> dict[str, Any]:
+    return {
+        "action": plan.action,
+        "settings": {name: {"from": old, "to": new} for name, (old, new) in plan.changes.items()},
+        "new_arms": plan.new_arms,
+        "undeclared_arms": plan.undeclared_arms,
+    }

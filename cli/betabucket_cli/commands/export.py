@@ -1,0 +1,37 @@
+"""`betabucket export`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from betabucket_cli.connection import Connection, connected
+from betabucket_cli.console import JsonFlag, out, printable
+from betabucket_cli.wording import counted
+
+
+@connected
+def command(
+    connection: Connection,
+    bandit: Annotated[str, typer.Argument(help="The bandit's name.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="A .csv, .tsv, .jsonl or .parquet file.")
+    ],
+    as_json: JsonFlag = False,
+) -> None:
+    """Write the counts and posterior of every cell that has data."""
+    from betabucket_cli.exporting import export_columns
+    from betabucket_cli.tables import writer_for
+
+    write = writer_for(output)
+    with connection.client() as client:
+        columns = export_columns(client.bandit(bandit))
+    write(columns)
+    _, arms = columns["arm"]
+    if as_json:
+        print(json.dumps({"bandit": bandit, "output": str(output), "cells": len(arms)}))
+    else:
+        out.print(
+            f"Wrote {counted(len(arms), 'cell')} to {printable(str(output))}.", soft_wrap=True
+        )

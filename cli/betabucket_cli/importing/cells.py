@@ -1,0 +1,81 @@
+"""A row's context and arm, checked as the server will check them, but while the line is known."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+from betabucket import Buckets, Hashed, Segments
+from betabucket.buckets import DEFAULT_SEGMENT
+from betabucket_cli.exporting import hashing_of
+from betabucket_cli.importing.layout import Layout
+from betabucket_cli.tables import Table
+from betabucket_cli.tables.table import Row
+from betabucket_cli.wording import quoted, suggestion
+from betabucket_server.model import limits
+
+_REMEMBERED = 20_000
+
+
+class CellReader:
+    """Turns the values of a layout's context and arm into the names that they stand for."""
+
+    def __init__(self, table: Table, layout: Layout, buckets: Buckets) -> None:
+        self._table, self._layout, self._buckets = table, layout, buckets
+        self._declared = dict.fromkeys((isinstance(buckets, Segments) and buckets.names) or ())
+        readers: dict[str, Callable[[Row], Row]] = {
+            "segment": self._segment,
+            "features": lambda values: tuple(map(table.name, values)),
+            "hash bucket": self._hash_bucket,
+        }
+        self._context = lru_cache(_REMEMBERED)(readers[layout.kind])
+        self._arm = lru_cache(_REMEMBERED)(self._new_arm)
+        self.arms: dict[str, int] = {}
+        """Each arm, and the line on which it first comes."""
+
+    def __call__(self, values: Row) -> Row:
+        return (*self._context(values[:-1]), self._arm(values[-1]))
+
+    def _new_arm(self, value: str) -> str:
+        arm = self._name(value, self._layout.arm)
+        if not arm:
+            raise self._table.error(
+                "the arm is missing; name it, or remove the row", self._layout.arm
+            )
+        self.arms.setdefault(arm, self._table.position)
+        if len(self.arms) > limits.ARMS:
+            problem = f"a bandit holds up to {limits.ARMS:,} arms; is this the right column?"
+            raise self._table.error(problem, self._layout.arm)
+        return arm
+
+    def _segment(self, values: Row) -> Row:
+        assert isinstance(self._buckets, Segments)
+        column = self._layout.context[0] if values else None
+        segment = (self._name(values[0], column) if values else "") or DEFAULT_SEGMENT
+        if self._declared and segment not in self._declared and not self._buckets.other:
+            if not values:
+                raise self._table.error("this bandit declares its segments; give --segment COLUMN")
+            advice = suggestion(segment, self._declared)
+            raise self._table.error(
+                f"the bandit has no segment {quoted(segment)}; {advice}", column
+            )
+        return (segment,)
+
+    def _hash_bucket(self, values: Row) -> Row:
+        assert isinstance(self._buckets, Hashed)
+        number, count = values[0].strip().removesuffix(".0"), self._buckets.count
+        if values[1:] and self._table.name(values[1]) != (hashing := hashing_of(self._buckets)):
+            problem = f"the file has {quoted(values[1])}, and this bandit has {hashing}"
+            raise self._table.error(f"{problem}; import it into a bandit that hashes as it did")
+        if not (number.isdecimal() and float(number) < count):
+            raise self._table.error(
+                f"{quoted(values[0])} is not a bucket from 0 to {count - 1}; this bandit is "
+                "hashed, so give its buckets' numbers, or leave --segment out to read its features",
+                self._layout.context[0],
+            )
+        return (str(int(float(number))),)
+
+    def _name(self, value: str, column: int | None) -> str:
+        name = self._table.name(value)
+        if len(name.encode()) > limits.NAME_BYTES:
+            problem = f"{quoted(name)} is too long; a name has up to {limits.NAME_BYTES} bytes"
+            raise self._table.error(problem, column)
+        return name

@@ -1,0 +1,92 @@
+"""An import from start to finish."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from betabucket import Bandit, Hashed, UnavailableError
+from betabucket_cli.console import CommandError
+from betabucket_cli.importing.layout import Layout, Mapping, find_layout
+from betabucket_cli.importing.reading import read_contents
+from betabucket_cli.importing.sending import Sender
+from betabucket_cli.importing.totals import subtotals
+from betabucket_cli.tables import Table, open_table
+from betabucket_cli.wording import closest, counted, quoted
+
+_ARMS_A_CALL = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    add_arms: bool = False
+    dry_run: bool = False
+    label: str = ""
+    decimal: str | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the file holds, and what was added or, in a dry run, would be."""
+
+    rows: int
+    cells: int
+    trials: int
+    successes: float
+    new_arms: list[str]
+    trials_added: int
+    counted_from_another_file: bool
+
+
+def import_file(
+    bandit: Bandit,
+    path: Path,
+    mapping: Mapping,
+    options: Options,
+    on_progress: Callable[[str, float], None] = lambda stage, share: None,
+) -> Summary:
+    features = bandit.buckets.features if isinstance(bandit.buckets, Hashed) else ()
+    expected = [*mapping.names, *(features if mapping.segment is None else ())]
+    table = open_table(path, expected, options.encoding)
+    layout = find_layout(table, mapping, bandit.buckets)
+    with subtotals() as sums:
+        checking = partial(on_progress, "Checking")
+        contents = read_contents(table, layout, bandit.buckets, options.decimal, sums, checking)
+        sender = Sender(bandit, table, layout, contents.totals, options.label, table.fingerprints())
+        missing = sender.missing()
+
+        # Only the missing parts need their arms: a rerun must not bring a forgotten arm back.
+        known = {arm.name for arm in bandit.arms()}
+        new = {a: at for a, at in contents.arms.items() if a in missing.arms and a not in known}
+        if new and not options.add_arms:
+            raise _unknown_arms(table, layout, new, known)
+        new_arms, added = list(new), missing.trials
+        if not options.dry_run:
+            try:
+                for start in range(0, len(new_arms), _ARMS_A_CALL):
+                    bandit.add_arms(new_arms[start : start + _ARMS_A_CALL])
+                added = sender.send(missing, partial(on_progress, "Sending"))
+            except UnavailableError as error:
+                advice = "run the same command again, and it will add only what is missing"
+                raise CommandError(f"{error}\nThe import stopped part way; {advice}") from error
+    return Summary(
+        contents.rows,
+        contents.totals.cells,
+        contents.trials,
+        contents.successes,
+        new_arms,
+        added,
+        missing.from_another_file,
+    )
+
+
+def _unknown_arms(
+    table: Table, layout: Layout, lines: dict[str, int], known: Collection[str]
+) -> CommandError:
+    arm, table.position = next(iter(lines.items()))
+    others = f", nor {counted(len(lines) - 1, 'other')} in the file" if len(lines) > 1 else ""
+    close = closest(arm, known)
+    advice = f"did you mean {quoted(close)}? If not, give" if close else "give"
+    problem = f"the bandit has no arm {quoted(arm)}{others}; {advice} --add-arms"
+    return table.error(problem, layout.arm)

@@ -1,0 +1,95 @@
+"""Which of a file's columns hold the context, the arm and the outcome."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from betabucket import Buckets, Hashed
+from betabucket_cli.console import CommandError
+from betabucket_cli.exporting import is_export
+from betabucket_cli.tables import Table
+from betabucket_cli.wording import listed, quoted
+
+
+@dataclass(frozen=True)
+class Mapping:
+    """The columns as the user named them."""
+
+    arm: str
+    reward: str | None
+    trials: str | None
+    successes: str | None
+    segment: str | None
+
+    def __post_init__(self) -> None:
+        given = [name is not None for name in (self.reward, self.trials, self.successes)]
+        if given not in ([True, False, False], [False, True, True], [False, False, False]):
+            raise CommandError("give either --reward, or both --trials and --successes")
+
+    @property
+    def names(self) -> list[str]:
+        named = (self.arm, self.reward, self.trials, self.successes, self.segment)
+        return [name for name in named if name is not None]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns, by number. `outcome` is a reward, or trials and successes."""
+
+    kind: Literal["segment", "features", "hash bucket"]
+    context: list[int]
+    arm: int
+    outcome: list[int]
+
+    @property
+    def columns(self) -> list[int]:
+        return [*self.context, self.arm, *self.outcome]
+
+
+def find_layout(table: Table, mapping: Mapping, buckets: Buckets) -> Layout:
+    arm, outcome = table.column(mapping.arm), list(map(table.column, _outcome(table, mapping)))
+    segment = "bucket" if mapping.segment is None and is_export(table) else mapping.segment
+    if not isinstance(buckets, Hashed):
+        if mapping.segment is None and segment and table.has("hashing"):
+            raise CommandError(
+                f"{table.path} is from a hashed bandit, and this one has segments; to take the "
+                "buckets' numbers for segments' names, give --segment bucket"
+            )
+        layout = Layout("segment", [] if segment is None else [table.column(segment)], arm, outcome)
+    elif segment is None:
+        layout = Layout("features", _features(table, buckets), arm, outcome)
+    else:
+        # The hashing beside each number shows that the number means the same in this bandit.
+        context = [table.column(segment)]
+        if table.has("hashing"):
+            context.append(table.column("hashing"))
+        elif mapping.segment is None:
+            raise CommandError(
+                f"{table.path} does not say how its buckets were hashed; if they are this "
+                "bandit's, give --segment bucket"
+            )
+        layout = Layout("hash bucket", context, arm, outcome)
+    for column in (arm, *outcome):
+        if layout.columns.count(column) > 1:
+            name = quoted(table.columns[column])
+            raise CommandError(f"column {name} is used twice; give each option its own column")
+    return layout
+
+
+def _outcome(table: Table, mapping: Mapping) -> list[str]:
+    named = [name for name in (mapping.reward, mapping.trials, mapping.successes) if name]
+    usual = [names for names in (["reward"], ["trials", "successes"]) if all(map(table.has, names))]
+    if not named and len(usual) != 1:
+        raise CommandError(
+            "give --reward COLUMN, or --trials COLUMN and --successes COLUMN; "
+            f"{table.path} has {listed(table.columns)}"
+        )
+    return named or usual[0]
+
+
+def _features(table: Table, buckets: Hashed) -> list[int]:
+    if lacking := [name for name in buckets.features if not table.has(name)]:
+        raise CommandError(
+            f"{table.path} has no column for {listed(lacking)}, which this bandit hashes; name a "
+            f"column after each feature (it has {listed(table.columns)})"
+        )
+    return list(map(table.column, buckets.features))

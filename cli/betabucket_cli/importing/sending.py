@@ -1,0 +1,128 @@
+"""Sends a file's totals so that they count once. The bandit remembers, so any machine can rerun.
+
+An import is known by its totals, which no change of name, format or row order affects. They are
+sent in sorted parts, each under a key that the bandit keeps for life, so a rerun adds just the
+parts that are missing. Marks, which are records of no trials, say which totals were begun and which
+files they came from, so that the same rows cannot come back as other totals unnoticed.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from betabucket import Bandit, Contexts, Hashed, InvalidRequestError
+from betabucket_cli.console import CommandError
+from betabucket_cli.importing.layout import Layout
+from betabucket_cli.importing.totals import Part, Totals
+from betabucket_cli.tables import Table
+
+
+class Missing(NamedTuple):
+    """What the bandit has yet to count."""
+
+    parts: set[int]
+    arms: set[str]
+    trials: int
+    from_another_file: bool
+    """The rest was counted from a file that differs from this one."""
+
+
+@dataclass(frozen=True)
+class Sender:
+    bandit: Bandit
+    table: Table
+    layout: Layout
+    totals: Totals
+    label: str
+    fingerprints: list[str]
+
+    def missing(self) -> Missing:
+        """Ask the server, and store nothing."""
+        begun = self._is_marked("totals", self.totals.digest)
+        if not begun:
+            self._refuse_known_file()
+        parts, arms, trials = set(), set(), 0
+        for number, part in enumerate(self.totals.parts()):
+            if not (begun and self._has_counted(part, self._part_key(number))):
+                parts.add(number)
+                arms.update(part.arms)
+                trials += sum(part.trials)
+        differs = begun and not self._is_marked("file", self.fingerprints[-1])
+        return Missing(parts, arms, trials, differs)
+
+    def send(self, missing: Missing, on_progress: Callable[[float], None]) -> int:
+        """Return the trials that were added. Another run of the same import may add the others."""
+        sent = added = 0
+        for number, part in enumerate(self.totals.parts()):
+            if number in missing.parts:
+                if not sent:
+                    self._leave_marks(part)
+                if self._record(part, self._part_key(number)):
+                    added += sum(part.trials)
+                sent += 1
+                on_progress(sent / len(missing.parts))
+        return added
+
+    def _leave_marks(self, part: Part) -> None:
+        # The totals first: a rerun that found only the file's mark would refuse to go on.
+        self._record(_no_trials(part), self._key("totals", self.totals.digest))
+        for kind, fingerprint in zip(("file", "most"), reversed(self.fingerprints), strict=False):
+            self._record(_no_trials(part), self._key(kind, fingerprint))
+
+    def _refuse_known_file(self) -> None:
+        *beginnings, whole = self.fingerprints
+        if self._is_marked("file", whole):
+            problem = "was imported before, with other columns or options, and its rows would"
+            advice = "if these columns hold other outcomes"
+        elif any(self._is_marked("most", beginning) for beginning in beginnings):
+            problem = "begins with the rows of a file that was imported before, and they would"
+            advice = "import just the new rows or, if all of them are new"
+        else:
+            return
+        # The marks may be those of the same import, begun elsewhere a moment ago.
+        if not self._is_marked("totals", self.totals.digest):
+            raise CommandError(
+                f"{self.table.path} {problem} count twice; {advice}, give it a --label of its own"
+            )
+
+    def _is_marked(self, kind: str, digest: str) -> bool:
+        return self._has_counted(Part([], [""], [0], [0.0]), self._key(kind, digest))
+
+    def _has_counted(self, part: Part, key: str) -> bool:
+        try:
+            return not self._record(part, key, validate_only=True)
+        except InvalidRequestError:  # the server looks at names only when the key is new
+            return False
+
+    def _record(self, part: Part, key: str, validate_only: bool = False) -> bool:
+        return self.bandit.record(
+            self._contexts(part),
+            part.arms,
+            part.trials,
+            part.successes,
+            key=key,
+            keep_key=True,
+            validate_only=validate_only,
+        )
+
+    def _contexts(self, part: Part) -> Contexts:
+        buckets = self.bandit.buckets
+        if not part.context:
+            return [None]
+        if not isinstance(buckets, Hashed):
+            return part.context[0]
+        if self.layout.kind == "hash bucket":
+            return list(map(int, part.context[0]))
+        return dict(zip(buckets.features, part.context, strict=True))
+
+    def _part_key(self, number: int) -> str:
+        return self._key(f"part{number}", self.totals.digest)
+
+    def _key(self, kind: str, digest: str) -> str:
+        labelled = hashlib.sha256(f"{digest}{self.label!a}".encode()).hexdigest()
+        return f"import:{labelled[:32]}:{kind}"
+
+
+def _no_trials(part: Part) -> Part:
+    return Part([column[:1] for column in part.context], part.arms[:1], [0], [0.0])
