@@ -30,7 +30,11 @@ class ServerProcess:
         )
         assert self.process.stdout is not None
         with self.process.stdout as output:
-            announcement = output.readline()
+            try:
+                announcement = output.readline()
+            except BaseException:  # Ctrl-C: nobody else will know of this process
+                self.kill()
+                raise
         if not announcement:
             raise CommandError(f"the server exited with status {self.process.wait()}")
         self.address = announcement.split()[-1]
