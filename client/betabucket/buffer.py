@@ -12,7 +12,7 @@ from betabucket._operations.updating import send_rewards
 from betabucket._transport.outbox import Outbox
 from betabucket._wire import scalars
 from betabucket._wire.rewards import reward_columns, reward_of, time_of
-from betabucket.errors import BufferFullError, InvalidRequestError, UnavailableError
+from betabucket.errors import BufferFullError, UnavailableError
 from betabucket.updates import UpdateStatus
 
 DEFAULT_CAPACITY = 100_000
@@ -83,14 +83,7 @@ class BufferBase:
     def _send(self, updates: list[BufferedUpdate]) -> None:
         rewards = reward_columns(*zip(*updates, strict=True))
         sending = send_rewards(self._session.background, self._name, rewards)
-        try:
-            self._count(self._session.background_driver.run(sending).counts)
-        except InvalidRequestError as error:
-            if not (blamed := set(error.rows)):
-                raise
-            if rest := [update for row, update in enumerate(updates) if row not in blamed]:
-                self._send(rest)
-            self._drop([updates[row] for row in error.rows], error)
+        self._count(self._session.background_driver.run(sending).counts)
 
     def _count(self, statuses: Counter[UpdateStatus]) -> None:
         with self._lock:

@@ -43,8 +43,8 @@ class Batch(Generic[Request, Reply]):
     send: Callable[[Request], Operation[Reply]]
     check: Callable[[Request], Operation[Any]] | None = None
 
-    def run(self, rows: int, size: int = PART_ROWS) -> Operation[list[tuple[Request, Reply]]]:
-        return self._send_all(self._split(range(rows), size))
+    def run(self, rows: int, size: int | None = None) -> Operation[list[tuple[Request, Reply]]]:
+        return self._send_all(self._split(range(rows), size or PART_ROWS))
 
     def _send_all(self, parts: list[Part[Request]]) -> Operation[list[tuple[Request, Reply]]]:
         if self.check and len(parts) > 1:

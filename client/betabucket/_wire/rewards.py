@@ -1,12 +1,13 @@
 """Rewards and their times. They are checked here, since an update may be split or buffered."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 from betabucket._wire import columns, scalars
 from betabucket._wire.columns import Floats
 from betabucket.v1 import bandit_service_pb2 as api
+
+_YEAR_5000 = 9.6e10
 
 
 def reward_of(value: object, field: str = "reward") -> float:
@@ -18,8 +19,8 @@ def reward_of(value: object, field: str = "reward") -> float:
 
 def time_of(value: object, field: str = "occurred_at") -> float:
     time = scalars.moment(value, field)
-    if not 0 <= time < math.inf:
-        raise scalars.unfit(field, value, "a time in seconds since 1970")
+    if not 0 <= time < _YEAR_5000:
+        raise scalars.unfit(field, value, "a time in seconds, not milliseconds, since 1970")
     return time
 
 
@@ -45,6 +46,6 @@ def reward_columns(ids: Any, rewards: Any, occurred_at: Any) -> RewardColumns:
         columns.each(reward_of, rewards.tolist(), "rewards")
     if occurred_at is not None:
         occurred_at = columns.moments(occurred_at, "occurred_at", len(ids))
-        if not ((occurred_at >= 0) & (occurred_at < math.inf)).all():
+        if not ((occurred_at >= 0) & (occurred_at < _YEAR_5000)).all():
             columns.each(time_of, occurred_at.tolist(), "occurred_at")
     return RewardColumns(ids, rewards, occurred_at)

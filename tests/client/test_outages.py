@@ -1,0 +1,123 @@
+"""Lost replies, absent servers and replicas."""
+
+import subprocess
+import sys
+import time
+
+import grpc
+import pytest
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from betabucket import BufferFullError, Client, InvalidRequestError, NotFoundError, UnavailableError
+from tests.client.relay import Relay, fail
+
+
+@pytest.mark.parametrize("code", [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED])
+def test_a_retried_update_carries_its_first_time(relay, relayed, feed, code):
+    relay.plan("Update", fail(code))
+    before = time.time()
+    relayed.bandit("feed").update(feed.select().id, 1)
+    first, second = relay.requests["Update"]
+    assert first.occurred_at == 0
+    assert before <= second.occurred_at <= time.time()
+    assert feed.posteriors().trials.sum() == 1
+
+
+def test_a_retried_select_withdraws_the_lost_attempts(relay, relayed, windowed):
+    relay.plan("Select", fail(), fail())
+    decision = relayed.bandit("windowed").select()
+    relayed.close()
+    assert len({request.request_id for request in relay.requests["Select"]}) == 3
+    assert {cell.arm: cell.pending for cell in windowed.posteriors() if cell.pending} == {
+        decision.arm: 1
+    }
+
+
+def test_a_retried_record_or_delete_succeeds_once(relay, relayed, feed):
+    relay.plan("Record", fail())
+    relay.plan("DeleteBandit", fail())
+    assert relayed.bandit("feed").record([None], ["a"], 5, 1)
+    assert feed.posteriors().trials.sum() == 5
+    relayed.delete_bandit("feed")
+    assert relayed.list_bandits() == []
+
+
+def test_a_slow_server_gives_the_fallback_and_learns_nothing(relay, relayed, windowed):
+    hold = relay.hold("Select")
+    decision = relayed.bandit("windowed").select(fallback="a", timeout=0.3)
+    assert (decision.arm, decision.id, decision.fell_back) == ("a", None, True)
+    assert hold.reached.wait(10)
+    relayed.close()
+    assert windowed.posteriors().pending.sum() == 0
+
+
+def test_a_fallback_hides_no_mistake(feed):
+    with pytest.raises(InvalidRequestError):
+        feed.select(candidates=["z"], fallback="a")
+
+
+def test_a_client_survives_a_restart(server, feed):
+    decision = feed.select()
+    server.stop()
+    with pytest.raises(UnavailableError, match=server.address):
+        feed.update(decision.id, 1, timeout=0.2)
+    server.start()
+    assert feed.update(decision.id, 1) == "applied"
+
+
+def test_replicas_share_the_calls_and_cover_for_each_other(server, relay, feed):
+    with Client([relay.address, server.address]) as client:
+        bandit = client.bandit("feed")
+        assert all(bandit.select().arm for _ in range(10))
+        assert len(relay.requests["Select"]) == 5
+        relay.server.stop(0).wait()
+        assert all(bandit.select().arm for _ in range(10))
+
+
+def test_an_unhealthy_replica_is_the_last_resort(server, relay, feed):
+    with Relay(server.address) as unhealthy:
+        status = health.HealthServicer()
+        status.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
+        health_pb2_grpc.add_HealthServicer_to_server(status, unhealthy.server)
+        with Client([unhealthy.address, relay.address]) as client:
+            bandit = client.bandit("feed")
+            assert all(bandit.select().arm for _ in range(4))
+            assert not unhealthy.requests
+            relay.server.stop(0).wait()
+            assert bandit.select().arm
+
+
+def test_a_buffer_keeps_rewards_and_their_times_through_an_outage(server, windowed):
+    server.clock.time = max(server.clock.time, time.time())
+    ids = windowed.select_batch([None] * 3).ids
+    server.stop()
+    with windowed.buffered(capacity=2) as buffer:
+        buffer.update(ids[0], 1)
+        buffer.update(ids[1], 1)
+        with pytest.raises(BufferFullError):
+            buffer.update(ids[2], 1)
+        with pytest.raises(UnavailableError):
+            buffer.flush(timeout=0.05)
+        server.restart(after=600)
+    assert (buffer.counts, buffer.dropped) == ({"applied": 2}, 0)
+
+
+def test_a_buffer_never_drops_in_silence(client, feed, caplog):
+    dropped = []
+    with feed.buffered(
+        on_drop=lambda updates, error: dropped.append((updates, type(error)))
+    ) as buffer:
+        client.delete_bandit("feed")
+        buffer.update("id", 1, occurred_at=5)
+    assert dropped == [([("id", 1, 5)], NotFoundError)]
+    assert "dropped 1" in caplog.text
+
+
+def test_a_buffer_is_flushed_at_exit(server, feed):
+    script = f"""
+import betabucket
+feed = betabucket.Client({server.address!r}).bandit("feed")
+feed.buffered().update(feed.select().id, 1)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+    assert feed.posteriors().successes.sum() == 1
