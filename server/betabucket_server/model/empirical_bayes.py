@@ -18,8 +18,9 @@ from betabucket_server.model.mavericks import added_variance, surprise
 WIDEST = 4.0  # the variance of Beta(½, ½)
 ARM_NARROWING = 0.75
 # A bucket gets half the cells' variance once that variance times its successes comes to this.
-HALFWAY = 30.0
-SUCCESSES_TO_COME = 60.0  # credited to every bucket, on top of those that it has had
+HALFWAY = 15.0
+SUCCESSES_TO_COME = 30.0  # credited to every bucket, on top of those that it has had
+DISCOUNT = 1.5  # standard deviations
 DEEPEST_DISCOUNT = 0.5
 # A maverick varies by this much, on top of the variances of arms and of cells.
 MAVERICK_VARIANCE = 0.25
@@ -68,12 +69,11 @@ def _tempered(cell_variance: float, traffic: float) -> tuple[float, float]:
 
     A thin bucket will never earn back the cost of learning its own slight preferences, so it gets
     only a share of the variance, which grows to all of it with `traffic`, Σ n·p·(1 − p). The odds
-    are lowered by about a standard deviation, so that an arm must show something to displace one
-    that has.
+    are lowered, by a third at most, so that an arm must show something to displace one that has.
     """
     worth = cell_variance * (traffic + SUCCESSES_TO_COME)
     variance = cell_variance * worth / (worth + HALFWAY)
-    return variance, 1 / (1 + min(math.sqrt(variance), DEEPEST_DISCOUNT))
+    return variance, 1 / (1 + min(DISCOUNT * math.sqrt(variance), DEEPEST_DISCOUNT))
 
 
 @kernel

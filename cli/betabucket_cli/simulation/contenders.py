@@ -1,0 +1,102 @@
+"""Who plays: a policy, a way to bucket, and the bandit's settings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from msgspec import structs
+
+from betabucket_cli.console import CommandError
+from betabucket_cli.simulation import baselines
+from betabucket_cli.simulation.options import PolicyName
+from betabucket_cli.simulation.play import Outcome, Policy, play
+from betabucket_cli.simulation.thompson import Thompson
+from betabucket_cli.simulation.world import Runs, World
+from betabucket_cli.wording import listed, quoted
+from betabucket_server.model.arrays import Ints
+from betabucket_server.model.buckets import Buckets, Hashed, Segments
+from betabucket_server.model.segments import SEGMENT, SegmentRoster
+from betabucket_server.model.settings import Prior, Settings
+
+LEARNED = Prior(learned=True)
+
+_BASELINES: dict[PolicyName, type[baselines.Baseline]] = {
+    PolicyName.EPSILON_GREEDY: baselines.EpsilonGreedy,
+    PolicyName.UCB1: baselines.UCB1,
+    PolicyName.EXPLORE_THEN_COMMIT: baselines.ExploreThenCommit,
+    PolicyName.EVEN_SPLIT: baselines.EvenSplit,
+}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A bandit's declaration, less its arms, which are the world's."""
+
+    buckets: Buckets = field(default_factory=Segments)
+    settings: Settings = field(default_factory=Settings)
+
+    def with_settings(self, **changes: object) -> "Setup":
+        settings = structs.replace(self.settings, **changes)
+        settings.check()
+        return replace(self, settings=settings)
+
+    def hashed_into(self, count: int, world: World) -> "Setup":
+        """Hash the features that it hashes already, or else all that the world has."""
+        rule = self.buckets if isinstance(self.buckets, Hashed) else Hashed((*world.features,), 1)
+        return replace(self, buckets=Hashed.declare(rule.features, count, rule.seed))
+
+    def buckets_in(self, world: World) -> Ints:
+        """Return each context's bucket, as the server would find it, renumbered from 0."""
+        if isinstance(self.buckets, Hashed):
+            found = self.buckets.buckets(_features(world, self.buckets), world.contexts)
+        else:
+            names = world.segments
+            roster = SegmentRoster(self.buckets, [], np.empty(0, SEGMENT))
+            roster.add(self.buckets.names or names, tag=1, sequence=0)
+            found = roster.resolve(names)[0]
+        return np.unique(found, return_inverse=True)[1]
+
+
+def _features(world: World, rule: Hashed) -> dict[str, Sequence[str]]:
+    for name in rule.features:
+        if name not in world.features:
+            problem = f"the bandit hashes {quoted(name)}, which is no feature of this world"
+            raise CommandError(f"{problem}; it has {listed(world.features)}")
+    return {name: world.features[name] for name in rule.features}
+
+
+@dataclass(frozen=True)
+class Contender:
+    policy: PolicyName
+    setup: Setup = field(default_factory=Setup)
+    label: str = ""  # if the policy's name does not tell it from the others
+
+    @property
+    def name(self) -> str:
+        return self.label or self.policy.value
+
+    def play(
+        self, world: World, runs: int, seed: int, progress: Callable[[int], None] = lambda _: None
+    ) -> Outcome:
+        side_by_side = Runs(world, runs, seed)
+        return play(self._policy(world, runs, seed), side_by_side, progress)
+
+    def _policy(self, world: World, runs: int, seed: int) -> Policy:
+        random = np.random.default_rng([seed, 1])  # apart from the world's own stream
+        buckets, settings = self.setup.buckets_in(world), self.setup.settings
+        if self.policy in _BASELINES:
+            return _BASELINES[self.policy](world, buckets, runs, random)
+        if self.policy == PolicyName.LEARNED:
+            settings = structs.replace(settings, prior=LEARNED)
+        if self.policy == PolicyName.ONE_BUCKET:
+            buckets = np.zeros_like(buckets)
+        return Thompson(world, buckets, runs, random, settings)
+
+
+def usual_policies(setup: Setup, world: World) -> list[PolicyName]:
+    """Every policy, less those that here would repeat plain Thompson sampling."""
+    repeats = {
+        PolicyName.LEARNED: setup.settings.prior.learned,
+        PolicyName.ONE_BUCKET: not setup.buckets_in(world).any(),
+    }
+    return [policy for policy in PolicyName if not repeats.get(policy)]

@@ -1,0 +1,76 @@
+"""Where a world's click rates come from.
+
+A source is an endless supply of arms, each a rate for every context. The first fill the pool, and
+the rest replace them as the pool turns over.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from scipy.special import expit, logit
+
+from betabucket_server.model.arrays import Floats
+
+
+class RateSource(Protocol):
+    def supply(self, contexts: int, random: np.random.Generator) -> Iterator[Floats]: ...
+
+
+@dataclass(frozen=True)
+class ListedRates:
+    """The same arms in every run. A replacement is a copy of one of them, taken at random."""
+
+    table: Floats  # [contexts, arms]
+
+    def supply(self, contexts: int, random: np.random.Generator) -> Iterator[Floats]:
+        yield from self.table.T
+        while True:
+            yield random.choice(self.table, axis=1)
+
+
+@dataclass(frozen=True)
+class BetaRates:
+    """Each arm has one rate, from Beta(α, β), in every context."""
+
+    alpha: float
+    beta: float
+
+    def supply(self, contexts: int, random: np.random.Generator) -> Iterator[Floats]:
+        while True:
+            yield np.full(contexts, random.beta(self.alpha, self.beta))
+
+
+@dataclass(frozen=True)
+class LogitRates:
+    """logit(rate) = logit(`typical`) + arm + segment + cell: normal terms, with these spreads.
+
+    A segment of the `opposite` share has the arms' terms negated. An arm of the `outstanding`
+    share has `outstanding_lift` added to its term. Both shares are spaced evenly rather than
+    drawn, so that no run goes without.
+    """
+
+    typical: float
+    arm_spread: float = 0.5
+    segment_spread: float = 0.3
+    cell_spread: float = 0.0
+    opposite: float = 0.0
+    outstanding: float = 0.0
+    outstanding_lift: float = 1.0
+
+    def supply(self, contexts: int, random: np.random.Generator) -> Iterator[Floats]:
+        levels = logit(self.typical) + random.normal(0, self.segment_spread, contexts)
+        opposed = np.fromiter(_evenly(self.opposite, random), np.bool_, contexts)
+        for outstanding in _evenly(self.outstanding, random):
+            arm = random.normal(0, self.arm_spread) + outstanding * self.outstanding_lift
+            cells = random.normal(0, self.cell_spread, contexts)
+            yield expit(levels + np.where(opposed, -arm, arm) + cells)
+
+
+def _evenly(share: float, random: np.random.Generator) -> Iterator[bool]:
+    """Yield True for a share of the time, at even steps from a random start."""
+    owed = random.random()
+    while True:
+        due, owed = divmod(owed + share, 1)
+        yield bool(due)
