@@ -41,9 +41,20 @@ def long_kernel(function: Function) -> Function:
     return _compile(function, nogil=True)
 
 
+def inlined(function: Function) -> Function:
+    """Compile a step of a loop. It may not allocate, and so is spared counting references."""
+    return _compile(function, forceinline=True, _nrt=False)
+
+
 def vector_kernel(function: Function) -> Function:
-    """Compile arithmetic for LLVM to vectorise, with multiplies and adds fused."""
-    return _compile(function, nogil=True, fastmath={"contract", "nnan", "nsz"}, forceinline=True)
+    """As `inlined`, for arithmetic that LLVM should vectorise, with multiplies and adds fused."""
+    fastmath = {"contract", "nnan", "nsz"}
+    return _compile(function, forceinline=True, _nrt=False, nogil=True, fastmath=fastmath)
+
+
+def reducing_kernel(function: Function) -> Function:
+    """Compile arithmetic whose sums and products may be reordered, and so vectorised."""
+    return _compile(function, fastmath={"contract", "nnan", "nsz", "reassoc"})
 
 
 def grown(array: Array, length: int, fill: Any = 0) -> Array:

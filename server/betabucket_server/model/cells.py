@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays import NO_FLOATS, Flags, Floats, Ints, Records, grown, kernel
+from betabucket_server.model.arrays import (
+    NO_FLOATS,
+    Flags,
+    Floats,
+    Ints,
+    Records,
+    grown,
+    inlined,
+    kernel,
+)
 from betabucket_server.model.decisions import GROUPS, NONE
 from betabucket_server.model.grid import LENGTH, START, Grid, Piece
 from betabucket_server.model.ledger import Gains
@@ -165,7 +174,7 @@ def _learn(
                 arm.recent_successes += successes
 
 
-@kernel
+@inlined
 def _add(values: Floats, plane: int, place: int, trials: float, successes: float) -> None:
     """Add to a plane of trials and the plane of successes after it. Rounding cannot cross them."""
     values[plane, place] = max(values[plane, place] + trials, 0.0)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy import uint64
 
-from betabucket_server.model.arrays import Bytes, Records, Words, kernel, vector_kernel
+from betabucket_server.model.arrays import Bytes, Records, Words, inlined, kernel, vector_kernel
 
 ID_LENGTH = 40
 GROUPS = 32  # of units, in the tallies
@@ -179,7 +179,7 @@ def identify(
         decision.tag = mixed if known else uint64(0)
 
 
-@kernel
+@inlined
 def _tag_of(table: Records, number: int, as_of: int) -> Any:
     if 0 <= number < len(table) and table[number].born <= as_of:
         return table[number].tag

@@ -9,7 +9,16 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from msgspec import Struct
 
-from betabucket_server.model.arrays import NO_INTS, Flags, Floats, Int32s, Ints, grown, kernel
+from betabucket_server.model.arrays import (
+    NO_INTS,
+    Flags,
+    Floats,
+    Int32s,
+    Ints,
+    grown,
+    inlined,
+    kernel,
+)
 from betabucket_server.model.index import Index
 
 START, LENGTH, CAPACITY = range(3)
@@ -116,7 +125,7 @@ class Grid:
         return self.index.nbytes + self.runs.nbytes + self.columns.nbytes + self.values.nbytes
 
 
-@kernel
+@inlined
 def seek(columns: Int32s, start: int, stop: int, column: int) -> int:
     """Return the first place in a sorted run whose column is not below `column`."""
     if start + column < stop and columns[start + column] == column:
@@ -145,7 +154,7 @@ def _locate(runs: Ints, columns: Int32s, rows: Ints, wanted: Ints) -> tuple[Ints
     return places, missing
 
 
-@kernel
+@inlined
 def _copy_cells(
     columns: Int32s, values: Floats, source: int, count: int, to: tuple[Int32s, Floats], target: int
 ) -> None:

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from betabucket_server.model.arrays import NO_INTS, Int32s, Ints, grown, kernel
+from betabucket_server.model.arrays import NO_INTS, Int32s, Ints, grown, inlined, kernel
 
 FREE = -1
 
@@ -55,12 +55,12 @@ class Index:
         return self.keys.nbytes + self._slots.nbytes
 
 
-@kernel
+@inlined
 def _home(key: int, mask: int) -> int:
     return int((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(33)) & mask
 
 
-@kernel
+@inlined
 def _slot_of(slots: Int32s, keys: Ints, key: int) -> int:
     """Probe to the slot that holds `key`, or to the free one where it belongs."""
     mask = len(slots) - 1

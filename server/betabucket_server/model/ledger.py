@@ -12,7 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from betabucket_server.model.arrays import NO_INTS, Bytes, Floats, Ints, Records, grown, kernel
+from betabucket_server.model.arrays import (
+    NO_INTS,
+    Bytes,
+    Floats,
+    Ints,
+    Records,
+    grown,
+    inlined,
+    kernel,
+)
 from betabucket_server.model.grid import Grid, Piece
 from betabucket_server.model.index import FREE, Index
 
@@ -156,7 +165,7 @@ def _screen(decisions: Records, rewards: Floats, now: float) -> tuple[Bytes, boo
     return statuses, fractional
 
 
-@kernel
+@inlined
 def _open(page: Records, decision: Records, sequence: int) -> tuple[int, int]:
     """Ready a page for a change, and return the byte and the bit that the decision has there."""
     page["deadline"] = max(page["deadline"], decision["deadline"])

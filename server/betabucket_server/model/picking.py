@@ -12,12 +12,12 @@ import numpy as np
 from betabucket_server.model.arrays import Flags, Floats, Int32s, Ints, Records, vector_kernel
 from betabucket_server.model.draws import BLOCK, LOWEST_RANK, Workspace, draw
 from betabucket_server.model.fitted import FittedPrior
+from betabucket_server.model.ordering import highest, move_highest_last
 from betabucket_server.model.staging import Evidence, Shortlist, delist, enlist, stage
 
 EVEN_DEBT = 3.0
 MOST_DEBT = 8.0
 DRAWS_PER_STEP = 131_072  # about half a millisecond: then other calls get their turn
-_LONG_LIST = 48  # From here on, one sort beats a scan for each place.
 
 
 class Lists(NamedTuple):
@@ -66,10 +66,10 @@ class Bench(NamedTuple):
 
 
 @vector_kernel
-def _list_of(lists: Lists, row: int) -> Ints:
-    return (
-        lists.arms[lists.bounds[row] : lists.bounds[row + 1]] if len(lists.bounds) else lists.arms
-    )
+def _span(lists: Lists, row: int) -> slice:
+    if len(lists.bounds):
+        return slice(lists.bounds[row], lists.bounds[row + 1])
+    return slice(0, len(lists.arms))
 
 
 @vector_kernel
@@ -96,7 +96,8 @@ def pick_rows(
             if len(rows.explored) == 0 or rows.explored[row]:
                 if not shared:
                     delist(shortlist, count)
-                    offered, excluded = _list_of(rows.offered, row), _list_of(rows.excluded, row)
+                    offered = rows.offered.arms[_span(rows.offered, row)]
+                    excluded = rows.excluded.arms[_span(rows.excluded, row)]
                     count = enlist(shortlist, offered, excluded, beliefs[0])
                 stage(
                     (bench.alphas, bench.betas, staged), grid_rows[row], shortlist, count, beliefs
@@ -114,7 +115,7 @@ def pick_rows(
         for each in range(block_start, row):
             stop = bench.ends[each - block_start]
             if plain and stop > start:
-                picks.arms[each] = bench.arms[_highest(bench.ranks, start, stop)]
+                picks.arms[each] = bench.arms[highest(bench.ranks, start, stop)]
                 picks.lengths[each] = 1
             elif stop > start:
                 _pick(each, bench.ranks[start:stop], bench.arms[start:stop], rows, quotas, picks)
@@ -125,51 +126,34 @@ def pick_rows(
 
 
 @vector_kernel
-def _highest(ranks: Ints, start: int, stop: int) -> int:
-    """Two passes without branches beat one with them."""
-    highest = LOWEST_RANK
-    for i in range(stop - start):
-        highest = max(highest, ranks[np.uint64(start + i)])
-    place = 0
-    for i in range(stop - start):
-        place = max(place, i if ranks[np.uint64(start + i)] == highest else 0)
-    return start + place
-
-
-@vector_kernel
-def _has_room(quotas: Quotas, arm: int) -> bool:
-    if not quotas.graduate_after:
-        return True
-    return bool(quotas.arms[arm].exposures + quotas.reserved[arm] < quotas.graduate_after)
-
-
-@vector_kernel
 def _pick(row: int, ranks: Ints, arms: Int32s, rows: Rows, quotas: Quotas, picks: Picks) -> None:
+    """Fill a row's places. The draws in `ranks[unsorted:left]` are sorted, and were in debt."""
     floor = rows.floors[row] if len(rows.floors) else LOWEST_RANK
-    ordered = rows.top > _LONG_LIST
-    if ordered:
-        order = np.argsort(-ranks)
-        ranks, arms = ranks[order], arms[order]
-    for place in range(row * rows.top, (row + 1) * rows.top):
-        best, highest = -1, floor
-        most_owed = quotas.paid[0] + EVEN_DEBT if quotas.share < 1 else np.inf
+    if quotas.graduate_after:
         for i in range(len(ranks)):
-            if (
-                ranks[i] > highest
-                and quotas.owed[arms[i]] <= most_owed
-                and _has_room(quotas, arms[i])
-            ):
-                best, highest = i, ranks[i]
-                if ordered:
-                    break
-        if best < 0:
-            best, picks.over_cap[place] = _least_in_debt(ranks, arms, floor, quotas)
-        if best < 0:
+            if quotas.arms[arms[i]].exposures + quotas.reserved[arms[i]] >= quotas.graduate_after:
+                ranks[i] = LOWEST_RANK
+    unsorted = left = len(ranks)
+    for place in range(row * rows.top, (row + 1) * rows.top):
+        most_owed = quotas.paid[0] + EVEN_DEBT if quotas.share < 1 else np.inf
+        best = left - 1
+        while best >= 0:
+            if best < unsorted:
+                move_highest_last(ranks, arms, unsorted)
+                unsorted -= 1
+            if ranks[best] <= floor or quotas.owed[arms[best]] <= most_owed:
+                break
+            best -= 1
+        if best < 0 or ranks[best] <= floor:
+            best, picks.over_cap[place] = _least_in_debt(arms, best + 1, left, quotas)
+        if best == left:
             return
         arm = arms[best]
         picks.arms[place], picks.ranks[place] = arm, ranks[best]
         picks.lengths[row] += 1
-        ranks[best] = LOWEST_RANK
+        left -= 1
+        for i in range(best, left):
+            ranks[i], arms[i] = ranks[i + 1], arms[i + 1]
         quotas.reserved[arm] += quotas.graduate_after > 0
         if quotas.share < 1:
             quotas.owed[arm] = max(quotas.owed[arm], quotas.paid[0]) + 1
@@ -177,16 +161,15 @@ def _pick(row: int, ranks: Ints, arms: Int32s, rows: Rows, quotas: Quotas, picks
 
 
 @vector_kernel
-def _least_in_debt(ranks: Ints, arms: Int32s, floor: int, quotas: Quotas) -> tuple[int, bool]:
+def _least_in_debt(arms: Int32s, start: int, stop: int, quotas: Quotas) -> tuple[int, bool]:
     """Spread evenly when every arm is in debt. Says whether that breaks the cap."""
-    best = -1
-    for i in range(len(ranks)):
-        eligible = ranks[i] > floor and _has_room(quotas, arms[i])
-        if eligible and (best < 0 or quotas.owed[arms[i]] < quotas.owed[arms[best]]):
+    best = start
+    for i in range(start, stop):
+        if quotas.owed[arms[i]] <= quotas.owed[arms[best]]:
             best = i
-    excess = 0.0 if best < 0 else quotas.owed[arms[best]] - quotas.paid[0] - MOST_DEBT
+    excess = quotas.owed[arms[best]] - quotas.paid[0] - MOST_DEBT if start < stop else 0.0
     if excess > 0:
         # Write it off, or these arms would be starved once there are enough others.
-        for arm in arms:
-            quotas.owed[arm] -= excess
+        for i in range(start, stop):
+            quotas.owed[arms[i]] -= excess
     return best, excess > 0

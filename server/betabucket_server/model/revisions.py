@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from betabucket_server.model.arrays import Floats, Records, kernel
+from betabucket_server.model.arrays import Floats, Records, inlined, kernel
 from betabucket_server.model.roster import IDENTITY
 from betabucket_server.model.settings import Settings
 
@@ -71,7 +71,7 @@ class Revisions:
         return _last_deadlines(self.table, times)
 
 
-@kernel
+@inlined
 def _in_force(table: Records, time: float) -> int:
     low, high = 0, len(table) - 1
     while table[high].start > time and low < high:
@@ -83,13 +83,13 @@ def _in_force(table: Records, time: float) -> int:
     return high
 
 
-@kernel
+@inlined
 def age_at(table: Records, time: float) -> float:
     revision = table[_in_force(table, time)]
     return float(revision.age_at_start + (time - revision.start) * revision.ageing_rate)
 
 
-@kernel
+@inlined
 def _closing(time: float, window: float) -> float:
     """Windows close together in slices, which add at most 2.5% or half a second to their length."""
     if window == 0:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays import Floats, Int32s, Ints, kernel, vector_kernel
+from betabucket_server.model.arrays import Floats, Int32s, Ints, inlined, kernel, vector_kernel
 from betabucket_server.model.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 from betabucket_server.model.fitted import FittedPrior
 from betabucket_server.model.grid import LENGTH, START, seek
@@ -29,7 +29,7 @@ class Shortlist(NamedTuple):
     places: Int32s  # by arm number: its place in `arms`. UNLISTED between calls
 
 
-@kernel
+@inlined
 def enlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPrior) -> int:
     """List each offered arm once, unless it is negative or excluded, and return how many."""
     arms, terms, places = shortlist
@@ -49,7 +49,7 @@ def enlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPri
     return count
 
 
-@kernel
+@inlined
 def delist(shortlist: Shortlist, count: int) -> None:
     for i in range(count):
         shortlist.places[shortlist.arms[i]] = UNLISTED

@@ -1,0 +1,52 @@
+"""Puts draws in order from the highest down, but only as far as anyone looks."""
+
+import numpy as np
+
+from betabucket_server.model.arrays import Int32s, Ints, vector_kernel
+from betabucket_server.model.draws import LOWEST_RANK
+
+_SCANS = 12  # A scan is so quick that a heap pays only after this many.
+
+
+@vector_kernel
+def highest(ranks: Ints, start: int, stop: int) -> int:
+    """Two passes without branches beat one with them."""
+    top = LOWEST_RANK
+    for i in range(stop - start):
+        top = max(top, ranks[np.uint64(start + i)])
+    place = 0
+    for i in range(stop - start):
+        place = max(place, i if ranks[np.uint64(start + i)] == top else 0)
+    return start + place
+
+
+@vector_kernel
+def move_highest_last(ranks: Ints, arms: Int32s, count: int) -> None:
+    """Among the first `count`. Call it with each count in turn, from `len(ranks)` down."""
+    moved = len(ranks) - count
+    if moved < _SCANS:
+        _swap(ranks, arms, highest(ranks, 0, count), count - 1)
+        return
+    if moved == _SCANS:
+        for parent in range(count // 2 - 1, -1, -1):
+            _sink(ranks, arms, parent, count)
+    _swap(ranks, arms, 0, count - 1)
+    _sink(ranks, arms, 0, count - 1)
+
+
+@vector_kernel
+def _sink(ranks: Ints, arms: Int32s, parent: int, count: int) -> None:
+    while 2 * parent + 1 < count:
+        child = 2 * parent + 1
+        child += ranks[np.uint64(min(child + 1, count - 1))] > ranks[np.uint64(child)]
+        if ranks[np.uint64(parent)] >= ranks[np.uint64(child)]:
+            return
+        _swap(ranks, arms, parent, child)
+        parent = child
+
+
+@vector_kernel
+def _swap(ranks: Ints, arms: Int32s, first: int, second: int) -> None:
+    i, j = np.uint64(first), np.uint64(second)
+    ranks[i], ranks[j] = ranks[j], ranks[i]
+    arms[i], arms[j] = arms[j], arms[i]
