@@ -2,6 +2,7 @@
 
 from betabucket import aio
 from betabucket._wire.contexts import Context, Contexts
+from betabucket.analysis import Analysis, BucketStatus
 from betabucket.arms import Arm, ArmState, Graduates
 from betabucket.buckets import Bucket, Buckets, Hashed, Segments
 from betabucket.buffer import BufferedUpdate, UpdateBuffer
@@ -35,6 +36,7 @@ from betabucket.updates import UpdateBatch, UpdateStatus
 
 __all__ = [
     "TLS",
+    "Analysis",
     "Arm",
     "ArmState",
     "AuthError",
@@ -42,6 +44,7 @@ __all__ = [
     "BanditInfo",
     "BetabucketError",
     "Bucket",
+    "BucketStatus",
     "Buckets",
     "BufferFullError",
     "BufferedUpdate",

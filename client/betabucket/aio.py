@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from betabucket._operations import (
+    analyzing,
     bandits,
     pool,
     reading,
@@ -70,6 +71,7 @@ class Bandit(BanditSurface[AsyncDriver]):
     info = awaitable(bandits.info)
     configure = awaitable(bandits.configure)
     posteriors = awaitable(reading.posteriors)
+    analysis = awaitable(analyzing.analysis)
     bucket_of = awaitable(reading.bucket_of)
 
     def buffered(

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Self
 
 from betabucket._operations import (
+    analyzing,
     bandits,
     pool,
     reading,
@@ -48,6 +49,7 @@ class Bandit(BanditSurface[BlockingDriver]):
     info = blocking(bandits.info)
     configure = blocking(bandits.configure)
     posteriors = blocking(reading.posteriors)
+    analysis = blocking(analyzing.analysis)
     bucket_of = blocking(reading.bucket_of)
 
     def buffered(

@@ -58,6 +58,10 @@ def command(
         bool,
         _option("allow-plaintext-tokens", "Beyond loopback, take tokens without TLS.", _SECURITY),
     ] = False,
+    no_context_samples: Annotated[
+        bool,
+        _option("no-context-samples", "Keep no examples of hashed contexts in memory.", _SECURITY),
+    ] = False,
     metrics: Annotated[
         str | None,
         _option("metrics", "Serve metrics at PORT on loopback, or HOST:PORT.", _OPERATIONS),
@@ -122,6 +126,7 @@ def command(
             metrics=metrics,
             max_calls=max_calls,
             connection_age=connection_age,
+            context_samples=not no_context_samples,
             prepare=serving.prepare_process,
         )
 

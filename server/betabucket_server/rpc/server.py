@@ -12,6 +12,7 @@ from betabucket_server.model import limits
 from betabucket_server.rpc import health, reflection
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.admission import MAX_CALLS, Lanes
+from betabucket_server.rpc.analysis_servicer import AnalysisServicer
 from betabucket_server.rpc.backup_servicer import BackupServicer
 from betabucket_server.rpc.gate import Gate
 from betabucket_server.rpc.gauges import StateCollector
@@ -40,7 +41,7 @@ _OPTIONS = (
 
 
 def servicers(registry: Registry) -> list[Servicer]:
-    return [BanditServicer(registry), BackupServicer(registry)]
+    return [BanditServicer(registry), AnalysisServicer(registry), BackupServicer(registry)]
 
 
 class Server:
@@ -60,14 +61,15 @@ class Server:
         metrics: str | None = None,
         max_calls: int = MAX_CALLS,
         connection_age: float = CONNECTION_AGE,
+        context_samples: bool = True,
         prepare: Callable[[], None] = warm_up,
     ) -> None:
         """`prepare` compiles the kernels, after the port is bound and before bandits are loaded."""
         security = security or Security()
-        self.registry = Registry(store, seed)
+        self.registry = Registry(store, seed, context_samples)
         self.upkeep = Upkeep(self.registry, backlog_bytes)
-        self._lanes, self._metrics = Lanes(max_calls), CallMetrics()
-        self._gate = Gate(security.tokens, self._lanes, self._metrics)
+        self.lanes, self._metrics = Lanes(max_calls), CallMetrics()
+        self._gate = Gate(security.tokens, self.lanes, self._metrics)
         self.health = health.Health(self._offer_services(), self._store_is_up)
         self._grace = 0.0
         with ExitStack() as running:  # A failed start unwinds as a stop does, last thing first.
@@ -98,7 +100,7 @@ class Server:
 
     def _page(self, address: str) -> AbstractContextManager[Address]:
         registry = self._metrics.registry
-        registry.register(StateCollector(self.registry, self.upkeep, self.health, self._lanes))
+        registry.register(StateCollector(self.registry, self.upkeep, self.health, self.lanes))
         return metrics_page(Address.parse(address), registry)
 
     def _listen(self, address: Address, security: Security, connection_age: float) -> None:
@@ -110,7 +112,7 @@ class Server:
             handlers=[self._gate],
             # A client looks its name up again, and finds new replicas, only when it reconnects.
             options=[*_OPTIONS, ("grpc.max_connection_age_ms", round(connection_age * 1000))],
-            maximum_concurrent_rpcs=sum(lane.capacity for lane in self._lanes.all) + _HEALTH_CALLS,
+            maximum_concurrent_rpcs=sum(lane.capacity for lane in self.lanes.all) + _HEALTH_CALLS,
         )
         try:
             if credentials is None:
@@ -129,7 +131,7 @@ class Server:
         drained = self._grpc.stop(self._grace)
         self.health.close()
         drained.wait()
-        for workers in (*self._lanes.all, self._health_workers):
+        for workers in (*self.lanes.all, self._health_workers):
             workers.shutdown()
         if self._gate.open:  # After a failed start, no last snapshot is to touch the store.
             self.upkeep.stop()

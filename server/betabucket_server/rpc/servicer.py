@@ -10,8 +10,7 @@ from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc import replies, requests
 from betabucket_server.service import managing, reading, reranking, selecting, updating
 from betabucket_server.service.columns import NameLists, check_rows
-from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.registry import Registry, no_such_bandit
+from betabucket_server.service.registry import Registry
 
 NAMES_PER_PAGE = 1000
 
@@ -24,11 +23,7 @@ class BanditServicer:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._live = registry.get
-
-    def _fresh(self, name: str) -> LiveBandit:
-        if (live := self._registry.fresh(name)) is None:
-            raise no_such_bandit(name)
-        return live
+        self._fresh = registry.get_fresh
 
     def CreateBandit(self, request: api.CreateBanditRequest) -> api.CreateBanditResponse:
         state = self._registry.create(

@@ -3,13 +3,14 @@
 import logging
 import secrets
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 
 from betabucket_server.journal.contract import (
+    Deleted,
     Diverged,
     Entry,
     Journal,
@@ -22,11 +23,13 @@ from betabucket_server.model.bandit import Bandit
 from betabucket_server.model.errors import Refusal
 from betabucket_server.model.selector import Selector
 from betabucket_server.service.clock import SteadyClock
+from betabucket_server.service.context_samples import ContextSamples
 
 log = logging.getLogger(__name__)
 
 ENTRY_OVERHEAD = 2500  # bytes: about what an entry costs, on disk and to replay, however small
 _TICKS_BEFORE_A_READ = 4
+_LOAD_ATTEMPTS = 5
 
 # An event, its bytes, and the state whose numbers it uses, if it uses any.
 Write = tuple[events.Event, bytes, Bandit | None]
@@ -46,18 +49,22 @@ class LiveBandit:
         wall: Callable[[], float],
         random: np.random.Generator,
         changed: Callable[["LiveBandit"], None] = lambda _: None,
+        context_samples: bool = True,
     ) -> None:
         self.name = name
+        self.context_samples = ContextSamples(context_samples)
         self.lock = FairLock()
-        self.store_down = False
+        self.store_down = False  # from a failed call on the store until a write succeeds
+        self.deleted = False
+        self.shared = journal.shared
+        self.strangers: set[int] = set()  # hashes of names that were looked for and are no arms
         self.decisions_served = self.decisions_over_cap = 0  # by this process
         self._journal, self._random, self._changed = journal, random, changed
         self._clock = SteadyClock(wall)
         self._folding = threading.Lock()  # Only its holder changes the stored state.
         self._saving = threading.Lock()
         self._writes = GroupCommit(self._append)
-        self._due = -1, 0.0
-        self._undelivered: set[str] = set()
+        self._undelivered: dict[str, float] = {}
         self._load()
 
     def now(self) -> float:
@@ -73,23 +80,38 @@ class LiveBandit:
         return self._writes.submit((event, codec.encode(event), numbered_by))
 
     def _append(self, writes: list[Write]) -> list[Any]:
-        with self._folding:
+        with self._folding, self._using_store():
+            if self._stale:
+                self._load()
             try:
-                if self._stale:
-                    self._load()
-                if any(state is not None and state is not self.bandit for *_, state in writes):
-                    raise StoreUnavailable("the bandit was reloaded during this call; retry")
-                entries = self._journal.append(self._position, [each[1] for each in writes])
+                return self._append_current(writes)
             except Diverged as error:
                 self._reload(error)
-                raise StoreUnavailable("this server had to reload the bandit; retry") from error
-            except StoreUnavailable:
-                self.store_down = True
-                raise
+                return self._append_current(writes)
+
+    def _append_current(self, writes: list[Write]) -> list[Any]:
+        """Write all but the events whose numbers are those of a state that was since reloaded."""
+        outcomes: list[Any] = [Diverged("the bandit was reloaded during this call; retry")]
+        outcomes *= len(writes)
+        current = [i for i, (*_, by) in enumerate(writes) if by is None or by is self.bandit]
+        if current:
+            entries = self._journal.append(self._position, [writes[i][1] for i in current])
             self.store_down = False
-            self._replay(entries[: -len(writes)])
-            own = zip(entries[-len(writes) :], writes, strict=True)
-            return [self._fold(entry, event) for entry, (event, *_) in own]
+            self._replay(entries[: -len(current)])
+            for i, entry in zip(current, entries[-len(current) :], strict=True):
+                outcomes[i] = self._fold(entry, writes[i][0])
+        return outcomes
+
+    @contextmanager
+    def _using_store(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreUnavailable:
+            self.store_down = True
+            raise
+        except Deleted:
+            self.deleted = True
+            raise
 
     def _fold(self, entry: Entry, event: events.Event) -> Any:
         self._stale = True  # It stays so if the fold breaks off half done.
@@ -114,21 +136,39 @@ class LiveBandit:
         for entry in entries:
             self._fold(entry, codec.decode_event(entry.payload))
 
+    def _unread(self) -> Iterator[Entry]:
+        """Yield the entries up to the present end, which others may move faster than it is read."""
+        end = None
+        while end is None or self._position.sequence < end:
+            if not (entries := self._journal.read(self._position)):
+                return
+            yield from entries
+            end = end or self._journal.last_sequence()
+
     def _load(self) -> None:
         """Fold the snapshot and the journal into a new state, and only then serve from it."""
         self._stale = True
+        for _ in range(_LOAD_ATTEMPTS):
+            with suppress(Diverged):  # Another replica trimmed what follows this snapshot.
+                bandit = self._read_state()
+                break
+        else:
+            raise StoreUnavailable(f"the journal of {self.name} is trimmed faster than it loads")
+        with self.lock:
+            self.bandit, self.selector = bandit, Selector(bandit, self._random)
+            self._due = -1, 0.0
+        self._stale = False
+        self._changed(self)
+
+    def _read_state(self) -> Bandit:
         self._position, parts = self._journal.load()
         bandit = snapshots.load(parts)
         self.snapshot_bytes = sum(map(len, parts.values()))
         self.backlog = self.backlog_entries = self._erased_at = 0
         self._saved_at = self._position.sequence
-        while entries := self._journal.read(self._position):
-            for entry in entries:
-                self._apply(bandit, entry, codec.decode_event(entry.payload))
-        with self.lock:
-            self.bandit, self.selector = bandit, Selector(bandit, self._random)
-        self._stale = False
-        self._changed(self)
+        for entry in self._unread():
+            self._apply(bandit, entry, codec.decode_event(entry.payload))
+        return bandit
 
     def _reload(self, reason: Diverged) -> None:
         log.warning("reloading bandit %s: %s", self.name, reason)
@@ -136,19 +176,16 @@ class LiveBandit:
 
     def catch_up(self) -> None:
         """Fold what other replicas have written."""
-        with self._folding:
+        with self._folding, self._using_store():
+            if self._stale:
+                self._load()
             try:
-                if self._stale:
-                    self._load()
-                while entries := self._journal.read(self._position):
-                    self._replay(entries)
+                self._replay(self._unread())
             except Diverged as error:
                 self._reload(error)
 
     def refresh(self) -> None:
         """Be as current as the store allows, for a reader who may just have written elsewhere."""
-        if self.store_down:
-            return
         with suppress(StoreUnavailable):
             self.catch_up()
             for _ in range(_TICKS_BEFORE_A_READ):
@@ -157,13 +194,13 @@ class LiveBandit:
 
     def withdraw_later(self, request_id: str) -> None:
         """Take back a request's exposures once the store can be written to again."""
-        self._undelivered.add(request_id)
-        self._due = -1, 0.0
+        self._undelivered[request_id] = self.now()
 
     def may_be_due(self) -> bool:
         """A quick look, for a round of many bandits of which most are idle."""
         sequence, due_at = self._due
-        return sequence != self._position.sequence or self.store_down or due_at <= self.now()
+        troubled = self.store_down or bool(self._undelivered)
+        return sequence != self._position.sequence or troubled or due_at <= self.now()
 
     def tick_if_due(self) -> bool:
         """Do a little of the work that time has brought. A tick also tries a store that is down."""
@@ -172,10 +209,13 @@ class LiveBandit:
             with self.lock:
                 due_at = min(self.bandit.next_change(), self.bandit.outcomes.next_expiry())
                 self._due = self.bandit.now.sequence, due_at
+        if undelivered := self._undelivered.copy():
+            # Dated as of the failure, or a long outage would outlast the requests' receipts.
+            failed_at = min(undelivered.values())
+            self.commit(events.Withdrawn(failed_at, {request: [] for request in undelivered}))
+            for request in undelivered:
+                self._undelivered.pop(request, None)
         now = self.now()
-        if undelivered := list(self._undelivered):
-            self.commit(events.Withdrawn(now, {request_id: [] for request_id in undelivered}))
-            self._undelivered.difference_update(undelivered)
         if due := due_at <= now or self.store_down:
             self.commit(events.Tick(now))
         return due
@@ -192,23 +232,34 @@ class LiveBandit:
                 self._load()
             return self._position.sequence, snapshots.capture(self.bandit)
 
+    def notice_snapshot(self) -> bool:
+        """Allow for a snapshot that another replica has saved, and say whether one has."""
+        since = self._journal.snapshot_sequence()
+        with self._folding:
+            if newer := since > self._saved_at:
+                self._shorten_backlog(since)
+        return newer
+
     def save_snapshot(self) -> None:
         """Replace the journal so far with a snapshot. Selects go on while the state is copied."""
         with self._saving:
             since = self._journal.snapshot_sequence()
             with self._folding:
-                position, backlog, entries = self._position, self.backlog, self.backlog_entries
-                wanted = since < position.sequence and not self._stale
-                state = snapshots.capture(self.bandit, since) if wanted else {}
+                bandit, position = self.bandit, self._position
+                if self._stale or position.sequence <= since:
+                    return
+                state = snapshots.capture(bandit, since)
             parts = {name: _encoded(state.pop(name)) for name in list(state)}
-            if wanted and not self._journal.save(position, parts, since):
-                return  # Another replica's snapshot came between; the next try sees how far it got.
+            saved = self._journal.save(position, parts, since)
             with self._folding:
-                self.backlog = max(self.backlog - backlog, 0)
-                self.backlog_entries = max(self.backlog_entries - entries, 0)
-                if wanted:
+                if saved and self.bandit is bandit:
                     self.snapshot_bytes = sum(len(part or b"") for part in parts.values())
-                self._saved_at = position.sequence if wanted else since
+                    self._shorten_backlog(position.sequence)
+
+    def _shorten_backlog(self, saved_at: int) -> None:
+        left = max(self._position.sequence - saved_at, 0)
+        self.backlog = self.backlog * left // max(self.backlog_entries, 1)
+        self.backlog_entries, self._saved_at = left, saved_at
 
 
 def _encoded(part: Any) -> bytes | None:

@@ -1,15 +1,17 @@
 """The bandits of one server."""
 
+import logging
 import re
 import secrets
 import threading
+import time
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import numpy as np
 
-from betabucket_server.journal.contract import Deleted, Journal, Store, StoreUnavailable
+from betabucket_server.journal.contract import Corrupt, Deleted, Store, StoreError, StoreUnavailable
 from betabucket_server.model import codec, limits, snapshots
 from betabucket_server.model.bandit import Bandit, Definition
 from betabucket_server.model.buckets import Buckets
@@ -19,21 +21,29 @@ from betabucket_server.service import managing
 from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.refitting import Refitter
 
+log = logging.getLogger(__name__)
+
+SECONDS_LEFT_ALONE = 5.0  # a damaged bandit, before it is read again
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
 
 
 class Registry:
-    def __init__(self, store: Store, seed: int | None = None) -> None:
+    def __init__(self, store: Store, seed: int | None = None, context_samples: bool = True) -> None:
         """With a seed, the same calls in the same order get the same draws."""
         self.store = store
         self.refitter = Refitter()
-        self._seed = seed
+        self._seed, self._context_samples = seed, context_samples
         self._bandits: dict[str, LiveBandit] = {}
+        self._damaged: dict[str, tuple[float, str]] = {}  # when it was found so, and how
         self._opening = threading.Lock()
 
     def load_all(self) -> None:
+        """A damaged bandit refuses its own calls. It stops the start only if none is sound."""
         for name in self.store.names():
-            self._open(name)
+            with suppress(Corrupt):
+                self._open(name)
+        if self._damaged and not self._bandits:
+            raise Corrupt(next(text for _, text in self._damaged.values()))
 
     def loaded(self) -> list[LiveBandit]:
         return list(self._bandits.values())
@@ -42,16 +52,23 @@ class Registry:
         try:
             return self.store.names()
         except StoreUnavailable:
-            return sorted(self._bandits)
+            return sorted({*self._bandits, *self._damaged})
 
     def get(self, name: str) -> LiveBandit:
-        live = self._bandits.get(name) or self._open(checked_name(name))
+        live = self._bandits.get(name)
+        if live is None or live.deleted:
+            live = self.fresh(name)
         if live is None:
             raise no_such_bandit(name)
         return live
 
+    def get_fresh(self, name: str) -> LiveBandit:
+        if (live := self.fresh(name)) is None:
+            raise no_such_bandit(name)
+        return live
+
     def fresh(self, name: str) -> LiveBandit | None:
-        """Return the bandit that has this name in the store now, with all that was written to it."""
+        """Return the bandit that has this name in the store now, with all its writes."""
         return self._current(name, LiveBandit.refresh)
 
     def follow(self, name: str) -> None:
@@ -68,14 +85,33 @@ class Registry:
         return self._open(checked_name(name))
 
     def _open(self, name: str) -> LiveBandit | None:
-        with self._opening, suppress(Deleted):
-            if name not in self._bandits and (journal := self.store.open(name)) is not None:
-                self._bandits[name] = self._bring_to_life(name, journal)
-        return self._bandits.get(name)
+        with self._opening:
+            found_at, text = self._damaged.get(name, (0, ""))
+            if text and time.monotonic() < found_at + SECONDS_LEFT_ALONE:
+                raise Corrupt(text)
+            self._damaged.pop(name, None)
+            try:
+                if name not in self._bandits:
+                    self._load(name)
+            except Corrupt as error:
+                log.error("bandit %s cannot be served: %s", name, error, exc_info=error.__cause__)
+                self._damaged[name] = time.monotonic(), str(error)
+                raise
+            return self._bandits.get(name)
 
-    def _bring_to_life(self, name: str, journal: Journal) -> LiveBandit:
-        random = self._random(name, "draws")
-        return LiveBandit(name, journal, self.store.now, random, self.refitter.note_change)
+    def _load(self, name: str) -> None:
+        random, changed = self._random(name, "draws"), self.refitter.note_change
+        try:
+            if (journal := self.store.open(name)) is not None:
+                self._bandits[name] = LiveBandit(
+                    name, journal, self.store.now, random, changed, self._context_samples
+                )
+        except Deleted:
+            self._load(name)  # It may have been made anew.
+        except (StoreError, MemoryError):
+            raise
+        except Exception as error:
+            raise Corrupt(f"the journal of {name!r} cannot be replayed") from error
 
     def _random(self, name: str, purpose: str) -> np.random.Generator:
         stream = zlib.crc32(f"{purpose} {name}".encode())
@@ -114,7 +150,13 @@ class Registry:
 
     def delete(self, name: str) -> None:
         live = self._bandits.get(name)
-        existed = self.store.delete(checked_name(name))
+        try:
+            existed = self.store.delete(checked_name(name))
+        except StoreUnavailable:
+            if live is not None:
+                live.store_down = True  # It may be gone all the same, which a tick will find out.
+            raise
+        self._damaged.pop(name, None)
         if live is not None:
             self._drop(live)
         self.follow(name)  # in case it was opened meanwhile

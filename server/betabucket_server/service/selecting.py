@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betabucket_server.journal.contract import StoreUnavailable
+from betabucket_server.journal.contract import Diverged, StoreUnavailable
 from betabucket_server.model import events, limits
 from betabucket_server.model.arrays import Ints
 from betabucket_server.model.bandit import Bandit
@@ -18,6 +18,7 @@ from betabucket_server.service.columns import Contexts, Located, NameLists, loca
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registering import (
     check_cell_room,
+    look_for_arms,
     near_cell_limit,
     sighting,
     with_all_arms,
@@ -77,6 +78,8 @@ def select(
         if top < 1:
             raise Invalid("top", "a list has at least one place")
         limits.within("top", top, limits.TOP, "places", "ask for a shorter list")
+    if candidates is not None and live.shared and live.bandit.settings.forget_after is not None:
+        look_for_arms(live, candidates.names)
 
     def number(bandit: Bandit, buckets: Ints) -> Request:
         offered = None
@@ -121,6 +124,7 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
             live.commit(seen)
         return _serve(live, batch, number, may_write=False)
 
+    live.context_samples.offer(batch.contexts, located, now)
     served = Served(selection, located)
     try:
         if settings.counts_when_issued and batch.contexts.rows:
@@ -164,7 +168,8 @@ def _write_first_showings(
     first = arms[bandit.arms.table["first_shown_at"][arms] == math.inf]
     first = np.unique(first[first != NONE]).astype(np.int64) if len(first) else first
     if len(first) and not live.store_down:
-        with suppress(StoreUnavailable):  # The arm's first update will say when it was shown.
+        # Should this fail, the arm's first update will say when it was shown.
+        with suppress(StoreUnavailable, Diverged):
             live.commit(events.ArmsFirstShown(now, selection.as_of, first), bandit)
 
 

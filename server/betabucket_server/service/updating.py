@@ -9,6 +9,7 @@ from betabucket_server.model.arrays import NO_FLOATS, Bytes, Floats
 from betabucket_server.model.decisions import DECISION, id_rows
 from betabucket_server.model.errors import Invalid, require, require_length
 from betabucket_server.service.columns import Contexts, locate, unleased
+from betabucket_server.service.context_samples import ROWS_PER_RECORD
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registering import (
     check_cell_room,
@@ -79,6 +80,7 @@ def record(
             if validate_only:
                 return True
             if seen is None:
+                live.context_samples.offer(contexts, located, now, ROWS_PER_RECORD)
                 event = events.Recorded(
                     now, key, keep_key, as_of, located.numbers, numbers, *counts
                 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from betabucket_server.analysis.quadrature import compare
 from betabucket_server.model import events, reranking, snapshots
 from betabucket_server.model.arrays import NO_FLOATS, NO_INTS
 from betabucket_server.model.bandit import Definition
@@ -31,5 +32,6 @@ def warm_up() -> None:
     bandit.apply(events.SegmentsForgotten(2.0, ["a"], tag=1))
 
     scores, bounds = np.zeros(2), np.array([0, 2])
+    compare(bounds, scores + 1, scores + 1)
     reranking.mean_scores(scores, bounds)
     reranking.place(arms, scores, bounds, 0, (one, one, scores[:1]))

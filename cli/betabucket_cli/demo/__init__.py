@@ -1,0 +1,1 @@
+"""What `betabucket demo` plays and shows."""

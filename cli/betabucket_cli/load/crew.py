@@ -1,0 +1,96 @@
+"""The worker processes, as their parent sees them."""
+
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection as Pipe
+from multiprocessing.connection import wait
+from typing import Any
+
+from betabucket_cli.connection import Connection
+from betabucket_cli.console import CommandError
+from betabucket_cli.interrupts import SIGNALS
+from betabucket_cli.load.measures import Measures, Progress
+from betabucket_cli.load.plan import Plan
+from betabucket_cli.load.worker import work
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+
+
+def generate(
+    connection: Connection,
+    plan: Plan,
+    show: Callable[[float, Progress], None],
+    interrupted: Callable[[], bool],
+) -> Measures:
+    """Run the plan, or as much of it as comes before an interruption."""
+    with ExitStack() as stack:
+        pipes = [stack.enter_context(_worker(connection, plan, n)) for n in range(plan.processes)]
+        for pipe in pipes:
+            _receive(pipe)  # so that no process's start-up is timed
+        start = time.monotonic()
+        _tell(pipes, start)
+
+        total, working, told_to_stop = Measures(), list(pipes), False
+        latest = dict.fromkeys(pipes, Progress(0, 0))
+        while working:
+            if interrupted() and not told_to_stop:
+                _tell(working, "stop")
+                told_to_stop = True
+            wait(working, _SECONDS_BETWEEN_LOOKS)
+            for pipe in [pipe for pipe in working if pipe.poll()]:
+                message = _receive(pipe)
+                if isinstance(message, Measures):
+                    total.add(message)
+                    working.remove(pipe)
+                else:
+                    latest[pipe] = message
+            show(
+                time.monotonic() - start,
+                Progress._make(map(sum, zip(*latest.values(), strict=True))),
+            )
+        return total
+
+
+@contextmanager
+def _worker(connection: Connection, plan: Plan, number: int) -> Iterator[Pipe]:
+    spawning = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
+    ours, theirs = spawning.Pipe()
+    process = spawning.Process(target=work, args=(theirs, connection, plan, number))
+    with theirs, _signals_ignored():
+        process.start()
+    try:
+        yield ours
+    finally:
+        process.kill()
+        process.join()
+        ours.close()
+
+
+@contextmanager
+def _signals_ignored() -> Iterator[None]:
+    """A child inherits this, and so leaves it to its parent to decide how a run ends."""
+    before = {number: signal.signal(number, signal.SIG_IGN) for number in SIGNALS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _tell(pipes: list[Pipe], message: object) -> None:
+    for pipe in pipes:
+        with suppress(ConnectionError):  # a worker that has ended is noticed when it is read
+            pipe.send(message)
+
+
+def _receive(pipe: Pipe) -> Any:
+    try:
+        message = pipe.recv()
+    except (EOFError, ConnectionError):
+        raise CommandError("a worker process died, so the run cannot be audited") from None
+    if isinstance(message, CommandError):
+        raise message
+    return message
