@@ -22,6 +22,11 @@ _OPTIONS = {
     "grpc.max_reconnect_backoff_ms": 400,
     "grpc.dns_min_time_between_resolutions_ms": 1000,
     "grpc.use_local_subchannel_pool": 1,
+    # A replica that vanished leaves the rotation in seconds. The server allows pings this often.
+    "grpc.keepalive_time_ms": 10_000,
+    "grpc.keepalive_timeout_ms": 5_000,
+    "grpc.http2.ping_timeout_ms": 5_000,
+    "grpc.http2.max_pings_without_data": 0,
     # Retries are ours, since each attempt at a select needs its own request id.
     "grpc.enable_retries": 0,
     "grpc.service_config_disable_resolution": 1,
