@@ -2,12 +2,15 @@
 
 import threading
 import time
+from weakref import WeakKeyDictionary
 
 from betabucket_server.model.empirical_bayes import fit
 from betabucket_server.service.live import LiveBandit
 
 # Rest this many times as long as a fit took, so that fitting takes a bounded share of a core.
 _REST = 9
+# Decay changes the evidence with no event, so a fit also goes stale after this many half-lives.
+_SHELF_LIFE = 0.1
 
 
 def refit(live: LiveBandit) -> None:
@@ -24,6 +27,7 @@ class Refitter:
 
     def __init__(self) -> None:
         self._waiting: dict[LiveBandit, None] = {}
+        self._stale_at: WeakKeyDictionary[LiveBandit, float] = WeakKeyDictionary()
         self._fitting = threading.Lock()
         self.wanted = threading.Event()
 
@@ -35,9 +39,15 @@ class Refitter:
     def refit_waiting(self) -> float:
         """Refit each waiting bandit once, and return how long to rest."""
         with self._fitting:
+            for live, stale_at in list(self._stale_at.items()):
+                if stale_at <= live.now():
+                    del self._stale_at[live]
+                    self.note_change(live)
             self.wanted.clear()
             started = time.thread_time()
             for live in list(self._waiting):
                 del self._waiting[live]
                 refit(live)
+                if half_life := live.bandit.settings.half_life:
+                    self._stale_at[live] = live.now() + _SHELF_LIFE * half_life
             return _REST * (time.thread_time() - started)
