@@ -1,0 +1,1 @@
+"""The views of an analysis: a page to forward, and the terminal."""

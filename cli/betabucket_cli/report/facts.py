@@ -1,0 +1,90 @@
+"""What the page and the terminal both say of an analysis, besides its findings."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from betabucket import Analysis, Hashed
+from betabucket.analysis import Cell, Lift
+from betabucket_cli.durations import format_duration
+from betabucket_cli.wording import counted
+from betabucket_server.analysis.wording import percent
+
+
+class Fact(NamedTuple):
+    label: str
+    value: str
+    note: str
+
+
+def bucket_noun(analysis: Analysis) -> str:
+    return "bucket" if isinstance(analysis.bandit.buckets, Hashed) else "segment"
+
+
+def made_at(analysis: Analysis) -> str:
+    return f"{datetime.fromtimestamp(analysis.summary.made_at, UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def set_up(analysis: Analysis) -> list[str]:
+    """The settings that bear on how to read the figures."""
+    bandit, settings, prior = analysis.bandit, analysis.bandit.settings, analysis.bandit.prior
+    parts = [counted(analysis.summary.arms, "arm")]
+    if isinstance(rule := bandit.buckets, Hashed):
+        parts.append(f"{', '.join(rule.features)} hashed into {counted(rule.count, 'bucket')}")
+    else:
+        parts.append(counted(analysis.summary.buckets, "segment"))
+    parts.append(
+        "learned prior" if prior.is_learned else f"prior Beta({prior.alpha:.4g}, {prior.beta:.4g})"
+    )
+    durations = {"window": settings.attribution_window, "half-life": settings.half_life}
+    parts += [f"{name} {format_duration(value)}" for name, value in durations.items() if value]
+    if settings.exploration_ratio < 1:
+        parts.append(f"{percent(1 - settings.exploration_ratio)} control")
+    return parts
+
+
+def interval(lift: Lift) -> str:
+    return f"{percent(lift.low or 0, '+')} to {percent(lift.high or 0, '+')}"
+
+
+def key_facts(analysis: Analysis) -> list[Fact]:
+    summary, noun = analysis.summary, bucket_noun(analysis)
+    facts = [Fact("Trials", f"{summary.trials:,}", f"{summary.pending:,} pending")]
+    if summary.trials:
+        rewards = counted(round(summary.successes, 1), "reward")
+        facts.append(Fact("Reward rate", percent(summary.successes / summary.trials), rewards))
+    rest = f"{summary.learning:,} learning, {summary.starved:,} starved"
+    facts.append(Fact(f"Settled {noun}s", f"{summary.settled:,} of {summary.buckets:,}", rest))
+    if summary.lift and summary.lift.lift is not None:
+        note = f"95%: {interval(summary.lift)}"
+        facts.append(Fact("Lift over control", percent(summary.lift.lift, "+"), note))
+    if summary.occupancy is not None:
+        facts.append(Fact("Occupancy", percent(summary.occupancy), "of hash buckets have data"))
+    if (cold := summary.cold_start).share is not None:
+        note = f"{cold.rewarded:,} of {counted(cold.judged, 'arm')} rewarded in 24 h"
+        if not cold.judged:
+            note = f"{cold.young_rewarded:,} of {counted(cold.young, 'arm')} rewarded so far"
+        facts.append(Fact("Cold-start success", percent(cold.share), note))
+    if spread := summary.concentration:
+        note = f"top tenth {percent(spread.top_tenth)}, Gini {spread.gini:.2f}"
+        facts.append(Fact("Top arm's traffic", percent(spread.top_arm), note))
+    return facts
+
+
+def as_data(analysis: Analysis) -> dict[str, Any]:
+    """All but the cells, ready for JSON."""
+    return {
+        "bandit": analysis.bandit.name,
+        "summary": asdict(analysis.summary),
+        "findings": [vars(finding) for finding in analysis.findings],
+        "arms": [vars(arm) for arm in analysis.arms],
+        "buckets": [
+            vars(each) | {"lift": each.lift and vars(each.lift)} for each in analysis.buckets
+        ],
+        "timeline": asdict(analysis.timeline),
+    }
+
+
+def cell_data(cell: Cell) -> dict[str, Any]:
+    """JSON has no NaN, the one value that differs from itself."""
+    return {name: value if value == value else None for name, value in cell._asdict().items()}

@@ -1,0 +1,108 @@
+"""The answers, in plain words: who wins where, and whether exploring paid."""
+
+from betabucket_server.analysis.figures import ArmFigures, Finding, Summary
+from betabucket_server.analysis.lift import FEWEST_GROUPS
+from betabucket_server.analysis.wording import counted, percent
+
+
+def answers(summary: Summary, arms: list[ArmFigures], noun: str) -> list[Finding]:
+    """`noun` is what this bandit's buckets are called."""
+    found = (_winners(summary, arms, noun), _differences(summary, noun), _lift(summary))
+    return [Finding(*parts, warning=False) for parts in found if parts]
+
+
+Parts = tuple[str, str, str, str]
+
+
+def _winners(summary: Summary, arms: list[ArmFigures], noun: str) -> Parts:
+    if not summary.trials:
+        waiting = f"{counted(summary.pending, 'decision')} will count when their window closes."
+        detail = waiting if summary.pending else "No trial has been counted."
+        return "no_data", "There are no outcomes yet", detail, "Report rewards, or import history."
+    basis = (
+        f"That rests on {counted(summary.trials, 'trial')}, "
+        f"at a reward rate of {percent(summary.successes / summary.trials)}."
+    )
+    counts = ((summary.learning, "still learning"), (summary.starved, "starved of data"))
+    rest = " and ".join(f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in counts if n)
+    spread = f"Of {counted(summary.buckets, noun)}, {rest}. " if rest else ""
+    overall = f"“{summary.overall_leader}” is the best single arm"
+    if not summary.settled:
+        if summary.overall_settled:
+            title = f"{overall}, though no {noun} has a winner of its own yet"
+            return (
+                "overall_winner",
+                title,
+                spread + basis,
+                "If all must get one arm, give that one.",
+            )
+        detail = f"{spread}Any lead so far could be chance. {basis}"
+        advice = "Keep it running, and do not act on the leaders."
+        return "no_winner", "No arm is credibly ahead yet", detail, advice
+
+    top = max(arms, key=lambda arm: arm.wins)
+    where = f"{summary.settled:,} of {counted(summary.buckets, noun)}"
+    if summary.settled == summary.buckets:
+        where = f"all {summary.buckets:,} {noun}s" if summary.buckets > 2 else f"both {noun}s"
+    if top.wins == summary.settled:
+        title = f"“{top.arm}” wins" + (f" in {where}" if summary.buckets > 1 else "")
+        detail = spread + basis
+    else:
+        title = f"There is a clear winner in {where}"
+        one = (
+            f"{overall}." if summary.overall_settled else "No single arm is credibly best overall."
+        )
+        detail = f"{spread}{one} {basis}"
+    advice = "The winners can be relied on, and the bandit already favours them."
+    return "winners", title, detail, advice
+
+
+def _differences(summary: Summary, noun: str) -> Parts | None:
+    if not summary.differing:
+        return None
+    return (
+        "segments_differ",
+        f"One arm would not suit every {noun}",
+        f"In {counted(summary.differing, noun)}, another arm credibly beats "
+        f"“{summary.overall_leader}”, which leads overall.",
+        f"Keep choosing by {noun}.",
+    )
+
+
+def _lift(summary: Summary) -> Parts:
+    lift, ratio = summary.lift, summary.sample_ratio
+    if lift is None or ratio is None:
+        return (
+            "no_control",
+            "Lift is not being measured",
+            "There is no control group to compare the bandit with.",
+            "Set exploration_ratio below 1, and pass each user's id as the unit.",
+        )
+    sides = f"{lift.explored_trials:,.0f} explored and {lift.control_trials:,.0f} control requests"
+    if ratio.mismatch:
+        detail = f"The {sides} are not in the configured ratio, so they cannot be compared."
+        return "lift_withheld", "Lift cannot be judged", detail, "Mend the control group first."
+    if lift.lift is None or lift.low is None or lift.high is None:
+        detail = (
+            f"So far there are {sides}. Each side needs rewards from over {FEWEST_GROUPS} users."
+        )
+        return (
+            "lift_unknown",
+            "It is too early to say if exploring pays",
+            detail,
+            "Keep it running.",
+        )
+    detail = (
+        f"The lift is {percent(lift.lift, '+')} (95% interval {percent(lift.low, '+')} to "
+        f"{percent(lift.high, '+')}): a reward rate of {percent(lift.explored_rate or 0)} "
+        f"against {percent(lift.control_rate or 0)}, over {sides}."
+    )
+    if not lift.credible:
+        advice = "Keep it running: a verdict needs 99% confidence."
+        return "lift_unclear", "Exploring and control are too close to call", detail, advice
+    if lift.lift > 0:
+        title = f"Exploring paid: {percent(lift.lift)} more reward than control"
+        return "lift_positive", title, detail, "Raise exploration_ratio, keeping a small control."
+    title = f"Exploring has cost {percent(-lift.lift)} of the reward"
+    advice = "Add what the control group gets as an arm, or lower exploration_ratio."
+    return "lift_negative", title, detail, advice

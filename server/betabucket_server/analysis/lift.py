@@ -1,0 +1,126 @@
+"""Explored against control.
+
+The sides are compared only within a period of constant ratio, so a ramp under a drifting base rate
+fakes nothing. Errors come from leaving out one group of units at a time. A unit keeps its group on
+either side and in every period, so users who return are not mistaken for independent evidence.
+"""
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from betabucket_server.analysis.courtesy import steps
+from betabucket_server.analysis.figures import Lift, SampleRatio
+from betabucket_server.analysis.reader import Block, Reader
+from betabucket_server.model.arrays import Floats, Ints
+from betabucket_server.model.cells import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
+from betabucket_server.model.decisions import GROUPS
+
+EXPLORED, CONTROL = 0, 1
+FEWEST_GROUPS = 10  # with a reward, on each side
+_FALSE_ALARMS = 0.01
+_MISMATCH = 0.001
+_FREEDOM = GROUPS - 1
+_REACH = float(stdtrit(_FREEDOM, 0.975))
+
+# Tallies are arrays of [periods, (trials, successes), sides, groups].
+
+
+def compare_sides(
+    reader: Reader, tallied: Ints, listed: Ints
+) -> tuple[Lift | None, SampleRatio | None, dict[int, Lift]]:
+    """Return the overall lift, the sample-ratio check, and the lift of each listed bucket."""
+    revisions = reader.bandit.revisions.table
+    ratios = revisions["ratio"][np.diff(revisions["period"], prepend=-1) > 0]
+    if ratios.min() == 1:
+        return None, None, {}
+    overall = np.zeros((len(ratios), 2, 2, GROUPS))
+    by_bucket: dict[int, Lift] = {}
+    keys, wanted = tallied + TALLY_KEY, np.isin(tallied, listed)
+    for step in steps(4 * reader.lengths(keys)):
+        owners, periods, tallies = _unpack(reader.stored(keys[step]), len(ratios))
+        np.add.at(overall, periods, tallies)
+        chosen = wanted[step][owners]
+        firsts = np.flatnonzero(np.diff(owners[chosen], prepend=-1))
+        buckets = tallied[step][owners[chosen][firsts]].tolist()
+        level = _FALSE_ALARMS / len(tallied)
+        by_bucket.update(zip(buckets, lifts(tallies[chosen], firsts, level), strict=True))
+
+    (lift,) = lifts(overall, np.zeros(1, np.int64))
+    check = sample_ratio(overall, ratios)
+    if check.mismatch:
+        lift, by_bucket = _withheld(lift), {key: _withheld(each) for key, each in by_bucket.items()}
+    return lift, check, by_bucket
+
+
+def _unpack(block: Block, known_periods: int) -> tuple[Ints, Ints, Floats]:
+    """Return the bucket, the period and the tallies of each (bucket, period) in a block."""
+    block = block.only(block.arms < TALLY_COLUMN + 2 * GROUPS * known_periods)
+    periods, tally = np.divmod(block.arms - TALLY_COLUMN, 2 * GROUPS)
+    starts = (np.diff(block.owners, prepend=-1) != 0) | (np.diff(periods, prepend=-1) != 0)
+    tallies = np.zeros((np.count_nonzero(starts), 2, 2 * GROUPS))
+    tallies[np.cumsum(starts) - 1, :, tally] = block.values[[TRIALS, SUCCESSES]].T
+    return block.owners[starts], periods[starts], tallies.reshape(-1, 2, 2, GROUPS)
+
+
+def _withheld(lift: Lift) -> Lift:
+    return Lift(lift.explored_trials, lift.control_trials)
+
+
+def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[Lift]:
+    """A lift for each run of periods, the runs beginning at `firsts`."""
+    if not len(firsts):
+        return []
+    totals = tallies.sum(axis=-1, keepdims=True)
+    samples = np.concatenate([totals, totals - tallies], axis=-1)  # All, then each group left out.
+    trials, successes = samples[:, 0], samples[:, 1].clip(0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # Mantel and Haenszel's weights: a period counts by how well it compares the sides.
+        requests = trials.sum(axis=1, keepdims=True) + 1e-300
+        weights = np.add.reduceat(trials.prod(axis=1, keepdims=True) / requests, firsts)
+        rates = np.add.reduceat(successes * trials[:, ::-1] / requests, firsts) / weights
+        logs = np.log(rates[:, EXPLORED] / rates[:, CONTROL])
+        estimates, errors = logs[:, 0], np.sqrt(_FREEDOM * logs[:, 1:].var(axis=1))
+        p_values = 2 * stdtr(_FREEDOM, -abs(estimates) / errors)
+        intervals = np.expm1(estimates + np.outer([0, -_REACH, _REACH], errors)).T
+    compared = (totals[:, :1] > 0).all(axis=2, keepdims=True)
+    rewarded = np.add.reduceat((tallies * compared)[:, 1], firsts) > 0
+    enough = (rewarded.sum(axis=-1) >= FEWEST_GROUPS).all(axis=1) & (errors > 1e-12)
+    results = [Lift(*sides) for sides in np.add.reduceat(trials[..., 0], firsts).tolist()]
+    for i, lift in enumerate(results):
+        if weights[i, 0, 0] > 0:
+            lift.explored_rate, lift.control_rate = rates[i, :, 0].tolist()
+        if enough[i]:
+            lift.lift, lift.low, lift.high = intervals[i].tolist()
+            lift.credible = bool(p_values[i] < level)
+    return results
+
+
+def sample_ratio(tallies: Floats, ratios: Floats) -> SampleRatio:
+    """Test the control group's share, over all periods and in each, as faults could cancel."""
+    requests, control = tallies[:, 0].sum(axis=1), tallies[:, 0, CONTROL]
+    total = requests.sum()
+    if not total:
+        return SampleRatio(float(1 - ratios[-1]), 0.0, 1.0, mismatch=False)
+    shares = 1 - ratios[:, None]
+    expected = requests * shares
+    used = requests.any(axis=1)
+
+    def and_overall(by_period: Floats) -> Floats:
+        return np.vstack([by_period[used], by_period.sum(axis=0)])
+
+    excess = and_overall(control - expected)
+    # With few units in the control group its own spread is too small, so the variance is held up
+    # to that of independent requests, and to what the unevenness of the groups says of returns.
+    variances = np.maximum.reduce(
+        [
+            GROUPS * excess.var(axis=1, ddof=1),
+            GROUPS * and_overall(requests * np.sqrt(shares * (1 - shares))).var(axis=1, ddof=1),
+            and_overall(expected * (1 - shares)).sum(axis=1),
+        ]
+    )
+    gaps = (abs(excess.sum(axis=1)) - 0.5).clip(0) / np.sqrt(variances + 1e-300)
+    tests = len(gaps) if len(gaps) > 2 else 1
+    p_value = min(float(2 * tests * stdtr(_FREEDOM, -gaps.max())), 1.0)
+    return SampleRatio(
+        float(expected.sum() / total), float(control.sum() / total), p_value, p_value < _MISMATCH
+    )

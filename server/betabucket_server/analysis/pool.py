@@ -1,0 +1,67 @@
+"""Figures of the arms as a pool: how new ones fare, how traffic is spread, and its history."""
+
+import math
+
+import numpy as np
+
+from betabucket_server.analysis.courtesy import CELLS_PER_STEP, give_way
+from betabucket_server.analysis.figures import ArmTimeline, ColdStart, Concentration, Timeline
+from betabucket_server.analysis.reader import Reader
+from betabucket_server.model.arrays import Floats, Records
+from betabucket_server.model.history import ALL_ARMS
+from betabucket_server.model.settings import DAY
+
+ARMS_IN_TIMELINE = 8
+
+
+def cold_start(arms: Records, now: float) -> ColdStart:
+    """A young arm is kept apart: it could only have succeeded yet, not failed."""
+    shown = arms[np.isfinite(arms["first_shown_at"])]
+    in_time = shown["first_rewarded_at"] <= shown["first_shown_at"] + DAY
+    old = shown["first_shown_at"] + DAY <= now
+    judged, young = in_time[old], in_time[~old]
+    basis = judged if len(judged) else young
+    share = float(basis.mean()) if len(basis) else None
+    return ColdStart(len(judged), int(judged.sum()), len(young), int(young.sum()), share)
+
+
+def concentration(traffic: Floats) -> Concentration | None:
+    if not traffic.any():
+        return None
+    shares, count = np.sort(traffic) / traffic.sum(), len(traffic)
+    gini = (shares * (2 * np.arange(count) + 1 - count)).sum() / count
+    top_tenth = shares[-math.ceil(count / 10) :].sum()
+    return Concentration(float(shares[-1]), float(top_tenth), max(float(gini), 0.0))
+
+
+def timeline(reader: Reader) -> Timeline:
+    history = reader.bandit.history
+    while True:
+        with reader.lock:
+            grid, width = history.grid, history.width
+            pieces = [history.open_bin(reader.bandit.arms.table)]
+            start, row = history.start, 0
+        while row < grid.index.count:
+            with reader.lock:
+                pieces.append(grid.piece(row, CELLS_PER_STEP))
+            row += len(pieces[-1].keys)
+            give_way()
+        with reader.lock:
+            if history.start == start and history.grid is grid:  # Or a bin would count twice.
+                break
+
+    starts = np.unique(np.concatenate([piece.keys[piece.lengths > 0] for piece in pieces]))
+    columns = np.concatenate([piece.columns for piece in pieces])
+    bins = np.searchsorted(starts, np.concatenate([piece.cell_keys() for piece in pieces]))
+    values = np.concatenate([piece.values for piece in pieces], axis=1)
+
+    def series(column: int) -> list[list[float]]:
+        own = columns == column
+        return [np.bincount(bins[own], plane[own], len(starts)).tolist() for plane in values]
+
+    known = columns < len(reader.arms)
+    traffic = np.bincount(columns[known], values[0, known], len(reader.arms)) * reader.exists
+    busiest = np.argsort(-traffic, kind="stable")[:ARMS_IN_TIMELINE]
+    arms = [ArmTimeline(reader.arm_names[arm], *series(arm)) for arm in busiest if traffic[arm] > 0]
+    trials, successes = series(ALL_ARMS)
+    return Timeline(width, starts.tolist(), trials, successes, arms)

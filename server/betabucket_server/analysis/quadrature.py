@@ -1,0 +1,178 @@
+"""The chance that each of several Beta variables is the highest, and the highest's mean.
+
+    P(i is best) = ∫ fᵢ · Πⱼ≠ᵢ Fⱼ
+
+The integral is taken over z = logit(rate), where every Beta density is smooth and log-concave,
+however skewed. It marches down from the top in Gauss-Legendre panels, each as narrow as the
+sharpest density in it asks, and builds each Fⱼ from the same nodes. An arm costs next to nothing
+until the march reaches it, and the march ends once the highest variable cannot lie lower.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import legendre
+
+from betabucket_server.model.arrays import Floats, Ints, kernel, long_kernel, reducing_kernel
+
+_ORDER = 6
+_DEPTH = 16.0  # A density is nil where its log is this far below its peak.
+_NEGLIGIBLE = 1e-7
+
+# The rows of the workspace. These have a place for each arm of a bucket:
+_TOP, _ENTRY, _HEIGHT, _PEAK = range(4)
+# and these for each arm that the march has reached, so that their loops can be vectorised.
+_ARM, _A, _B, _SCALE, _CREST, _BELOW, _CHANCE, _DENSITY = range(4, 12)
+_HAZARD = _DENSITY + _ORDER
+_ROWS = _HAZARD + _ORDER
+
+
+def _rule() -> tuple[Floats, Floats]:
+    """Nodes on [0, 1], and the weights that integrate from 0 to each node and, last, to 1."""
+    nodes, _ = legendre.leggauss(_ORDER)
+    cardinals = np.linalg.inv(legendre.legvander(nodes, _ORDER - 1))
+    partial = legendre.legval(np.append(nodes, 1), legendre.legint(cardinals, lbnd=-1)).T
+    return (nodes + 1) / 2, np.ascontiguousarray(partial / 2)
+
+
+_NODES, _WEIGHTS = _rule()
+
+
+def compare(bounds: Ints, alphas: Floats, betas: Floats) -> tuple[Floats, Floats]:
+    """Return each cell's chance of being best and expected loss, within `bounds[b]:bounds[b+1]`."""
+    chances, losses = np.zeros(len(alphas)), np.empty(len(alphas))
+    work = np.empty((_ROWS, int(np.diff(bounds).max(initial=0))))
+    _compare(bounds, alphas, betas, (chances, losses), work, np.empty((2, _ORDER)))
+    return chances, losses
+
+
+@long_kernel
+def _compare(
+    bounds: Ints,
+    alphas: Floats,
+    betas: Floats,
+    results: tuple[Floats, Floats],
+    work: Floats,
+    nodes: Floats,
+) -> None:
+    chances, losses = results
+    for bucket in range(len(bounds) - 1):
+        first, count = bounds[bucket], bounds[bucket + 1] - bounds[bucket]
+        z = -math.inf
+        for i in range(count):
+            outline = _outline(alphas[first + i], betas[first + i])
+            work[_TOP, i], work[_ENTRY, i], work[_HEIGHT, i], work[_PEAK, i] = outline
+            z = max(z, outline[0])
+
+        reached, highest, remaining = np.int64(0), 0.0, 1.0 if count else 0.0
+        while remaining > _NEGLIGIBLE:
+            width = _panel_width(z, work, reached, remaining)
+            if width == 0:
+                break
+            for i in range(count):
+                width = min(width, abs(z - work[_TOP, i]) + work[_ENTRY, i])
+            for i in range(count):
+                if work[_TOP, i] > z - width:
+                    work[_TOP, i], work[_ARM, reached] = -math.inf, first + i
+                    work[_A, reached], work[_B, reached] = alphas[first + i], betas[first + i]
+                    work[_SCALE, reached] = work[_HEIGHT, i] - work[_PEAK, i]
+                    work[_CREST, reached] = work[_PEAK, i]
+                    work[_BELOW, reached], work[_CHANCE, reached] = 1.0, 0.0
+                    reached += 1
+            for k in range(_ORDER):
+                nodes[0, k], nodes[1, k] = _log_rates(z - width * _NODES[k])
+            gained, remaining = _panel(width, nodes, work, reached)
+            highest += gained
+            z -= width
+
+        total = 0.0
+        for i in range(reached):
+            total += work[_CHANCE, i]
+        for i in range(reached):
+            chances[int(work[_ARM, i])] = work[_CHANCE, i] / total
+        for i in range(first, first + count):
+            loss = highest / total - alphas[i] / (alphas[i] + betas[i])
+            losses[i] = loss if loss > 0 and chances[i] < 1 else 0.0
+
+
+@kernel
+def _log_rates(z: float) -> tuple[float, float]:
+    """The logs of the rate whose logit is z, and of 1 less that rate."""
+    shared = math.log1p(math.exp(-abs(z)))
+    return (-shared, -z - shared) if z > 0 else (z - shared, -shared)
+
+
+@kernel
+def _stirling_error(x: float) -> float:
+    if x > 4:
+        return (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x
+    return math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2 * math.pi)
+
+
+@kernel
+def _outline(a: float, b: float) -> tuple[float, float, float, float]:
+    """Return the z above which a density is nil, how far a panel may reach past that, and the
+    log of its peak, scaled and not. Stirling's form holds where log-gammas of 1e12 would cancel.
+    """
+    n = a + b
+    peak = -a * math.log1p(b / a) - b * math.log1p(a / b)
+    height = 0.5 * math.log(a * b / (2 * math.pi * n))
+    height += _stirling_error(n) - _stirling_error(a) - _stirling_error(b)
+    top = math.log((a + math.sqrt(2 * _DEPTH * a * n / b) + _DEPTH / 2) / b)
+    while True:  # Newton's method, which cannot stray on a concave function
+        log_p, log_q = _log_rates(top)
+        gap, slope = a * log_p + b * log_q - peak + _DEPTH, a - n * math.exp(log_p)
+        top -= gap / slope
+        if not abs(gap) > 2:
+            return top, min(-7 / slope, 1.0), height, peak
+
+
+@kernel
+def _panel_width(z: float, work: Floats, reached: int, remaining: float) -> float:
+    """How far down from z one panel can go; 0 if some arm is certain to lie above z."""
+    log_p, log_q = _log_rates(z)
+    p, q, crowd = math.exp(log_p), math.exp(log_q), math.log(reached + 1.0)
+    sharpest, fall = 1 / (1.5 + abs(z) / 4) ** 2, 0.0
+    for i in range(reached):
+        a, b = work[_A, i], work[_B, i]
+        slope, depth = a * q - b * p, work[_CREST, i] - a * log_p - b * log_q
+        if slope > 0 and depth > _DEPTH:
+            return 0.0
+        climb = slope / (3.5 + max(depth - crowd, 0.0) / 2)  # Far tails can be taken in strides.
+        sharpest = max(sharpest, (a + b) * p * q / (3 + depth / 2) + climb * climb)
+        fall += work[_HAZARD + _ORDER - 1, i]
+    # The highest of many is sharper than any one of them.
+    return 1 / max(math.sqrt(sharpest), fall / (1.5 - math.log(remaining) / 2))
+
+
+@reducing_kernel
+def _panel(width: float, nodes: Floats, work: Floats, reached: int) -> tuple[float, float]:
+    """Add a panel to the chances. Returns its part of the highest's mean, and the mass left."""
+    for k in range(_ORDER):
+        log_p, log_q = nodes[0, k], nodes[1, k]
+        for i in range(reached):
+            # exp, as a polynomial of a 64th of its argument, squared six times
+            x = max(work[_A, i] * log_p + work[_B, i] * log_q + work[_SCALE, i], -60.0) / 64
+            y = 1 + x * (1 / 6) * (1 + x * (1 / 7) * (1 + x * (1 / 8) * (1 + x * (1 / 9))))
+            y = 1 + x * (1 + x / 2 * (1 + x * (1 / 3) * (1 + x / 4 * (1 + x * (1 / 5) * y))))
+            for _ in range(6):
+                y *= y
+            work[_DENSITY + k, i] = y
+    gained = all_below = 0.0
+    for k in range(_ORDER + 1):
+        all_below, hazards = 1.0, 0.0
+        cdf = work[_HAZARD + k if k < _ORDER else _BELOW]
+        for i in range(reached):
+            passed = 0.0
+            for m in range(_ORDER):
+                passed += _WEIGHTS[k, m] * work[_DENSITY + m, i]
+            cdf[i] = max(work[_BELOW, i] - width * passed, 1e-30)
+            all_below *= cdf[i]
+        if k < _ORDER:
+            weight = all_below * width * _WEIGHTS[_ORDER, k]
+            for i in range(reached):
+                cdf[i] = work[_DENSITY + k, i] / cdf[i]
+                work[_CHANCE, i] += weight * cdf[i]
+                hazards += cdf[i]
+            gained += weight * hazards * math.exp(nodes[0, k])
+    return gained, all_below

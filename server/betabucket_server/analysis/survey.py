@@ -1,0 +1,99 @@
+"""A first, cheap pass over every cell: each bucket's traffic, and the best single arm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr
+
+from betabucket_server.analysis.courtesy import steps
+from betabucket_server.analysis.reader import Block, Reader
+from betabucket_server.analysis.verdicts import FALSE_ALARMS
+from betabucket_server.model.arrays import NO_INTS, Flags, Floats, Ints
+from betabucket_server.model.cells import (
+    PENDING,
+    TALLY_KEY,
+    TRIALS,
+    WEIGHED_SUCCESSES,
+    WEIGHED_TRIALS,
+)
+
+# A bucket is starved until it has, for each arm, this many trials and one of the rarer outcome.
+TRIALS_PER_ARM = 10
+
+
+@dataclass(slots=True)
+class Survey:
+    """The arrays of buckets are in order of traffic, busiest first."""
+
+    keys: Ints
+    totals: Floats  # [planes, buckets]
+    contenders: Ints
+    costs: Ints  # about how many cells judging the bucket takes
+    starved: Flags
+    adjusted_rates: Floats  # by arm; NaN with no trials
+    overall_leader: int | None
+    overall_settled: bool
+
+
+def bucket_keys(reader: Reader) -> tuple[Ints, Ints]:
+    """The buckets that have outcomes or are declared, in order; and those that have tallies."""
+    with reader.lock:
+        keys, segments = reader.bandit.cells.grid.index.keys.copy(), reader.bandit.segments
+        declared = NO_INTS if segments is None or segments.open else np.arange(segments.count)
+    tallied = keys[keys >= TALLY_KEY] - TALLY_KEY
+    keys = np.sort(np.concatenate([keys[keys >= 0] % TALLY_KEY, declared]))
+    return keys[np.diff(keys, prepend=-1) > 0], tallied
+
+
+def survey(reader: Reader, keys: Ints) -> Survey:
+    totals, contenders = np.zeros((PENDING + 1, len(keys))), np.zeros(len(keys), np.int64)
+    lengths, edges = reader.lengths(keys), np.zeros((2, len(reader.arms)))
+    for step in steps(lengths):
+        block = reader.cells(keys[step])
+        totals[:, step] = [block.sums(plane) for plane in block.values]
+        contenders[step] = reader.contenders(block)
+        _add_edges(edges, block, totals[:, step])
+
+    trials, successes = totals[WEIGHED_TRIALS], totals[WEIGHED_SUCCESSES]
+    weight = trials.sum() or 1.0
+    rate = successes.sum() / weight
+    rarer = np.maximum(np.minimum(successes, trials - successes), trials * min(rate, 1 - rate))
+    needed = np.maximum(contenders, 1)
+    starved = (trials < TRIALS_PER_ARM * needed) | (rarer < needed)
+    rates = np.where(reader.arms["trials"] > 0, np.clip(rate + edges[0] / weight, 0, 1), np.nan)
+    order = np.argsort(-totals[TRIALS] - totals[PENDING], kind="stable")
+    return Survey(
+        keys[order],
+        totals[:, order],
+        contenders[order],
+        np.maximum(contenders, lengths)[order],
+        starved[order],
+        rates,
+        *_overall_leader(reader, rates, edges[1] / weight**2),
+    )
+
+
+def _add_edges(edges: Floats, block: Block, totals: Floats) -> None:
+    """Add each arm's edge over its buckets' own rates, weighted by their traffic, and its variance.
+
+    Pooled counts would crown whichever arm is served where rewards are easy. A thin cell is pulled
+    towards its bucket's rate.
+    """
+    traffic = totals[WEIGHED_TRIALS]
+    rates = totals[WEIGHED_SUCCESSES] / np.maximum(traffic, 1e-300)
+    rate, spread = rates[block.owners], (rates * (1 - rates))[block.owners]
+    trials, successes = block.values[WEIGHED_TRIALS], block.values[WEIGHED_SUCCESSES]
+    weights = traffic[block.owners] * spread / (trials * spread + 2)
+    np.add.at(edges[0], block.arms, weights * (successes - trials * rate))
+    np.add.at(edges[1], block.arms, weights**2 * trials * spread)
+
+
+def _overall_leader(reader: Reader, rates: Floats, variances: Floats) -> tuple[int | None, bool]:
+    arms = np.flatnonzero(reader.active & ~np.isnan(rates))
+    if not len(arms):
+        return None, False
+    leader = int(arms[np.argmax(rates[arms])])
+    rivals = arms[arms != leader]
+    errors = np.sqrt(variances[leader] + variances[rivals] + 1e-300)
+    closest = ndtr((rates[rivals] - rates[leader]) / errors).max(initial=0.0)
+    return leader, bool(len(rivals) and len(arms) * closest < FALSE_ALARMS / 2)

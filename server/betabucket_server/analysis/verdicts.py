@@ -1,0 +1,72 @@
+"""Which buckets have a winner, judged so that chance alone seldom makes one.
+
+Among thousands of buckets with no real differences, hundreds have an arm that is "95% likely to be
+best". So each bucket gets a doubt, which acts as a p-value, and the doubts are screened together.
+"""
+
+import numpy as np
+from scipy.special import ndtr, rel_entr
+
+from betabucket_server.analysis.cells import Contest
+from betabucket_server.model.arrays import Flags, Floats, Ints
+from betabucket_server.model.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
+
+FALSE_ALARMS = 0.02
+
+
+class Verdicts:
+    """Gathers each bucket's leader, and the doubts about it."""
+
+    def __init__(self, buckets: int, overall_leader: int | None) -> None:
+        self._overall = -1 if overall_leader is None else overall_leader
+        self.leaders: Ints = np.full(buckets, -1)
+        self.chances, self.losses = np.full((2, buckets), np.nan)
+        self._doubts_of_winning, self._doubts_of_differing = np.ones((2, buckets))
+        self._has_overall = np.zeros(buckets, np.bool_)
+
+    def add(self, places: Ints, contest: Contest) -> None:
+        block, cells = contest.block, contest.leaders()
+        owners = block.owners[cells]
+        places = places[owners]
+        self.leaders[places] = block.arms[cells]
+        self.chances[places], self.losses[places] = contest.chances[cells], contest.losses[cells]
+
+        evidence = block.values[[WEIGHED_TRIALS, WEIGHED_SUCCESSES]]
+
+        def evidence_of(chosen: Flags) -> Floats:
+            return np.array([block.sums(plane * chosen)[owners] for plane in evidence])
+
+        # The posterior alone will not do: a prior far from the truth makes a thin arm look certain.
+        own, arms = evidence[:, cells], block.sums(contest.compared)[owners]
+        by_counts = arms * p_value(own, evidence_of(contest.compared) - own)
+        self._doubts_of_winning[places] = np.maximum(2 * (1 - contest.chances[cells]), by_counts)
+        overall = evidence_of(contest.compared & (block.arms == self._overall))
+        self._has_overall[places] = overall[0] > 0
+        self._doubts_of_differing[places] = arms * p_value(own, overall)
+
+    def settled_and_differing(self, judged: Flags) -> tuple[Flags, Flags]:
+        settled, differing = np.zeros((2, len(judged)), np.bool_)
+        settled[judged] = screen(self._doubts_of_winning[judged], FALSE_ALARMS)
+        differing[judged] = screen(self._doubts_of_differing[judged], FALSE_ALARMS / 2)
+        return settled, (settled | differing) & self._has_overall & (self.leaders != self._overall)
+
+
+def p_value(first: Floats, second: Floats) -> Floats:
+    """One-sided, that `first` has no higher a rate than `second`. Each is [trials, successes].
+
+    A likelihood-ratio test with a continuity correction, which holds up for rare rewards.
+    """
+    (n1, s1), (n2, s2) = first, np.maximum(second, 0)
+    n, s = n1 + n2 + 1e-300, s1 + s2
+    excess = np.maximum(s1 - n1 * s / n - 0.5, 0)
+    expected = np.array([n1 * s, n1 * (n - s), n2 * s, n2 * (n - s)]).clip(0) / n
+    observed = (expected + np.outer([1, -1, -1, 1], excess)).clip(0)
+    deviance = 2 * rel_entr(observed, expected).sum(axis=0)
+    return np.where(excess > 0, ndtr(-np.sqrt(deviance.clip(0))), 1.0)
+
+
+def screen(p_values: Floats, level: float) -> Flags:
+    """Benjamini and Hochberg's rule: about `level` of those that pass, at most, pass by chance."""
+    ordered = np.sort(p_values)
+    passing = ordered[ordered * len(ordered) <= level * np.arange(1, len(ordered) + 1)]
+    return np.asarray(p_values <= passing.max(initial=-1.0))

@@ -1,0 +1,17 @@
+"""Numbers, as a sentence wants them."""
+
+
+def percent(share: float, sign: str = "") -> str:
+    value = 100 * share
+    digits = 0 if value == 0 or abs(value) >= 10 else 1 if abs(value) >= 1 else 2
+    return f"{value:{sign}.2g}%" if 0 < abs(value) < 0.1 else f"{value:{sign},.{digits}f}%"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    units = (("day", 86_400), ("hour", 3600), ("minute", 60))
+    noun, length = next((unit for unit in units if seconds >= 2 * unit[1]), ("second", 1))
+    return counted(round(seconds / length), noun)
