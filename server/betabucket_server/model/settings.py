@@ -71,9 +71,8 @@ class Settings(Struct, frozen=True):
     @property
     def counts_when_issued(self) -> bool:
         """Whether a select must write its exposures before it answers."""
-        if self.attribution_window is None:
-            return self.graduate_after is not None
-        return self.silence == "failure"
+        needed = self.attribution_window is not None or self.graduate_after is not None
+        return needed and self.silence == "failure"
 
 
 FIELDS = Settings.__struct_fields__
