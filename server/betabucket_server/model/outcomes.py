@@ -106,6 +106,8 @@ class Outcomes:
         decisions["tally"] = event.tallies.view(np.int8) - 1
         self.identify(decisions, event.as_of)
         schedule(decisions, self.revisions.table)
+        # However short the horizon, the ledger must know them while they can be withdrawn.
+        decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
         return decisions
 
     def _mark_shown(self, decisions: Records, now: Moment, shown: bool) -> None:
