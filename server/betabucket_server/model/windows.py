@@ -32,6 +32,7 @@ class Windows:
         must not get ahead of its trial.
         """
         held = np.zeros(len(windowed), np.bool_)
+        windowed = windowed & (credits.times >= min(self.next_close(), now))
         for closes_at in _distinct(credits.times, windowed).tolist():
             rows = np.flatnonzero(windowed & (credits.times == closes_at))
             if closes_at > now and closes_at not in self.slices:
