@@ -88,6 +88,7 @@ class Cells:
         for name, plane in (("trials", TRIALS), ("successes", SUCCESSES), ("pending", PENDING)):
             left = arms[name] - np.bincount(lost.columns, lost.values[plane], len(arms))
             arms[name] = np.maximum(left, 0)
+        arms["successes"] = np.minimum(arms["successes"], arms["trials"])
         self.grid.drop_rows(self.grid.rows_of(keys_of(buckets)))
         return rows
 
