@@ -129,7 +129,8 @@ class Arms(Roster):
             leaving = np.unique(among[due])
             leaving = leaving[self.table["state"][leaving] == ArmState.ACTIVE]
             if len(leaving):
-                self.move(leaving, ArmState.GRADUATED, time)
+                oldest_first = np.argsort(self.table["born"][leaving], kind="stable")
+                self.move(leaving[oldest_first], ArmState.GRADUATED, time)
 
     def remove(self, numbers: Ints) -> None:
         self.names = self.names.copy()  # A select that is under way still reads the old names.
