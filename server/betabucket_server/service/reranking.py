@@ -55,6 +55,8 @@ def rescore(
     require_length("scores", len(scores), len(items.names))
     if not 0 <= weight <= _LARGEST:
         raise Invalid("weight", f"{weight} is out of range; use a finite number from 0 up")
+    if not batch.contexts.rows:
+        return None
     shared, items = not len(items.lengths), _by_row(items, batch.contexts.rows)
     scores = np.tile(scores, batch.contexts.rows) if shared else scores
     listed, means, protected = Lists(NO_INTS, NO_INTS), np.empty(0), 0
