@@ -76,11 +76,9 @@ class Withdrawn(_Event):
     rows_by_request: dict[str, list[int]]  # no rows means all
 
 
-def both_rows(earlier: list[int] | None, rows: list[int]) -> list[int]:
-    """Join two withdrawals of one request."""
-    if earlier is None:
-        return rows
-    return earlier + rows if earlier and rows else []
+def joined_rows(withdrawals: list[list[int]]) -> list[int]:
+    """Join withdrawals of one request."""
+    return sorted(set().union(*withdrawals)) if all(withdrawals) else []
 
 
 class Reported(_Event):

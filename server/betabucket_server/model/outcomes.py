@@ -95,7 +95,7 @@ class Outcomes:
                 self._mark_shown(decisions, now, shown=False)
             if receipts is None:
                 earlier = self.early_withdrawals.get(request_id, now.time)
-                both = events.both_rows(earlier, rows)
+                both = rows if earlier is None else events.joined_rows([earlier, rows])
                 self.early_withdrawals.put(request_id, both, now.sequence, now.time)
 
     def _decisions_shown(self, event: events.Shown) -> Records:

@@ -5,6 +5,7 @@ from bisect import bisect_right
 import numpy as np
 
 from betabucket.v1 import bandit_service_pb2 as api
+from betabucket_server.model import limits
 from betabucket_server.model.arrays import NO_INTS
 from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc import replies, requests
@@ -107,7 +108,8 @@ class BanditServicer:
 
     def Withdraw(self, request: api.WithdrawRequest) -> api.WithdrawResponse:
         check_rows("withdrawals", len(request.withdrawals))
-        check_rows("rows", max((len(each.rows) for each in request.withdrawals), default=0))
+        rows = sum(len(each.rows) for each in request.withdrawals)
+        limits.within("rows", rows, limits.LISTED_NAMES, "rows", "send fewer at a time")
         withdrawals = [(each.request_id, each.rows[:]) for each in request.withdrawals]
         selecting.withdraw(self._live(request.bandit), withdrawals)
         return api.WithdrawResponse()

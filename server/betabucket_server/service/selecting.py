@@ -180,10 +180,15 @@ def find_buckets(live: LiveBandit, contexts: Contexts) -> Located:
 
 def withdraw(live: LiveBandit, withdrawals: Sequence[tuple[str, list[int]]]) -> None:
     """Take back requests, or some rows of them."""
-    rows_by_request: dict[str, list[int]] = {}
-    for request_id, rows in withdrawals:
+    grouped: dict[str, list[list[int]]] = {}
+    for index, (request_id, rows) in enumerate(withdrawals):
         check_request_id(request_id)
-        rows_by_request[request_id] = events.both_rows(rows_by_request.get(request_id), rows)
+        if not request_id:
+            raise Invalid("request_id", "give the one that the call was made with", [index])
+        if max(rows, default=0) >= limits.ROWS:
+            raise Invalid("rows", f"no call has a row {max(rows)}; count from 0", [index])
+        grouped.setdefault(request_id, []).append(rows)
+    rows_by_request = {key: events.joined_rows(each) for key, each in grouped.items()}
     live.refresh()
     if rows_by_request and live.bandit.revisions.any_counted_when_issued():
         live.commit(events.Withdrawn(live.now(), rows_by_request))
