@@ -31,6 +31,13 @@ class Located(NamedTuple):
     numbers: Ints
     segments: Sequence[str] | None
 
+    def distinct_numbers(self) -> Ints:
+        """The numbers, with a negative one of its own for each new segment."""
+        if self.segments is None:
+            return self.numbers
+        own = {name: -1 - row for row, name in enumerate(self.segments)}
+        return np.where(self.numbers < 0, [own[name] for name in self.segments], self.numbers)
+
 
 def locate(bandit: Bandit, contexts: Contexts, by_number: bool = False) -> Located:
     rule, rows = bandit.definition.buckets, contexts.rows

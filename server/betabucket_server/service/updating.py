@@ -73,7 +73,7 @@ def record(
                 numbers, as_of = bandit.arms.require("arms", arms), bandit.now.sequence
                 if near_cell_limit(bandit, len(numbers)):
                     cells = np.zeros(len(numbers), DECISION)
-                    cells["bucket"], cells["arm"] = located.numbers, numbers
+                    cells["bucket"], cells["arm"] = located.distinct_numbers(), numbers
                     check_cell_room(bandit, cells)
                 new_rows = unleased(bandit, located, now)
                 seen = sighting(bandit, located, new_rows, now) if len(new_rows) else None
