@@ -26,8 +26,8 @@ class Interrupts:
             raise KeyboardInterrupt
 
     def __enter__(self) -> Self:
-        # Under nohup, a hang-up stays ignored.
-        heeded = [number for number in SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
+        ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN  # as under nohup
+        heeded = [number for number in SIGNALS if not (ignored and number == signal.SIGHUP)]
         self._before = {number: signal.signal(number, self._note) for number in heeded}
         return self
 
