@@ -38,7 +38,7 @@ def command(
         _between(
             1,
             1024,
-            f"Callers in each process: {_CLOSED_LOOP_CALLERS}, or {_OPEN_LOOP_CALLERS} with --rate.",
+            f"Callers a process: {_CLOSED_LOOP_CALLERS}, or {_OPEN_LOOP_CALLERS} with --rate.",
         ),
     ] = None,
     processes: Annotated[int, _between(1, 256, "Worker processes.")] = 1,

@@ -60,7 +60,7 @@ def audit(client: Client, bandit: str, tally: Tally) -> Audit:
         return Audit("inconclusive", summary, acknowledged, counted)
     if not expected:
         return Audit("inconclusive", "no update was acknowledged", acknowledged, counted)
-    summary = f"the server holds exactly the {_words(counted)} that it acknowledged"
+    summary = f"the server holds the {_words(counted)} acknowledged"
     return Audit("passed", summary, acknowledged, counted)
 
 

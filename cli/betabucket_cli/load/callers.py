@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from itertools import compress
 
 from betabucket_cli.load.bookkeeper import COUNTED, Bookkeeper, Updates
@@ -34,18 +34,20 @@ class Callers:
 
     def run(self, schedule: ClosedLoop | OpenLoop, carry_on: Callable[[], bool]) -> Measures:
         """Send rounds until the schedule ends, or `carry_on`, which is asked often, says no."""
-        measures, started, cpu_before = self._measures, time.monotonic(), time.process_time()
+        measures, cpu_before = self._measures, time.process_time()
         with ThreadPoolExecutor(self._plan.concurrency) as threads:
             callers = [threads.submit(self._call, schedule) for _ in range(self._plan.concurrency)]
             try:
-                while not all(caller.done() for caller in callers) and carry_on():
+                while carry_on():
                     self._nap()
+                    if time.monotonic() >= schedule.end and all(each.done() for each in callers):
+                        break
             finally:
                 self._stopping.set()
-            for caller in wait(callers).done:
+            for caller in callers:
                 caller.result()
         ended = time.monotonic()
-        measures.seconds = ended - started
+        measures.seconds = max(ended - schedule.start, _NAP_SECONDS)
         measures.cpu_seconds = time.process_time() - cpu_before
         for overdue, count in schedule.unsent(ended):
             measures.selects.errors[NOT_SENT] += count
@@ -56,7 +58,7 @@ class Callers:
         return measures
 
     def _nap(self) -> None:
-        """Whatever makes this thread wake late is delaying the callers too, and is not the server."""
+        """What makes this thread wake late delays the callers too, and is not the server."""
         alarm = time.monotonic() + _NAP_SECONDS
         time.sleep(_NAP_SECONDS)
         self._measures.hiccups.record(time.monotonic() - alarm)
@@ -69,7 +71,7 @@ class Callers:
                 return
             with self._lock:
                 self._measures.rounds += 1
-                self._measures.held_rounds += due < free_at - _NAP_SECONDS
+                self._measures.held_rounds += due < free_at
             if not self._round(due, segments, rewards) and self._plan.rate is None:
                 self._stopping.wait(_SECONDS_AFTER_FAILURE)
 

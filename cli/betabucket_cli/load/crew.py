@@ -10,13 +10,14 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from betabucket_cli.connection import Connection
-from betabucket_cli.console import CommandError
+from betabucket_cli.console import CommandError, err
 from betabucket_cli.interrupts import SIGNALS
 from betabucket_cli.load.measures import Measures, Progress
 from betabucket_cli.load.plan import Plan
 from betabucket_cli.load.worker import work
 
 _SECONDS_BETWEEN_LOOKS = 0.1
+_SECONDS_TO_GET_SET = 0.2  # for the workers to start their threads
 
 
 def generate(
@@ -30,13 +31,14 @@ def generate(
         pipes = [stack.enter_context(_worker(connection, plan, n)) for n in range(plan.processes)]
         for pipe in pipes:
             _receive(pipe)  # so that no process's start-up is timed
-        start = time.monotonic()
+        start = time.monotonic() + _SECONDS_TO_GET_SET
         _tell(pipes, start)
 
         total, working, told_to_stop = Measures(), list(pipes), False
         latest = dict.fromkeys(pipes, Progress(0, 0))
         while working:
             if interrupted() and not told_to_stop:
+                err.print("Stopping. Ctrl-C again skips the audit.")
                 _tell(working, "stop")
                 told_to_stop = True
             wait(working, _SECONDS_BETWEEN_LOOKS)
@@ -48,7 +50,7 @@ def generate(
                 else:
                     latest[pipe] = message
             show(
-                time.monotonic() - start,
+                max(0, time.monotonic() - start),
                 Progress._make(map(sum, zip(*latest.values(), strict=True))),
             )
         return total

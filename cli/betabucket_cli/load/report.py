@@ -88,7 +88,7 @@ def print_report(plan: Plan, figures: dict[str, Any]) -> None:
         out.print(f"{audit['resent']:,} updates had no answer at first, and were sent again.")
     _say(f"Audit {audit['verdict']}:", _VERDICT_STYLES[audit["verdict"]], f"{audit['summary']}.")
     for difference in audit["differences"]:
-        out.print(f"  {printable(difference)}")
+        out.print(f"  {printable(difference)}", soft_wrap=True)
 
 
 def _call_figures(calls: Calls, seconds: float) -> dict[str, Any]:
@@ -121,4 +121,4 @@ def _table(figures: dict[str, Any]) -> Table:
 
 
 def _say(heading: str, style: str, text: str) -> None:
-    out.print(Text.assemble((heading, style), " ", printable(text)))
+    out.print(Text.assemble((heading, style), " ", printable(text)), soft_wrap=not out.is_terminal)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from betabucket import BetabucketError, NotFoundError
 from betabucket_cli.connection import Connection
-from betabucket_cli.console import CommandError, out
+from betabucket_cli.console import CommandError, err, out
 from betabucket_cli.interrupts import INTERRUPTED, Interrupts
 from betabucket_cli.load import report
 from betabucket_cli.load.audit import audit
@@ -20,7 +20,7 @@ def run(connection: Connection, plan: Plan, json: bool) -> int:
     with _scratch_bandit(connection, plan) as interrupts:
         with report.live_progress(plan) as show:
             measures = generate(connection, plan, show, lambda: interrupts.count > 0)
-        with patient.client() as client:
+        with patient.client() as client, err.status("Reading the server's counts"):
             result = audit(client, plan.bandit, measures.tally)
         figures = report.figures(plan, measures, result)
         if json:

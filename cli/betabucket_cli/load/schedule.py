@@ -16,12 +16,12 @@ class ClosedLoop:
     """A round is due whenever a caller is free."""
 
     def __init__(self, plan: Plan, start: float) -> None:
-        self._end = start + plan.duration
+        self.start, self.end = start, start + plan.duration
 
     def claim(self) -> float | None:
         """The time that the next round is due, or None when the run is over."""
-        now = time.monotonic()
-        return now if now < self._end else None
+        due = max(time.monotonic(), self.start)
+        return due if due < self.end else None
 
     def unsent(self, now: float) -> Iterator[tuple[float, int]]:
         return iter(())
@@ -35,25 +35,22 @@ class OpenLoop:
 
     def __init__(self, plan: Plan, start: float, process: int) -> None:
         assert plan.rate is not None
-        self._start, self._rate, self._duration = start, plan.rate, plan.duration
+        self.start, self.end = start, start + plan.duration
+        self._rate, self._duration = plan.rate, plan.duration
         self._stride = plan.processes
         self._rounds = itertools.count(process, plan.processes)
 
     def claim(self) -> float | None:
-        if time.monotonic() > self._start + self._duration + _SECONDS_TO_CATCH_UP:
+        if time.monotonic() > self.end + _SECONDS_TO_CATCH_UP:
             return None
         offset = next(self._rounds) / self._rate
-        return self._start + offset if offset < self._duration else None
+        return self.start + offset if offset < self._duration else None
 
     def unsent(self, now: float) -> Iterator[tuple[float, int]]:
         """The rounds that fell due and were never claimed, as (how overdue, how many)."""
-        due_so_far = math.ceil(min(now - self._start, self._duration) * self._rate)
+        due_so_far = math.ceil(min(now - self.start, self._duration) * self._rate)
         rounds = range(next(self._rounds), due_so_far, self._stride)
         size = len(rounds) // _GROUPS_OF_UNSENT + 1
         for first in range(0, len(rounds), size):
             group = rounds[first : first + size]
-            yield now - self._start - group[len(group) // 2] / self._rate, len(group)
-
-
-def schedule_for(plan: Plan, start: float, process: int) -> ClosedLoop | OpenLoop:
-    return ClosedLoop(plan, start) if plan.rate is None else OpenLoop(plan, start, process)
+            yield now - self.start - group[len(group) // 2] / self._rate, len(group)

@@ -1,4 +1,4 @@
-"""Calls as they go on the wire. The client merges and retries, which would hide what is measured."""
+"""Bare calls. The client merges and retries, which would hide what is being measured."""
 
 import itertools
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""A worker process. It says READY, is told when to start, sends progress, and ends with measures."""
+"""A worker process. It says READY, is told when to start, and sends progress, then measures."""
 
 import time
 from contextlib import closing, suppress
@@ -8,7 +8,7 @@ from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError
 from betabucket_cli.load.callers import Callers
 from betabucket_cli.load.plan import Plan
-from betabucket_cli.load.schedule import schedule_for
+from betabucket_cli.load.schedule import ClosedLoop, OpenLoop
 from betabucket_cli.load.wire import CallFailed, Wire
 
 READY = "ready"
@@ -27,6 +27,7 @@ def work(pipe: Pipe, connection: Connection, plan: Plan, number: int) -> None:
         callers = Callers(plan, wire)
         pipe.send(READY)
         start = report_at = pipe.recv()
+        schedule = ClosedLoop(plan, start) if plan.rate is None else OpenLoop(plan, start, number)
 
         def carry_on() -> bool:
             nonlocal report_at
@@ -35,4 +36,4 @@ def work(pipe: Pipe, connection: Connection, plan: Plan, number: int) -> None:
                 report_at = time.monotonic() + _SECONDS_BETWEEN_REPORTS
             return not pipe.poll()  # any further message means stop
 
-        pipe.send(callers.run(schedule_for(plan, start, number), carry_on))
+        pipe.send(callers.run(schedule, carry_on))

@@ -1,0 +1,102 @@
+"""`betabucket load` as an operator runs it."""
+
+import json
+import time
+from contextlib import contextmanager
+
+from betabucket import Client
+from betabucket_cli.server_process import temporary_server
+from tests.cli.jobs import finish, job, press_ctrl_c, wait_until
+
+SMALL = ["--arms", 5, "--buckets", 3]
+
+
+@contextmanager
+def under_way(address, client, *options):
+    """A run whose updates have begun to count. The test ends it, so that it cannot end too soon."""
+    with job("load", "--address", address, "--duration", 300, "--json", *SMALL, *options) as load:
+        (name,) = wait_until(client.list_bandits)
+        bandit = client.bandit(name)
+        wait_for_more_trials(bandit)
+        yield load, bandit
+
+
+def wait_for_more_trials(bandit):
+    before = bandit.posteriors("0").trials.sum()
+    wait_until(lambda: bandit.posteriors("0").trials.sum() > before)
+
+
+def stop(load):
+    press_ctrl_c(load)
+    printed, complaints = finish(load)
+    assert "Traceback" not in complaints
+    return json.loads(printed)
+
+
+def test_a_closed_loop_reports_passes_its_audit_and_removes_only_its_own_bandit(server, client):
+    client.create_bandit("feed", ["a"])
+    with job("load", "--address", server.address, "--duration", 1, *SMALL) as load:
+        printed, _ = finish(load)
+    assert load.returncode == 0
+    assert "p99.9 ms" in printed
+    assert "Audit passed" in printed
+    assert client.list_bandits() == ["feed"]
+
+
+def test_an_open_loop_shares_its_rate_among_processes(server):
+    options = ["--rate", 25, "--duration", 1, "--processes", 2, "--batch-size", 1, "--json"]
+    with job("load", "--address", server.address, "--click-rate", 1, *options) as load:
+        figures = json.loads(finish(load)[0])
+    selects = figures["select"]["calls"]
+    assert selects + figures["select"]["errors"].get("NOT_SENT", 0) == 25
+    assert figures["select"]["calls_per_second"] <= 25
+    assert figures["audit"]["counted"] == {"trials": selects, "successes": selects}
+
+
+def test_a_stall_is_charged_to_every_round_that_fell_due_in_it(server, client):
+    options = ["--rate", 400, "--concurrency", 1, "--batch-size", 1]
+    with under_way(server.address, client, *options) as (load, bandit):
+        with server.live(bandit.name).lock:
+            time.sleep(1)
+        figures = stop(load)
+    # One call met the stall. Timed from their sending, the hundreds behind it would look quick.
+    assert figures["select"]["latency_ms"]["p99"] > 500
+    assert "--concurrency" in figures["generator"]["shortage_of_callers"]
+    assert (load.returncode, figures["audit"]["verdict"]) == (130, "passed")
+    assert client.list_bandits() == []
+
+
+def test_lost_counts_fail_the_audit(server, client):
+    with under_way(server.address, client, "--concurrency", 1) as (load, bandit):
+        wait_for_more_trials(bandit)  # so that the first update's acknowledgement has arrived
+        bandit.forget_segments(["0"])
+        audit = stop(load)["audit"]
+    assert (load.returncode, audit["verdict"]) == (1, "failed")
+    assert audit["counted"]["trials"] < audit["acknowledged"]["trials"]
+    assert all(difference.startswith("segment 0,") for difference in audit["differences"])
+    assert client.list_bandits() == []
+
+
+def test_the_audit_is_exact_through_a_kill_and_a_restart():
+    with (
+        temporary_server() as server,
+        Client(server.address, timeout=60) as client,
+        under_way(server.address, client, "--concurrency", 8) as (load, bandit),
+    ):
+        server.kill()
+        server.start()
+        wait_for_more_trials(bandit)
+        figures = stop(load)
+        assert client.list_bandits() == []
+    assert figures["select"]["errors"]["UNAVAILABLE"] > 0
+    assert figures["audit"]["verdict"] == "passed"
+    assert figures["audit"]["counted"] == figures["audit"]["acknowledged"]
+
+
+def test_a_batch_that_the_server_would_refuse_is_an_error_at_once(server, client):
+    with job("load", "--address", server.address, "--batch-size", 65_536, "--arms", 2000) as load:
+        _, complaints = finish(load)
+    assert load.returncode == 1
+    assert "over the limit" in complaints
+    assert "Traceback" not in complaints
+    assert client.list_bandits() == []
