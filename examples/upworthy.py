@@ -63,13 +63,14 @@ def play(bandit: Bandit, tests: list[HeadlineTest], rng: np.random.Generator, st
     names = np.array([test.name for test in tests], dtype=object)
     rates = np.array([test.click_rates for test in tests])
     remaining = np.array([test.impressions for test in tests])
-    headlines = {str(number): number for number in range(rates.shape[1])}
+    headlines = [str(number) for number in range(rates.shape[1])]
+    numbers: dict[str | None, int] = {name: int(name) for name in headlines}
     clicks = 0
     while remaining.any() and not stop.is_set():
         readers = np.minimum(remaining, DECISIONS_BETWEEN_UPDATES)
         rows = np.repeat(np.arange(len(tests)), readers)
-        batch = bandit.select_batch(names[rows].tolist(), candidates=list(headlines))
-        shown = np.fromiter(map(headlines.get, batch.arms), int)
+        batch = bandit.select_batch(names[rows].tolist(), candidates=headlines)
+        shown = np.fromiter(map(numbers.__getitem__, batch.arms), np.intp)
         clicked = rng.random(len(rows)) < rates[rows, shown]
         bandit.update_batch(batch.ids, clicked)
         clicks += int(clicked.sum())
