@@ -63,6 +63,7 @@ def test_entries_are_numbered_and_read_back_as_written(store):
     assert journal.read(first) == entries
     assert journal.read(entries[0].position) == entries[1:]
     assert journal.read(entries[-1].position) == []
+    assert journal.last_sequence() == 3
 
 
 def test_an_append_first_returns_what_the_caller_had_not_seen(store):

@@ -39,8 +39,10 @@ def test_an_append_that_timed_out_is_not_sent_again_and_is_read_back(opened, own
     server.process.send_signal(signal.SIGSTOP)
     with pytest.raises(StoreUnavailable, match="Timeout"):
         journal.append(end, [b"in doubt"])
+    with pytest.raises(StoreUnavailable, match="has stopped answering"):
+        journal.append(end, [b"refused with no second wait"])
     server.process.send_signal(signal.SIGCONT)
-    wait_until(lambda: journal.read(end))
+    once_available(lambda: journal.read(end))
     assert payloads(journal.append(end, [b"next"])) == [b"in doubt", b"next"]
 
 

@@ -49,6 +49,8 @@ class Snapshot(NamedTuple):
 class Journal(Protocol):
     """A snapshot, and the consecutively numbered entries after it. Safe to share among threads."""
 
+    shared: bool  # whether other processes may write to it
+
     def load(self) -> Snapshot:
         """Return the latest snapshot, whole. A journal always has one."""
 
@@ -62,6 +64,9 @@ class Journal(Protocol):
         writer's, or its own from a call that failed), then these. `Diverged` and `Deleted` mean
         that nothing was written.
         """
+
+    def last_sequence(self) -> int:
+        """Return the sequence that the journal ends at."""
 
     def snapshot_sequence(self) -> int:
         """Return the sequence that the latest snapshot stands at."""

@@ -16,6 +16,8 @@ Append = Callable[[Connection], list[Entry]]
 
 
 class SqliteJournal:
+    shared = False
+
     def __init__(
         self,
         rows: Rows,
@@ -47,6 +49,9 @@ class SqliteJournal:
 
     def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
         return self._appends.submit(lambda sql: self._rows.append(sql, after, payloads))
+
+    def last_sequence(self) -> int:
+        return self._database.read(self._rows.last_sequence)
 
     def snapshot_sequence(self) -> int:
         return self._database.read(self._rows.snapshot_sequence)

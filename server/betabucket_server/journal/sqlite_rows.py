@@ -76,15 +76,17 @@ class Rows:
     def check_position(self, sql: Connection, position: Position) -> None:
         """Raise `Diverged` unless the position is the snapshot's, or a later entry's."""
         start = self.snapshot_sequence(sql)
-        (head,) = self._one(sql, "SELECT head FROM journals WHERE id = ?")
         if position.sequence == start:
             stored = self.manifest(sql).position
-        elif start < position.sequence <= head:
+        elif start < position.sequence <= self.last_sequence(sql):
             stored = self._entry(sql, position.sequence).position
         else:
             stored = None
         if stored != position:
             raise diverged(self.name, position)
+
+    def last_sequence(self, sql: Connection) -> int:
+        return int(self._one(sql, "SELECT head FROM journals WHERE id = ?")[0])
 
     def snapshot_sequence(self, sql: Connection) -> int:
         return int(self._one(sql, "SELECT sequence FROM snapshots WHERE journal = ?")[0])

@@ -2,8 +2,10 @@
 
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 
 from betabucket_server.journal import valkey_scripts as scripts
+from betabucket_server.journal.contract import StoreError
 from betabucket_server.journal.integrity import check_format, damaged, random_id
 from betabucket_server.journal.valkey_journal import ValkeyJournal
 from betabucket_server.journal.valkey_keys import Keys, journals_on, state_key
@@ -18,7 +20,7 @@ from betabucket_server.journal.valkey_watcher import Watcher
 class ValkeyStore:
     """Entries outlive their snapshot by `slack` seconds, so that healthy replicas need not reload.
 
-    The store has no thread. Every `survey_interval` seconds `changes` also sets the clock and trims
+    Every `survey_interval` seconds `changes` also sets the clock and trims
     the streams that are due. It raises `StoreUnavailable` while Valkey is down.
     """
 
@@ -84,8 +86,10 @@ class ValkeyStore:
             states = node.call_many([("HMGET", state_key(n), "mark", "trim_at") for n in names])
             for name, (mark, trim_at) in zip(names, states, strict=True):
                 heads[name] = (node.address, mark)
-                if trim_at and float(trim_at) <= self.now() and (journal := self.open(name)):
-                    journal.trim()
+                # A damaged journal must not keep the others from being followed.
+                with suppress(StoreError, ValueError):
+                    if trim_at and float(trim_at) <= self.now() and (journal := self.open(name)):
+                        journal.trim()
         return heads
 
     def _set_clock(self, node: Node) -> None:

@@ -31,6 +31,8 @@ _ATTEMPTS = 20
 
 
 class ValkeyJournal:
+    shared = True
+
     def __init__(self, keys: Keys, journal_id: bytes, slack: float) -> None:
         self._keys = keys
         self._name = keys.name
@@ -72,6 +74,9 @@ class ValkeyJournal:
             Entry(Position(sequence, mark), payload)
             for sequence, (mark, payload) in enumerate(marked, after.sequence + 1)
         ]
+
+    def last_sequence(self) -> int:
+        return int(self._state("head")[0])
 
     def snapshot_sequence(self) -> int:
         return int(self._state("snapshot")[0])

@@ -1,11 +1,13 @@
 """Connections to one Valkey server: short timeouts, no retries, and only our own errors."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from valkey import Connection, ConnectionPool, SSLConnection
 from valkey.exceptions import NoScriptError, ReadOnlyError, ResponseError, ValkeyError
+from valkey.exceptions import TimeoutError as ValkeyTimeout
 
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.journal.valkey_url import Address, ValkeyUrl
@@ -29,6 +31,11 @@ class UnknownScript(Refused):
 
 
 class Node:
+    """After one timeout, calls fail at once until the server answers a probe.
+
+    So a server that hangs costs its callers one wait in all, and then is like one that is down.
+    """
+
     def __init__(self, url: ValkeyUrl, address: Address) -> None:
         self.address = address
         self._url = url
@@ -45,6 +52,8 @@ class Node:
             **(tls if url.tls else {}),
         }
         self._pool = ConnectionPool(**settings)
+        self._silent = False
+        self._probing = threading.Lock()
 
     def call(self, *command: Argument) -> Any:
         return self.call_many([command])[0]
@@ -71,6 +80,9 @@ class Node:
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
+        if self._silent:
+            self._start_probe()
+            raise StoreUnavailable(f"Valkey at {self.address} has stopped answering")
         # The cause is left off: a server's reply can quote what it was sent, the password too.
         try:
             yield
@@ -78,8 +90,29 @@ class Node:
             kind = UnknownScript if isinstance(error, NoScriptError) else Refused
             raise kind(self.address, self._url.redact(str(error))) from None
         except (ValkeyError, OSError, UnicodeError) as error:
+            if isinstance(error, ValkeyTimeout):
+                self._silent = True
+                self._start_probe()
             reason = self._url.redact(str(error))
             raise StoreUnavailable(f"cannot use Valkey at {self.address}: {reason}") from None
+
+    def _start_probe(self) -> None:
+        if self._probing.acquire(blocking=False):
+            threading.Thread(target=self._probe, name="probe", daemon=True).start()
+
+    def _probe(self) -> None:
+        connection = self.own_connection()
+        try:
+            # The idle connections may be as dead as the one that timed out.
+            self._pool.disconnect(inuse_connections=False)
+            connection.send_command("PING")
+            connection.read_response()
+            self._silent = False
+        except (ValkeyError, OSError, UnicodeError) as error:
+            self._silent = isinstance(error, ValkeyTimeout)
+        finally:
+            connection.disconnect()
+            self._probing.release()
 
     def close(self) -> None:
         self._pool.disconnect()

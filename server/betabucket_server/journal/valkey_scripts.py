@@ -58,19 +58,20 @@ end
 local function page(sequence, mark)
     local status = fault(sequence, mark)
     if status then return {status} end
-    local reply, bytes = {'ok'}, 0
+    local reply, bytes, last = {'ok'}, 0, text(sequence) .. '-' .. mark
     for number = sequence + 1, head do
         if bytes >= step_bytes or number - sequence > step_items then
             reply[1] = 'more'
-            break
+            return reply
         end
         local entry_id, checksum, payload = entry(number)
         if not payload then return {'corrupt'} end
         reply[#reply + 1] = entry_id
         reply[#reply + 1] = checksum
         reply[#reply + 1] = payload
-        bytes = bytes + #payload
+        bytes, last = bytes + #payload, entry_id
     end
+    if last ~= text(head) .. '-' .. tostring(head_mark) then return {'corrupt'} end
     return reply
 end
 

@@ -5,6 +5,7 @@ from betabucket_server.model.arms import ArmState
 from betabucket_server.model.errors import Invalid
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.service.live import LiveBandit, new_tag
+from betabucket_server.service.registering import with_all_arms
 
 
 def add_arms(
@@ -45,9 +46,12 @@ def configure(
 
 
 def _check(live: LiveBandit, event: events.Event) -> None:
+    def attempt() -> None:
+        with live.lock:
+            live.bandit.check(event)
+
     live.refresh()
-    with live.lock:
-        live.bandit.check(event)
+    with_all_arms(live, attempt)
 
 
 def _change(live: LiveBandit, event: events.Event) -> None:

@@ -1,10 +1,12 @@
 """What must be in the journal before a batch can be served or recorded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import TypeVar
 
 import numpy as np
 
+from betabucket_server.journal.contract import Diverged, StoreUnavailable
 from betabucket_server.model import events, limits
 from betabucket_server.model.arrays import Ints, Records
 from betabucket_server.model.bandit import Bandit
@@ -15,14 +17,33 @@ from betabucket_server.service.live import LiveBandit, new_tag
 
 Result = TypeVar("Result")
 
+_STRANGERS_KEPT = 100_000
+
 
 def with_all_arms(live: LiveBandit, attempt: Callable[[], Result]) -> Result:
-    """Call an arm unknown only after reading the journal to its end."""
-    try:
+    """Call an arm unknown only after reading the journal to its end, and outlast a reload.
+
+    A server that is cut off from its replicas cannot tell, and so fails as unavailable.
+    """
+    with suppress(UnknownName, Diverged):
         return attempt()
-    except UnknownName:
-        live.refresh()
-        return attempt()
+    if live.shared:
+        live.catch_up()
+    return attempt()
+
+
+def look_for_arms(live: LiveBandit, names: Iterable[str]) -> None:
+    """Read the journal to its end before names are first passed over as no arms.
+
+    Forgotten arms may be offered again and again, and must not cost a read each time.
+    """
+    strangers = set(map(hash, set(names).difference(live.bandit.arms.numbers))) - live.strangers
+    if strangers and not live.store_down:
+        with suppress(StoreUnavailable):
+            live.catch_up()
+        if len(live.strangers) > _STRANGERS_KEPT:
+            live.strangers.clear()
+        live.strangers |= strangers
 
 
 def sighting(bandit: Bandit, located: Located, rows: Ints, now: float) -> events.SegmentsSeen:

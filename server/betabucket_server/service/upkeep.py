@@ -8,16 +8,18 @@ from contextlib import contextmanager
 
 from betabucket_server.journal.contract import Deleted, Diverged, StoreUnavailable
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.registry import Registry
+from betabucket_server.service.registry import SECONDS_LEFT_ALONE, Registry
 
 log = logging.getLogger(__name__)
 
 TICK_INTERVAL = 0.1
 SNAPSHOT_INTERVAL = 0.25
 # The journals of all bandits together are kept to about this size, which bounds restart time and
-# disk use. A bandit larger than that may have a journal its own size, of a bounded number of entries.
+# disk use. A larger bandit may have a journal its own size, of a bounded number of entries.
 BACKLOG_BYTES = 48 * 2**20
 BACKLOG_ENTRIES = 20_000
+# After a snapshot that failed, or served only to erase, rest this many times as long as it took.
+_REST = 9
 
 
 class Upkeep:
@@ -27,6 +29,8 @@ class Upkeep:
         self._registry, self._backlog_bytes = registry, backlog_bytes
         self._stopping = threading.Event()
         self._behind: set[str] = set()
+        self._left_alone: dict[str, float] = {}  # until when, after an unforeseen error
+        self._rest_until = 0.0
         self.store_reachable = True
         self.caught_up_at = time.monotonic()  # when no other replica's write was left to fold
         chores = (self._tick, self._save_snapshots, self._follow, self._refit)
@@ -46,6 +50,8 @@ class Upkeep:
         for thread in self._threads:
             if thread.is_alive():
                 thread.join()
+        self._tick()
+        self._rest_until = 0.0
         self._save_snapshots()
 
     def settle(self) -> None:
@@ -72,11 +78,18 @@ class Upkeep:
             self._behind.add(name)
         except Exception:
             log.exception("upkeep of bandit %s failed", name)
+            self._left_alone[name] = time.monotonic() + SECONDS_LEFT_ALONE
+            self._behind.add(name)
+
+    def _tended(self, name: str) -> bool:
+        if name in self._left_alone and self._left_alone.get(name, 0) < time.monotonic():
+            self._left_alone.pop(name, None)
+        return name not in self._left_alone
 
     def _tick(self) -> float:
         busy = False
-        for live in self._registry.loaded():
-            if live.may_be_due():
+        for live in self._registry.loaded() if self.store_reachable else ():
+            if live.may_be_due() and self._tended(live.name):
                 with self._apart(live.name):
                     busy |= live.tick_if_due()
         return 0 if busy else TICK_INTERVAL
@@ -84,12 +97,25 @@ class Upkeep:
     def _save_snapshots(self) -> float:
         bandits = sorted(self._registry.loaded(), key=lambda live: -live.backlog)
         total = sum(live.backlog for live in bandits)
+        erased_for = failed_for = 0.0
         for live in bandits:
-            if live.holds_erased_names or (total > self._backlog_bytes and _worth_saving(live)):
+            too_long = total > self._backlog_bytes and _worth_saving(live)
+            erasing = live.holds_erased_names and time.monotonic() >= self._rest_until
+            if (too_long or erasing) and self._tended(live.name):
                 total -= live.backlog
+                started, saved = time.monotonic(), False
                 with self._apart(live.name):
-                    live.save_snapshot()
-        return SNAPSHOT_INTERVAL
+                    if not live.notice_snapshot() or live.holds_erased_names:
+                        live.save_snapshot()
+                    saved = True
+                rest = _REST * (time.monotonic() - started)
+                if not saved:
+                    failed_for = max(failed_for, rest)
+                elif not too_long:
+                    erased_for += rest
+        if erased_for:
+            self._rest_until = time.monotonic() + erased_for
+        return SNAPSHOT_INTERVAL + failed_for
 
     def _follow(self) -> float:
         try:
@@ -98,7 +124,7 @@ class Upkeep:
         except StoreUnavailable:
             self.store_reachable = False
             return TICK_INTERVAL
-        for name in list(self._behind):
+        for name in filter(self._tended, list(self._behind)):
             self._behind.discard(name)
             with self._apart(name):
                 self._registry.follow(name)
@@ -107,7 +133,7 @@ class Upkeep:
         return 0
 
     def _refit(self) -> float:
-        self._registry.refitter.wanted.wait()
+        self._registry.refitter.wanted.wait(timeout=1)
         return self._registry.refitter.refit_waiting()
 
 
