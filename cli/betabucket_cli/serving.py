@@ -11,7 +11,6 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from queue import SimpleQueue
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -26,6 +25,12 @@ _SWITCH_INTERVAL = 0.0005
 def _on_signals(action: Callable[[], object]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: action())
+
+
+def _wait_until(condition: Callable[[], object]) -> None:
+    """In naps: a signal that lands on another thread, or just before a wait, does not end it."""
+    while not condition():
+        time.sleep(0.05)
 
 
 def exit_at_once_on_signals() -> None:
@@ -49,15 +54,16 @@ def prepare_process() -> None:
 def run(start: Callable[[], "Server"], drain_delay: float) -> None:
     # Only the main thread handles signals, so it stays out of the long calls into LLVM and SQLite.
     with ThreadPoolExecutor(1) as starter:
-        server = starter.submit(start).result()
-    with server:
-        signals: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, it is safe in a handler.
-        _on_signals(lambda: signals.put(None))
+        starting = starter.submit(start)
+        _wait_until(starting.done)
+    with starting.result() as server:
+        signals: list[None] = []  # A handler must take no lock, as setting an Event would.
+        _on_signals(lambda: signals.append(None))
         facts = {"address": server.address, "bandits": len(server.registry.loaded())}
-        page = {"metrics": server.metrics_address} if server.metrics_address else {}
+        page = {"metrics": str(server.metrics_address)} if server.metrics_address else {}
         log.info("serving", extra=facts | page)
         print(f"listening on {server.address}", flush=True)
-        signals.get()
+        _wait_until(lambda: signals)
         server.health.ready = False
         log.info("draining")
         time.sleep(drain_delay)
