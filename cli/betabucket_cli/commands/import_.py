@@ -68,9 +68,11 @@ def command(
 
 def _in_words(summary: "Summary", bandit: str, dry_run: bool) -> str:
     added = "Would add" if dry_run else "Added"
+    context = summary.context_columns
+    where = f"by {listed(context)}" if context else "all in the segment 'default'"
     lines = [
         f"Read {counted(summary.rows, 'row')}: {counted(summary.trials, 'trial')} and "
-        f"{counted(summary.successes, 'success', 'successes')} in {counted(summary.cells, 'cell')}."
+        f"{counted(summary.successes, 'success', 'successes')}, {where}."
     ]
     if summary.new_arms:
         lines.append(

@@ -63,7 +63,7 @@ class CellReader:
         assert isinstance(self._buckets, Hashed)
         number, count = values[0].strip().removesuffix(".0"), self._buckets.count
         if values[1:] and self._table.name(values[1]) != (hashing := hashing_of(self._buckets)):
-            problem = f"the file has {quoted(values[1])}, and this bandit has {hashing}"
+            problem = f"the file has {values[1]:.1000}, and this bandit has {hashing}"
             raise self._table.error(f"{problem}; import it into a bandit that hashes as it did")
         if not (number.isdecimal() and float(number) < count):
             raise self._table.error(
@@ -74,6 +74,9 @@ class CellReader:
         return (str(int(float(number))),)
 
     def _name(self, value: str, column: int | None) -> str:
+        if self._table.has_stray_spaces(value):
+            advice = "remove them, or put the name in quotes to keep them"
+            raise self._table.error(f"{quoted(value)} has spaces around it; {advice}", column)
         name = self._table.name(value)
         if len(name.encode()) > limits.NAME_BYTES:
             problem = f"{quoted(name)} is too long; a name has up to {limits.NAME_BYTES} bytes"

@@ -31,7 +31,7 @@ class Summary:
     """What the file holds, and what was added or, in a dry run, would be."""
 
     rows: int
-    cells: int
+    context_columns: list[str]
     trials: int
     successes: float
     new_arms: list[str]
@@ -72,7 +72,7 @@ def import_file(
                 raise CommandError(f"{error}\nThe import stopped part way; {advice}") from error
     return Summary(
         contents.rows,
-        contents.totals.cells,
+        [table.columns[column] for column in layout.context],
         contents.trials,
         contents.successes,
         new_arms,

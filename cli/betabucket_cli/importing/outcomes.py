@@ -2,7 +2,7 @@
 
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.tables import Table
-from betabucket_cli.tables.numbers import readings
+from betabucket_cli.tables.numbers import read_number
 from betabucket_cli.tables.table import Row
 from betabucket_cli.wording import quoted
 
@@ -14,6 +14,8 @@ ONE_SUCCESS = 2**80
 class OutcomeReader:
     def __init__(self, table: Table, layout: Layout, decimal: str | None) -> None:
         self._table, self._columns, self._decimal = table, layout.outcome, decimal
+        self._marks_shown: set[str] = set()
+        """Decimal marks that earlier values needed: "2,661" trials settles what "1,000" is."""
 
     def __call__(self, values: Row) -> tuple[int, int]:
         if len(values) == 1:
@@ -28,16 +30,22 @@ class OutcomeReader:
         text = values[at]
         if text.isdecimal() and (number := float(text)) <= most:
             return number
-        implied = self._table.decimal if "," not in text else None
-        possible = sorted(
-            number
-            for number in readings(text, self._decimal or implied)
-            if 0 <= number <= most and (number.is_integer() or not whole)
-        )
-        if len(possible) == 1:
-            return possible[0]
+        marks = self._decimal or ("," not in text and self._table.decimal) or ".,"
+        possible = {
+            mark: reading
+            for mark in marks
+            if (reading := read_number(text, mark)) is not None
+            and 0 <= reading <= most
+            and (reading.is_integer() or not whole)
+        }
+        if len(set(possible.values())) == 1:
+            if len(possible) < len(marks):
+                self._marks_shown.update(possible)
+            return next(iter(possible.values()))
+        if possible and len(self._marks_shown) == 1:
+            return possible[next(iter(self._marks_shown))]
         if possible:
-            low, high = possible
+            low, high = sorted(possible.values())
             problem = f"{quoted(text)} may be {low:g} or {high:g}; give --decimal . or --decimal ,"
         elif text.strip():
             problem = f"{quoted(text)} is not {wanted}"

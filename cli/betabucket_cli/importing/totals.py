@@ -32,7 +32,6 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Totals:
-    cells: int
     digest: str
     """The same for the same totals, whatever file they came from."""
     stored: Path
@@ -59,14 +58,13 @@ class Subtotals:
                 file.write(b"%b\t%d\t%d\n" % (encode(names), trials, successes))
 
     def total(self) -> Totals:
-        digest, cells, stored = hashlib.sha256(), 0, self._path.with_name("parts.jsonl")
+        digest, stored = hashlib.sha256(), self._path.with_name("parts.jsonl")
         with stored.open("wb") as file:
             for part in self._parts():
                 line = json.dumps(part).encode() + b"\n"
                 digest.update(line)
                 file.write(line)
-                cells += len(part.arms)
-        return Totals(cells, digest.hexdigest(), stored)
+        return Totals(digest.hexdigest(), stored)
 
     def _parts(self) -> Iterator[Part]:
         result = self._database.execute(

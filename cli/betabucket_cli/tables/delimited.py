@@ -46,11 +46,17 @@ class DelimitedTable(TextTable):
             value = value.strip()
         return value[1:] if value[:1] == "'" and _FORMULA.match(value) else value
 
+    def has_stray_spaces(self, value: str) -> bool:
+        if self._padded or value == value.strip():
+            return False
+        in_quotes = '"' + value.replace('"', '""') + '"'
+        return in_quotes not in "".join(self._latest_blocks)
+
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         header, delimiter, above = self._header
-        width, first = len(header), columns[0]
-        pick = itemgetter(*columns) if len(columns) > 1 else lambda row: (row[first],)
-        heading = header[first]
+        width, last = len(header), max(columns)
+        pick = itemgetter(*columns) if len(columns) > 1 else lambda row: (row[last],)
+        heading = header[last]
         with self._lines() as lines:
             body = islice(lines, above, None)
             reader = csv.reader(
@@ -60,7 +66,7 @@ class DelimitedTable(TextTable):
             try:
                 for row in reader:
                     self.position, start = start, above + reader.line_num + 1
-                    usual = len(row) == width and row[first].strip() and row[first] != heading
+                    usual = len(row) == width and row[last].strip() and row[last] != heading
                     if usual or self._is_data(row):
                         yield pick(row)
             except csv.Error as error:

@@ -1,5 +1,6 @@
 """JSON Lines: an object on each line."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -7,11 +8,14 @@ from typing import Any
 
 import msgspec
 
+from betabucket_cli.console import CommandError
 from betabucket_cli.tables.table import Columns, Row
 from betabucket_cli.tables.text import TextTable
 from betabucket_cli.wording import quoted
 
 _LINES_SAMPLED = 1000
+# Python's json module writes a missing number as NaN, which JSON does not have.
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|NaN')
 
 
 class JsonLinesTable(TextTable):
@@ -27,7 +31,8 @@ class JsonLinesTable(TextTable):
             self.columns = list(keys)
             if all(map(self.has, expected)):
                 break
-        self.columns = self.columns or list(expected)
+        if not self.columns:
+            raise CommandError(f"{path} is empty; it needs an object on each line")
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         keys = [self.columns[column] for column in columns]
@@ -39,6 +44,8 @@ class JsonLinesTable(TextTable):
         decode = msgspec.json.Decoder(dict[str, Any]).decode
         with self._lines() as lines:
             for self.position, line in enumerate(lines, 1):
+                if "NaN" in line:
+                    line = _STRING_OR_NAN.sub(lambda found: found[1] or "null", line)
                 if not line.isspace():
                     try:
                         yield decode(line)

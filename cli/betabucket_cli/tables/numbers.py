@@ -1,11 +1,9 @@
 """Numbers as spreadsheets write them, with decimal commas and marks between the thousands."""
 
-import math
 import re
 
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_PLAIN = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
-_LONGEST = 400
+_PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 
 
 def _grouped(marks: str, decimal: str) -> re.Pattern[str]:
@@ -17,18 +15,13 @@ _SPACES = " \xa0\u202f'’"
 _GROUPED = {".": _grouped("," + _SPACES, "."), ",": _grouped("." + _SPACES, ",")}
 
 
-def readings(text: str, decimal: str | None = None) -> set[float]:
-    """Every number that the text may mean: two for "1,234", unless the `decimal` mark is known."""
+def read_number(text: str, decimal: str) -> float | None:
+    """What the text means where `decimal` is the decimal mark, or None if it is no number there."""
     text = text.strip()
+    if decimal == "." and _PLAIN.fullmatch(text):
+        return float(text)
     if text.lower() in _WORDS:
-        return {_WORDS[text.lower()]}
-    found = (_read(text, mark) for mark in decimal or ".,")
-    return {number for number in found if number is not None and math.isfinite(number)}
-
-
-def _read(text: str, decimal: str) -> float | None:
-    if len(text) > _LONGEST:
-        return None
+        return _WORDS[text.lower()]
     if grouped := _GROUPED[decimal].fullmatch(text):
         text = text.replace(grouped[1], "")
     if decimal == ",":

@@ -20,10 +20,9 @@ _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE"}
 # As the client writes them: 3.0 is "3", and NaN is missing.
 _FRACTION_AS_TEXT = """CASE WHEN isnan({0}) THEN ''
     WHEN {0} = trunc({0}) AND abs({0}) < 1e38 THEN {0}::HUGEINT::VARCHAR ELSE {0}::VARCHAR END"""
-_AS_TEXT = dict.fromkeys(["float", "double", "decimal"], _FRACTION_AS_TEXT) | {
-    "blob": "decode({0})"
+_AS_TEXT = dict.fromkeys(["FLOAT", "DOUBLE", "DECIMAL"], _FRACTION_AS_TEXT) | {
+    "BLOB": "decode({0})"
 }
-_NESTED = {"list", "array", "struct", "map"}
 
 
 class ParquetTable(Table):
@@ -31,16 +30,17 @@ class ParquetTable(Table):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with self._relation() as relation:
-            self.columns = relation.columns
-            self._kinds = [kind.id for kind in relation.types]
-            ((self._length,),) = relation.aggregate("count(*)").fetchall()
+        with self._query("DESCRIBE SELECT *") as result:
+            described = result.fetchall()
+        self.columns = [name for name, *_ in described]
+        self._types = [kind for _, kind, *_ in described]
+        with self._query("SELECT count(*)") as result:
+            ((self._length,),) = result.fetchall()
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         self.position = 0
-        with self._relation() as relation:
-            texts = relation.project(", ".join(map(self._as_text, columns)))
-            while block := texts.fetchmany(_ROWS_FETCHED):
+        with self._query(f"SELECT {', '.join(map(self._as_text, columns))}") as result:
+            while block := result.fetchmany(_ROWS_FETCHED):
                 self.progress = self.position / self._length
                 for row in block:
                     self.position += 1
@@ -52,14 +52,14 @@ class ParquetTable(Table):
             return [hashlib.file_digest(file, "sha256").hexdigest()]
 
     def _as_text(self, column: int) -> str:
-        kind = self._kinds[column]
-        if kind in _NESTED:
+        kind = self._types[column].partition("(")[0]
+        if kind in ("STRUCT", "MAP") or self._types[column].endswith("]"):
             name = quoted(self.columns[column])
-            raise CommandError(f"{self.path}: column {name} holds a {kind}; give single values")
+            raise CommandError(f"{self.path}: column {name} is nested; give single values")
         return f"coalesce({_AS_TEXT.get(kind, '{0}::VARCHAR').format(f'#{column + 1}')}, '')"
 
     @contextmanager
-    def _relation(self) -> Iterator[duckdb.DuckDBPyRelation]:
+    def _query(self, select: str) -> Iterator[duckdb.DuckDBPyConnection]:
         with scratch_database() as (database, folder):
             # DuckDB would take the real path for a pattern, a URL or Hive partitions.
             link = folder / "table.parquet"
@@ -67,7 +67,8 @@ class ParquetTable(Table):
             try:
                 database.execute("SET memory_limit = '4GB'")  # a row group cannot spill
                 database.execute("SET enable_external_file_cache = false")
-                yield database.read_parquet(str(link), hive_partitioning=False)
+                source = "read_parquet(?, hive_partitioning = false)"
+                yield database.execute(f"{select} FROM {source}", [str(link)])
             except duckdb.Error as error:
                 reason = str(error).partition("\n")[0].replace(str(link), self.path.name)
                 raise CommandError(f"{self.path} cannot be read as Parquet: {reason}") from None

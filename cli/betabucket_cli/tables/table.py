@@ -45,6 +45,10 @@ class Table(ABC):
         """The name that a value stands for."""
         return value
 
+    def has_stray_spaces(self, value: str) -> bool:
+        """Whether a value in the latest row has spaces around it that may not be meant."""
+        return False
+
     def has(self, name: str) -> bool:
         return folded(name) in map(folded, self.columns)
 

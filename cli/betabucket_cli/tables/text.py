@@ -25,6 +25,7 @@ class TextTable(Table):
     def __init__(self, path: Path, encoding: str) -> None:
         super().__init__(path)
         self._encoding = encoding
+        self._latest_blocks = ("", "")
 
     def fingerprints(self) -> list[str]:
         """Each beginning is a quarter longer than the last. Layout makes no difference to them."""
@@ -53,6 +54,7 @@ class TextTable(Table):
             def blocks() -> Iterator[list[str]]:
                 while block := text.readlines(_BLOCK):
                     self.progress = raw.tell() / size
+                    self._latest_blocks = (self._latest_blocks[1], "".join(block))
                     yield block
 
             try:

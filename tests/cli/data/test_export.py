@@ -1,0 +1,58 @@
+import csv
+
+import pytest
+
+from betabucket import Hashed
+
+NAMES = [
+    *("=SUM(A1)", "'=SUM(A1)", "''+1", "-1", "@a", " =a", "\t=a", "'Tis", "007", "NA", "1e3"),
+    *("NaN", "arm", "Total", " a", "a ", " ", 'a,"b";c', "a\r\nb", "a\\tb", "a\0b", "見出し 🙂"),
+]
+SUCCESSES = [0.1 + 0.2, 1.234, 1e-7, 1 / 3, 0, 5000] * 4
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv", "jsonl", "parquet"])
+@pytest.mark.parametrize("hashed", [False, True])
+def test_an_export_imports_to_the_same_names_and_counts(run, client, counts, extension, hashed):
+    buckets = {"buckets": Hashed(["=country", "device"], 1000, seed=3)} if hashed else {}
+    contexts = [{"device": name} for name in NAMES] if hashed else NAMES[::-1]
+    source = client.create_bandit("feed", NAMES, **buckets)
+    source.record(contexts, NAMES, 5000, SUCCESSES[: len(NAMES)])
+    client.create_bandit("fresh", **buckets)
+    run("export", "feed", "--output", f"[a]'*.{extension}")
+    run("import", "fresh", f"[a]'*.{extension}", "--add-arms")
+    assert counts("fresh") == counts("feed")
+    assert len(counts("fresh")) == len(NAMES)
+
+
+def test_a_spreadsheet_sees_text(run, feed, tmp_path):
+    feed.add_arms(["=SUM(A1)", "é"])
+    feed.record(["+1", "+1"], ["=SUM(A1)", "é"], 3, 1)
+    run("export", "feed", "-o", "cells.csv")
+    assert list(csv.reader((tmp_path / "cells.csv").read_text("utf-8").splitlines())) == [
+        ["\ufeffbucket", "arm", "trials", "successes", "pending", "alpha", "beta", "mean"],
+        ["'+1", "'=SUM(A1)", "3", "1.0", "0", "2.0", "3.0", "0.4"],
+        ["'+1", "é", "3", "1.0", "0", "2.0", "3.0", "0.4"],
+    ]
+
+
+def test_bucket_numbers_go_only_where_they_mean_the_same(run, client, feed, counts):
+    source = client.create_bandit("hashed", ["a"], Hashed(["country"], 10))
+    source.record([3], ["a"], 2, 1)
+    client.create_bandit("reseeded", ["a"], Hashed(["country"], 10, seed=1))
+    run("export", "hashed", "-o", "cells.csv")
+    assert "hashes as it did" in run("import", "reseeded", "cells.csv", status=1).err
+    assert "from a hashed bandit" in run("import", "feed", "cells.csv", status=1).err
+    assert counts("reseeded") == counts("feed") == {}
+
+
+@pytest.mark.parametrize("name", ["cells.csv", "cells.parquet"])
+def test_a_bandit_with_no_data_exports_its_columns(run, feed, name):
+    assert "0 cells" in run("export", "feed", "-o", name).out
+    assert "Read 0 rows" in run("import", "feed", name).out
+
+
+def test_a_failed_export_leaves_the_old_file(run, save, feed, tmp_path):
+    run("export", "missing", "-o", save("old"), status=1)
+    assert (tmp_path / "log.csv").read_text() == "old"
+    assert "no folder" in run("export", "feed", "-o", "nowhere/a.csv", status=1).err

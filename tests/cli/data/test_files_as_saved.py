@@ -1,0 +1,134 @@
+import gzip
+
+import duckdb
+import pytest
+
+from betabucket import Hashed, Segments
+
+HEADER = "segment,arm,trials,successes\n"
+CLEAN = HEADER + "NA,007,2661,63.5\nnew,Café,1000,0\nNA,007,4,1\n"
+COUNTS = {("NA", "007"): (2665, 64.5), ("new", "Café"): (1000, 0)}
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+IMPORT = ("--segment", "segment", "--add-arms")
+
+SAVED = {
+    "bom.csv": "\ufeff" + CLEAN,
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "semicolons.csv": EUROPEAN,
+    "points.csv": EUROPEAN.replace("2661", "2.661").replace("1000", "1.000"),
+    "thousands.csv": CLEAN.replace("2661", '"2,661"').replace("1000", '"1,000"'),
+    "spaced.csv": EUROPEAN.replace("2661", "2\u202f661"),
+    "tabs.tsv": CLEAN.replace(",", "\t"),
+    "padded.csv": CLEAN.replace(",", " , "),
+    "blank.csv": CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "trailing.csv": CLEAN.replace("\n", ",\n"),
+    "CASE.CSV": CLEAN.replace(HEADER, HEADER.upper()),
+    "title.csv": "Clicks, by arm, for May, from the shop, final\n\n" + CLEAN,
+    "sep.csv": "sep=;\n" + EUROPEAN,
+    "joined.csv": CLEAN.replace("new,", f"\ufeff{HEADER}new,"),
+    "zipped.csv.gz": gzip.compress(CLEAN.encode()),
+    "lines.jsonl": '\ufeff{"Segment": "NA", "arm": "007", "trials": 2665.0, "successes": 64.5}\r\n'
+    '\n{"arm": "Café", "Segment": "new", "trials": "1000", "successes": false, "more": [NaN]}',
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it_gives_the_clean_result(run, save, feed, counts, name):
+    run("import", "feed", save(SAVED[name], name), *IMPORT)
+    assert counts() == COUNTS
+
+
+REFUSED = [
+    ("new,b,8,10", "line 4, column 'successes': '10' is not a number from 0 to the row's 8"),
+    ("new,b,2.5,1", "line 4, column 'trials': '2.5' is not a whole number"),
+    ("new,b,8,NaN", "line 4, column 'successes': 'NaN' is not a number"),
+    ("new,b,8,", "line 4, column 'successes': the value is missing; write 0"),
+    ('new,b,"2,000",1', "'2,000' may be 2 or 2000; give --decimal"),
+    ("new,,8,1", "line 4, column 'arm': the arm is missing"),
+    ("new,b ,8,1", "line 4, column 'arm': 'b ' has spaces around it"),
+    (f"new,{'é' * 129},8,1", "is too long; a name has up to 256 bytes"),
+    ("new,b,8,1,5", "line 4: 5 values for 4 columns; put quotes"),
+    ("new,b,8", "line 4: 3 values for 4 columns"),
+    ('new,"b,8,1\nnew,c,1,1', "line 4: its quotes do not pair up"),
+    ("new,b,1,1\n,Total,6,2", "line 5: this row is the total of those above it"),
+    ("new,b,1e12,1\nnew,b,1e12,1", "the rows for 'new', 'b' add up to over 1e12 trials"),
+]
+
+
+def test_a_bad_row_is_named_and_nothing_counts(run, save, feed, counts):
+    for rows, message in REFUSED:
+        file = save(f'{HEADER}new,"two\nlines",5,1\n{rows}\n')
+        assert message in run("import", "feed", file, *IMPORT, status=1).err
+    assert (counts(), feed.arms()) == ({}, [])
+
+
+def test_a_file_that_cannot_be_read_says_why(run, save, feed):
+    for name, content, message in [
+        ("a.csv", "", "is empty"),
+        ("a.csv", CLEAN.encode("cp1252"), "give its --encoding"),
+        ("a.csv", CLEAN.replace("segment", "segmnet"), "did you mean 'segmnet'?"),
+        ("a.csv", "segment,arm,arm,reward\n", "has 2 columns 'arm'"),
+        ("a.csv", "segment,arm,click\n", "give --reward COLUMN"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "not a whole gzip file"),
+        ("a.jsonl", '{"arm": "a"}\n[1]\n', "line 2: '[1]' is not a JSON object"),
+        ("a.parquet", CLEAN, "cannot be read as Parquet"),
+        ("a.xlsx", CLEAN, "use .csv, .tsv, .jsonl or .parquet"),
+    ]:
+        assert message in run("import", "feed", save(content, name), *IMPORT, status=1).err
+    assert "does not exist" in run("import", "feed", "*.csv", status=1).err
+
+
+def test_options_settle_what_a_file_leaves_open(run, save, feed, counts):
+    file = save("arm;trials;successes\né;2.000;1.000\n".encode("utf-16"))
+    run("import", "feed", file, "--add-arms", "--encoding", "utf-16", "--decimal", ",")
+    assert counts() == {("default", "é"): (2000, 1000)}
+
+
+def test_unknown_names_get_a_suggestion(run, save, client, counts):
+    client.create_bandit("feed", ["banner"], Segments(["new", "returning"]))
+    command = ("import", "feed", "log.csv", "--segment", "segment")
+    save("segment,arm,reward\nnew,banner,1\nnew,baner,0\n")
+    error = run(*command, status=1).err
+    assert "line 3, column 'arm': the bandit has no arm 'baner'; did you mean 'banner'?" in error
+    save("segment,arm,reward\nnew,banner,1\nNew,other,0\n")
+    assert "no segment 'New'; did you mean 'new'?" in run(*command, "--add-arms", status=1).err
+    assert counts() == {}
+
+
+def test_features_hash_as_they_do_when_served(run, save, client, counts, tmp_path):
+    bandit = client.create_bandit("feed", ["7"], Hashed(["age", "app", "zip"], 1_000_000))
+    row = "SELECT 7 AS arm, true AS reward, 30.0::DOUBLE AS age, true AS app, NULL::INT AS zip"
+    duckdb.execute(f"COPY ({row}) TO '{tmp_path}/log.parquet'")
+    save('{"arm": 7, "reward": 1, "age": 30.0, "app": true, "zip": null}', "log.jsonl")
+    save("ZIP,app,age,arm,reward\n,true,30,7,yes\n")
+    for name in ("log.parquet", "log.jsonl", "log.csv"):
+        run("import", "feed", name, "--label", name)
+    assert counts() == {(bandit.bucket_of({"age": 30, "app": True}), "7"): (3, 3)}
+
+
+def test_paths_and_column_names_are_only_that(run, save, feed, counts, tmp_path):
+    column = "x\"'); DROP TABLE t; --"
+    for arm, name in [("right", "s3:/arm=z/[a]*'?.parquet"), ("wrong", "s3:/arm=z/a'b.parquet")]:
+        row = f"""SELECT '{arm}' AS arm, 1 AS "{column.replace('"', '""')}\""""
+        duckdb.execute(f"COPY ({row}) TO '{tmp_path}/draft.parquet'")
+        save((tmp_path / "draft.parquet").read_bytes(), name)
+    run("import", "feed", "s3://arm=z/[a]*'?.parquet", "--reward", column, "--add-arms")
+    assert counts() == {("default", "right"): (1, 1)}
+
+
+def test_the_public_data_imports_to_its_totals(run, client, counts, public_data):
+    client.create_bandit("shop", buckets=Hashed([f"user_feature_{n}" for n in range(4)], 64))
+    client.create_bandit("news")
+    for name, file, columns, totals in [
+        ("shop", "open_bandit_men.csv", "--arm item_id --reward click", [10_000, 46]),
+        (
+            "news",
+            "upworthy.csv",
+            "--segment test_id --trials impressions --successes clicks",
+            [64_202_796, 844_221],
+        ),
+    ]:
+        run("import", name, public_data / file, *columns.split(), "--add-arms")
+        assert list(map(sum, zip(*counts(name).values(), strict=True))) == totals
+    assert len(counts("news")) == 18_392
