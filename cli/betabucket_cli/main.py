@@ -1,6 +1,7 @@
 """Gathers the commands, and turns a refusal into a message and an exit status."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -28,6 +29,8 @@ def _group() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="betabucket")
     except (BetabucketError, CommandError, OSError) as error:
