@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from betabucket import Client
+from tests.replicas import breakable_valkey, cleanup, replica  # noqa: F401
 from tests.servers import LocalServer
 from tests.valkey_servers import (  # noqa: F401
     valkey_cluster,

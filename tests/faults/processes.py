@@ -1,0 +1,92 @@
+"""Servers in processes of their own, to be killed."""
+
+import logging
+import multiprocessing
+from pathlib import Path
+
+from betabucket_server.journal.sqlite_journal import SqliteJournal
+from betabucket_server.journal.stores import open_store
+from betabucket_server.journal.valkey_journal import ValkeyJournal
+from betabucket_server.rpc.server import Server
+from betabucket_server.service import upkeep
+
+_PROCESSES = multiprocessing.get_context("forkserver")
+_PROCESSES.set_forkserver_preload(["tests.faults.preloaded"])
+_SECONDS_TO_START = 300
+SAVING, SAVED = range(2)
+
+
+class Victim:
+    """Comes back on the same port. With `eager`, it takes a snapshot every few entries."""
+
+    def __init__(self, store, eager=True):
+        self.store, self.eager, self.address = str(store), eager, "127.0.0.1:0"
+        self.kills = self.kills_in_a_snapshot = 0
+        self._progress = _PROCESSES.RawArray("q", 2)
+        self.start()
+
+    @property
+    def snapshots(self):
+        return self._progress[SAVED]
+
+    def launch(self):
+        """Start it, and return the pipe on which it will say its address."""
+        announcement, child_end = _PROCESSES.Pipe(duplex=False)
+        arguments = self.store, self.address, self.eager, self._progress, child_end
+        self.process = _PROCESSES.Process(target=_serve, args=arguments, daemon=True)
+        with child_end:
+            self.process.start()
+        return announcement
+
+    def start(self):
+        with self.launch() as announcement:
+            assert announcement.poll(_SECONDS_TO_START), "the server hung as it started"
+            self.address = announcement.recv()
+
+    def kill(self):
+        assert self.process.is_alive(), f"the server died by itself: {self.process.exitcode}"
+        self.process.kill()
+        self.process.join()
+        self.kills += 1
+        self.kills_in_a_snapshot += self._progress[SAVING]
+        self._progress[SAVING] = 0
+
+    def restart(self):
+        self.kill()
+        self.start()
+
+    def resident_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmRSS:")[2].split()[0]) * 1024
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.join()
+
+
+def _serve(store, address, eager, progress, announcement):
+    for kind in (SqliteJournal, ValkeyJournal):
+        kind.save = _counted(kind.save, progress)
+    logging.getLogger("betabucket_server.rpc.health").disabled = True  # Outages are expected.
+    options = {}
+    if eager:
+        upkeep.SNAPSHOT_INTERVAL, upkeep.BACKLOG_ENTRIES, options = 0.02, 10, {"backlog_bytes": 1}
+    with Server(open_store(store), address, **options) as server:
+        announcement.send(server.address)
+        multiprocessing.parent_process().join()
+
+
+def _counted(save, progress):
+    def counting(*arguments):
+        progress[SAVING] = 1
+        try:
+            saved = save(*arguments)
+        finally:
+            progress[SAVING] = 0
+        progress[SAVED] += saved
+        return saved
+
+    return counting

@@ -1,0 +1,27 @@
+"""Every scenario, and its sizes."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from tests.faults import crashes, failover, fuzz_calls, fuzz_stored, soak
+
+
+class Scenario(NamedTuple):
+    run: Callable  # given a folder, a seed and a size, it asserts, and returns its figures
+    short: int
+    full: int
+    needs_valkey: bool = False
+
+
+SCENARIOS = {
+    "sqlite-kills": Scenario(crashes.sqlite_kills, 5, 210),
+    "replica-kills": Scenario(crashes.replica_kills, 5, 210, needs_valkey=True),
+    "valkey-kills": Scenario(crashes.valkey_kills, 4, 210, needs_valkey=True),
+    "cut-connections": Scenario(crashes.cut_connections, 12, 300, needs_valkey=True),
+    "cluster-failover": Scenario(failover.cluster_failover, 1, 6, needs_valkey=True),
+    "fuzz-requests": Scenario(fuzz_calls.fuzz_requests, 1500, 40_000),
+    "fuzz-ids": Scenario(fuzz_calls.fuzz_ids, 20_000, 1_000_000),
+    "fuzz-folder": Scenario(fuzz_stored.fuzz_folder, 30, 1000),
+    "fuzz-valkey": Scenario(fuzz_stored.fuzz_valkey, 30, 1000, needs_valkey=True),
+    "soak": Scenario(soak.soak, 6, 600),
+}

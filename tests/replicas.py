@@ -1,0 +1,69 @@
+"""Real servers that share a Valkey, in the test's own process, each with a client of its own."""
+
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from betabucket import Client, UnavailableError
+from betabucket_server.journal.valkey import ValkeyStore
+from betabucket_server.rpc.server import Server
+from tests.valkey_servers import ValkeyServer, require_valkey, wait_until
+
+
+class Replica:
+    """It never surveys the journals unless told to, so what reaches it came by notice."""
+
+    def __init__(self, url, slack=2, survey_interval=3600, **options):
+        self.store = ValkeyStore(url, slack=slack, survey_interval=survey_interval)
+        self.deaf = False
+        self._changes, self.store.changes = self.store.changes, self._changes_unless_deaf
+        self.server = Server(self.store, **options)
+        self.address = self.server.address
+        self.client = Client(self.address, timeout=30)
+
+    def _changes_unless_deaf(self, timeout):
+        changed = self._changes(timeout)
+        if self.deaf:
+            time.sleep(0.01)
+            return set()
+        return changed
+
+    def live(self, name="feed"):
+        return self.server.registry.get(name)
+
+    def stop(self):
+        self.client.close()
+        self.server.stop(grace=0)
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def replica(cleanup):
+    def start(url, **options):
+        started = Replica(url, **options)
+        cleanup.callback(started.stop)
+        return started
+
+    return start
+
+
+@pytest.fixture
+def breakable_valkey(tmp_path, cleanup):
+    """One that the test is free to break."""
+    require_valkey()
+    return cleanup.enter_context(ValkeyServer(tmp_path / "valkey"))
+
+
+def eventually(condition):
+    return wait_until(condition, tolerating=UnavailableError)
+
+
+def totals(bandit):
+    rows = bandit.posteriors()
+    return rows.trials.sum(), rows.successes.sum()
