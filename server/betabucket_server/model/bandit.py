@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from betabucket_server.model import events, limits
 from betabucket_server.model.arms import ArmState
-from betabucket_server.model.arrays import Ints, Words
+from betabucket_server.model.arrays import Ints, Records, Words
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.cells import keys_of
 from betabucket_server.model.errors import Conflict, Invalid, quoted
@@ -167,18 +167,19 @@ class Bandit:
         self.next_sweep = time + max(forget_after / 40, 0.5)
         table = self.arms.table
         left = np.flatnonzero(table["state"] > ArmState.PAUSED)
-        self._forget_arms(left[self._lapsed(table["left_at"][left], forget_after)])
+        self._forget_arms(left[self._lapsed(table[left], "left_at", forget_after)])
         if self.segments is not None and self.segments.open:
             table = self.segments.table
             idle = np.flatnonzero((table["lease"] <= time - forget_after) & (table["tag"] != 0))
-            idle = idle[self._lapsed(table["lease"][idle], forget_after)]
+            idle = idle[self._lapsed(table[idle], "lease", forget_after)]
             self._forget_segments(idle[:SEGMENTS_FORGOTTEN_PER_TICK])
             if len(idle) > SEGMENTS_FORGOTTEN_PER_TICK:
                 self.next_sweep = time
 
-    def _lapsed(self, last_used: Any, forget_after: float) -> Any:
-        deadlines = self.revisions.last_deadlines(last_used + _STRAGGLE)
-        return (last_used + forget_after <= self.now.time) & (deadlines < self.now.time)
+    def _lapsed(self, records: Records, last_use: str, forget_after: float) -> Any:
+        last_used, time = records[last_use], self.now.time
+        updatable = self.revisions.updatable(records["born"], last_used + _STRAGGLE, time)
+        return (last_used + forget_after <= time) & ~updatable
 
     def _forget_arms(self, numbers: Ints) -> None:
         if not len(numbers):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from betabucket_server.model.arrays import Floats, Records, inlined, kernel
+from betabucket_server.model.arrays import Flags, Floats, Ints, Records, inlined, kernel
 from betabucket_server.model.roster import IDENTITY
 from betabucket_server.model.settings import Settings
 
@@ -23,7 +23,7 @@ REVISION = np.dtype(
         # Consecutive revisions with the same ratio share a period.
         ("ratio", "f8"),
         ("period", "i8"),
-        # No id of an earlier revision can be updated after this.
+        # No id of the revision before this one can be updated after this.
         ("earlier_deadline", "f8"),
     ]
 )
@@ -43,7 +43,7 @@ class Revisions:
             last = self.table[-1]
             age = self.age(time)
             period = last["period"] + (last["ratio"] != settings.exploration_ratio)
-            earlier_deadline = self.last_deadlines(np.array([time]))[0]
+            earlier_deadline = _deadlines(self.table, np.array([time]))[0]
         revision = (
             tag,
             sequence,
@@ -66,9 +66,14 @@ class Revisions:
     def age(self, time: float) -> float:
         return age_at(self.table, time)
 
-    def last_deadlines(self, times: Floats) -> Floats:
-        """For each time, when the last id issued by then can no longer be updated."""
-        return _last_deadlines(self.table, times)
+    def updatable(self, born: Ints, last_used: Floats, now: float) -> Flags:
+        """Whether an id issued between each sequence and time could still be updated."""
+        table = self.table
+        first = np.searchsorted(table["born"], born, side="right") - 1
+        last = np.searchsorted(table["start"], last_used, side="right") - 1
+        open_before = np.cumsum(table["earlier_deadline"] >= now)
+        earlier: Flags = open_before[last] > open_before[first]
+        return earlier | (_deadlines(table, last_used) >= now)
 
 
 @inlined
@@ -109,10 +114,10 @@ def schedule(decisions: Records, table: Records) -> None:
 
 
 @kernel
-def _last_deadlines(table: Records, times: Floats) -> Floats:
+def _deadlines(table: Records, times: Floats) -> Floats:
+    """Until when an id that was issued at each time can be updated."""
     deadlines = np.empty(len(times))
     for i in range(len(times)):
         revision = table[_in_force(table, times[i])]
-        own = _closing(times[i], revision.window) + revision.horizon
-        deadlines[i] = max(own, revision.earlier_deadline)
+        deadlines[i] = _closing(times[i], revision.window) + revision.horizon
     return deadlines
