@@ -1,9 +1,9 @@
 """`betabucket status`."""
 
 import json
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from time import monotonic, sleep
 from typing import Annotated, Any
 
 import typer
@@ -92,10 +92,10 @@ def _again_and_again(read: Callable[[], list[Analysis]]) -> Iterator[list[Analys
     yield read()
     took = 0.0
     while True:
-        time.sleep(max(_SHORTEST_REST, _REST * took))
-        started = time.monotonic()
+        sleep(max(_SHORTEST_REST, _REST * took))
+        started = monotonic()
         try:
             yield read()
-            took = time.monotonic() - started
+            took = monotonic() - started
         except UnavailableError as error:
             print_error(f"{error}; still watching")

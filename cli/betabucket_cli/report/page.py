@@ -45,7 +45,7 @@ def _cells(analysis: Analysis) -> dict[str, Any]:
     lengths = Counter(columns["bucket"].tolist())
     exact = ("trials", "successes", "pending")
     digits = {"alpha": 12, "beta": 12, "low": 6, "high": 6}
-    digits |= {"probability_best": 4, "expected_loss": 3}
+    digits |= {"probability_best": 4, "expected_loss": 5}
     return {
         "names": list(names),
         "arm": arms,

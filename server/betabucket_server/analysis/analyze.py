@@ -71,6 +71,7 @@ def analyze(live: LiveBandit, context: Contexts | None = None, busiest: int = 0)
     rule, outcomes = reader.bandit.definition.buckets, reader.bandit.outcomes
     table, traffic = reader.arms[reader.exists], found.totals[TRIALS] + found.totals[PENDING]
     leader = found.overall_leader
+    sweeps = bool(len(keys) and np.all((settled & (verdicts.leaders == leader))[counted]))
     summary = Summary(
         reader.now,
         *found.totals[TRIALS:].sum(axis=1).tolist(),
@@ -82,7 +83,7 @@ def analyze(live: LiveBandit, context: Contexts | None = None, busiest: int = 0)
         differing=int(differing.sum()),
         occupancy=int((traffic > 0).sum()) / rule.count if isinstance(rule, Hashed) else None,
         overall_leader=None if leader is None else reader.arm_names[leader],
-        overall_settled=found.overall_settled,
+        overall_settled=found.overall_settled or sweeps,
         lift=lift,
         sample_ratio=sample_ratio,
         cold_start=pool.cold_start(table, reader.now),

@@ -23,9 +23,7 @@ def _winners(summary: Summary, arms: list[ArmFigures], noun: str) -> Parts:
         f"That rests on {counted(summary.trials, 'trial')}, "
         f"at a reward rate of {percent(summary.successes / summary.trials)}."
     )
-    counts = ((summary.learning, "still learning"), (summary.starved, "starved of data"))
-    rest = " and ".join(f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in counts if n)
-    spread = f"Of {counted(summary.buckets, noun)}, {rest}. " if rest else ""
+    spread = _unsettled(summary, noun)
     overall = f"“{summary.overall_leader}” is the best single arm"
     if not summary.settled:
         if summary.overall_settled:
@@ -36,9 +34,9 @@ def _winners(summary: Summary, arms: list[ArmFigures], noun: str) -> Parts:
                 spread + basis,
                 "If all must get one arm, give that one.",
             )
-        detail = f"{spread}Any lead so far could be chance. {basis}"
+        detail = f"{spread}The leaders may yet change. {basis}"
         advice = "Keep it running, and do not act on the leaders."
-        return "no_winner", "No arm is credibly ahead yet", detail, advice
+        return "no_winner", "There is no clear winner yet", detail, advice
 
     top = max(arms, key=lambda arm: arm.wins)
     where = f"{summary.settled:,} of {counted(summary.buckets, noun)}"
@@ -53,8 +51,18 @@ def _winners(summary: Summary, arms: list[ArmFigures], noun: str) -> Parts:
             f"{overall}." if summary.overall_settled else "No single arm is credibly best overall."
         )
         detail = f"{spread}{one} {basis}"
-    advice = "The winners can be relied on, and the bandit already favours them."
+    advice = "The bandit already favours the winners, and goes on testing them."
     return "winners", title, detail, advice
+
+
+def _unsettled(summary: Summary, noun: str) -> str:
+    counts = ((summary.learning, "still learning"), (summary.starved, "starved of data"))
+    for count, state in counts:
+        if count == summary.buckets:
+            return f"Every {noun} is {state}. " if count > 1 else f"The bandit is {state}. "
+    rest = " and ".join(f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in counts if n)
+    group = "the rest" if summary.settled else counted(summary.buckets, noun)
+    return f"Of {group}, {rest}. " if rest else ""
 
 
 def _differences(summary: Summary, noun: str) -> Parts | None:
@@ -84,7 +92,7 @@ def _lift(summary: Summary) -> Parts:
         return "lift_withheld", "Lift cannot be judged", detail, "Mend the control group first."
     if lift.lift is None or lift.low is None or lift.high is None:
         detail = (
-            f"So far there are {sides}. Each side needs rewards from over {FEWEST_GROUPS} users."
+            f"So far there are {sides}. Each side needs rewards from {FEWEST_GROUPS} users or more."
         )
         return (
             "lift_unknown",

@@ -121,7 +121,8 @@ def _outline(a: float, b: float) -> tuple[float, float, float, float]:
     top = math.log((a + math.sqrt(2 * _DEPTH * a * n / b) + _DEPTH / 2) / b)
     while True:  # Newton's method, which cannot stray on a concave function
         log_p, log_q = _log_rates(top)
-        gap, slope = a * log_p + b * log_q - peak + _DEPTH, a - n * math.exp(log_p)
+        gap = a * log_p + b * log_q - peak + _DEPTH
+        slope = a * math.exp(log_q) - b * math.exp(log_p)
         top -= gap / slope
         if not abs(gap) > 2:
             return top, min(-7 / slope, 1.0), height, peak
@@ -132,7 +133,7 @@ def _panel_width(z: float, work: Floats, reached: int, remaining: float) -> floa
     """How far down from z one panel can go; 0 if some arm is certain to lie above z."""
     log_p, log_q = _log_rates(z)
     p, q, crowd = math.exp(log_p), math.exp(log_q), math.log(reached + 1.0)
-    sharpest, fall = 1 / (1.5 + abs(z) / 4) ** 2, 0.0
+    sharpest, fall, largest = 0.0, 0.0, 1.0
     for i in range(reached):
         a, b = work[_A, i], work[_B, i]
         slope, depth = a * q - b * p, work[_CREST, i] - a * log_p - b * log_q
@@ -140,9 +141,12 @@ def _panel_width(z: float, work: Floats, reached: int, remaining: float) -> floa
             return 0.0
         climb = slope / (3.5 + max(depth - crowd, 0.0) / 2)  # Far tails can be taken in strides.
         sharpest = max(sharpest, (a + b) * p * q / (3 + depth / 2) + climb * climb)
+        largest = max(largest, a)
         fall += work[_HAZARD + _ORDER - 1, i]
+    # Densities bend between z = 0 and log α, and are plain exponentials far from there.
+    stride = 1.5 + max(-z, z - math.log(largest), 0.0) / 4
     # The highest of many is sharper than any one of them.
-    return 1 / max(math.sqrt(sharpest), fall / (1.5 - math.log(remaining) / 2))
+    return 1 / max(math.sqrt(sharpest), 1 / stride, fall / (1.5 - math.log(remaining) / 2))
 
 
 @reducing_kernel

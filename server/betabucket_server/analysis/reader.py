@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from betabucket_server.analysis.courtesy import steps
 from betabucket_server.model.arms import ArmState
 from betabucket_server.model.arrays import Flags, Floats, Ints
 from betabucket_server.model.cells import PENDING, TRIALS, WEIGHED_SUCCESSES, WEIGHED_TRIALS
@@ -53,10 +54,11 @@ class Reader:
     def lengths(self, keys: Ints) -> Ints:
         """How many cells each key has stored."""
         lengths = np.zeros(len(keys), np.int64)
-        with self.lock:
-            grid = self.bandit.cells.grid
-            rows = grid.index.find(keys)
-            lengths[rows >= 0] = grid.runs[rows[rows >= 0], LENGTH]
+        for step in steps(np.zeros_like(lengths)):
+            with self.lock:
+                grid = self.bandit.cells.grid
+                rows = grid.index.find(keys[step])
+                lengths[step][rows >= 0] = grid.runs[rows[rows >= 0], LENGTH]
         return lengths
 
     def segments(self, keys: Ints) -> list[str] | None:
@@ -64,11 +66,7 @@ class Reader:
         if (segments := self.bandit.segments) is None:
             return None
         with self.lock:
-            same = (
-                (keys >= 0) & (segments.table["born"][keys] <= self._as_of)
-                if len(segments.table)
-                else False
-            )
+            same = segments.table["born"][keys] <= self._as_of
             names: list[str] = segments.names[np.where(same, keys, -1)].tolist()
         return names
 

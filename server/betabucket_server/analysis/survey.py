@@ -96,4 +96,4 @@ def _overall_leader(reader: Reader, rates: Floats, variances: Floats) -> tuple[i
     rivals = arms[arms != leader]
     errors = np.sqrt(variances[leader] + variances[rivals] + 1e-300)
     closest = ndtr((rates[rivals] - rates[leader]) / errors).max(initial=0.0)
-    return leader, bool(len(rivals) and len(arms) * closest < FALSE_ALARMS / 2)
+    return leader, bool(len(rivals) and len(arms) * closest < FALSE_ALARMS / 4)

@@ -1,7 +1,8 @@
 """Which buckets have a winner, judged so that chance alone seldom makes one.
 
-Among thousands of buckets with no real differences, hundreds have an arm that is "95% likely to be
-best". So each bucket gets a doubt, which acts as a p-value, and the doubts are screened together.
+Among thousands of buckets with no real differences, hundreds can have an arm that is "95% likely to
+be best", and a prior far from the truth can make a thin arm look certain. So a winner must pass two
+screens, each over all the buckets: one of its posterior, and one of the counts without the prior.
 """
 
 import numpy as np
@@ -11,17 +12,20 @@ from betabucket_server.analysis.cells import Contest
 from betabucket_server.model.arrays import Flags, Floats, Ints
 from betabucket_server.model.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 
-FALSE_ALARMS = 0.02
+# Thompson sampling drops an arm while it is unlucky, which makes a small p-value up to four times
+# as common as it should be. This level therefore gives about 2% of false alarms.
+FALSE_ALARMS = 0.005
+_DOUBT = 0.05  # the most chance of not being best that a winner may have
 
 
 class Verdicts:
-    """Gathers each bucket's leader, and the doubts about it."""
+    """Gathers each bucket's leader, and the p-values of its lead."""
 
     def __init__(self, buckets: int, overall_leader: int | None) -> None:
         self._overall = -1 if overall_leader is None else overall_leader
         self.leaders: Ints = np.full(buckets, -1)
         self.chances, self.losses = np.full((2, buckets), np.nan)
-        self._doubts_of_winning, self._doubts_of_differing = np.ones((2, buckets))
+        self._against_the_rest, self._against_overall = np.ones((2, buckets))
         self._has_overall = np.zeros(buckets, np.bool_)
 
     def add(self, places: Ints, contest: Contest) -> None:
@@ -36,18 +40,17 @@ class Verdicts:
         def evidence_of(chosen: Flags) -> Floats:
             return np.array([block.sums(plane * chosen)[owners] for plane in evidence])
 
-        # The posterior alone will not do: a prior far from the truth makes a thin arm look certain.
         own, arms = evidence[:, cells], block.sums(contest.compared)[owners]
-        by_counts = arms * p_value(own, evidence_of(contest.compared) - own)
-        self._doubts_of_winning[places] = np.maximum(2 * (1 - contest.chances[cells]), by_counts)
+        self._against_the_rest[places] = arms * p_value(own, evidence_of(contest.compared) - own)
         overall = evidence_of(contest.compared & (block.arms == self._overall))
         self._has_overall[places] = overall[0] > 0
-        self._doubts_of_differing[places] = arms * p_value(own, overall)
+        self._against_overall[places] = arms * p_value(own, overall)
 
     def settled_and_differing(self, judged: Flags) -> tuple[Flags, Flags]:
         settled, differing = np.zeros((2, len(judged)), np.bool_)
-        settled[judged] = screen(self._doubts_of_winning[judged], FALSE_ALARMS)
-        differing[judged] = screen(self._doubts_of_differing[judged], FALSE_ALARMS / 2)
+        settled[judged] = screen(self._against_the_rest[judged], FALSE_ALARMS)
+        settled[judged] &= screen(np.nan_to_num(1 - self.chances[judged], nan=1), _DOUBT)
+        differing[judged] = screen(self._against_overall[judged], FALSE_ALARMS / 2)
         return settled, (settled | differing) & self._has_overall & (self.leaders != self._overall)
 
 

@@ -2,7 +2,7 @@
 
 
 def percent(share: float, sign: str = "") -> str:
-    value = 100 * share
+    value = float(f"{100 * share:.9g}")
     digits = 0 if value == 0 or abs(value) >= 10 else 1 if abs(value) >= 1 else 2
     return f"{value:{sign}.2g}%" if 0 < abs(value) < 0.1 else f"{value:{sign},.{digits}f}%"
 

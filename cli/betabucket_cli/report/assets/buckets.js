@@ -17,7 +17,8 @@ function cellsOf(bucket) {
 }
 
 const isStarved = (bucket) => bucket.status === "starved";
-const isWinner = (bucket, cell) => bucket.status === "settled" && cell.arm === bucket.leader;
+const hasWinner = (bucket) => bucket.status === "settled";
+const isWinner = (bucket, cell) => hasWinner(bucket) && cell.arm === bucket.leader;
 const observed = (each) => (each.trials ? each.successes / each.trials : null);
 const pageOfBuckets = () => view.matches.slice(view.first, view.first + PAGE);
 
@@ -81,11 +82,12 @@ function drawHeatMap() {
     height: Math.max(30 * buckets.length, 90) + (slanted ? 130 : 70),
     xaxis: { ...namedAxis(arms, 22), side: "top", tickangle: slanted ? -35 : 0, title: { text: "Arm", standoff: 4 } },
     yaxis: downwards(buckets.map((bucket) => bucket.bucket), 28),
+    margin: { l: 8, r: 12, t: 56, b: 8 },
     annotations,
   });
   byId("heat-note").textContent = [
     arms.length <= LABELLED_ARMS ? "Numbers are observed rates." : "Point at a cell for its figures.",
-    "★ marks a winner.",
+    buckets.some(hasWinner) ? "★ marks a winner." : "",
     buckets.some(isStarved) && mode === "chance" ? "Grey rows have too little data to say." : "",
     arms.length < data.summary.arms ? `These are the ${arms.length} of ${whole(data.summary.arms)} arms that matter most in these rows.` : "",
   ].join(" ");
@@ -96,7 +98,7 @@ function drawBucketTable() {
   const unlessStarved = (show) => (bucket) => (isStarved(bucket) || bucket.leader === null ? NONE : show(bucket));
   const contexts = ({ contexts: seen }) => [
     seen.length > 1 ? tag("", `${seen.length}${seen.length > 3 ? "+" : ""} contexts`) : "",
-    element("bdi", seen[0] ?? NONE, { title: seen.join("\n") }),
+    element("bdi", seen[0]?.replace(/(=[^,]{8})[^,]{12,}/gu, "$1…") ?? NONE, { title: seen.join("\n") }),
   ];
   const lift = ({ lift: own }) => (own?.lift == null ? NONE : `${signed(own.low)} to ${signed(own.high)}`);
   const columns = [
@@ -127,9 +129,9 @@ function verdict(bucket) {
   }
   const sure = `${chance(bucket.probability_best)} likely to be best after ${basis}`;
   const differs = bucket.differs ? ` It credibly beats “${data.summary.overall_leader}”, the overall leader.` : "";
-  return bucket.status === "settled"
+  return hasWinner(bucket)
     ? `“${bucket.leader}” wins: it is ${sure}.${differs}`
-    : `“${bucket.leader}” leads, ${sure}, which is not yet enough to call it the winner.${differs}`;
+    : `“${bucket.leader}” leads, ${sure}, but a lead like that could still be chance.${differs}`;
 }
 
 // Each curve has points of its own, so that a sharp posterior beside a wide one stays smooth.
@@ -185,7 +187,8 @@ function drawDetail() {
   ], cells);
   const which = isStarved(bucket) && all.length > cells.length ? "busiest" : "likeliest";
   byId("cell-note").textContent = cells.length < data.summary.arms
-    ? `The ${cells.length} ${which} of ${whole(data.summary.arms)} arms. An arm that a busy ${data.noun} has never been shown is left out of its comparison.`
+    ? `${all.length > cells.length ? `The ${cells.length} ${which}` : cells.length} of ${whole(data.summary.arms)} arms. ` +
+      `A busy ${data.noun} compares only the arms that it has been shown, and any that are new.`
     : "";
 }
 
@@ -215,13 +218,12 @@ function search() {
     .filter((bucket) => !kind || (kind === "differs" ? bucket.differs : bucket.status === kind))
     .filter((bucket) => texts(bucket).some((text) => String(text).toLowerCase().includes(wanted)))
     .sort((a, b) => exact(b) - exact(a));
-  view.chosen = view.matches[0] ?? view.chosen;
+  view.chosen = (!wanted && view.matches.slice(0, PAGE).find(hasWinner)) || (view.matches[0] ?? view.chosen);
   turnTo(0);
   drawDetail();
 }
 
 if (data.buckets.length) {
-  if (data.summary.starved > data.summary.buckets / 2 && !data.summary.settled) byId("colour").value = "share";
   byId("search").oninput = byId("filter").onchange = search;
   byId("colour").onchange = drawHeatMap;
   byId("previous").onclick = () => turnTo(view.first - PAGE);

@@ -1,6 +1,6 @@
 // The bandit as a whole: lift, time and arms.
 
-const LIFTS = 15, TIME_STEPS = 60, BUSIEST_ARMS = 15;
+const LIFTS = 15, TIME_STEPS = 60, BEST_ARMS = 15;
 
 function drawLift() {
   const measured = data.buckets.filter((bucket) => bucket.lift?.lift != null && data.summary.buckets > 1);
@@ -54,7 +54,7 @@ function drawArmTable() {
     ["Observed rate", (arm) => percent(observed(arm))],
     ["Adjusted rate", (arm) => percent(arm.adjusted_rate)],
     [`${Noun}s won`, (arm) => whole(arm.wins)],
-  ], data.arms.slice(0, BUSIEST_ARMS));
+  ], data.arms.toSorted((a, b) => b.adjusted_rate - a.adjusted_rate).slice(0, BEST_ARMS));
 }
 
 if (byId("lift")) drawLift();

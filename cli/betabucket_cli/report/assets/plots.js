@@ -32,6 +32,7 @@ const namedAxis = (names, length) => ({
   tickvals: names.map((_, place) => place),
   ticktext: names.map((name) => label(name, length)),
   showgrid: false,
+  ticks: "",
   ticklabelstandoff: 6,
 });
 const downwards = (names, length) => ({ ...namedAxis(names, length), range: [names.length - 0.5, -0.5] });

@@ -15,7 +15,7 @@ const cut = (name, length) => {
 function percent(share) {
   if (share === null || !Number.isFinite(share)) return NONE;
   const value = 100 * share, size = Math.abs(value);
-  return (size === 0 ? "0" : size < 0.1 ? value.toPrecision(2) : value.toFixed(size < 1 ? 2 : size < 100 ? 1 : 0)) + "%";
+  return (size === 0 ? "0" : size < 0.1 ? value.toPrecision(2) : value.toFixed(size < 10 ? 2 : size < 100 ? 1 : 0)) + "%";
 }
 const signed = (share) => (share > 0 ? "+" : "") + percent(share);
 const points = (loss) => (loss === null ? NONE : (100 * loss).toFixed(3) + " pt");

@@ -1,0 +1,109 @@
+import numpy as np
+import pytest
+
+from betabucket import Hashed, Prior
+
+HOUR = 3600
+
+
+def warnings(bandit):
+    found = [finding for finding in bandit.analysis().findings if finding.warning]
+    assert all(finding.detail and finding.advice for finding in found)
+    return {finding.code for finding in found}
+
+
+def serve(bandit, rate=0.3, rows=1000):
+    bandit.update_batch(
+        bandit.select_batch([None] * rows).ids, 1.0 * (np.arange(rows) < rate * rows)
+    )
+
+
+@pytest.fixture
+def bandit(client):
+    return client.create_bandit("feed", ["a", "b"])
+
+
+def test_a_healthy_bandit_has_no_warnings(server, bandit):
+    assert warnings(bandit) == set()
+    for _ in range(5):
+        serve(bandit)
+        server.advance(600)
+    assert warnings(bandit) == set()
+
+
+def test_clicks_alone_are_noticed_behind_imported_history_and_cleared_by_a_repair(server, bandit):
+    bandit.record([None], ["a"], [100_000], [30_000])
+    bandit.update_batch(bandit.select_batch([None] * 1000).ids[:50], 1)
+    assert warnings(bandit) == {"only_clicks"}
+    server.advance(600)
+    serve(bandit)
+    assert warnings(bandit) == set()
+
+
+def test_clicks_alone_are_right_with_a_window(server, client):
+    bandit = client.create_bandit("feed", ["a", "b"], attribution_window=60)
+    bandit.update_batch(bandit.select_batch([None] * 1000).ids[:300], 1)
+    assert bandit.analysis().summary.pending == 1000
+    server.advance(70)
+    assert warnings(bandit) == set()
+
+
+@pytest.mark.parametrize(
+    ("prior", "trials", "expected"),
+    [
+        (Prior(1, 1), 2000, {"prior_far"}),
+        (Prior(1, 1), 1_000_000, set()),
+        (Prior.from_mean(0.01, strength=100_000), 20_000, set()),
+        (Prior.from_mean(0.02, strength=100_000), 20_000, {"prior_far"}),
+        (Prior.learned(), 2000, set()),
+    ],
+)
+def test_a_prior_is_faulted_while_it_distorts_the_cells(client, prior, trials, expected):
+    arms = list("abcdefghij")
+    bandit = client.create_bandit("feed", arms, prior=prior)
+    bandit.record([None] * 10, arms, [trials / 10] * 10, [trials / 1000] * 10)
+    assert warnings(bandit) == expected
+
+
+def test_late_and_unknown_rewards(server, client):
+    bandit = client.create_bandit("feed", ["a", "b"], update_horizon=60)
+    ids = bandit.select_batch([None] * 100).ids
+    server.advance(120)
+    serve(bandit)
+    bandit.update_batch(ids, 1)
+    assert warnings(bandit) == {"late_rewards"}
+    bandit.update_batch(["made-up"] * 100, 1)
+    assert warnings(bandit) == {"late_rewards", "unknown_rewards"}
+
+
+def test_most_segments_starved(bandit):
+    bandit.record([f"user{n}" for n in range(100)], ["a"] * 100, [2] * 100, [1] * 100)
+    assert warnings(bandit) == {"starved"}
+
+
+def test_rewards_that_stop_while_trials_go_on(server, bandit):
+    serve(bandit)
+    server.advance(300)
+    serve(bandit, rate=0)
+    assert warnings(bandit) == {"rewards_stopped"}
+
+
+def test_a_silence_is_a_fault_only_when_longer_than_the_usual_lull(server, bandit):
+    for _ in range(3):
+        serve(bandit)
+        server.advance(10 * HOUR)
+    assert warnings(bandit) == set()
+    server.advance(30 * HOUR)
+    assert warnings(bandit) == {"rewards_stopped"}
+
+
+def test_decisions_that_are_never_updated(server, bandit):
+    bandit.select()
+    server.advance(2 * HOUR)
+    assert warnings(bandit) == {"no_rewards"}
+
+
+def test_buckets_that_mix_contexts(client):
+    bandit = client.create_bandit("feed", ["a"], buckets=Hashed(["user"], 4))
+    bandit.select_batch({"user": list(range(100))})
+    assert warnings(bandit) == {"collisions"}

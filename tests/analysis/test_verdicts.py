@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+
+from betabucket import Prior
+
+ANNOUNCEMENTS = {"winners", "overall_winner", "segments_differ"}
+
+
+def announced(analysis):
+    return ANNOUNCEMENTS & {finding.code for finding in analysis.findings}
+
+
+def with_counts(client, trials, successes, **options):
+    """A bandit with a segment for each row and an arm for each column."""
+    trials, successes = np.broadcast_arrays(trials, successes)
+    rows, columns = trials.shape
+    arms = [f"arm{column}" for column in range(columns)]
+    bandit = client.create_bandit("counts", arms, **options)
+    segments = np.repeat([f"s{row}" for row in range(rows)], columns).tolist()
+    bandit.record(segments, arms * rows, trials.ravel(), successes.ravel())
+    return bandit
+
+
+def thompson(client, rates, rounds, each_round):
+    """Real adaptive sampling, with `rates` by segment and arm."""
+    random = np.random.default_rng(0)
+    bandit = client.create_bandit("played", [str(arm) for arm in range(rates.shape[1])])
+    rows = np.repeat(np.arange(len(rates)), each_round)
+    segments = rows.astype(str).tolist()
+    for _ in range(rounds):
+        batch = bandit.select_batch(segments)
+        rewards = random.random(len(rows)) < rates[rows, np.array(batch.arms, int)]
+        bandit.update_batch(batch.ids, rewards.astype(float))
+    return bandit
+
+
+@pytest.mark.parametrize(("segments", "arms"), [(2000, 2), (500, 5), (20, 200)])
+def test_equal_arms_have_no_winner_among_many_segments(client, segments, arms):
+    random = np.random.default_rng(arms)
+    rates, trials = (
+        random.uniform(0.01, 0.3, (segments, 1)),
+        random.integers(5, 3000, (segments, arms)),
+    )
+    analysis = with_counts(client, trials, random.binomial(trials, rates)).analysis()
+    assert analysis.summary.learning > segments * 0.9
+    assert not announced(analysis)
+
+
+@pytest.mark.parametrize("arms", [2, 3, 8])
+def test_equal_arms_have_no_winner_under_thompson_sampling(client, arms):
+    analysis = thompson(client, np.full((200, arms), 0.3), rounds=40, each_round=25).analysis()
+    assert not announced(analysis)
+    if arms == 2:  # A plain threshold would have announced these.
+        assert sum(each.probability_best > 0.95 for each in analysis.buckets) > 10
+
+
+def test_real_winners_are_found_under_thompson_sampling(client):
+    rates = 0.1 + 0.15 * np.eye(4)[[0, 0, 0, 1]]
+    analysis = thompson(client, rates, rounds=60, each_round=200).analysis()
+    verdicts = {each.bucket: (each.status, each.leader, each.differs) for each in analysis.buckets}
+    assert verdicts == {
+        **dict.fromkeys("012", ("settled", "0", False)),
+        "3": ("settled", "1", True),
+    }
+    assert announced(analysis) == {"winners", "segments_differ"}
+
+
+def test_two_arms_tied_at_the_top_have_no_winner(client):
+    successes = np.random.default_rng(0).binomial(2000, [0.2, 0.2, 0.05], (1000, 3))
+    assert with_counts(client, 2000, successes).analysis().summary.settled == 0
+
+
+def test_an_arm_that_only_the_prior_favours_is_no_winner(client):
+    analysis = with_counts(client, [[100_000, 2]], [[300, 0]]).analysis()
+    assert analysis.buckets[0].probability_best > 0.99
+    assert not announced(analysis)
+
+
+def test_an_arm_that_a_gloomy_prior_let_run_alone_is_no_winner(client):
+    analysis = with_counts(client, [[10_000, 3]], [[3000, 1]], prior=Prior(1, 1000)).analysis()
+    assert analysis.buckets[0].probability_best > 0.99
+    assert not announced(analysis)
+
+
+def test_the_overall_leader_is_not_just_the_arm_shown_where_rewards_are_easy(client):
+    trials = np.array([[90_000, 10_000], [10_000, 90_000]])
+    bandit = with_counts(client, trials, np.round(trials * [[0.3, 0.33], [0.02, 0.04]]))
+    summary = bandit.analysis().summary
+    assert (summary.overall_leader, summary.overall_settled, summary.differing) == ("arm1", True, 0)
+
+
+def test_evidence_that_has_decayed_settles_nothing(server, client):
+    bandit = with_counts(client, 1000, [[300, 100]], half_life=60)
+    assert bandit.analysis().buckets[0].status == "settled"
+    server.advance(3600)
+    assert bandit.analysis().buckets[0].status == "starved"
+
+
+def test_an_arm_never_shown_to_a_busy_segment_is_left_out_unless_it_is_new(client):
+    bandit = with_counts(client, [[1000, 1000, 0], [0, 0, 5]], [[300, 100, 0], [0, 0, 1]])
+    analysis = bandit.analysis("s0")
+    assert analysis.buckets[0].status == "settled"
+    assert np.isnan(analysis.cells[2].probability_best)
+    assert not np.isnan(bandit.analysis("s1").cells.columns["probability_best"]).any()
+
+    bandit.add_arms(["new"])
+    assert bandit.analysis("s0").buckets[0].status == "learning"
+
+
+def test_an_arm_that_left_the_pool_keeps_its_counts_and_cannot_lead(client):
+    bandit = with_counts(client, 1000, [[500, 300, 100]])
+    bandit.retire_arms(["arm0"])
+    analysis = bandit.analysis()
+    assert analysis.buckets[0].leader == analysis.summary.overall_leader == "arm1"
+    assert (analysis.cells[2].arm, analysis.cells[2].successes) == ("arm0", 500)

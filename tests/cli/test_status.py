@@ -1,0 +1,86 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from betabucket import Hashed
+from betabucket_cli.commands import status as status_command
+from betabucket_cli.console import CommandError
+from betabucket_cli.main import app
+
+
+@pytest.fixture
+def status(server):
+    def run(*words):
+        words = ["status", *words, "--address", server.address]
+        return CliRunner().invoke(app, words, catch_exceptions=False).stdout
+
+    return run
+
+
+@pytest.fixture
+def feed(client):
+    bandit = client.create_bandit("feed", ["news", "sport", "gone"])
+    bandit.retire_arms(["gone"])
+    bandit.record(
+        ["new", "new", "old", "old"], ["news", "sport"] * 2, [1000] * 4, [300, 100, 90, 200]
+    )
+    return bandit
+
+
+def line_of(text, start):
+    return next(line.split() for line in text.splitlines() if line.startswith(start))
+
+
+def test_every_bandit_gets_a_line(status, feed):
+    assert line_of(status(), "feed") == ["feed", "3", "4,000", "17%", "2", "of", "2", "–"]
+    assert [each["bandit"] for each in json.loads(status("--json"))] == ["feed"]
+
+
+def test_a_server_with_no_bandits_says_so(status):
+    assert "no bandits yet" in status()
+
+
+def test_a_bandit_shows_the_answer_then_its_segments(status, feed):
+    text = status("feed")
+    assert text.index("a clear winner in both segments") < text.index("Segment ")
+    assert line_of(text, "old") == ["old", "2,000", "14%", "settled", "sport", "*", ">99.9%"]
+
+
+def test_a_segment_shows_its_arms(status, feed):
+    text = status("feed", "--segment", "new")
+    assert "“news” wins" in text
+    assert line_of(text, "news")[:7] == ["news", "1,000", "0", "30%", "27%", "to", "33%"]
+
+
+def test_json_has_the_clients_figures_and_no_nan(status, feed):
+    data = json.loads(status("feed", "--segment", "new", "--json"), parse_constant=pytest.fail)
+    assert data["cells"][0] == feed.analysis("new").cells[0]._asdict()
+    assert data["cells"][2]["probability_best"] is None
+
+
+def test_a_hash_bucket_is_named_by_number(status, client):
+    client.create_bandit("hashed", ["a"], buckets=Hashed(["f"], 1000)).select({"f": "foo"})
+    assert "Seen here: f=foo" in status("hashed", "--segment", "784")
+    with pytest.raises(CommandError, match="a bucket's number"):
+        status("hashed", "--segment", "foo")
+
+
+def test_names_stay_text(status, client):
+    name = "[red]\x1b[2J新"
+    bandit = client.create_bandit("odd", [name, "b"])
+    bandit.record([name, name, "other"], [name, "b", "b"], [1000, 1000, 1], [500, 100, 0])
+    for text in (status("odd"), status("odd", "--segment", name)):
+        assert "\x1b" not in text
+        assert text.count("[red]\\x1b[2J新") >= 3
+
+
+def test_watching_follows_the_bandit_until_ctrl_c(status, feed, monkeypatch):
+    def rest(_):
+        if feed.analysis().summary.trials == 4002:
+            raise KeyboardInterrupt
+        feed.record(["new"], ["news"], [1], [0])
+
+    monkeypatch.setattr(status_command, "sleep", rest)
+    lines = status("feed", "--watch", "--json").splitlines()
+    assert [json.loads(line)["summary"]["trials"] for line in lines] == [4000, 4001, 4002]
