@@ -94,9 +94,10 @@ class Contender:
 
 
 def usual_policies(setup: Setup, world: World) -> list[PolicyName]:
-    """Every policy, less those that here would repeat plain Thompson sampling."""
-    repeats = {
-        PolicyName.LEARNED: setup.settings.prior.learned,
-        PolicyName.ONE_BUCKET: not setup.buckets_in(world).any(),
+    """Every policy, less those that here would add little to plain Thompson sampling."""
+    bucketed = bool(setup.buckets_in(world).any())
+    useful = {
+        PolicyName.LEARNED: (bucketed or world.turnover > 0) and not setup.settings.prior.learned,
+        PolicyName.ONE_BUCKET: bucketed,
     }
-    return [policy for policy in PolicyName if not repeats.get(policy)]
+    return [policy for policy in PolicyName if useful.get(policy, True)]
