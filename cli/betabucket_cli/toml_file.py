@@ -1,5 +1,6 @@
 """A user's TOML file, read key by key, with errors that name the line."""
 
+import re
 import tomllib
 from collections.abc import Collection
 from contextlib import suppress
@@ -34,7 +35,9 @@ class Section:
             raise CommandError(f"{path}, line {line}: not UTF-8; save it as UTF-8") from None
         except (ValueError, RecursionError) as error:
             advice = 'text and durations go in straight quotes, as in half_life = "24h"'
-            raise CommandError(f"{path} is not valid TOML: {error}; {advice}") from None
+            at = re.search(r"at line (\d+)", str(error))
+            line_text = " in " + quoted(source.split("\n")[int(at[1]) - 1]) if at else ""
+            raise CommandError(f"{path} is not TOML: {error}{line_text}; {advice}") from None
 
     def __contains__(self, key: str) -> bool:
         return key in self.values

@@ -25,7 +25,7 @@ class Missing(NamedTuple):
     arms: set[str]
     trials: int
     from_another_file: bool
-    """The rest was counted from a file that differs from this one."""
+    """All of it was counted, from a file that differs from this one."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Sender:
                 parts.add(number)
                 arms.update(part.arms)
                 trials += sum(part.trials)
-        differs = begun and not self._is_marked("file", self.fingerprints[-1])
+        differs = begun and not parts and not self._is_marked("file", self.fingerprints[-1])
         return Missing(parts, arms, trials, differs)
 
     def send(self, missing: Missing, on_progress: Callable[[float], None]) -> int:

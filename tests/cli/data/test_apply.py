@@ -72,7 +72,7 @@ MISTAKES = [
         "line 4: bandits.NAME.halflife: there is no such key; did you mean 'half_l",
     ),
     ('half_life = "1M"', "line 4: bandits.NAME.half_life: '1M' is not a duration"),
-    ("half_life = 24h", "(at line 4, column"),
+    ("half_life = 24h", "(at line 4, column 15) in 'half_life = 24h'"),
     ("half_life = true", "True is not a duration"),
     ("max_arm_share = 20", "line 4: bandits.NAME.max_arm_share: 20.0 is out of range"),
     (f"max_arm_share = {10**400}", "inf is out of range"),
