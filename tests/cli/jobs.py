@@ -4,10 +4,14 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
+from functools import partial
+
+from tests import valkey_servers
 
 PATIENCE = 180  # a first start compiles the sampler
+
+wait_until = partial(valkey_servers.wait_until, timeout=PATIENCE, tolerating=())
 
 
 @contextmanager
@@ -34,11 +38,3 @@ def press_ctrl_c(process):
 def finish(process):
     """Return the output. Its end comes only when every process of the job has let go of it."""
     return process.communicate(timeout=PATIENCE)
-
-
-def wait_until(condition):
-    give_up_at = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < give_up_at
-        time.sleep(0.02)
-    return result
