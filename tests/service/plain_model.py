@@ -1,0 +1,175 @@
+"""The design, said as plainly as possible: every decision is kept, and every count is a sum."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+from betabucket import Prior, Settings
+
+
+@dataclass(eq=False)
+class Arm:
+    name: str
+    prior: Prior | None
+    added_at: float
+    state: str = "active"
+    exposures: int = 0
+    left_at: float | None = None
+    first_rewarded_at: float | None = None
+
+
+@dataclass(eq=False)
+class Segment:
+    name: str
+    used_at: float = 0.0
+
+
+@dataclass(eq=False)
+class Decision:
+    id: str
+    segment: Segment
+    arm: Arm | None
+    time: float
+    terms: Settings
+    shown: bool = False
+    reward: float | None = None
+
+    @property
+    def closes_at(self):
+        """Windows close in slices of a fortieth of their length, or half a second."""
+        window = self.terms.attribution_window
+        if window is None:
+            return self.time
+        step = max(window / 40, 0.5)
+        return ((self.time + window) // step + 1) * step
+
+    @property
+    def deadline(self):
+        return self.closes_at + self.terms.update_horizon
+
+    @property
+    def silence_fails(self):
+        return self.terms.attribution_window is not None and self.terms.silence == "failure"
+
+    @property
+    def is_trial(self):
+        return self.reward is not None or (self.shown and self.silence_fails)
+
+
+@dataclass
+class Model:
+    now: float
+    settings: Settings = field(default_factory=Settings)
+    prior: Prior = field(default_factory=lambda: Prior(1, 1))
+    arms: dict = field(default_factory=dict)
+    segments: dict = field(default_factory=dict)
+    decisions: list = field(default_factory=list)
+    records: list = field(default_factory=list)  # (segment, arm, time, trials, successes)
+    decay: list = field(default_factory=list)  # (start, end, half-life) of the time that passed
+
+    def advance(self, seconds):
+        self.decay.append((self.now, self.now + seconds, self.settings.half_life or math.inf))
+        self.now += seconds
+        self.graduate()
+
+    def configure(self, prior=None, **changes):
+        self.prior, self.settings = prior or self.prior, replace(self.settings, **changes)
+        self.graduate()
+
+    def add_arms(self, names, prior=None):
+        for name in names:
+            self.arms.setdefault(name, Arm(name, prior, self.now))
+
+    def move(self, name, state):
+        arm = self.arms[name]
+        if arm.left_at is None:
+            arm.state, arm.left_at = state, None if state in ("active", "paused") else self.now
+
+    def graduate(self):
+        for arm in self.arms.values():
+            old = self.now >= arm.added_at + (self.settings.max_arm_age or math.inf)
+            if arm.state == "active" and (old or self.room(arm) <= 0):
+                self.move(arm.name, "graduated")
+
+    def room(self, arm):
+        return (self.settings.graduate_after or math.inf) - arm.exposures
+
+    def use(self, name):
+        segment = self.segments.setdefault(name, Segment(name))
+        segment.used_at = self.now
+        return segment
+
+    def issue(self, id, segment, arm):
+        decision = Decision(id, self.use(segment), self.arms.get(arm), self.now, self.settings)
+        self.decisions.append(decision)
+        graduating = self.settings.graduate_after and self.settings.silence == "failure"
+        if decision.silence_fails or graduating:
+            self.show(decision, True)
+        return decision
+
+    def show(self, decision, shown):
+        if decision.arm:
+            decision.arm.exposures += shown - decision.shown
+        decision.shown = shown
+
+    def withdraw(self, decision):
+        if self.knows(decision.segment, decision.arm) and decision.reward is None:
+            self.show(decision, False)
+
+    def knows(self, segment, arm):
+        return segment in self.segments.values() and arm in (None, *self.arms.values())
+
+    def update(self, decision, reward, occurred_at):
+        window = decision.terms.attribution_window or math.inf
+        if not self.knows(decision.segment, decision.arm):
+            return "unknown"
+        if self.now > decision.deadline:
+            return "late"
+        if decision.reward is not None and reward <= decision.reward:
+            return "duplicate"
+        if min(occurred_at or self.now, self.now) > decision.time + window:
+            return "late"
+        decision.reward = reward
+        self.show(decision, True)
+        if reward and decision.arm and decision.arm.first_rewarded_at is None:
+            decision.arm.first_rewarded_at = self.now
+        return "applied"
+
+    def record(self, segment, arm, trials, successes):
+        self.records.append((self.use(segment), self.arms[arm], self.now, trials, successes))
+
+    def weight(self, since):
+        spans = (max(end - max(start, since), 0) / life for start, end, life in self.decay)
+        return 0.5 ** sum(spans)
+
+    def cells(self):
+        """(alpha, beta, trials, successes, pending) by (segment, arm), for those with data."""
+        outcomes = [
+            (each.segment, each.arm, each.closes_at, 1, each.reward or 0)
+            for each in self.decisions
+            if each.arm and each.is_trial
+        ]
+        by_cell = defaultdict(list)
+        for segment, arm, time, trials, successes in outcomes + self.records:
+            if trials and self.knows(segment, arm):
+                by_cell[segment.name, arm.name].append((time, trials, successes))
+        return {key: self._cell(self.arms[key[1]], rows) for key, rows in by_cell.items()}
+
+    def _cell(self, arm, outcomes):
+        prior = arm.prior or self.prior
+        closed = [(self.weight(time), n, wins) for time, n, wins in outcomes if time <= self.now]
+        return (
+            prior.alpha + sum(weight * wins for weight, _, wins in closed),
+            prior.beta + sum(weight * (n - wins) for weight, n, wins in closed),
+            sum(n for _, n, _ in closed),
+            sum(wins for *_, wins in closed),
+            len(outcomes) - len(closed),
+        )
+
+    def may_forget(self, thing, last_used):
+        """Whether `forget_after` allows an arm or a segment to go."""
+        theirs = [each for each in self.decisions if thing in (each.arm, each.segment)]
+        live = any(
+            self.now <= each.deadline for each in theirs if self.knows(each.segment, each.arm)
+        )
+        return not live and self.now >= last_used + (self.settings.forget_after or math.inf)

@@ -1,0 +1,249 @@
+"""Random histories, in which the service must agree with `plain_model` after every step.
+
+BETABUCKET_HISTORIES=1000 runs it long.
+"""
+
+import os
+from collections import Counter
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
+
+from betabucket import Client, ConflictError, Prior
+from tests.servers import START
+from tests.service.calls import arms_by_name, select_as, withdraw
+from tests.service.plain_model import Model
+
+HISTORIES = int(os.environ.get("BETABUCKET_HISTORIES", 12))
+# Longer than any window, horizon and forget_after below, together.
+SURELY_FORGOTTEN = 1000
+
+ARM = st.sampled_from("abcde")
+ARMS = st.lists(ARM, max_size=4)
+SEGMENT = st.sampled_from("xyz")
+SEGMENTS = st.lists(SEGMENT, min_size=1, max_size=6)
+PRIOR = st.sampled_from([Prior(1, 1), Prior(0.5, 30), Prior(7, 2)])
+SECONDS = st.sampled_from([0, 0.25, 0.5, 1, 2, 5, 10, 29.5, 30, 61, 2000])
+REWARD = st.sampled_from([0, 1, 0.1, 0.3, 0.7])
+SETTINGS = {
+    "prior": PRIOR,
+    "update_horizon": st.sampled_from([300, 30, 2]),
+    "attribution_window": st.sampled_from([None, 1, 10, 30]),
+    "silence": st.sampled_from(["failure", "ignore"]),
+    "half_life": st.sampled_from([None, 0.5, 20]),
+    "max_arm_share": st.sampled_from([1, 0.4]),
+    "exploration_ratio": st.sampled_from([1, 0.7]),
+    "graduate_after": st.sampled_from([None, 20, 4]),
+    "max_arm_age": st.sampled_from([None, None, 40]),
+    "forget_after": st.sampled_from([None, 5, 100]),
+}
+
+
+class Histories(RuleBasedStateMachine):
+    def __init__(self, server):
+        super().__init__()
+        server.clock.time = START
+        self.server, self.model = server, Model(START)
+        self.client = Client(server.address, timeout=30)
+        self.requests, self.keys = [], {}
+        self.cursor, self.graduates = None, []
+
+    @initialize(chosen=st.fixed_dictionaries(SETTINGS))
+    def create(self, chosen):
+        self.bandit = self.client.create_bandit("feed", ["a", "b", "c"], **chosen)
+        self.model.configure(**chosen)
+        self.model.add_arms("abc")
+
+    def teardown(self):
+        for name in self.client.list_bandits():
+            self.client.delete_bandit(name)
+        self.client.close()
+
+    @rule(segments=SEGMENTS, candidates=st.none() | ARMS, exclude=ARMS, top=st.integers(0, 3))
+    def select(self, segments, candidates, exclude, top):
+        if candidates is not None and self.model.settings.forget_after is None:
+            candidates = [name for name in candidates if name in self.model.arms]
+        options = {"candidates": candidates, "exclude": exclude[:1]}
+        if top:
+            pages = self.bandit.select_top_batch(segments, top, **options)
+            rows = [[(each.id, each.arm) for each in page.decisions] for page in pages]
+            rows = [[*row, (id, None)] for row, id in zip(rows, pages.page_ids, strict=True)]
+        else:
+            pages = self.bandit.select_batch(segments, **options)
+            rows = [[(each.id, each.arm)] for each in pages]
+        self.issue(segments, rows, pages.explored, top or 1, **options)
+
+    @rule(segments=SEGMENTS)
+    def select_with_a_request_id(self, segments):
+        request_id = f"request-{len(self.requests)}"
+        reply = select_as(self.server, self.bandit, request_id, segments)
+        rows = [[(id, arm or None)] for id, arm in zip(reply.ids, reply.arms, strict=True)]
+        explored = [row not in reply.control_rows for row in range(len(rows))]
+        self.requests.append((request_id, self.issue(segments, rows, explored, 1, None, [])))
+
+    def issue(self, segments, rows, explored, top, candidates, exclude):
+        model = self.model
+        room = Counter(
+            {
+                name: model.room(arm)
+                for name, arm in model.arms.items()
+                if arm.state == "active" and name not in exclude
+                if candidates is None or name in candidates
+            }
+        )
+        decisions = []
+        for segment, row, is_explored in zip(segments, rows, explored, strict=True):
+            chosen = [arm for _, arm in row if arm]
+            assert is_explored or model.settings.exploration_ratio < 1
+            assert len(set(chosen)) == len(chosen) == min(top, len(+room)) * is_explored
+            assert set(chosen) <= set(+room)
+            room.subtract(chosen)
+            decisions += [model.issue(id, segment, arm) for id, arm in row]
+        model.graduate()
+        return decisions
+
+    @precondition(lambda self: self.requests)
+    @rule(back=st.integers(0, 2), rows=st.lists(st.integers(0, 5), max_size=2))
+    def withdraw(self, back, rows):
+        request_id, decisions = self.requests[-1 - back % len(self.requests)]
+        if self.model.now <= decisions[0].time + 60:
+            withdraw(self.server, self.bandit, request_id, rows)
+            for row, decision in enumerate(decisions):
+                if row in rows or not rows:
+                    self.model.withdraw(decision)
+
+    @precondition(lambda self: self.model.decisions)
+    @rule(reports=st.lists(st.tuples(st.integers(0, 25), REWARD, st.none() | SECONDS), min_size=1))
+    def update(self, reports):
+        issued, rows = self.model.decisions, []
+        for back, reward, delay in reports:
+            decision = issued[-1 - back % len(issued)]
+            rows.append((decision, reward, None if delay is None else decision.time + delay))
+        decisions, rewards, times = zip(*rows, strict=True)
+        reply = self.bandit.update_batch([d.id for d in decisions], rewards, occurred_at=times)
+        assert reply.statuses == [self.model.update(*row) for row in rows]
+        self.model.graduate()
+
+    @rule(key=st.integers(0, 3), segment=SEGMENT, arm=ARM, trials=st.integers(0, 9), rate=REWARD)
+    def record(self, key, segment, arm, trials, rate):
+        row = self.keys.get(key, (segment, arm, trials, trials * rate))
+        if row[1] in self.model.arms:
+            added = self.bandit.record(*([value] for value in row), key=str(key), keep_key=True)
+            assert added == (key not in self.keys)
+            if added:
+                self.keys[key] = row
+                self.model.record(*row)
+
+    @rule(names=ARMS, prior=st.none() | PRIOR)
+    def add_arms(self, names, prior):
+        self.bandit.add_arms(names, prior=prior)
+        self.model.add_arms(names, prior)
+
+    @rule(name=ARM, state=st.sampled_from(["paused", "active", "retired"]))
+    def move_arm(self, name, state):
+        bandit, arm = self.bandit, self.model.arms.get(name)
+        moves = {"paused": bandit.pause_arms, "active": bandit.resume_arms}
+        if arm and state == "active" and arm.left_at:
+            with pytest.raises(ConflictError):
+                bandit.resume_arms([name])
+        elif arm:
+            moves.get(state, bandit.retire_arms)([name])
+            self.model.move(name, state)
+            self.model.graduate()
+
+    @rule(name=ARM | SEGMENT)
+    def forget(self, name):
+        self.bandit.forget_arms([name])
+        self.bandit.forget_segments([name])
+        self.model.arms.pop(name, None)
+        self.model.segments.pop(name, None)
+
+    @rule(change=st.one_of(st.fixed_dictionaries({key: SETTINGS[key]}) for key in SETTINGS))
+    def configure(self, change):
+        self.bandit.configure(**change)
+        self.model.configure(**change)
+        self.wait(0)
+
+    @rule(seconds=SECONDS)
+    def wait(self, seconds):
+        self.server.advance(seconds)
+        self.model.advance(seconds)
+        self.follow_forgetting()
+
+    @rule()
+    def snapshot(self):
+        self.server.live("feed").save_snapshot()
+
+    @rule(seconds=SECONDS, snapshot=st.booleans())
+    def restart(self, seconds, snapshot):
+        if snapshot:
+            self.snapshot()
+        self.client.close()
+        self.server.restart(after=seconds)
+        self.client = Client(self.server.address, timeout=30)
+        self.bandit = self.client.bandit("feed")
+        self.model.advance(seconds)
+        self.follow_forgetting()
+        info = self.bandit.info()
+        assert (info.prior, info.settings) == (self.model.prior, self.model.settings)
+
+    def follow_forgetting(self):
+        """The design bounds when `forget_after` strikes, and leaves the moment to the server."""
+        model, state = self.model, self.server.live("feed").bandit
+        gone = [(model.arms, state.arms, a, a.left_at) for a in model.arms.values() if a.left_at]
+        idle = [(model.segments, state.segments, s, s.used_at) for s in model.segments.values()]
+        for things, roster, thing, last_used in gone + idle:
+            if thing.name not in roster.numbers:
+                assert model.may_forget(thing, last_used)
+                del things[thing.name]
+            elif model.settings.forget_after and model.decay:
+                start, end, _ = model.decay[-1]
+                assert end - max(start, last_used) < SURELY_FORGOTTEN
+
+    @invariant()
+    def counts_agree(self):
+        cells = self.model.cells()
+        found = {row[:2]: row[2:] for row in self.bandit.posteriors()}
+        assert found == {key: pytest.approx(values, abs=1e-9) for key, values in cells.items()}
+
+        arms = arms_by_name(self.bandit)
+        assert arms.keys() == self.model.arms.keys()
+        for name, arm in arms.items():
+            expected = vars(self.model.arms[name])
+            assert {field: getattr(arm, field) for field in expected} == expected
+            own = [values for key, values in cells.items() if key[1] == name]
+            sums = [sum(values[column] for values in own) for column in (2, 3, 4)]
+            assert [arm.trials, arm.successes, arm.pending] == pytest.approx(sums, abs=1e-9)
+            assert arm.successes <= arm.trials
+
+    @invariant()
+    def each_graduate_is_fed_once(self):
+        page = self.bandit.graduates(self.cursor)
+        graduated = [arm for arm in self.model.arms.values() if arm.state == "graduated"]
+        new = [arm for arm in graduated if arm not in self.graduates]
+        assert sorted(arm.name for arm in page.arms) == sorted(arm.name for arm in new)
+        self.cursor, self.graduates = page.cursor, self.graduates + new
+
+
+def test_the_service_agrees_with_a_plain_model(server):
+    run_state_machine_as_test(
+        lambda: Histories(server),
+        settings=settings(
+            max_examples=HISTORIES,
+            stateful_step_count=40,
+            derandomize=True,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate],  # Shrinking a history through a real server takes minutes.
+            suppress_health_check=list(HealthCheck),
+        ),
+    )
