@@ -1,7 +1,6 @@
 """A row's context and arm, checked as the server will check them, but while the line is known."""
 
 from collections.abc import Callable
-from functools import lru_cache
 
 from betabucket import Buckets, Hashed, Segments
 from betabucket.buckets import DEFAULT_SEGMENT
@@ -11,8 +10,6 @@ from betabucket_cli.tables import Table
 from betabucket_cli.tables.table import Row
 from betabucket_cli.wording import quoted, suggestion
 from betabucket_server.model import limits
-
-_REMEMBERED = 20_000
 
 
 class CellReader:
@@ -26,15 +23,11 @@ class CellReader:
             "features": lambda values: tuple(map(table.name, values)),
             "hash bucket": self._hash_bucket,
         }
-        self._context = lru_cache(_REMEMBERED)(readers[layout.kind])
-        self._arm = lru_cache(_REMEMBERED)(self._new_arm)
+        self.context = readers[layout.kind]
         self.arms: dict[str, int] = {}
         """Each arm, and the line on which it first comes."""
 
-    def __call__(self, values: Row) -> Row:
-        return (*self._context(values[:-1]), self._arm(values[-1]))
-
-    def _new_arm(self, value: str) -> str:
+    def arm(self, value: str) -> str:
         arm = self._name(value, self._layout.arm)
         if not arm:
             raise self._table.error(

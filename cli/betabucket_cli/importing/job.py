@@ -10,7 +10,7 @@ from betabucket_cli.console import CommandError
 from betabucket_cli.importing.layout import Layout, Mapping, find_layout
 from betabucket_cli.importing.reading import read_contents
 from betabucket_cli.importing.sending import Sender
-from betabucket_cli.importing.totals import subtotals
+from betabucket_cli.importing.totals import open_tally
 from betabucket_cli.tables import Table, open_table
 from betabucket_cli.wording import closest, counted, quoted
 
@@ -50,9 +50,9 @@ def import_file(
     expected = [*mapping.names, *(features if mapping.segment is None else ())]
     table = open_table(path, expected, options.encoding)
     layout = find_layout(table, mapping, bandit.buckets)
-    with subtotals() as sums:
+    with open_tally() as tally:
         checking = partial(on_progress, "Checking")
-        contents = read_contents(table, layout, bandit.buckets, options.decimal, sums, checking)
+        contents = read_contents(table, layout, bandit.buckets, options.decimal, tally, checking)
         sender = Sender(bandit, table, layout, contents.totals, options.label, table.fingerprints())
         missing = sender.missing()
 

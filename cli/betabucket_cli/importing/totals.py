@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +19,8 @@ from betabucket_cli.wording import listed
 
 # The server remembers parts by their number, so another size would break the rerun of an import.
 PART_CELLS = 5000
+
+_encode = msgspec.json.Encoder().encode
 
 
 class Part(NamedTuple):
@@ -42,20 +44,33 @@ class Totals:
                 yield Part(*msgspec.json.decode(line))
 
 
-class Subtotals:
-    """Collects subtotals on disk, and then adds them up."""
+class Tally:
+    """Collects rows on disk, and then adds them up.
+
+    A row is a line of its cell's names as a JSON array, its trials, and its successes in fixed
+    point, with tabs between. One string sorts and groups faster than several would.
+    """
 
     def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
-        self._database, self._path = database, folder / "subtotals.tsv"
+        self._database, self._path = database, folder / "rows.tsv"
         self._path.touch()
 
-    def add(self, subtotals: Iterable[tuple[Row, int, int]]) -> None:
-        """Take (names, trials, successes in fixed point). A cell may come any number of times."""
-        # Names travel as one string of JSON, which sorts and groups faster than a list would.
-        encode = msgspec.json.Encoder().encode
+    @staticmethod
+    def context_field(context: Row) -> bytes:
+        return b"[" + b"".join([_encode(value) + b"," for value in context])
+
+    @staticmethod
+    def arm_field(arm: str) -> bytes:
+        return _encode(arm) + b"]"
+
+    @staticmethod
+    def outcome_field(trials: int, successes: int) -> bytes:
+        return b"\t%d\t%d\n" % (trials, successes)
+
+    def add(self, fields: list[bytes]) -> None:
+        """Take the three fields of each of some rows."""
         with self._path.open("ab") as file:
-            for names, trials, successes in subtotals:
-                file.write(b"%b\t%d\t%d\n" % (encode(names), trials, successes))
+            file.write(b"".join(fields))
 
     def total(self) -> Totals:
         digest, stored = hashlib.sha256(), self._path.with_name("parts.jsonl")
@@ -87,10 +102,10 @@ class Subtotals:
 
 
 @contextmanager
-def subtotals() -> Iterator[Subtotals]:
+def open_tally() -> Iterator[Tally]:
     with scratch_database() as (database, folder):
         try:
-            yield Subtotals(database, folder)
+            yield Tally(database, folder)
         except duckdb.Error as error:
             reason = str(error).partition("\n")[0]
             raise CommandError(f"the rows could not be added up in {folder}: {reason}") from None

@@ -104,8 +104,9 @@ def test_a_rerun_does_not_bring_back_what_was_forgotten(run, feed, counts, inter
     assert "user-1" not in [arm.name for arm in feed.arms()]
 
 
-def test_totals_are_exact_when_they_spill(run, save, feed, counts, monkeypatch):
-    monkeypatch.setattr(reading, "_HELD", 2)
+def test_totals_are_exact_when_little_is_held_in_memory(run, save, feed, counts, monkeypatch):
+    monkeypatch.setattr(reading, "_REMEMBERED", 2)
+    monkeypatch.setattr(reading, "_ROWS_A_STEP", 7)
     run("import", "feed", save(LOG), *CLICKS)
     assert counts() == tally(ROWS)
 
