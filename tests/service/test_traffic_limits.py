@@ -113,8 +113,8 @@ def test_lists_are_tallied_by_page_on_both_sides_and_by_period(server, client):
     assert feed.posteriors().successes.sum() == 0
 
 
-def sides(bandit, contexts=(None,) * len(UNITS)):
-    return np.array(bandit.select_batch(contexts, units=UNITS).explored)
+def sides(bandit):
+    return np.array(bandit.select_batch([None] * len(UNITS), units=UNITS).explored)
 
 
 def test_a_unit_keeps_its_side_and_a_higher_ratio_only_adds_to_the_explored(server, client):
