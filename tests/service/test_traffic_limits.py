@@ -60,7 +60,7 @@ def test_too_few_arms_share_evenly_say_so_and_are_not_starved_afterwards(client)
     batch = feed.select_batch([None] * 900, candidates=["0", "1", "2"])
     assert Counter(batch.arms) == pytest.approx({"0": 300, "1": 300, "2": 300}, abs=3)
     assert not any(decision.over_cap for decision in batch[:10])
-    assert all(any(each.over_cap for each in batch[row : row + 3]) for row in range(100, 897))
+    assert all(decision.over_cap for decision in batch[100:])
     assert served(feed, 1000)["0"] >= 190
 
 

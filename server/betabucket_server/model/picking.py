@@ -172,4 +172,5 @@ def _least_in_debt(arms: Int32s, start: int, stop: int, quotas: Quotas) -> tuple
         # Write it off, or these arms would be starved once there are enough others.
         for i in range(start, stop):
             quotas.owed[arms[i]] -= excess
-    return best, excess > 0
+    # Between one write-off and the next, the debts dip by less than a decision.
+    return best, start < stop and excess > -1
