@@ -56,10 +56,10 @@ def analyze(live: LiveBandit, context: Contexts | None = None, busiest: int = 0)
     keys, tallied = bucket_keys(reader)
     chosen = None if context is None else _bucket_of(reader, context)
     unseen = chosen is not None and chosen not in keys
-    found = survey(reader, np.append(keys, chosen) if unseen else keys)
+    found = survey(reader, np.append(keys, chosen or 0) if unseen else keys)
     counted = found.keys != chosen if unseen else np.ones(len(keys), np.bool_)
     if chosen is None:
-        affordable = np.searchsorted(np.cumsum(found.costs), _CELLS_OF_LISTED_BUCKETS) + 1
+        affordable = int(np.searchsorted(np.cumsum(found.costs), _CELLS_OF_LISTED_BUCKETS)) + 1
         listed = np.arange(min(busiest or MOST_BUCKETS, MOST_BUCKETS, affordable, len(keys)))
     else:
         listed = np.flatnonzero(found.keys == chosen)
@@ -72,9 +72,12 @@ def analyze(live: LiveBandit, context: Contexts | None = None, busiest: int = 0)
     table, traffic = reader.arms[reader.exists], found.totals[TRIALS] + found.totals[PENDING]
     leader = found.overall_leader
     sweeps = bool(len(keys) and np.all((settled & (verdicts.leaders == leader))[counted]))
+    trials, successes, pending = found.totals[TRIALS:].sum(axis=1).tolist()
     summary = Summary(
-        reader.now,
-        *found.totals[TRIALS:].sum(axis=1).tolist(),
+        made_at=reader.now,
+        trials=trials,
+        successes=successes,
+        pending=pending,
         arms=len(table),
         buckets=len(keys),
         settled=int(settled.sum()),
@@ -104,7 +107,8 @@ def analyze(live: LiveBandit, context: Contexts | None = None, busiest: int = 0)
     whole = chosen is not None or len(listed) == len(keys)
     return Analysis(
         summary,
-        answers(summary, arms, symptoms.noun) + faults(symptoms),
+        answers(summary, arms, symptoms.noun, verdicts.likely(~found.starved & ~settled))
+        + faults(symptoms),
         arms,
         _buckets(live, reader, found, listed, verdicts, (settled, differing), lifts),
         cells,

@@ -5,25 +5,27 @@ from betabucket_server.analysis.lift import FEWEST_GROUPS
 from betabucket_server.analysis.wording import counted, percent
 
 
-def answers(summary: Summary, arms: list[ArmFigures], noun: str) -> list[Finding]:
-    """`noun` is what this bandit's buckets are called."""
-    found = (_winners(summary, arms, noun), _differences(summary, noun), _lift(summary))
+def answers(summary: Summary, arms: list[ArmFigures], noun: str, likely: int) -> list[Finding]:
+    """`noun` is what this bandit's buckets are called; `likely` counts those all but settled."""
+    found = (_winners(summary, arms, noun, likely), _differences(summary, noun), _lift(summary))
     return [Finding(*parts, warning=False) for parts in found if parts]
 
 
 Parts = tuple[str, str, str, str]
 
 
-def _winners(summary: Summary, arms: list[ArmFigures], noun: str) -> Parts:
+def _winners(summary: Summary, arms: list[ArmFigures], noun: str, likely: int) -> Parts:
     if not summary.trials:
         waiting = f"{counted(summary.pending, 'decision')} will count when their window closes."
         detail = waiting if summary.pending else "No trial has been counted."
         return "no_data", "There are no outcomes yet", detail, "Report rewards, or import history."
     basis = (
-        f"That rests on {counted(summary.trials, 'trial')}, "
+        f"This rests on {counted(summary.trials, 'trial')}, "
         f"at a reward rate of {percent(summary.successes / summary.trials)}."
     )
     spread = _unsettled(summary, noun)
+    if likely and summary.settled:
+        spread += f"In {likely:,} of those the leader is over 95% likely, but could be lucky. "
     overall = f"“{summary.overall_leader}” is the best single arm"
     if not summary.settled:
         if summary.overall_settled:
@@ -60,6 +62,8 @@ def _unsettled(summary: Summary, noun: str) -> str:
     for count, state in counts:
         if count == summary.buckets:
             return f"Every {noun} is {state}. " if count > 1 else f"The bandit is {state}. "
+        if count == summary.buckets - summary.settled > 0:
+            return f"The other {f'{count:,} are' if count > 1 else 'is'} {state}. "
     rest = " and ".join(f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in counts if n)
     group = "the rest" if summary.settled else counted(summary.buckets, noun)
     return f"Of {group}, {rest}. " if rest else ""
@@ -68,11 +72,12 @@ def _unsettled(summary: Summary, noun: str) -> str:
 def _differences(summary: Summary, noun: str) -> Parts | None:
     if not summary.differing:
         return None
+    role = "the overall winner" if summary.overall_settled else "the likeliest choice for everyone"
     return (
         "segments_differ",
         f"One arm would not suit every {noun}",
         f"In {counted(summary.differing, noun)}, another arm credibly beats "
-        f"“{summary.overall_leader}”, which leads overall.",
+        f"“{summary.overall_leader}”, {role}.",
         f"Keep choosing by {noun}.",
     )
 

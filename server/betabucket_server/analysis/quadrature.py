@@ -64,7 +64,8 @@ def _compare(
             work[_TOP, i], work[_ENTRY, i], work[_HEIGHT, i], work[_PEAK, i] = outline
             z = max(z, outline[0])
 
-        reached, highest, remaining = np.int64(0), 0.0, 1.0 if count else 0.0
+        reached = int(np.int64(0))  # A literal 0 would compile the callees twice.
+        highest, remaining = 0.0, 1.0 if count else 0.0
         while remaining > _NEGLIGIBLE:
             width = _panel_width(z, work, reached, remaining)
             if width == 0:

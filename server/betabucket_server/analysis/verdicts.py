@@ -46,6 +46,10 @@ class Verdicts:
         self._has_overall[places] = overall[0] > 0
         self._against_overall[places] = arms * p_value(own, overall)
 
+    def likely(self, among: Flags) -> int:
+        """How many of these buckets have a leader that its posterior alone would call a winner."""
+        return int(np.count_nonzero(self.chances[among] >= 1 - _DOUBT))
+
     def settled_and_differing(self, judged: Flags) -> tuple[Flags, Flags]:
         settled, differing = np.zeros((2, len(judged)), np.bool_)
         settled[judged] = screen(self._against_the_rest[judged], FALSE_ALARMS)
