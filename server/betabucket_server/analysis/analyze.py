@@ -170,7 +170,7 @@ def _arms(reader: Reader, found: Survey, winners: Ints) -> list[ArmFigures]:
     columns = (reader.arm_names, reader.active, table["trials"], table["successes"], shares)
     return [
         ArmFigures(name, active, trials, successes, share, _known(rate), won)
-        for some in slices(busiest.tolist(), 256)
+        for some in slices(busiest.tolist(), 64)
         for name, active, trials, successes, share, rate, won in zip(
             *(column[list(some)].tolist() for column in (*columns, found.adjusted_rates, wins)),
             strict=True,
@@ -219,7 +219,7 @@ def _buckets(
             contexts=live.context_samples.of(key),
         )
 
-    return [figures(index) for some in slices(range(len(listed)), 32) for index in some]
+    return [figures(index) for some in slices(range(len(listed)), 8) for index in some]
 
 
 def _known(value: float) -> float | None:

@@ -43,7 +43,7 @@ class AnalysisServicer:
 
 
 def _write_rows(field: Any, rows: list[Any]) -> None:
-    for some in slices(rows, 32):
+    for some in slices(rows, 8):
         for row in to_builtins(some):
             field.add(**row)
 
