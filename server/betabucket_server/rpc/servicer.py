@@ -124,7 +124,7 @@ class BanditServicer:
     def Update(self, request: api.UpdateRequest) -> api.UpdateResponse:
         rewards, occurred_at = np.array([[request.reward], [request.occurred_at]])
         statuses = updating.update(self._live(request.bandit), [request.id], rewards, occurred_at)
-        return api.UpdateResponse(status=statuses.item())
+        return api.UpdateResponse(status=statuses.tolist()[0])
 
     def UpdateBatch(self, request: api.UpdateBatchRequest) -> api.UpdateBatchResponse:
         statuses = updating.update(
