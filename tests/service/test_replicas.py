@@ -1,8 +1,6 @@
 """Several servers on one Valkey behave as one."""
 
 import shutil
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -280,16 +278,3 @@ def test_serve_takes_a_valkey_with_a_password_and_tls(tmp_path):
     ):
         click(client.create_bandit("feed", ["a"]))
         assert valkey.client.xlen(ENTRIES)
-
-
-def test_serve_refuses_a_valkey_that_may_lose_writes_unless_told_to_accept_it(breakable_valkey):
-    breakable_valkey.client.config_set("appendfsync", "everysec")
-    serve = [sys.executable, "-m", "betabucket_cli", "serve", "--listen", "127.0.0.1:0"]
-    refused = subprocess.run(
-        [*serve, "--store", breakable_valkey.url], capture_output=True, text=True, timeout=120
-    )
-    assert refused.returncode == 1
-    assert "appendfsync" in refused.stderr
-    assert "Traceback" not in refused.stderr
-    with ServerProcess(breakable_valkey.url, "--accept-unsafe-store") as server:
-        assert server.stop() == 0

@@ -14,7 +14,7 @@ import pytest
 
 from betabucket import Client, ServerError, UnavailableError, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
-from betabucket_server.journal.contract import Corrupt
+from betabucket_server.journal.contract import Corrupt, StoreError
 from tests.faults.processes import Victim
 from tests.faults.workload import Workload
 from tests.journal.journals import bytes_on_disk
@@ -70,12 +70,9 @@ def test_snapshots_over_and_over_under_load_then_a_kill_leave_the_clients_own_ta
 @pytest.mark.parametrize("name", ["journal.db", "journal.db-wal"])
 def test_a_truncated_snapshot_or_journal_is_refused_at_both_restarts(killed, name):
     os.truncate(killed / name, (killed / name).stat().st_size // 2)
-    with pytest.raises(Corrupt):
-        LocalServer(killed)
-    second = subprocess.run([*SERVE, killed], capture_output=True, text=True, timeout=120)
-    assert (second.returncode, second.stdout) == (1, "")
-    assert "restore" in second.stderr
-    assert "Traceback" not in second.stderr
+    for _ in range(2):
+        with pytest.raises(Corrupt, match="restore"):
+            LocalServer(killed)
 
 
 def test_a_reward_from_16_threads_and_again_after_a_kill_counts_once(tmp_path, cleanup):
@@ -100,9 +97,8 @@ def test_three_clients_updates_are_exactly_3000_after_a_kill(tmp_path, cleanup):
 
 
 def test_a_second_server_on_the_same_folder_refuses_to_start(server):
-    second = subprocess.run([*SERVE, server.store], capture_output=True, text=True, timeout=120)
-    assert second.returncode == 1
-    assert "another server is using" in " ".join(second.stderr.split())
+    with pytest.raises(StoreError, match="another server is using"):
+        LocalServer(server.store)
 
 
 def test_a_kill_in_mid_run_keeps_posteriors_pending_decisions_arms_and_settings(tmp_path, cleanup):
@@ -188,7 +184,8 @@ def test_fsync_comes_before_the_acknowledgement(tmp_path):
     def escaped(data):
         return re.escape("".join(f"\\x{byte:02x}" for byte in data))
 
-    log, reply = trace.read_text(), api.UpdateBatchResponse(statuses=[1] * 20).SerializeToString()
+    log = re.sub(r'", iov_len=\d+}, {iov_base="', "", trace.read_text())  # a message in one piece
+    reply = api.UpdateBatchResponse(statuses=[1] * 20).SerializeToString()
     written = re.search(rf"pwrite64\((\d+), .*{escaped(ids[0].encode())}", log)
     answered = re.search(rf"sendmsg\(.*{escaped(reply)}", log)
     # Where threads overlap, strace gives a call's end a line of its own.
@@ -237,11 +234,15 @@ def test_a_server_does_not_start_with_no_sound_bandit(killed):
     LocalServer(killed).stop()
     with closing(sqlite3.connect(killed / "journal.db", isolation_level=None)) as sql:
         sql.execute("UPDATE pieces SET data = x'00'")
-    with pytest.raises(Corrupt, match="feed"):
-        LocalServer(killed)
+    refused = subprocess.run([*SERVE, killed], capture_output=True, text=True, timeout=120)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "restore" in refused.stderr
+    assert "Traceback" not in refused.stderr
 
 
-@pytest.mark.parametrize(("field", "value"), [("head", 1), ("trim_at", "soon"), ("manifest", "")])
+@pytest.mark.parametrize(
+    ("field", "value"), [("head", 1), ("floor", 1), ("trim_at", "soon"), ("manifest", "")]
+)
 def test_one_damaged_bandit_in_valkey_keeps_no_replica_from_starting(
     replica, valkey_url, valkey_server, field, value
 ):

@@ -18,6 +18,7 @@ from betabucket_server.journal.contract import (
 )
 from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.journal.group_commit import GroupCommit
+from betabucket_server.journal.integrity import damaged
 from betabucket_server.model import codec, events, snapshots
 from betabucket_server.model.bandit import Bandit
 from betabucket_server.model.errors import Refusal
@@ -64,7 +65,8 @@ class LiveBandit:
         self._folding = threading.Lock()  # Only its holder changes the stored state.
         self._saving = threading.Lock()
         self._writes = GroupCommit(self._append)
-        self._undelivered: dict[str, float] = {}
+        self._undelivered: dict[str, float] = {}  # when each request met a failure
+        self.backlog = self.backlog_entries = 0  # since the last snapshot
         self._load()
 
     def now(self) -> float:
@@ -148,11 +150,15 @@ class LiveBandit:
     def _load(self) -> None:
         """Fold the snapshot and the journal into a new state, and only then serve from it."""
         self._stale = True
+        tried = set()
         for _ in range(_LOAD_ATTEMPTS):
             with suppress(Diverged):  # Another replica trimmed what follows this snapshot.
                 bandit = self._read_state()
                 break
+            tried.add(self._position)
         else:
+            if len(tried) == 1:
+                raise damaged(f"what follows the snapshot of {self.name!r}")
             raise StoreUnavailable(f"the journal of {self.name} is trimmed faster than it loads")
         with self.lock:
             self.bandit, self.selector = bandit, Selector(bandit, self._random)
