@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from betabucket_server.journal.contract import Deleted, Diverged, Position, StoreUnavailable
-from betabucket_server.journal.manifest import STEP_BYTES
+from betabucket_server.journal.manifest import STEP_BYTES, Manifest
 from betabucket_server.journal.valkey import ValkeyStore
 from tests.journal.journals import contents, payloads, read_all, start, write
 
@@ -39,6 +39,29 @@ def test_a_journal_starts_from_its_snapshot(store):
     assert journal.snapshot_sequence() == 2**40
     assert journal.read(position) == []
     assert write(journal, position, b"next").sequence == 2**40 + 1
+
+
+def test_a_replaced_journal_is_deleted_and_leaves_nothing_behind(store):
+    old, position = start(store, gone=b"old")
+    position = write(old, position, b"entry")
+    for name in ("feed", "new"):
+        store.replace(name, 0, {"arms": b"abc"})
+    assert contents(store) == dict.fromkeys(["feed", "new"], ({"arms": b"abc"}, []))
+    with pytest.raises(Deleted):
+        write(old, position, b"late")
+
+
+def test_a_replacement_that_fails_part_way_leaves_the_old_journal(store, monkeypatch):
+    write(*start(store, arms=b"old"), b"entry")
+
+    def fail(_):  # The manifest is written last, after every piece.
+        raise StoreUnavailable("the disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Manifest, "encode", fail)
+        with pytest.raises(StoreUnavailable):
+            store.replace("feed", 0, {"arms": b"new"})
+    assert contents(store) == {"feed": ({"arms": b"old"}, [b"entry"])}
 
 
 def test_names_are_listed_in_order(store):

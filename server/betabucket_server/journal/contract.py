@@ -95,6 +95,9 @@ class Store(Protocol):
     def create(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> Journal | None:
         """Start a journal from a snapshot at `sequence`, durably. None if the name is taken."""
 
+    def replace(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> None:
+        """Delete any journal of this name and create another, both or neither."""
+
     def delete(self, name: str) -> bool:
         """Erase a journal, durably. False if there was none."""
 

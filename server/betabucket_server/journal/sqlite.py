@@ -51,6 +51,11 @@ class SqliteStore:
         journal = self._journal(random_id(), name)
         return journal if journal.create(sequence, parts) else None
 
+    def replace(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> None:
+        journal = self._journal(random_id(), name)
+        while not journal.create(sequence, parts, self.open(name)):
+            pass  # Another thread took the name meanwhile.
+
     def delete(self, name: str) -> bool:
         # This may be the retry of a delete that failed before all was erased.
         self._finish_tidying()

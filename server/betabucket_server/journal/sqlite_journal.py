@@ -67,10 +67,15 @@ class SqliteJournal:
                 self._database.write(self._rows.put_manifest, manifest)
         return True
 
-    def create(self, sequence: int, parts: Mapping[str, bytes]) -> bool:
+    def create(
+        self, sequence: int, parts: Mapping[str, bytes], replaced: "SqliteJournal | None" = None
+    ) -> bool:
         with self._snapshot_lock, self._then_tidy():
             manifest = self._write_pieces(Position(sequence, random_id()), parts, {})
-            return self._database.write(self._rows.create, manifest)
+            if replaced is None:
+                return self._database.write(self._rows.create, manifest)
+            with replaced._snapshot_lock, replaced._then_tidy():
+                return self._database.write(self._rows.replace, replaced._rows, manifest)
 
     def delete(self) -> bool:
         with self._snapshot_lock, self._then_tidy():

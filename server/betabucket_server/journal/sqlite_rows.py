@@ -39,6 +39,10 @@ class Rows:
             self.put_manifest(sql, manifest)
         return bool(added)
 
+    def replace(self, sql: Connection, other: "Rows", manifest: Manifest) -> bool:
+        other.delete(sql)
+        return self.create(sql, manifest)
+
     def delete(self, sql: Connection) -> bool:
         sql.execute("DELETE FROM snapshots WHERE journal = ?", (self.id,))
         return bool(sql.execute("DELETE FROM journals WHERE id = ?", (self.id,)).rowcount)

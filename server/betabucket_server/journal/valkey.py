@@ -58,8 +58,11 @@ class ValkeyStore:
         return ValkeyJournal(keys, journal_id, self._slack)
 
     def create(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> ValkeyJournal | None:
-        journal = ValkeyJournal(self._keys(name), b"%x" % random_id(), self._slack)
+        journal = self._new_journal(name)
         return journal if journal.create(sequence, parts) else None
+
+    def replace(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> None:
+        self._new_journal(name).create(sequence, parts, replace=True)
 
     def delete(self, name: str) -> bool:
         return self._keys(name).run(scripts.DELETE, b"") == [b"ok"]
@@ -70,6 +73,9 @@ class ValkeyStore:
     def close(self) -> None:
         self._watcher.close()
         self._router.close()
+
+    def _new_journal(self, name: str) -> ValkeyJournal:
+        return ValkeyJournal(self._keys(name), b"%x" % random_id(), self._slack)
 
     def _keys(self, name: str) -> Keys:
         return Keys(self._router, name, self._channel, self._writer)

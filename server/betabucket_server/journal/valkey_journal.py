@@ -97,12 +97,15 @@ class ValkeyJournal:
                 return False
         raise self._contended()
 
-    def create(self, sequence: int, parts: Mapping[str, bytes]) -> bool:
+    def create(self, sequence: int, parts: Mapping[str, bytes], replace: bool = False) -> bool:
         for _ in range(_ATTEMPTS):
-            if self._keys.state("id") != [None]:
-                return False
+            holder, revision = (value or b"" for value in self._keys.state("id", "revision"))
+            if holder == self._id or (holder and not replace):
+                return holder == self._id
             manifest, steps = plan_snapshot(self._name, Position(sequence, random_id()), parts, {})
-            if self._upload(steps, b"") and self._switch(scripts.CREATE, manifest, FORMAT_VERSION):
+            if self._upload(steps, revision) and self._switch(
+                scripts.CREATE, manifest, FORMAT_VERSION, holder
+            ):
                 return True
         raise self._contended()
 

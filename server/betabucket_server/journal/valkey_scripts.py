@@ -131,11 +131,12 @@ if not revision then write('EXPIRE', pieces, 600) end
 return commit()
 """)
 
-# Arguments: sequence, mark, manifest, its revision, the format version, then the pieces' ids.
+# Arguments: sequence, mark, manifest, its revision, the format version, the id of the journal to be
+# replaced (empty for none), then the pieces' ids.
 CREATE = Script("""
-if stored_id or not keep_pieces(9) then return {'overtaken'} end
+if (stored_id or '') ~= ARGV[9] or not keep_pieces(10) then return {'overtaken'} end
 local sequence, mark = ARGV[4], ARGV[5]
-write('UNLINK', entries)
+write('UNLINK', state, entries)
 write('PERSIST', pieces)
 write('HSET', state, 'id', id, 'format', ARGV[8], 'manifest', ARGV[6], 'revision', ARGV[7],
     'head', sequence, 'mark', mark, 'floor', sequence, 'floor_mark', mark,

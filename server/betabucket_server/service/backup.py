@@ -69,8 +69,8 @@ def restore(backup: BackupFile, names: Sequence[str], store: Store, replace: boo
 def _restore_one(backup: BackupFile, name: str, store: Store, replace: bool) -> None:
     sequence, parts = backup.read(name)
     if replace:
-        store.delete(name)
-    if store.create(name, sequence, parts) is None:
+        store.replace(name, sequence, parts)
+    elif store.create(name, sequence, parts) is None:
         raise StoreError("a client created it meanwhile")
 
 
