@@ -6,7 +6,7 @@ import grpc
 import pytest
 from grpc import StatusCode
 
-from betabucket import TLS, AuthError, Client, UnavailableError, UpdateStatus, v1
+from betabucket import TLS, AuthError, Client, ConflictError, UnavailableError, UpdateStatus, v1
 from betabucket_server.rpc import reflection, roles
 from betabucket_server.rpc.addresses import Address, CannotStart
 from betabucket_server.rpc.roles import Role, role_for
@@ -63,7 +63,8 @@ def test_every_rpc_is_refused_to_all_but_the_roles_that_allow_it(guarded):
             for role in Role:
                 code = status(channel, *rpc, bearer(TOKENS[role.name.lower()]))
                 assert code not in (StatusCode.UNAUTHENTICATED, StatusCode.UNIMPLEMENTED), rpc
-                assert (code == StatusCode.PERMISSION_DENIED) == (role < role_for(*rpc)), rpc
+                needed = Role.SERVE if rpc[1] == "CreateBandit" else role_for(*rpc)
+                assert (code == StatusCode.PERMISSION_DENIED) == (role < needed), rpc
 
 
 def test_an_rpc_with_no_role_is_denied_even_to_admin(tmp_path, monkeypatch):
@@ -87,6 +88,24 @@ def test_each_role_can_do_its_own_work_and_no_more(guarded):
             reader.bandit("feed").select()
         with pytest.raises(AuthError, match="needs the admin role"):
             backend.delete_bandit("feed")
+
+
+def test_a_backend_may_declare_its_bandit_if_that_changes_nothing(guarded):
+    reader, backend, admin = (Client(guarded.address, token=each) for each in TOKENS.values())
+    with reader, backend, admin:
+        declared = admin.create_bandit("declared", ["a", "b"], half_life=60)
+        assert backend.create_bandit("declared", ["a"], half_life=60).select().arm in "ab"
+        with pytest.raises(ConflictError, match="half_life"):
+            backend.create_bandit("declared", ["a"])
+        for caller, name, arms in [
+            (backend, "declared", ["a", "c"]),
+            (backend, "undeclared", []),
+            (reader, "declared", ["a"]),
+        ]:
+            with pytest.raises(AuthError, match="needs the admin role"):
+                caller.create_bandit(name, arms, half_life=60)
+        assert [arm.name for arm in declared.arms()] == ["a", "b"]
+        assert "undeclared" not in admin.list_bandits()
 
 
 @pytest.mark.parametrize(

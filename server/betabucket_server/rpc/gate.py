@@ -10,7 +10,7 @@ from grpc import StatusCode
 from betabucket_server.rpc.admission import AtOnce, Lane, Lanes, run_on
 from betabucket_server.rpc.handlers import Servicer, arrival, handler_for
 from betabucket_server.rpc.metrics import CallMetrics, MethodMetrics
-from betabucket_server.rpc.roles import Role, role_for
+from betabucket_server.rpc.roles import STAND_INS, Role, role_for
 from betabucket_server.rpc.tokens import Tokens
 
 _AT_ONCE = AtOnce()
@@ -22,6 +22,7 @@ class _Route:
     lane: Lane
     metrics: MethodMetrics
     handler: Any
+    stand_in: "_Route | None" = None
 
 
 class Gate(grpc.GenericRpcHandler):
@@ -40,6 +41,10 @@ class Gate(grpc.GenericRpcHandler):
             lane, metrics = self._lanes.for_method(name), self._metrics.of(name)
             handler = handler_for(method, getattr(servicer, name), lane, metrics)
             route = _Route(role_for(service, name), lane, metrics, handler)
+            if name in STAND_INS:
+                role, other = STAND_INS[name]
+                handler = handler_for(method, getattr(servicer, other), lane, metrics)
+                route.stand_in = _Route(role, lane, metrics, handler)
             self._routes[f"/{service}/{name}"] = route
 
     def service(self, details: Any) -> Any:
@@ -51,7 +56,9 @@ class Gate(grpc.GenericRpcHandler):
                 text = "send a token that the server knows, as `authorization: Bearer TOKEN`"
                 return _refusal(route, StatusCode.UNAUTHENTICATED, text)
             if route.role is None or role < route.role:
-                return _refusal(route, StatusCode.PERMISSION_DENIED, _denial(role, route.role))
+                text, route = _denial(role, route.role), route.stand_in or route
+                if route.role is None or role < route.role:
+                    return _refusal(route, StatusCode.PERMISSION_DENIED, text)
         if not self.open:
             return _refusal(route, StatusCode.UNAVAILABLE, "the server is starting; retry")
         if len(route.lane.calls) >= route.lane.capacity:

@@ -32,6 +32,15 @@ _WHOLE_SERVICES = {
 }
 
 
+# Every backend may declare its bandit at start-up. For a role that may not make the call itself,
+# the servicer has another method, which answers only if there is nothing to change.
+STAND_INS = {"CreateBandit": (Role.SERVE, "confirm_bandit")}
+
+
+class Denied(Exception):
+    """The call would do what the token's role may not."""
+
+
 def role_for(service: str, method: str) -> Role | None:
     if service == "betabucket.v1.BanditService":
         return _BANDIT_METHODS.get(method)

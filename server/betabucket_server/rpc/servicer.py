@@ -7,8 +7,9 @@ import numpy as np
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_server.model import limits
 from betabucket_server.model.arrays import NO_INTS
-from betabucket_server.model.errors import Invalid
+from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.rpc import replies, requests
+from betabucket_server.rpc.roles import Denied
 from betabucket_server.service import managing, reading, reranking, selecting, updating
 from betabucket_server.service.columns import NameLists, check_rows
 from betabucket_server.service.registry import Registry
@@ -35,6 +36,19 @@ class BanditServicer:
             request.validate_only,
         )
         return api.CreateBanditResponse(bandit=replies.bandit(request.bandit, state))
+
+    def confirm_bandit(self, request: api.CreateBanditRequest) -> api.CreateBanditResponse:
+        """CreateBandit, for a caller who may change nothing."""
+        if (live := self._registry.fresh(request.bandit)) is None:
+            raise Denied(f"there is no {quoted(request.bandit)}; creating it needs the admin role")
+        request.validate_only = True
+        reply = self.CreateBandit(request)
+        with live.lock:
+            missing = live.bandit.arms.missing(list(request.arms))
+        if missing:
+            lack = f"{live.name} has no arm {quoted(missing[0])}"
+            raise Denied(f"{lack}; adding it needs the admin role")
+        return reply
 
     def GetBandit(self, request: api.GetBanditRequest) -> api.GetBanditResponse:
         live = self._fresh(request.bandit)

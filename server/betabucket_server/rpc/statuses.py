@@ -8,6 +8,7 @@ import grpc
 from betabucket.v1.types_pb2 import ErrorDetail
 from betabucket_server.journal.contract import Corrupt, Deleted, Diverged, StoreUnavailable
 from betabucket_server.model import errors
+from betabucket_server.rpc.roles import Denied
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,7 @@ CODES: dict[type[Exception], grpc.StatusCode] = {
     errors.Conflict: grpc.StatusCode.ABORTED,
     errors.WrongState: grpc.StatusCode.FAILED_PRECONDITION,
     errors.OverLimit: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    Denied: grpc.StatusCode.PERMISSION_DENIED,
     Abandoned: grpc.StatusCode.DEADLINE_EXCEEDED,
     StoreUnavailable: grpc.StatusCode.UNAVAILABLE,
     # The retry finds the bandit reloaded, gone or made anew, whichever is true.
