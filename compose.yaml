@@ -40,9 +40,8 @@ services:
   valkey:
     image: valkey/valkey:9
     restart: unless-stopped
-    command: >-
-      valkey-server --appendonly yes --appendfsync always --maxmemory-policy noeviction
-      --requirepass ${VALKEY_PASSWORD}
+    command: valkey-server /etc/valkey.conf
+    configs: [{source: valkey, target: /etc/valkey.conf}]
     volumes: [journal:/data]
     environment:
       REDISCLI_AUTH: ${VALKEY_PASSWORD}
@@ -50,6 +49,15 @@ services:
       test: [CMD-SHELL, valkey-cli ping | grep -q PONG]
       interval: 2s
       start_period: 1m
+
+configs:
+  # A file, since any user of the host can read a process's arguments.
+  valkey:
+    content: |
+      appendonly yes
+      appendfsync always
+      maxmemory-policy noeviction
+      requirepass ${VALKEY_PASSWORD}
 
 volumes:
   journal:

@@ -25,16 +25,17 @@ class TLS:
 def channel_credentials(tls: TLS) -> grpc.ChannelCredentials:
     if (tls.cert is None) != (tls.key is None):
         raise refusal("tls", "give both cert and key, or neither")
-    return grpc.ssl_channel_credentials(_read(tls.ca), _read(tls.key), _read(tls.cert))
+    return grpc.ssl_channel_credentials(*(_read(tls, part) for part in ("ca", "key", "cert")))
 
 
-def _read(path: str | os.PathLike[str] | None) -> bytes | None:
-    if path is None:
+def _read(tls: TLS, part: str) -> bytes | None:
+    if (path := getattr(tls, part)) is None:
         return None
     try:
         pem = Path(path).read_bytes()
-    except OSError as error:
-        raise refusal("tls", f"cannot read {path}: {error.strerror}") from error
+    except (OSError, TypeError) as error:  # Not quoted: the "path" may be the key itself.
+        reason = error.strerror if isinstance(error, OSError) else "it is not a path"
+        raise refusal("tls", f"cannot read {part}: {reason}; give a PEM file's path") from None
     if b"-----BEGIN" not in pem:
         raise refusal("tls", f"{path} is not a PEM file")
     return pem

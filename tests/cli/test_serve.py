@@ -98,6 +98,13 @@ def test_an_unsafe_start_is_refused_before_anything_is_made(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("option", ["tokens-file", "server-key"])
+def test_a_secret_given_in_place_of_its_path_is_not_echoed(option, tmp_path):
+    errors = refusal(f"--{option}", TOKENS_TEXT, "--server-cert", "server.pem", cwd=tmp_path)
+    assert f"cannot read --{option}" in errors
+    assert "0123456789" not in errors
+
+
 def test_an_unsafe_valkey_needs_the_flag(tmp_path):
     require_valkey()
     with ValkeyServer(tmp_path, appendonly="no") as valkey:

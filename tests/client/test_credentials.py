@@ -1,5 +1,7 @@
 """Tokens and TLS."""
 
+import traceback
+
 import grpc
 import pytest
 import trustme
@@ -41,3 +43,10 @@ def test_bad_options_fail_at_once(options):
     with pytest.raises(InvalidRequestError) as raised:
         Client("127.0.0.1:0", **options)
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("key", ["-----BEGIN hidden", b"-----BEGIN hidden"])
+def test_a_key_given_in_place_of_its_path_is_not_echoed(key):
+    with pytest.raises(InvalidRequestError, match="cannot read key") as refusal:
+        Client("127.0.0.1:1", tls=TLS(cert="client.pem", key=key))
+    assert "hidden" not in "".join(traceback.format_exception(refusal.value))

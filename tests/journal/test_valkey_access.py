@@ -108,3 +108,14 @@ def test_an_append_that_is_partly_forbidden_writes_nothing(opened, own_valkey, d
     with pytest.raises(StoreUnavailable, match="may not run"):
         journal.append(first, [b"one", b"two"])
     assert not server.client.exists("betabucket:{feed}:entries")
+
+
+@pytest.mark.parametrize(
+    "location", ["valkey:/:secret@127.0.0.1", ":secret@127.0.0.1", "127.0.0.1:6379", "valkey:6379"]
+)
+def test_a_mistyped_url_is_not_taken_for_a_folder(opened, location, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(StoreError, match="a URL of the form") as refusal:
+        opened(location)
+    assert "secret" not in str(refusal.value)
+    assert list(tmp_path.iterdir()) == []

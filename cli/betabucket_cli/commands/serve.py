@@ -137,7 +137,11 @@ def command(
 
 
 def _token_sources(file: Path | None) -> dict[str, str]:
-    sources = {str(file): file.read_text("utf-8-sig", "replace")} if file else {}
+    from betabucket_server.rpc.security import read_file
+
+    sources = {}
+    if file:
+        sources[str(file)] = read_file("--tokens-file", file).decode("utf-8-sig", "replace")
     if TOKENS_VARIABLE in os.environ:
         sources[TOKENS_VARIABLE] = os.environ[TOKENS_VARIABLE]
     return sources

@@ -40,10 +40,18 @@ class Security:
             return None
         if not (self.cert and self.key):
             raise CannotStart("TLS needs both --server-cert and --server-key")
-        pair = self.key.read_bytes(), self.cert.read_bytes()
-        authority = self.client_ca.read_bytes() if self.client_ca else None
+        pair = read_file("--server-key", self.key), read_file("--server-cert", self.cert)
+        authority = read_file("--client-ca", self.client_ca) if self.client_ca else None
         _check_files(self.cert, self.key, self.client_ca)
         return grpc.ssl_server_credentials([pair], authority, authority is not None)
+
+
+def read_file(option: str, path: Path) -> bytes:
+    """The error names the option and not the path, which may be the secret itself, by mistake."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise CannotStart(f"cannot read {option}: {error.strerror}; give a file's path") from None
 
 
 def _check_files(cert: Path, key: Path, client_ca: Path | None) -> None:
