@@ -35,7 +35,7 @@ class Section:
             raise CommandError(f"{path}, line {line}: not UTF-8; save it as UTF-8") from None
         except (ValueError, RecursionError) as error:
             advice = 'text and durations go in straight quotes, as in half_life = "24h"'
-            at = re.search(r"at line (\d+)", str(error))
+            at = re.search(r"\(at line (\d+), column \d+\)$", str(error))
             line_text = " in " + quoted(source.split("\n")[int(at[1]) - 1]) if at else ""
             raise CommandError(f"{path} is not TOML: {error}{line_text}; {advice}") from None
 

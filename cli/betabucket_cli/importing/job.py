@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from betabucket import Bandit, Hashed, UnavailableError
+from betabucket import Bandit, Hashed, LimitExceededError, OverloadedError, UnavailableError
 from betabucket_cli.console import CommandError
+from betabucket_cli.exporting import identity_of, sources_of
 from betabucket_cli.importing.layout import Layout, Mapping, find_layout
 from betabucket_cli.importing.reading import read_contents
 from betabucket_cli.importing.sending import Sender
@@ -50,10 +51,18 @@ def import_file(
     expected = [*mapping.names, *(features if mapping.segment is None else ())]
     table = open_table(path, expected, options.encoding)
     layout = find_layout(table, mapping, bandit.buckets)
+    sources = sources_of(table)
+    if sources and identity_of(bandit) in sources:
+        raise CommandError(
+            f"{path} was exported from {bandit.name} itself, so its rows would count twice; "
+            "import it into another bandit, or go back to an earlier state with a backup"
+        )
     with open_tally() as tally:
         checking = partial(on_progress, "Checking")
         contents = read_contents(table, layout, bandit.buckets, options.decimal, tally, checking)
-        sender = Sender(bandit, table, layout, contents.totals, options.label, table.fingerprints())
+        sender = Sender(
+            bandit, table, layout, contents.totals, options.label, table.fingerprints(), sources
+        )
         missing = sender.missing()
 
         # Only the missing parts need their arms: a rerun must not bring a forgotten arm back.
@@ -67,7 +76,7 @@ def import_file(
                 for start in range(0, len(new_arms), _ARMS_A_CALL):
                     bandit.add_arms(new_arms[start : start + _ARMS_A_CALL])
                 added = sender.send(missing, partial(on_progress, "Sending"))
-            except UnavailableError as error:
+            except (UnavailableError, OverloadedError, LimitExceededError) as error:
                 advice = "run the same command again, and it will add only what is missing"
                 raise CommandError(f"{error}\nThe import stopped part way; {advice}") from error
     return Summary(

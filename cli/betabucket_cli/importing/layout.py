@@ -54,6 +54,8 @@ def find_layout(table: Table, mapping: Mapping, buckets: Buckets) -> Layout:
                 f"{table.path} is from a hashed bandit, and this one has segments; to take the "
                 "buckets' numbers for segments' names, give --segment bucket"
             )
+        if segment is None and table.has("segment") and table.column("segment") != arm:
+            segment = "segment"
         layout = Layout("segment", [] if segment is None else [table.column(segment)], arm, outcome)
     elif segment is None:
         layout = Layout("features", _features(table, buckets), arm, outcome)

@@ -1,10 +1,12 @@
 """One pass over the file, which checks every row and stores nothing on the server."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
 from betabucket import Buckets
+from betabucket_cli.console import CommandError
 from betabucket_cli.exporting import is_export
 from betabucket_cli.importing.cells import CellReader
 from betabucket_cli.importing.layout import Layout
@@ -19,7 +21,7 @@ Value = TypeVar("Value")
 _REMEMBERED = 120_000
 _ROWS_A_STEP = 10_000
 _MOST_TRIALS_IN_A_FILE = 10**14  # their successes, in fixed point, must fit in 127 bits
-_FOOTERS = {"total", "totals", "grandtotal", "sum"}
+_TOTAL = re.compile(r"(?:(?:grand)?total[es]?|totaal|sum(?:me)?|gesamt\w*):?")
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,18 @@ def read_contents(
     outcomes = _Memo[Row, tuple[int, int, bytes]](outcome)
     arm_at, rows, all_trials, all_successes = len(layout.context), 0, 0, 0
     fields: list[bytes] = []
+    may_have_total = len(layout.outcome) == 2 and not is_export(table)
+    on_top: tuple[int, int, CommandError] | None = None
 
     for rows, values in enumerate(table.rows(layout.columns), 1):
         context, arm = contexts[values[:arm_at]], arms[values[arm_at]]
         trials, successes, counts = outcomes[values[arm_at + 1 :]]
-        if trials == all_trials and successes == all_successes and rows > 2:
-            _refuse_footer(table, values[: arm_at + 1])
+        if trials >= all_trials and may_have_total and _is_named_total(values[: arm_at + 1]):
+            # A spreadsheet's total, below its rows or above them, would count everything twice.
+            refusal = table.error("this row is the total of the others; remove it")
+            if _are_equal(trials, successes, all_trials, all_successes):
+                raise refusal
+            on_top = on_top or (trials, successes, refusal)
         fields += context, arm, counts
         all_trials += trials
         all_successes += successes
@@ -66,6 +74,8 @@ def read_contents(
             fields.clear()
             on_progress(table.progress)
 
+    if on_top and _are_equal(2 * on_top[0], 2 * on_top[1], all_trials, all_successes):
+        raise on_top[2]
     if all_trials > _MOST_TRIALS_IN_A_FILE:
         raise table.error("the rows add up to over 1e14 trials; split the file")
     tally.add(fields)
@@ -85,7 +95,12 @@ class _Memo(dict[Key, Value]):
         return value
 
 
-def _refuse_footer(table: Table, names: Row) -> None:
-    """A spreadsheet's total would count everything twice."""
-    if _FOOTERS.intersection(folded(name).rstrip(":") for name in names) and not is_export(table):
-        raise table.error("this row is the total of those above it; remove it")
+def _is_named_total(names: Row) -> bool:
+    """pandas calls its total `All`. As a segment, that is a usual name."""
+    return names[-1] == "All" or any(_TOTAL.fullmatch(folded(name)) for name in names)
+
+
+def _are_equal(trials: int, successes: int, all_trials: int, all_successes: int) -> bool:
+    """A total of fractions has been rounded, so its successes need only be close."""
+    leeway = max(ONE_SUCCESS // 2, all_successes // 1000)
+    return 0 < trials == all_trials and abs(successes - all_successes) <= leeway

@@ -3,7 +3,7 @@
 An import is known by its totals, which no change of name, format or row order affects. They are
 sent in sorted parts, each under a key that the bandit keeps for life, so a rerun adds just the
 parts that are missing. Marks, which are records of no trials, say which totals were begun and which
-files they came from, so that the same rows cannot come back as other totals unnoticed.
+files and bandits they came from, so that the same rows cannot come back as other totals unnoticed.
 """
 
 import hashlib
@@ -36,6 +36,8 @@ class Sender:
     totals: Totals
     label: str
     fingerprints: list[str]
+    sources: set[str]
+    """The bandits that the file is an export of."""
 
     def missing(self) -> Missing:
         """Ask the server, and store nothing."""
@@ -69,6 +71,8 @@ class Sender:
         self._record(_no_trials(part), self._key("totals", self.totals.digest))
         for kind, fingerprint in zip(("file", "most"), reversed(self.fingerprints), strict=False):
             self._record(_no_trials(part), self._key(kind, fingerprint))
+        for source in self.sources:
+            self._record(_no_trials(part), self._key("export", source))
 
     def _refuse_known_file(self) -> None:
         *beginnings, whole = self.fingerprints
@@ -78,6 +82,9 @@ class Sender:
         elif any(self._is_marked("most", beginning) for beginning in beginnings):
             problem = "begins with the rows of a file that was imported before, and they would"
             advice = "import just the new rows or, if all of them are new"
+        elif any(self._is_marked("export", source) for source in self.sources):
+            problem = "is from a bandit whose totals were imported before, and they would"
+            advice = "import it into a fresh bandit or, if it holds only other cells"
         else:
             return
         # The marks may be those of the same import, begun elsewhere a moment ago.

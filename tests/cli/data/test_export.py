@@ -29,11 +29,39 @@ def test_a_spreadsheet_sees_text(run, feed, tmp_path):
     feed.add_arms(["=SUM(A1)", "é"])
     feed.record(["+1", "+1"], ["=SUM(A1)", "é"], 3, 1)
     run("export", "feed", "-o", "cells.csv")
-    assert list(csv.reader((tmp_path / "cells.csv").read_text("utf-8").splitlines())) == [
+    rows = list(csv.reader((tmp_path / "cells.csv").read_text("utf-8").splitlines()))
+    source = "feed created 2027-01-15T08:00:00.000+00:00"
+    assert [row.pop() for row in rows] == ["exported_from", source, source]
+    assert rows == [
         ["\ufeffbucket", "arm", "trials", "successes", "pending", "alpha", "beta", "mean"],
         ["'+1", "'=SUM(A1)", "3", "1.0", "0", "2.0", "3.0", "0.4"],
         ["'+1", "é", "3", "1.0", "0", "2.0", "3.0", "0.4"],
     ]
+
+
+@pytest.mark.parametrize("name", ["cells.csv", "cells.jsonl", "cells.parquet"])
+def test_an_export_goes_back_only_into_a_new_bandit(run, client, counts, server, name):
+    client.create_bandit("feed", ["a"]).record(["new"], ["a"], 3, 1)
+    run("export", "feed", "-o", name)
+    assert "from feed itself" in run("import", "feed", name, status=1).err
+    assert counts() == {("new", "a"): (3, 1)}
+    client.delete_bandit("feed")
+    server.advance(1)
+    client.create_bandit("feed", ["a"])
+    run("import", "feed", name)
+    assert counts() == {("new", "a"): (3, 1)}
+
+
+def test_a_later_export_does_not_count_the_earlier_one_again(run, client, counts):
+    feed = client.create_bandit("feed", ["a"])
+    client.create_bandit("copy", ["a"])
+    for name in ("monday.csv", "tuesday.csv"):
+        feed.record(["new"], ["a"], 3, 1)
+        run("export", "feed", "-o", name)
+    run("import", "copy", "monday.csv")
+    assert "would count twice" in run("import", "copy", "tuesday.csv", status=1).err
+    assert "Already imported" in run("import", "copy", "monday.csv").out
+    assert counts("copy") == {("new", "a"): (3, 1)}
 
 
 def test_bucket_numbers_go_only_where_they_mean_the_same(run, client, feed, counts):

@@ -51,7 +51,9 @@ REFUSED = [
     ("new,b,8,1,5", "line 4: 5 values for 4 columns; put quotes"),
     ("new,b,8", "line 4: 3 values for 4 columns"),
     ('new,"b,8,1\nnew,c,1,1', "line 4: its quotes do not pair up"),
-    ("new,b,1,1\n,Total,6,2", "line 5: this row is the total of those above it"),
+    ("new,b,1,1\n,Total,6,2", "line 5: this row is the total of the others"),
+    ("new,b,1,0.1\nnew,c,1,0.2\n,Total,7,1.3", "line 6: this row is the total"),
+    ("All,All,5,1", "line 4: this row is the total"),
     ("new,b,1e12,1\nnew,b,1e12,1", "the rows for 'new', 'b' add up to over 1e12 trials"),
 ]
 
@@ -61,6 +63,19 @@ def test_a_bad_row_is_named_and_nothing_counts(run, save, feed, counts):
         file = save(f'{HEADER}new,"two\nlines",5,1\n{rows}\n')
         assert message in run("import", "feed", file, *IMPORT, status=1).err
     assert (counts(), feed.arms()) == ({}, [])
+
+
+def test_a_total_on_top_is_refused_and_an_arm_called_total_is_not(run, save, feed, counts):
+    rows = "new,a,4,1\nnew,b,6,2\n"
+    error = run("import", "feed", save(f"{HEADER},Total,10,3\n{rows}"), *IMPORT, status=1).err
+    assert "line 2: this row is the total" in error
+    run("import", "feed", save(f"{HEADER}new,Total,10,5\n{rows}"), *IMPORT)
+    assert counts()["new", "Total"] == (10, 5)
+
+
+def test_a_column_called_segment_needs_no_option(run, save, feed, counts):
+    run("import", "feed", save(CLEAN), "--add-arms")
+    assert counts() == COUNTS
 
 
 def test_a_file_that_cannot_be_read_says_why(run, save, feed):
