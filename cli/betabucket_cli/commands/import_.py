@@ -35,6 +35,9 @@ def command(
         str, typer.Option(help="Count this apart from a like import under another label.")
     ] = "",
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
+    features_as: Annotated[
+        str | None, typer.Option(help="Hash a CSV's 30.0 and True as text, or as typed values.")
+    ] = None,
     encoding: Annotated[str, typer.Option(help="Such as cp1252 or utf-16.")] = "utf-8",
     as_json: JsonFlag = False,
 ) -> None:
@@ -46,7 +49,7 @@ def command(
 
     if decimal not in (None, ".", ","):
         raise CommandError("--decimal is either . or ,")
-    mapping = Mapping(arm, reward, trials, successes, segment)
+    mapping = Mapping(arm, reward, trials, successes, segment, features_as)
     options = Options(
         add_arms=add_arms, dry_run=dry_run, label=label, decimal=decimal, encoding=encoding
     )

@@ -1,5 +1,6 @@
 """A row's context and arm, checked as the server will check them, but while the line is known."""
 
+import re
 from collections.abc import Callable
 
 from betabucket import Buckets, Hashed, Segments
@@ -11,6 +12,9 @@ from betabucket_cli.tables.table import Row
 from betabucket_cli.wording import quoted, suggestion
 from betabucket_server.model import limits
 
+# How pandas and spreadsheets write what a client sends as 30 and as true.
+_RESPELLED = re.compile(r"(0|-?[1-9][0-9]*)\.0+|(True|TRUE|False|FALSE)")
+
 
 class CellReader:
     """Turns the values of a layout's context and arm into the names that they stand for."""
@@ -20,7 +24,7 @@ class CellReader:
         self._declared = dict.fromkeys((isinstance(buckets, Segments) and buckets.names) or ())
         readers: dict[str, Callable[[Row], Row]] = {
             "segment": self._segment,
-            "features": lambda values: tuple(map(table.name, values)),
+            "features": lambda values: tuple(map(self._feature, values, layout.context)),
             "hash bucket": self._hash_bucket,
         }
         self.context = readers[layout.kind]
@@ -51,6 +55,19 @@ class CellReader:
                 f"the bandit has no segment {quoted(segment)}; {advice}", column
             )
         return (segment,)
+
+    def _feature(self, value: str, column: int) -> str:
+        text, reading = self._table.name(value), self._layout.features_as
+        if self._table.has_types or reading == "text" or not (found := _RESPELLED.fullmatch(text)):
+            return text
+        typed = found[1] or found[2].lower()
+        if reading is None:
+            raise self._table.error(
+                f"{quoted(text)} and {quoted(typed)} hash apart; give --features-as typed if "
+                "callers pass a number or a bool, or --features-as text if they pass this text",
+                column,
+            )
+        return typed
 
     def _hash_bucket(self, values: Row) -> Row:
         assert isinstance(self._buckets, Hashed)

@@ -19,11 +19,14 @@ class Mapping:
     trials: str | None
     successes: str | None
     segment: str | None
+    features_as: str | None = None
 
     def __post_init__(self) -> None:
         given = [name is not None for name in (self.reward, self.trials, self.successes)]
         if given not in ([True, False, False], [False, True, True], [False, False, False]):
             raise CommandError("give either --reward, or both --trials and --successes")
+        if self.features_as not in (None, "text", "typed"):
+            raise CommandError("--features-as is either text or typed")
 
     @property
     def names(self) -> list[str]:
@@ -39,6 +42,7 @@ class Layout:
     context: list[int]
     arm: int
     outcome: list[int]
+    features_as: str | None = None
 
     @property
     def columns(self) -> list[int]:
@@ -58,7 +62,7 @@ def find_layout(table: Table, mapping: Mapping, buckets: Buckets) -> Layout:
             segment = "segment"
         layout = Layout("segment", [] if segment is None else [table.column(segment)], arm, outcome)
     elif segment is None:
-        layout = Layout("features", _features(table, buckets), arm, outcome)
+        layout = Layout("features", _features(table, buckets), arm, outcome, mapping.features_as)
     else:
         # The hashing beside each number shows that the number means the same in this bandit.
         context = [table.column(segment)]

@@ -30,6 +30,8 @@ class _Header(NamedTuple):
 
 
 class DelimitedTable(TextTable):
+    has_types = False
+
     def __init__(self, path: Path, encoding: str, expected: Collection[str]) -> None:
         super().__init__(path, encoding)
         csv.field_size_limit(_LONGEST_VALUE)

@@ -25,6 +25,8 @@ class Table(ABC):
     decimal: str | None = "."
     """The decimal mark that the format implies, if it implies one."""
     unit = "line"
+    has_types = True
+    """Whether the format tells numbers and bools from text."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -122,6 +122,20 @@ def test_features_hash_as_they_do_when_served(run, save, client, counts, tmp_pat
     assert counts() == {(bandit.bucket_of({"age": 30, "app": True}), "7"): (3, 3)}
 
 
+@pytest.mark.parametrize(
+    ("reading", "context"),
+    [("typed", {"age": 30, "app": True}), ("text", {"age": "30.0", "app": "True"})],
+)
+def test_features_as_pandas_writes_them_are_not_guessed(
+    run, save, client, counts, reading, context
+):
+    bandit = client.create_bandit("feed", ["a"], Hashed(["age", "app"], 1_000_000))
+    file = save("age,app,arm,reward\n30.0,True,a,1\n")
+    assert "line 2, column 'age': '30.0' and '30'" in run("import", "feed", file, status=1).err
+    run("import", "feed", file, "--features-as", reading)
+    assert counts() == {(bandit.bucket_of(context), "a"): (1, 1)}
+
+
 def test_paths_and_column_names_are_only_that(run, save, feed, counts, tmp_path):
     column = "x\"'); DROP TABLE t; --"
     for arm, name in [("right", "s3:/arm=z/[a]*'?.parquet"), ("wrong", "s3:/arm=z/a'b.parquet")]:
