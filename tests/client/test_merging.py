@@ -88,6 +88,21 @@ def test_a_stalled_call_does_not_hold_up_the_rest(relay, relayed, feed, monkeypa
         hold.release.set()
 
 
+def test_a_queued_call_notices_a_stall_with_no_later_call_to_help(relay, feed, monkeypatch):
+    monkeypatch.setattr(merging, "STALLED_AFTER", 0.2)
+    hold = relay.hold("Select")
+
+    async def scenario(bandit):
+        stalled = asyncio.create_task(bandit.select())
+        queued = asyncio.create_task(bandit.select(timeout=10))
+        assert (await queued).arm
+        assert not stalled.done()
+        hold.release.set()
+        await stalled
+
+    with_bandit(relay, "feed", scenario)
+
+
 def test_threads_each_get_their_own_answer(feed):
     def visit(user):
         decision = feed.select(user)

@@ -2,13 +2,17 @@
 
 import subprocess
 import sys
+import threading
 import time
+from types import SimpleNamespace
 
 import grpc
 import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from betabucket import BufferFullError, Client, InvalidRequestError, NotFoundError, UnavailableError
+from betabucket._transport import replicas
+from betabucket._transport.outbox import Outbox, close_all
 from tests.client.relay import Relay, fail
 
 
@@ -74,6 +78,16 @@ def test_replicas_share_the_calls_and_cover_for_each_other(server, relay, feed):
         assert all(bandit.select().arm for _ in range(10))
 
 
+@pytest.mark.parametrize(("seconds_lost", "tried_first"), [(0.01, {"a:1", "b:1"}), (5, {"b:1"})])
+def test_a_replica_that_hung_is_avoided_for_longer(monkeypatch, seconds_lost, tried_first):
+    clock = SimpleNamespace(monotonic=lambda: 100)
+    monkeypatch.setattr(replicas, "time", clock)
+    both = replicas.Replicas(["a:1", "b:1"])
+    both.shun(both.in_order()[0], seconds_lost)
+    clock.monotonic = lambda: 115
+    assert {both.in_order()[0].address for _ in range(2)} == tried_first
+
+
 def test_an_unhealthy_replica_is_the_last_resort(server, relay, feed):
     with Relay(server.address) as unhealthy:
         status = health.HealthServicer()
@@ -121,3 +135,54 @@ feed.buffered().update(feed.select().id, 1)
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
     assert feed.posteriors().successes.sum() == 1
+
+
+def test_a_buffer_is_flushed_when_a_forked_worker_ends(server, feed):
+    script = f"""
+import multiprocessing, betabucket
+
+def work():
+    feed = betabucket.Client({server.address!r}).bandit("feed")
+    feed.buffered().update(feed.select().id, 1)
+
+multiprocessing.get_context("fork").Process(target=work).start()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+    assert feed.posteriors().successes.sum() == 1
+
+
+def test_outboxes_that_close_together_share_one_grace():
+    over, given_up = threading.Event(), []
+    outboxes = [
+        Outbox(lambda _: over.wait(), lambda items, _: given_up.extend(items), capacity=1, grace=1)
+        for _ in range(3)
+    ]
+    allowed = []
+    for number, outbox in enumerate(outboxes):
+        outbox.put(number)
+        outbox.flush = lambda timeout, flush=outbox.flush: (allowed.append(timeout), flush(timeout))
+    close_all(outboxes)
+    over.set()
+    assert given_up == [0, 1, 2]
+    assert max(allowed[1:]) <= 0
+
+
+def test_what_is_being_given_up_is_not_given_up_again_by_closing():
+    given_up, giving_up, closed = [], threading.Event(), threading.Event()
+
+    def refuse(_):
+        raise NotFoundError("gone")
+
+    def give_up_slowly(items, error):
+        given_up.extend(items)
+        giving_up.set()
+        if isinstance(error, NotFoundError):
+            closed.wait(20)
+
+    outbox = Outbox(refuse, give_up_slowly, capacity=2, grace=0)
+    outbox.put("refused")
+    assert giving_up.wait(20)
+    outbox.put("unsent")
+    outbox.close()
+    closed.set()
+    assert given_up == ["refused", "unsent"]

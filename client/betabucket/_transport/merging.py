@@ -70,10 +70,9 @@ class Merger(Generic[Question, Answer]):
             if self._senders:
                 ticket = _Ticket(question, now + timeout, self._driver.new_signal())
                 self._queue.append(ticket)
-            stalled = now - self._sent_at > STALLED_AFTER and self._senders < _MOST_SENDERS
-            if stalled or not ticket:
-                self._senders += 1
-                self._sent_at = now
+                stalled = self._enlist_if_stalled(now)
+            else:
+                self._senders, self._sent_at = 1, now
 
         if ticket is None:
             try:
@@ -85,7 +84,9 @@ class Merger(Generic[Question, Answer]):
             self._driver.spawn(self._send_queue())
 
         try:
-            yield Wait(timeout, ticket.signal)
+            yield Wait(min(timeout, STALLED_AFTER), ticket.signal)
+            if ticket.outcome is None and timeout > STALLED_AFTER:
+                yield from self._wait_out_stall(ticket, now + STALLED_AFTER)
         except GeneratorExit:
             self._leave(ticket)
             raise
@@ -95,6 +96,26 @@ class Merger(Generic[Question, Answer]):
         if isinstance(ticket.outcome, Exception):
             raise copy.copy(ticket.outcome)  # each caller gets a traceback of its own
         return ticket.outcome.rows[ticket.row]
+
+    def _enlist_if_stalled(self, now: float) -> bool:
+        """Whether the caller, who holds the lock, is to start another sender."""
+        stalled = now - self._sent_at >= STALLED_AFTER and self._senders < _MOST_SENDERS
+        if stalled:
+            self._senders += 1
+            self._sent_at = now
+        return stalled
+
+    def _wait_out_stall(self, ticket: _Ticket[Question, Answer], due: float) -> Operation[None]:
+        """No later call may come to notice the stall, so one that has waited looks for itself."""
+        with self._lock:
+            if ticket.outcome is not None:
+                return
+            ticket.signal = self._driver.new_signal()
+            now = max(due, time.monotonic())  # a loop's timer may fire a little early
+            stalled = bool(self._queue) and self._enlist_if_stalled(now)
+        if stalled:
+            self._driver.spawn(self._send_queue())
+        yield Wait(max(0, ticket.deadline - now), ticket.signal)
 
     def _keep_sending(self) -> bool:
         """Whether there is a queue. If not, the sender that asks has resigned."""

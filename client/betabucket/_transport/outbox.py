@@ -1,9 +1,12 @@
 """A bounded queue that a thread of its own empties, through outages, and at exit."""
 
 import atexit
+import functools
+import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
@@ -41,6 +44,7 @@ class Outbox(Generic[Item]):
         self._changed = threading.Condition()
         self._items: deque[Item] = deque()
         self._finished = 0
+        self._refused = 0  # the oldest items, while `give_up` has them
         self._running = False
         self._closed = False
         _every_outbox.add(self)
@@ -58,6 +62,7 @@ class Outbox(Generic[Item]):
                 return False
             if not self._running:
                 forks.note_connection()
+                _close_all_when_worker_ends()
                 threading.Thread(target=self._work, name="betabucket", daemon=True).start()
                 self._running = True
             if not self._items:
@@ -72,15 +77,15 @@ class Outbox(Generic[Item]):
             goal = self._finished + len(self._items)
             return self._changed.wait_for(lambda: self._finished >= goal, timeout)
 
-    def close(self) -> None:
+    def close(self, *, waited: float = 0) -> None:
+        """`waited` seconds of the grace have passed already."""
         if forks.inherited():  # the items are the parent's to send
             return
         with self._changed:
             self._closed = True
-            self.flush(self._grace)
-            unsent = list(self._items)
-            self._items.clear()
-            self._changed.notify_all()
+            self.flush(self._grace - waited)
+            unsent = list(self._items)[self._refused :]
+            self._finish(len(self._items))
         if unsent:
             self._give_up(unsent, UnavailableError("the server did not answer before closing"))
 
@@ -91,7 +96,10 @@ class Outbox(Generic[Item]):
             except UnavailableError:
                 continue
             except Exception as error:
-                if self._items:  # else `close` has given them up already
+                with self._changed:
+                    # `close` may have given them up already, or may come while we do.
+                    self._refused = refused = min(len(items), len(self._items))
+                if refused:
                     self._give_up(items, error)
             self._finish(len(items))
 
@@ -106,10 +114,23 @@ class Outbox(Generic[Item]):
             for _ in range(min(count, len(self._items))):
                 self._items.popleft()
                 self._finished += 1
+            self._refused = 0
             self._changed.notify_all()
 
 
-@atexit.register
-def _close_all() -> None:
-    for outbox in list(_every_outbox):
-        outbox.close()
+def close_all(outboxes: Iterable[Outbox[Any]]) -> None:
+    """They all send at once, so their graces run together."""
+    began = time.monotonic()
+    for outbox in list(outboxes):
+        outbox.close(waited=time.monotonic() - began)
+
+
+atexit.register(close_all, _every_outbox)
+
+
+@functools.cache
+def _close_all_when_worker_ends() -> None:
+    """A worker that `multiprocessing` forked leaves without running `atexit`."""
+    multiprocessing = sys.modules.get("multiprocessing")
+    if multiprocessing and multiprocessing.parent_process():
+        multiprocessing.util.Finalize(None, close_all, [_every_outbox], exitpriority=0)

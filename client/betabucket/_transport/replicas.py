@@ -9,7 +9,9 @@ from betabucket._transport.steps import Route
 from betabucket._wire import columns
 from betabucket._wire.scalars import refusal
 
-_SECONDS_SHUNNED = 3.0
+_LEAST_SHUNNED = 3.0
+_MOST_SHUNNED = 20.0  # by when pings have cut off a server that still hangs
+_SHUNNED_PER_SECOND_LOST = 10
 
 
 class Replicas:
@@ -35,9 +37,10 @@ class Replicas:
         turn = next(self._turns) % (len(trusted) or 1)
         return trusted[turn:] + trusted[:turn] + shunned + self._last_resort
 
-    def shun(self, route: Route) -> None:
-        """Try the others first for a while."""
-        self._shunned_until[route] = time.monotonic() + _SECONDS_SHUNNED
+    def shun(self, route: Route, seconds_lost: float) -> None:
+        """Try the others first for a while: the longer, the more it costs to try this one."""
+        seconds = min(max(_LEAST_SHUNNED, _SHUNNED_PER_SECOND_LOST * seconds_lost), _MOST_SHUNNED)
+        self._shunned_until[route] = time.monotonic() + seconds
 
 
 def _is_one_server(address: str) -> bool:

@@ -8,7 +8,7 @@ from weakref import WeakSet
 from betabucket._transport.blocking import BlockingDriver
 from betabucket._transport.calls import Caller
 from betabucket._transport.merging import Answer, Answers, Merger, Question
-from betabucket._transport.outbox import Outbox
+from betabucket._transport.outbox import Outbox, close_all
 from betabucket._transport.replicas import Replicas
 from betabucket._transport.steps import Driver, Operation
 from betabucket._transport.withdrawals import Withdrawals
@@ -54,7 +54,6 @@ class Session(Caller):
         return self.timeout if timeout is None else scalars.time_allowed(timeout)
 
     def close(self) -> None:
-        for buffer in list(self.buffers):
-            buffer.close()
+        close_all(self.buffers)
         self.withdrawals.close()
         self.background_driver.close()
