@@ -1,7 +1,7 @@
 """Results that are held as columns, and can be read as rows."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableSequence, Sequence
 from typing import TypeVar, overload
 
 Row = TypeVar("Row")
@@ -26,6 +26,13 @@ class Rows(Sequence[Row]):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rows | list) and list(self) == list(other)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A column may still be a protobuf field, which cannot be pickled as it is."""
+        return {
+            name: list(value) if isinstance(value, MutableSequence) else value
+            for name, value in vars(self).items()
+        }
 
     def __repr__(self) -> str:
         shown = [*map(repr, self[:3]), *([f"... {len(self):,} rows"] if len(self) > 3 else [])]

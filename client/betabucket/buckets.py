@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TypeAlias
+from uuid import UUID
 
 from betabucket._wire import columns, scalars
+from betabucket._wire.scalars import Key
 from betabucket.v1 import types_pb2 as types
 
 DEFAULT_SEGMENT = "default"
@@ -21,9 +24,7 @@ class Segments:
     names: tuple[str, ...] | None
     other: str | None
 
-    def __init__(
-        self, names: Iterable[str | int] | None = None, *, other: str | None = None
-    ) -> None:
+    def __init__(self, names: Iterable[Key] | None = None, *, other: str | None = None) -> None:
         declared = None if names is None else tuple(segment_names(names))
         if declared == ():
             raise scalars.refusal("names", "declare a segment, or give None to allow any name")
@@ -49,8 +50,9 @@ Bucket: TypeAlias = str | int
 """A segment's name, or a hash bucket's number."""
 
 
-def segment_names(names: Iterable[str | int] | int) -> list[str]:
-    return columns.texts([names] if isinstance(names, str | int) else names, "names")
+def segment_names(names: Iterable[Key] | Key) -> list[str]:
+    one = isinstance(names, str | Integral | UUID)
+    return columns.texts([names] if one else names, "names")
 
 
 def buckets_message(buckets: Buckets) -> types.Buckets:

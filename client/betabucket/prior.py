@@ -22,9 +22,10 @@ class Prior:
     @classmethod
     def from_mean(cls, mean: float, strength: float) -> Self:
         """A rate of `mean`, held as firmly as `strength` trials would hold it."""
-        if not 0 < scalars.number(mean, "mean") < 1:
+        mean, strength = scalars.number(mean, "mean"), scalars.number(strength, "strength")
+        if not 0 < mean < 1:
             raise scalars.unfit("mean", mean, "a rate above 0 and below 1")
-        if not 0 < scalars.number(strength, "strength") < math.inf:
+        if not 0 < strength < math.inf:
             raise scalars.unfit("strength", strength, "a number of trials above 0")
         return cls(mean * strength, (1 - mean) * strength)
 

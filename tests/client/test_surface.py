@@ -3,7 +3,11 @@
 import asyncio
 import pickle
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from uuid import UUID
 
+import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -142,6 +146,9 @@ def test_a_time_may_be_a_datetime(server, windowed):
         (lambda feed: feed.update_batch(["x", "y"], [1, float("nan")]), "from 0 to 1", [1]),
         (lambda feed: feed.update_batch(["x", "y"], [1]), "1 values for 2 rows", []),
         (lambda feed: feed.update("x", 1, occurred_at=1.8e12), "milliseconds", []),
+        (lambda feed: feed.update("x", 1, occurred_at=datetime.min), "since 1970", []),
+        (lambda feed: feed.select_batch(np.array([1], "M8[ns]")), "not a str", [0]),
+        (lambda feed: feed.select_batch(np.array([1], "m8[ns]")), "not a str", [0]),
         (lambda feed: feed.rerank(1, ["a"], scores=[1, 2], weight=1), "one score for each", [0]),
     ],
 )
@@ -184,3 +191,39 @@ def test_a_closed_client_says_so(server):
         feed = client.create_bandit("feed")
     with pytest.raises(UsageError, match="closed"):
         feed.select()
+
+
+def test_every_result_can_be_pickled(feed):
+    batch = feed.select_batch(["new", None])
+    results = [
+        batch,
+        feed.update_batch(batch.ids, 1),
+        feed.select_top_batch(["new"], 2),
+        feed.rerank_batch(["new"], list("vwxyz"), slot=5),
+        feed.posteriors(),
+    ]
+    assert pickle.loads(pickle.dumps(results)) == results
+
+
+def test_a_user_id_may_be_a_uuid_or_a_numpy_integer(feed):
+    for user in UUID(int=7), np.int64(7):
+        decision = feed.select(user, unit=user)
+        assert [decision.bucket] == feed.select_batch([user]).buckets == [str(user)]
+        feed.forget_segments(user)
+        assert feed.update(decision.id, 1) == "unknown"
+
+
+@pytest.mark.parametrize("missing", [None, np.nan, pd.NA])
+def test_a_gap_in_a_table_is_no_id_and_no_exclusion(feed, missing):
+    assert feed.update(missing, 1) == "unknown"
+    batch = feed.select_batch([1, 2], candidates=["a"], exclude=pd.Series([missing, ["a"]]))
+    assert batch.arms == ["a", None]
+
+
+@pytest.mark.parametrize("second", [np.timedelta64(10**9, "ns"), np.timedelta64(1, "s")])
+def test_a_numpy_duration_keeps_its_unit(feed, second):
+    assert feed.configure(half_life=second).settings.half_life == 1
+
+
+def test_a_prior_takes_a_rate_from_a_database():
+    assert Prior.from_mean(Decimal("0.25"), 8.0) == Prior(2, 6)

@@ -9,6 +9,7 @@ from betabucket._transport.steps import Operation
 from betabucket._wire import scalars
 from betabucket._wire.columns import name_list
 from betabucket._wire.name_lists import Names
+from betabucket._wire.scalars import Key
 from betabucket.arms import Arm, Graduates, read_arm
 from betabucket.buckets import segment_names
 from betabucket.prior import Prior, prior_message
@@ -44,7 +45,7 @@ def forget_arms(bandit: Handle, /, names: Names) -> Operation[None]:
     yield from bandit.session.call(request, api.ForgetArmsResponse)
 
 
-def forget_segments(bandit: Handle, /, names: Iterable[str | int] | int) -> Operation[None]:
+def forget_segments(bandit: Handle, /, names: Iterable[Key] | Key) -> Operation[None]:
     """Erase segments and their counts, as when a user asks to be deleted."""
     segments = segment_names(names)
     yield from Batch(

@@ -26,7 +26,7 @@ def rerank(
     scores: Iterable[float] | None = None,
     slot: int | None = None,
     weight: float | None = None,
-    unit: str | int | None = None,
+    unit: scalars.Key | None = None,
 ) -> Operation[RerankedPage]:
     """Add exploration to `items`, a list ranked best first. Give `slot`, or `scores` and `weight`.
 

@@ -13,7 +13,7 @@ from betabucket._wire.name_lists import Names, NamesByRow, name_lists
 from betabucket.decisions import DecisionBatch, Page, PageBatch
 from betabucket.v1 import bandit_service_pb2 as api
 
-Units: TypeAlias = Iterable[str | int | None]
+Units: TypeAlias = Iterable[scalars.Key | None]
 
 
 def select_batch(
@@ -42,7 +42,7 @@ def select_top(
     *,
     candidates: Names | None = None,
     exclude: Names | None = None,
-    unit: str | int | None = None,
+    unit: scalars.Key | None = None,
 ) -> Operation[Page]:
     """Choose the `k` arms with the highest draws, best first.
 

@@ -21,7 +21,7 @@ def select(
     *,
     candidates: Names | None = None,
     exclude: Names | None = None,
-    unit: str | int | None = None,
+    unit: scalars.Key | None = None,
     fallback: str | None = None,
     timeout: scalars.Duration | None = None,
 ) -> Operation[Decision]:

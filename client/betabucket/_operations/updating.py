@@ -36,11 +36,9 @@ def update(
     `occurred_at`, in seconds since the epoch or as a datetime, matters with an attribution window.
     An `id` of None, as a fallback has, is `UNKNOWN`.
     """
+    id = scalars.text(id, "id")
     request = api.UpdateRequest(
-        bandit=bandit.name,
-        id=scalars.text(id, "id"),
-        reward=reward_of(reward),
-        occurred_at=time_of(occurred_at),
+        bandit=bandit.name, id=id, reward=reward_of(reward), occurred_at=time_of(occurred_at)
     )
     if not id:
         return UpdateStatus.UNKNOWN

@@ -23,6 +23,8 @@ def as_list(values: Any, field: str) -> list[Any]:
         raise unfit(field, values, "a sequence")
     if getattr(values, "ndim", 1) == 0 or hasattr(values, "columns"):
         raise refusal(field, "give one column of values")
+    if _numpy_kind(values) in ("m", "M"):  # `tolist` would make bare numbers of nanoseconds
+        return list(values)
     return list(values.tolist() if hasattr(values, "tolist") else values)
 
 

@@ -11,7 +11,7 @@ from betabucket._wire.scalars import refusal, unfit
 from betabucket.buckets import Buckets, Hashed
 from betabucket.v1 import types_pb2 as types
 
-Context: TypeAlias = str | int | Mapping[str, Any] | None
+Context: TypeAlias = scalars.Key | Mapping[str, Any] | None
 """A segment's name, or features by name."""
 
 Contexts: TypeAlias = Iterable[Context] | Mapping[str, Iterable[Any]]

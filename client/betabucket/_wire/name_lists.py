@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, TypeAlias
 
 from betabucket._wire import columns
-from betabucket._wire.scalars import unfit
+from betabucket._wire.scalars import is_missing, unfit
 from betabucket.v1 import types_pb2 as types
 
 Names: TypeAlias = Iterable[str]
@@ -42,7 +42,7 @@ class RowLists:
 
 def name_lists(values: Any, field: str, rows: int) -> SharedList | RowLists:
     given = columns.as_list([values] if isinstance(values, str) else values, field)
-    if not given or not is_row(given[0]):
+    if not given or not (is_missing(given[0]) or is_row(given[0])):
         return SharedList(columns.name_list(given, field))
     columns.check_rows(given, field, rows)
     if set(map(type, given)) <= {list, tuple} and all(map(columns.all_text, given)):
@@ -52,12 +52,12 @@ def name_lists(values: Any, field: str, rows: int) -> SharedList | RowLists:
 
 def is_row(value: object) -> bool:
     """Whether the first value of an argument is a row's own list, not part of a shared one."""
-    return value is None or (isinstance(value, Iterable) and not isinstance(value, str | bytes))
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
 
 
 def _row_list(names: object, field: str) -> list[str]:
-    if names is None and field == "exclude":
+    if not is_missing(names):
+        return columns.name_list(names, field)
+    if field == "exclude":
         return []
-    if names is None:
-        raise unfit(field, names, "a list of names; where one row has a list, all need one")
-    return columns.name_list(names, field)
+    raise unfit(field, names, "a list of names; where one row has a list, all need one")

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, TypeAlias
+from uuid import UUID
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from betabucket.errors import InvalidRequestError
 
 Duration: TypeAlias = float | timedelta
 Moment: TypeAlias = float | datetime
+Key: TypeAlias = str | int | UUID
+"""A segment's name or a unit. It travels as text."""
 
 MOST_ROWS_LISTED = 1000
 
@@ -56,13 +59,15 @@ def text(value: object, field: str) -> str:
         return ""
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, int | np.integer):
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
         return str(int(value))
     if isinstance(value, float | np.floating):
         if not float(value).is_integer():
             raise refusal(field, f"{value} is not a whole number; bin it, and pass the bin")
         return str(int(value))
-    raise unfit(field, value, "a str, an integer, a bool or None")
+    if isinstance(value, UUID):
+        return str(value)
+    raise unfit(field, value, "a str, an integer, a UUID, a bool or None")
 
 
 def number(value: Any, field: str) -> float:
@@ -85,6 +90,8 @@ def whole(value: Any, field: str, *, least: int = 0, bits: int = 32) -> int:
 
 
 def seconds(value: object, field: str) -> float:
+    if isinstance(value, np.timedelta64):
+        return float(value.astype("m8[us]") / np.timedelta64(1, "s"))
     return value.total_seconds() if isinstance(value, timedelta) else number(value, field)
 
 
@@ -100,7 +107,10 @@ def moment(value: object, field: str) -> float:
     if is_missing(value):
         return 0.0
     if isinstance(value, datetime):
-        return value.timestamp()
+        try:
+            return value.timestamp()
+        except (ValueError, OverflowError, OSError):  # datetime.min and datetime.max
+            raise unfit(field, value, "a time since 1970") from None
     if isinstance(value, np.datetime64):
         return float(epoch_seconds(value))
     return number(value, field)
