@@ -1,12 +1,14 @@
 """`betabucket load` as an operator runs it."""
 
 import json
+import signal
 import time
 from contextlib import contextmanager
 
-from betabucket import Client
-from betabucket_cli.server_process import temporary_server
+from betabucket import TLS, Client
+from betabucket_cli.server_process import ServerProcess, temporary_server
 from tests.cli.jobs import finish, job, press_ctrl_c, wait_until
+from tests.operating import TOKENS, TOKENS_TEXT, certificates
 
 SMALL = ["--arms", 5, "--buckets", 3]
 
@@ -91,6 +93,29 @@ def test_the_audit_is_exact_through_a_kill_and_a_restart():
     assert figures["select"]["errors"]["UNAVAILABLE"] > 0
     assert figures["audit"]["verdict"] == "passed"
     assert figures["audit"]["counted"] == figures["audit"]["acknowledged"]
+
+
+def test_the_audit_is_exact_over_secured_replicas_when_one_freezes(valkey_url, tmp_path, cleanup):
+    files, tokens = certificates(tmp_path / "tls"), tmp_path / "tokens"
+    tokens.write_text(TOKENS_TEXT)
+    tokens.chmod(0o600)
+    serving = ["--tokens-file", tokens, "--client-ca", files.ca]
+    serving += ["--server-cert", files.server["cert"], "--server-key", files.server["key"]]
+    frozen, healthy = (
+        cleanup.enter_context(ServerProcess(valkey_url, *map(str, serving))) for _ in range(2)
+    )
+    cleanup.callback(frozen.kill)
+    calling = ["--token", TOKENS["admin"], "--tls-ca", files.ca, "--timeout", 4, "--patience", 8]
+    calling += ["--tls-cert", files.client["cert"], "--tls-key", files.client["key"]]
+    tls = TLS(ca=files.ca, **files.client)
+    with (
+        Client(healthy.address, timeout=60, token=TOKENS["admin"], tls=tls) as client,
+        under_way(f"{frozen.address},{healthy.address}", client, *calling) as (load, bandit),
+    ):
+        frozen.process.send_signal(signal.SIGSTOP)
+        figures = stop(load)
+        assert bandit.name not in client.list_bandits()
+    assert figures["audit"]["verdict"] == "passed"
 
 
 def test_a_batch_that_the_server_would_refuse_is_an_error_at_once(server, client):
