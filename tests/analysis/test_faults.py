@@ -107,3 +107,54 @@ def test_buckets_that_mix_contexts(client):
     bandit = client.create_bandit("feed", ["a"], buckets=Hashed(["user"], 4))
     bandit.select_batch({"user": list(range(100))})
     assert warnings(bandit) == {"collisions"}
+
+
+def test_rewards_that_stop_after_the_first_few(server, bandit):
+    serve(bandit, rows=30)
+    server.advance(300)
+    serve(bandit, rate=0)
+    assert warnings(bandit) == {"rewards_stopped"}
+
+
+def test_one_early_reward_sets_no_expectation(server, bandit):
+    serve(bandit, rows=2)
+    server.advance(300)
+    serve(bandit, rate=0, rows=200)
+    assert warnings(bandit) == set()
+
+
+def test_rewards_that_stopped_before_the_history_begins(server, bandit):
+    serve(bandit)
+    for _ in range(2):
+        server.advance(50 * 24 * HOUR)
+        serve(bandit, rate=0, rows=2000)
+    assert warnings(bandit) == {"rewards_stopped"}
+
+
+def test_no_rewards_though_every_arm_that_was_shown_is_forgotten(bandit):
+    serve(bandit, rate=0, rows=2000)
+    bandit.forget_arms(["a", "b"])
+    assert warnings(bandit) == {"no_rewards"}
+
+
+def test_history_of_clicks_alone_is_noticed(bandit):
+    bandit.record([None] * 2, ["a", "b"], [300, 200], [300, 200])
+    assert warnings(bandit) == {"only_clicks"}
+
+
+def test_a_prior_matters_again_once_the_evidence_has_decayed(server, client):
+    bandit = client.create_bandit("feed", ["a", "b"], half_life=HOUR)
+    bandit.record([None] * 2, ["a", "b"], [100_000] * 2, [1000] * 2)
+    assert warnings(bandit) == set()
+    server.advance(9 * HOUR)
+    assert warnings(bandit) == {"prior_far"}
+
+
+@pytest.mark.parametrize(("rewarded", "side"), [(True, "control"), (False, "explored")])
+def test_a_window_does_not_hide_a_side_whose_rewards_are_never_sent(server, client, rewarded, side):
+    bandit = client.create_bandit("feed", ["a"], exploration_ratio=0.5, attribution_window=60)
+    batch = bandit.select_batch([None] * 2000)
+    bandit.update_batch(np.array(batch.ids)[np.array(batch.explored) == rewarded][:300].tolist(), 1)
+    server.advance(70)
+    (warning,) = (each for each in bandit.analysis().findings if each.warning)
+    assert (warning.code, warning.title) == ("one_sided", f"The {side} side has no rewards")

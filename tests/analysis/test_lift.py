@@ -111,3 +111,19 @@ def test_a_control_group_that_is_half_reported_withholds_the_lift(client):
     analysis = bandit.analysis()
     assert analysis.summary.lift.lift is None
     assert {"lift_withheld", "sample_ratio"} <= set(codes(analysis))
+
+
+@pytest.mark.parametrize("ratio", [0, 1])
+@pytest.mark.parametrize("rows", [20, 6000])
+def test_waiting_is_not_advised_while_everyone_is_on_one_side(client, ratio, rows):
+    bandit = client.create_bandit("b", ["a"], exploration_ratio=0.5)
+    play(bandit, np.random.default_rng(0), lambda *_: 0.3, rows=rows)
+    bandit.configure(exploration_ratio=ratio)
+    (answer,) = (each for each in bandit.analysis().findings if each.code.startswith("lift"))
+    assert f"exploration_ratio is {ratio}" in answer.advice
+
+
+def test_a_bandit_that_decides_nothing_says_why_it_has_no_outcomes(client):
+    bandit = client.create_bandit("b", ["a"], exploration_ratio=0)
+    play(bandit, np.random.default_rng(0), lambda *_: 0.3, rows=100)
+    assert "control group" in bandit.analysis().findings[0].detail

@@ -113,3 +113,46 @@ def test_an_arm_that_left_the_pool_keeps_its_counts_and_cannot_lead(client):
     analysis = bandit.analysis()
     assert analysis.buckets[0].leader == analysis.summary.overall_leader == "arm1"
     assert (analysis.cells[2].arm, analysis.cells[2].successes) == ("arm0", 500)
+
+
+@pytest.mark.parametrize(
+    ("trials", "successes"),
+    [
+        ([[100_000, 1]], [[5000, 1]]),
+        ([[100_000, 1]], [[95_000, 0]]),
+        ([[100_000, 30]] * 3, [[200, 1], [200, 1], [200, 0]]),
+    ],
+)
+def test_an_outcome_or_two_make_no_overall_winner(client, trials, successes):
+    analysis = with_counts(client, trials, successes).analysis()
+    assert not analysis.summary.overall_settled
+    assert not announced(analysis)
+
+
+@pytest.mark.parametrize("trials", [0, 1])
+def test_no_arm_is_best_overall_while_a_rival_is_all_but_untried(client, trials):
+    assert not announced(with_counts(client, [[1000, 1000, trials]], [[300, 100, 0]]).analysis())
+
+
+def test_thin_segments_together_can_have_an_overall_winner(client):
+    successes = np.random.default_rng(0).binomial(4, [0.08, 0.04, 0.04], (1000, 3))
+    answer = with_counts(client, 4, successes).analysis().findings[0]
+    assert (answer.code, answer.title[:6]) == ("overall_winner", "“arm0”")
+
+
+def test_an_arm_that_wins_everywhere_does_not_differ_from_a_thin_lucky_one(client):
+    trials, successes = [[50_000, 5000, 3]] * 2, [[5000, 100, 1]] * 2
+    analysis = with_counts(client, trials, successes, prior=Prior(2, 98)).analysis()
+    assert (analysis.summary.overall_leader, analysis.summary.differing) == ("arm0", 0)
+    assert analysis.findings[0].title == "“arm0” wins in both segments"
+
+
+@pytest.mark.parametrize(
+    ("retired", "title"),
+    [(["arm0"], "“arm1” is the only arm in the pool"), (["arm0", "arm1"], "No arm is in the pool")],
+)
+def test_a_pool_with_nothing_to_compare_is_not_told_to_keep_running(client, retired, title):
+    bandit = with_counts(client, 1000, [[500, 300]])
+    bandit.retire_arms(retired)
+    answer = bandit.analysis().findings[0]
+    assert (answer.code, answer.title) == ("no_contest", title)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from betabucket import Hashed
+from betabucket import Hashed, Segments
 from betabucket_cli.console import CommandError
 from betabucket_cli.main import app
 
@@ -98,6 +98,16 @@ def test_names_stay_text(client, report, view):
 def test_an_empty_bandit_has_a_page(client, report, view):
     client.create_bandit("new", ["a"])
     assert view(report("new")).inner_text("h1") == "There are no outcomes yet"
+
+
+def test_segments_with_no_arms_have_a_page(client, report, view):
+    client.create_bandit("new", buckets=Segments(["x", "y"]))
+    assert view(report("new")).inner_text("#verdict") == "There are no arms to compare here."
+
+
+def test_a_lone_arm_is_not_said_to_lead(client, report, view):
+    client.create_bandit("lone", ["a"]).record([None], ["a"], [1000], [100])
+    assert view(report("lone")).inner_text("#verdict") == "“a” has no rival here."
 
 
 def test_a_file_that_is_no_page_is_left_alone(run, tmp_path):

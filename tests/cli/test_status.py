@@ -84,3 +84,10 @@ def test_watching_follows_the_bandit_until_ctrl_c(status, feed, monkeypatch):
     monkeypatch.setattr(status_command, "sleep", rest)
     lines = status("feed", "--watch", "--json").splitlines()
     assert [json.loads(line)["summary"]["trials"] for line in lines] == [4000, 4001, 4002]
+
+
+def test_an_arm_with_no_rival_is_not_said_to_lead(status, feed):
+    feed.retire_arms(["sport"])
+    assert "“news” has no rival here" in status("feed", "--segment", "new")
+    feed.retire_arms(["news"])
+    assert "no arms to compare" in status("feed", "--segment", "new")

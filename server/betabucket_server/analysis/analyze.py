@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betabucket_server.analysis import pool
-from betabucket_server.analysis.answers import answers
+from betabucket_server.analysis.answers import Standing, answers
 from betabucket_server.analysis.cells import MOST_PER_BUCKET, CellTable, contest, tabulate
 from betabucket_server.analysis.courtesy import slices, steps
 from betabucket_server.analysis.faults import Symptoms, faults
@@ -27,7 +27,7 @@ from betabucket_server.analysis.survey import Survey, bucket_keys, survey
 from betabucket_server.analysis.verdicts import Verdicts
 from betabucket_server.model.arrays import Flags, Ints
 from betabucket_server.model.buckets import Hashed
-from betabucket_server.model.cells import PENDING, TRIALS
+from betabucket_server.model.cells import PENDING, TRIALS, WEIGHED_TRIALS
 from betabucket_server.model.errors import Invalid, NotFound, quoted
 from betabucket_server.model.ledger import Status
 from betabucket_server.service.columns import Contexts, locate
@@ -70,7 +70,11 @@ def analyze(live: LiveBandit, context: Contexts | None = None, busiest: int = 0)
 
     rule, outcomes = reader.bandit.definition.buckets, reader.bandit.outcomes
     table, traffic = reader.arms[reader.exists], found.totals[TRIALS] + found.totals[PENDING]
-    leader = found.overall_leader
+    leader, winners = found.overall_leader, np.unique(verdicts.leaders[settled | differing])
+    most = traffic[settled].sum() > traffic.sum() / 2
+    if most and len(winners) == 1 and not found.overall_settled:
+        # The only arm to have won anywhere, and most traffic at that, outranks a thin, lucky one.
+        leader, differing = int(winners[0]), np.zeros_like(differing)
     sweeps = bool(len(keys) and np.all((settled & (verdicts.leaders == leader))[counted]))
     trials, successes, pending = found.totals[TRIALS:].sum(axis=1).tolist()
     summary = Summary(
@@ -99,16 +103,21 @@ def analyze(live: LiveBandit, context: Contexts | None = None, busiest: int = 0)
         timeline,
         reader.settings,
         noun="bucket" if isinstance(rule, Hashed) else "segment",
-        cells=int(found.contenders[traffic > 0].sum()),
+        trials_per_cell=float(found.totals[WEIGHED_TRIALS].sum())
+        / max(int(found.contenders[traffic > 0].sum()), 1),
         first_shown_at=float(table["first_shown_at"].min(initial=math.inf)),
         last_reward_at=outcomes.last_reward_at,
         collisions=live.context_samples.collisions(),
     )
+    likely = verdicts.likely(~found.starved & ~settled)
+    pool_names = reader.arm_names[np.flatnonzero(reader.active)].tolist()
+    standing = Standing(
+        summary, arms, pool_names, symptoms.noun, likely, reader.settings.exploration_ratio
+    )
     whole = chosen is not None or len(listed) == len(keys)
     return Analysis(
         summary,
-        answers(summary, arms, symptoms.noun, verdicts.likely(~found.starved & ~settled))
-        + faults(symptoms),
+        answers(standing) + faults(symptoms),
         arms,
         _buckets(live, reader, found, listed, verdicts, (settled, differing), lifts),
         cells,

@@ -1,28 +1,57 @@
 """The answers, in plain words: who wins where, and whether exploring paid."""
 
+from dataclasses import dataclass
+
 from betabucket_server.analysis.figures import ArmFigures, Finding, Summary
 from betabucket_server.analysis.lift import FEWEST_GROUPS
 from betabucket_server.analysis.wording import counted, percent
 
 
-def answers(summary: Summary, arms: list[ArmFigures], noun: str, likely: int) -> list[Finding]:
-    """`noun` is what this bandit's buckets are called; `likely` counts those all but settled."""
-    found = (_winners(summary, arms, noun, likely), _differences(summary, noun), _lift(summary))
+@dataclass(slots=True)
+class Standing:
+    summary: Summary
+    arms: list[ArmFigures]
+    pool: list[str]  # the active arms
+    noun: str  # for a bucket
+    likely: int  # buckets that are all but settled
+    exploration_ratio: float
+
+
+def answers(standing: Standing) -> list[Finding]:
+    summary = standing.summary
+    found = (
+        _winners(standing) if summary.trials else _no_data(standing),
+        _differences(summary, standing.noun),
+        _lift(summary, standing.exploration_ratio),
+    )
     return [Finding(*parts, warning=False) for parts in found if parts]
 
 
 Parts = tuple[str, str, str, str]
 
 
-def _winners(summary: Summary, arms: list[ArmFigures], noun: str, likely: int) -> Parts:
-    if not summary.trials:
-        waiting = f"{counted(summary.pending, 'decision')} will count when their window closes."
-        detail = waiting if summary.pending else "No trial has been counted."
-        return "no_data", "There are no outcomes yet", detail, "Report rewards, or import history."
+def _no_data(standing: Standing) -> Parts:
+    detail, advice = "No trial has been counted.", "Report rewards, or import history."
+    if pending := standing.summary.pending:
+        detail = f"{counted(pending, 'decision')} will count when their window closes."
+    elif not standing.pool:
+        detail, advice = "No arm is in the pool.", "Add arms, or import history."
+    elif not standing.exploration_ratio:
+        detail = "Everyone is in the control group, which teaches the bandit nothing."
+        advice = "Raise exploration_ratio above 0."
+    return "no_data", "There are no outcomes yet", detail, advice
+
+
+def _winners(standing: Standing) -> Parts:
+    summary, noun, likely, pool = standing.summary, standing.noun, standing.likely, standing.pool
     basis = (
         f"This rests on {counted(summary.trials, 'trial')}, "
         f"at a reward rate of {percent(summary.successes / summary.trials)}."
     )
+    if len(pool) < 2:
+        title = f"“{pool[0]}” is the only arm in the pool" if pool else "No arm is in the pool"
+        detail = f"Only active arms are compared, so none can win. {basis}"
+        return "no_contest", title, detail, "Add or resume arms."
     spread = _unsettled(summary, noun)
     if likely and summary.settled:
         spread += f"In {likely:,} of those the leader is over 95% likely, but could be lucky. "
@@ -40,7 +69,7 @@ def _winners(summary: Summary, arms: list[ArmFigures], noun: str, likely: int) -
         advice = "Keep it running, and do not act on the leaders."
         return "no_winner", "There is no clear winner yet", detail, advice
 
-    top = max(arms, key=lambda arm: arm.wins)
+    top = max(standing.arms, key=lambda arm: arm.wins)
     where = f"{summary.settled:,} of {counted(summary.buckets, noun)}"
     if summary.settled == summary.buckets:
         where = f"all {summary.buckets:,} {noun}s" if summary.buckets > 2 else f"both {noun}s"
@@ -82,7 +111,7 @@ def _differences(summary: Summary, noun: str) -> Parts | None:
     )
 
 
-def _lift(summary: Summary) -> Parts:
+def _lift(summary: Summary, exploration_ratio: float) -> Parts:
     lift, ratio = summary.lift, summary.sample_ratio
     if lift is None or ratio is None:
         return (
@@ -95,6 +124,9 @@ def _lift(summary: Summary) -> Parts:
     if ratio.mismatch:
         detail = f"The {sides} are not in the configured ratio, so they cannot be compared."
         return "lift_withheld", "Lift cannot be judged", detail, "Mend the control group first."
+    stalled = None
+    if exploration_ratio in (0, 1):
+        stalled = f"While exploration_ratio is {exploration_ratio:.0f}, nothing more is compared."
     if lift.lift is None or lift.low is None or lift.high is None:
         detail = (
             f"So far there are {sides}. Each side needs rewards from {FEWEST_GROUPS} users or more."
@@ -103,7 +135,7 @@ def _lift(summary: Summary) -> Parts:
             "lift_unknown",
             "It is too early to say if exploring pays",
             detail,
-            "Keep it running.",
+            stalled or "Keep it running.",
         )
     detail = (
         f"The lift is {percent(lift.lift, '+')} (95% interval {percent(lift.low, '+')} to "
@@ -111,11 +143,12 @@ def _lift(summary: Summary) -> Parts:
         f"against {percent(lift.control_rate or 0)}, over {sides}."
     )
     if not lift.credible:
-        advice = "Keep it running: a verdict needs 99% confidence."
+        advice = stalled or "Keep it running: a verdict needs 99% confidence."
         return "lift_unclear", "Exploring and control are too close to call", detail, advice
     if lift.lift > 0:
         title = f"Exploring paid: {percent(lift.lift)} more reward than control"
-        return "lift_positive", title, detail, "Raise exploration_ratio, keeping a small control."
+        advice = stalled or "Raise exploration_ratio, keeping a small control."
+        return "lift_positive", title, detail, advice
     title = f"Exploring has cost {percent(-lift.lift)} of the reward"
     advice = "Add what the control group gets as an arm, or lower exploration_ratio."
     return "lift_negative", title, detail, advice

@@ -1,5 +1,6 @@
 """Signs that something is broken, each with what to do about it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,7 +12,9 @@ from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.settings import Settings
 
 _ENOUGH = 20  # events, for their absence or excess to be no accident
+_DROUGHT = 2000  # trials with no reward, where no rate is known to expect
 _HOUR = 3600
+_CHECK_UPDATES = "Check that traffic still arrives, and that whatever calls update is running."
 
 
 @dataclass(slots=True)
@@ -20,26 +23,28 @@ class Symptoms:
     timeline: Timeline
     settings: Settings
     noun: str  # for a bucket
-    cells: int  # that are compared
+    trials_per_cell: float  # of those compared, after decay
     first_shown_at: float
     last_reward_at: float | None
     collisions: tuple[int, int]
 
 
 def faults(seen: Symptoms) -> list[Finding]:
-    if clicks := list(
-        _only_clicks(seen)
-    ):  # Every rate is then wrong, and says nothing of the prior.
-        checks = (_sample_ratio, _rewards_stopped, _lost_updates)
-        return clicks + [finding for check in checks for finding in check(seen)]
-    others = (_sample_ratio, _rewards_stopped, _lost_updates, _far_prior, _starved, _collisions)
-    return [finding for check in others for finding in check(seen)]
+    clicks = list(_only_clicks(seen))
+    checks = [_sample_ratio, _one_sided, _no_rewards, _rewards_stopped, _lost_updates]
+    if not clicks:  # Or every rate is wrong, and there is no point in tuning.
+        checks += [_far_prior, _starved, _collisions]
+    return clicks + [finding for check in checks for finding in check(seen)]
 
 
 def _only_clicks(seen: Symptoms) -> Iterator[Finding]:
     # The latest decisions are judged, so that history cannot hide it and a repair clears it.
     trials, successes = np.cumsum([seen.timeline.trials[::-1], seen.timeline.successes[::-1]], 1)
-    if seen.settings.silence_fails or not len(trials) or trials[-1] < _ENOUGH:
+    if not len(trials):  # All is recorded history, which no window completes.
+        trials, successes = np.array([[seen.summary.trials], [seen.summary.successes]])
+    elif seen.settings.silence_fails:
+        return
+    if trials[-1] < _ENOUGH:
         return
     latest = min(int(np.searchsorted(trials, 25 * _ENOUGH)), len(trials) - 1)
     if successes[latest] >= 0.995 * trials[latest]:
@@ -47,8 +52,10 @@ def _only_clicks(seen: Symptoms) -> Iterator[Finding]:
             "only_clicks",
             "Only successes are being reported",
             f"{successes[latest]:,.0f} of the last {counted(trials[latest], 'outcome')} were "
-            "rewards. A decision never updated counts as nothing, so every arm looks perfect.",
-            'Set attribution_window with silence="failure", or send update(id, 0) on display.',
+            "rewards. A miss that is not reported counts as nothing, so every arm looks perfect.",
+            'Set attribution_window with silence="failure", or send update(id, 0) on display.'
+            if seen.timeline.starts
+            else "Record or import the showings that had no reward too.",
         )
 
 
@@ -72,30 +79,55 @@ def _sample_ratio(seen: Symptoms) -> Iterator[Finding]:
     )
 
 
+def _one_sided(seen: Symptoms) -> Iterator[Finding]:
+    """A window counts both sides' trials by itself, so the sample ratio cannot show this."""
+    lift = seen.summary.lift
+    if lift is None or lift.explored_rate is None or lift.control_rate is None:
+        return
+    rate = max(lift.explored_rate, lift.control_rate)
+    enough = rate * min(lift.explored_trials, lift.control_trials) >= 2 * _ENOUGH
+    if enough and not min(lift.explored_rate, lift.control_rate):
+        yield Finding(
+            "one_sided",
+            f"The {'control' if lift.explored_rate else 'explored'} side has no rewards",
+            f"The other side has a reward rate of {percent(rate)}. No lift is claimed.",
+            "Report rewards in the same way, whether or not a decision has explored=False.",
+        )
+
+
+def _no_rewards(seen: Symptoms) -> Iterator[Finding]:
+    if seen.last_reward_at is not None:
+        return
+    trials, waited = sum(seen.timeline.trials), seen.summary.made_at - seen.first_shown_at
+    if trials >= _DROUGHT:
+        detail = f"There have been {counted(trials, 'trial')} without a reward."
+    elif not trials and waited > _HOUR + (seen.settings.attribution_window or 0):
+        detail = f"The first was made {duration(waited)} ago, and none has had an update."
+    else:
+        return
+    yield Finding("no_rewards", "No decision has ever been rewarded", detail, _CHECK_UPDATES)
+
+
 def _rewards_stopped(seen: Symptoms) -> Iterator[Finding]:
-    timeline, last, now = seen.timeline, seen.last_reward_at, seen.summary.made_at
+    timeline, last = seen.timeline, seen.last_reward_at
+    if last is None:
+        return
     starts, trials, successes = map(
         np.array, (timeline.starts, timeline.trials, timeline.successes)
     )
-    window = seen.settings.attribution_window or 0
-    advice = "Check that traffic still arrives, and that whatever calls update is running."
-    if last is None:
-        waited = now - seen.first_shown_at
-        if trials.sum() >= 100 * _ENOUGH or (waited > _HOUR + window and not trials.any()):
-            detail = f"Arms have been served for {duration(waited)} without one."
-            yield Finding("no_rewards", "No reward has ever arrived", detail, advice)
-        return
-    if successes.sum() < _ENOUGH:
-        return
-    since = starts > last + 1.05 * window
-    expected = trials[since].sum() * successes.sum() / max(trials[~since].sum(), 1)
+    since = starts > last + 1.05 * (seen.settings.attribution_window or 0)
+    rewards, unrewarded, silence = successes.sum(), trials[since].sum(), seen.summary.made_at - last
+    odds = unrewarded / max(trials[~since].sum(), 1)
+    # The chance that every reward would come before those trials allows for there being few.
+    barren = rewards * math.log1p(odds) > -math.log(1e-6) and rewards * odds >= _ENOUGH
+    long_barren = not rewards and unrewarded >= _DROUGHT
     # A lull no longer than those before it, such as the night's, is no alarm.
     usual = np.diff(starts[successes > 0]).max(initial=timeline.width)
-    if expected >= _ENOUGH or now - last > max(3 * usual, _HOUR):
-        detail = f"The last came {duration(now - last)} ago."
-        if expected >= 1:
-            detail += f" The trials since should have had about {expected:,.0f}."
-        yield Finding("rewards_stopped", "Rewards have stopped", detail, advice)
+    if barren or long_barren or (rewards >= _ENOUGH and silence > max(3 * usual, _HOUR)):
+        detail = f"The last came {duration(silence)} ago."
+        if rewards * odds >= 1:
+            detail += f" The trials since should have had about {rewards * odds:,.0f}."
+        yield Finding("rewards_stopped", "Rewards have stopped", detail, _CHECK_UPDATES)
 
 
 def _lost_updates(seen: Symptoms) -> Iterator[Finding]:
@@ -131,7 +163,7 @@ def _far_prior(seen: Symptoms) -> Iterator[Finding]:
     odds = mean / (1 - mean) * (1 - rate) / rate
     ruled_out = not 0.005 < betainc(prior.alpha, prior.beta, rate) < 0.995
     far = not 1 / 5 < odds < 5 or (ruled_out and not 2 / 3 < odds < 3 / 2)
-    pull = abs(mean - rate) * strength / (strength + trials / max(seen.cells, 1))
+    pull = abs(mean - rate) * strength / (strength + seen.trials_per_cell)
     if far and pull > 0.1 * rarer:  # Where the cells have outgrown it, it no longer matters.
         yield Finding(
             "prior_far",
@@ -145,11 +177,12 @@ def _far_prior(seen: Symptoms) -> Iterator[Finding]:
 def _starved(seen: Symptoms) -> Iterator[Finding]:
     summary = seen.summary
     if summary.trials and summary.starved > max(summary.buckets / 2, 1):
+        share = "" if seen.settings.prior.learned else ", or let them share with Prior.learned()"
         yield Finding(
             "starved",
             f"Most {seen.noun}s are starved",
             f"{summary.starved:,} of {summary.buckets:,} have too little data to compare arms.",
-            f"Use fewer {seen.noun}s or fewer arms, or let them share with Prior.learned().",
+            f"Use fewer {seen.noun}s or fewer arms{share}.",
         )
 
 

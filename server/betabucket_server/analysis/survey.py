@@ -19,6 +19,7 @@ from betabucket_server.model.cells import (
 
 # A bucket is starved until it has, for each arm, this many trials and one of the rarer outcome.
 TRIALS_PER_ARM = 10
+_PULL = 2  # towards a bucket's rate, worth about this many of the rarer outcome
 
 
 @dataclass(slots=True)
@@ -47,7 +48,7 @@ def bucket_keys(reader: Reader) -> tuple[Ints, Ints]:
 
 def survey(reader: Reader, keys: Ints) -> Survey:
     totals, contenders = np.zeros((PENDING + 1, len(keys))), np.zeros(len(keys), np.int64)
-    lengths, edges = reader.lengths(keys), np.zeros((2, len(reader.arms)))
+    lengths, edges = reader.lengths(keys), np.zeros((3, len(reader.arms)))
     for step in steps(lengths):
         block = reader.cells(keys[step])
         totals[:, step] = [block.sums(plane) for plane in block.values]
@@ -69,7 +70,7 @@ def survey(reader: Reader, keys: Ints) -> Survey:
         np.maximum(contenders, lengths)[order],
         starved[order],
         rates,
-        *_overall_leader(reader, rates, edges[1] / weight**2),
+        *_overall_leader(reader, rates, (edges[1] + edges[2]) / weight**2),
     )
 
 
@@ -77,15 +78,17 @@ def _add_edges(edges: Floats, block: Block, totals: Floats) -> None:
     """Add each arm's edge over its buckets' own rates, weighted by their traffic, and its variance.
 
     Pooled counts would crown whichever arm is served where rewards are easy. A thin cell is pulled
-    towards its bucket's rate.
+    towards its bucket's rate. The third row is the doubt that this leaves in the arm's weightiest
+    cell; without it, one lucky click at a rate of 1% would be ten standard errors.
     """
     traffic = totals[WEIGHED_TRIALS]
     rates = totals[WEIGHED_SUCCESSES] / np.maximum(traffic, 1e-300)
     rate, spread = rates[block.owners], (rates * (1 - rates))[block.owners]
     trials, successes = block.values[WEIGHED_TRIALS], block.values[WEIGHED_SUCCESSES]
-    weights = traffic[block.owners] * spread / (trials * spread + 2)
+    weights = traffic[block.owners] * spread / (trials * spread + _PULL)
     np.add.at(edges[0], block.arms, weights * (successes - trials * rate))
     np.add.at(edges[1], block.arms, weights**2 * trials * spread)
+    np.maximum.at(edges[2], block.arms, weights**2 * _PULL)
 
 
 def _overall_leader(reader: Reader, rates: Floats, variances: Floats) -> tuple[int | None, bool]:
@@ -96,4 +99,5 @@ def _overall_leader(reader: Reader, rates: Floats, variances: Floats) -> tuple[i
     rivals = arms[arms != leader]
     errors = np.sqrt(variances[leader] + variances[rivals] + 1e-300)
     closest = ndtr((rates[rivals] - rates[leader]) / errors).max(initial=0.0)
-    return leader, bool(len(rivals) and len(arms) * closest < FALSE_ALARMS / 4)
+    all_tried = len(arms) == np.count_nonzero(reader.active)
+    return leader, bool(all_tried and len(rivals) and len(arms) * closest < FALSE_ALARMS / 4)

@@ -122,7 +122,9 @@ function drawBucketTable() {
   });
 }
 
-function verdict(bucket) {
+function verdict(bucket, cells) {
+  const compared = cells.filter((cell) => cell.probability_best !== null);
+  if (compared.length < 2) return compared.length ? `“${compared[0].arm}” has no rival here.` : "There are no arms to compare here.";
   const basis = `${whole(bucket.trials)} trial${bucket.trials === 1 ? "" : "s"}`;
   if (isStarved(bucket) || bucket.leader === null) {
     return `With ${basis} there is too little data to compare the arms. The estimates below are mostly the prior.`;
@@ -159,7 +161,7 @@ function drawDetail() {
   const cells = all.slice(0, LISTED_ARMS), curved = cells.slice(0, CURVES);
   const colours = coloursOf(curved.map((cell) => cell.arm));
   byId("detail-title").replaceChildren(`${Noun} `, named(bucket.bucket));
-  byId("verdict").textContent = verdict(bucket);
+  byId("verdict").textContent = verdict(bucket, all);
   byId("contexts").replaceChildren(...bucket.contexts.map((seen) => element("li", ["Seen here: ", named(seen)])));
 
   const interval = (cell) => `${percent(cell.low)} to ${percent(cell.high)}`;
