@@ -1,5 +1,6 @@
 """The terminal. Markup is off, so that users' names are printed as they are."""
 
+import re
 from typing import Annotated
 
 import typer
@@ -9,6 +10,8 @@ from rich.text import Text
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
+_STEERING = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 
 
@@ -17,11 +20,8 @@ class CommandError(Exception):
 
 
 def printable(text: str) -> str:
-    """Spell out the control characters that would otherwise steer the terminal."""
-    return "".join(
-        ascii(letter)[1:-1] if letter < " " or "\x7f" <= letter <= "\x9f" else letter
-        for letter in text
-    )
+    """Spell out the control characters that would otherwise steer the terminal or reverse text."""
+    return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def print_error(message: str) -> None:
