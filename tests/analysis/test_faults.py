@@ -158,3 +158,18 @@ def test_a_window_does_not_hide_a_side_whose_rewards_are_never_sent(server, clie
     server.advance(70)
     (warning,) = (each for each in bandit.analysis().findings if each.warning)
     assert (warning.code, warning.title) == ("one_sided", f"The {side} side has no rewards")
+
+
+def test_windows_that_close_late_are_not_rewards_that_stopped(server, client):
+    bandit = client.create_bandit("feed", ["a", "b"], attribution_window=60)
+    for wait in (70, 600):
+        serve(bandit)
+        server.advance(wait)
+    assert warnings(bandit) == set()
+
+
+def test_lists_whose_pages_are_rewarded_but_whose_arms_never_are(server, client):
+    bandit = client.create_bandit("feed", ["a", "b"], attribution_window=60)
+    bandit.update_batch([each.page_id for each in bandit.select_top_batch([None] * 1000, 2)], 1)
+    server.advance(70)
+    assert warnings(bandit) == {"no_rewards"}

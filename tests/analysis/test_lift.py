@@ -127,3 +127,15 @@ def test_a_bandit_that_decides_nothing_says_why_it_has_no_outcomes(client):
     bandit = client.create_bandit("b", ["a"], exploration_ratio=0)
     play(bandit, np.random.default_rng(0), lambda *_: 0.3, rows=100)
     assert "control group" in bandit.analysis().findings[0].detail
+
+
+def test_lists_are_compared_by_their_pages_and_the_answer_says_so(client):
+    bandit = client.create_bandit("b", ["a", "b", "c"], exploration_ratio=0.5)
+    lists = list(bandit.select_top_batch([None] * 2000, 2))
+    bandit.update_batch([id_ for each in lists for id_ in each.ids], 0.5)
+    assert "page_id" in bandit.analysis().findings[1].advice
+
+    bandit.update_batch([each.page_id for each in lists], np.arange(2000) % 2)
+    lift = bandit.analysis().summary.lift
+    assert lift.explored_trials + lift.control_trials == 2000
+    assert lift.low < 0 < lift.high

@@ -95,6 +95,24 @@ def test_names_stay_text(client, report, view):
     assert page.locator("main :is(a, b)").count() == 0
 
 
+def test_a_name_cannot_reverse_the_sentence_around_it(client, report, view):
+    arms = ["a\u202eb", "c"]
+    client.create_bandit("odd", arms).record([None] * 2, arms, [1000] * 2, [500, 9])
+    page = view(report("odd"))
+    for place in ("h1", "#verdict"):
+        assert page.inner_text(place).startswith("“a\\u202eb” wins")
+
+
+def test_an_arm_that_has_left_is_mentioned_and_keeps_its_column(client, report, view):
+    arms = [f"arm{n}" for n in range(30)]
+    bandit = client.create_bandit("feed", arms)
+    bandit.record([None] * 30, arms, [9000] + [1000] * 29, [3000] + [50] * 29)
+    bandit.retire_arms(["arm0"])
+    page = view(report("feed"))
+    assert "leave out 1 arm not in the pool" in page.inner_text(".lede")
+    assert "arm0" in page.locator("#heat-map .xtick").all_text_contents()
+
+
 def test_an_empty_bandit_has_a_page(client, report, view):
     client.create_bandit("new", ["a"])
     assert view(report("new")).inner_text("h1") == "There are no outcomes yet"
@@ -102,7 +120,9 @@ def test_an_empty_bandit_has_a_page(client, report, view):
 
 def test_segments_with_no_arms_have_a_page(client, report, view):
     client.create_bandit("new", buckets=Segments(["x", "y"]))
-    assert view(report("new")).inner_text("#verdict") == "There are no arms to compare here."
+    page = view(report("new"))
+    assert page.inner_text("#verdict") == "There are no arms to compare here."
+    assert page.is_hidden("#curves")
 
 
 def test_a_lone_arm_is_not_said_to_lead(client, report, view):

@@ -67,11 +67,11 @@ def test_a_hash_bucket_is_named_by_number(status, client):
 
 
 def test_names_stay_text(status, client):
-    name = "[red]\x1b[2J新"
+    name = "[red]\x1b[2J新\u202e"
     bandit = client.create_bandit("odd", [name, "b"])
     bandit.record([name, name, "other"], [name, "b", "b"], [1000, 1000, 1], [500, 100, 0])
     for text in (status("odd"), status("odd", "--segment", name)):
-        assert "\x1b" not in text
+        assert not {"\x1b", "\u202e"} & set(text)
         assert text.count("[red]\\x1b[2J新") >= 3
 
 
@@ -91,3 +91,9 @@ def test_an_arm_with_no_rival_is_not_said_to_lead(status, feed):
     assert "“news” has no rival here" in status("feed", "--segment", "new")
     feed.retire_arms(["news"])
     assert "no arms to compare" in status("feed", "--segment", "new")
+
+
+def test_data_that_has_decayed_is_said_to_be_old(server, status, feed):
+    feed.configure(half_life=60)
+    server.advance(3600)
+    assert "too little recent data" in status("feed", "--segment", "new")

@@ -8,6 +8,7 @@ import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from betabucket import Analysis
+from betabucket_cli.console import printable
 from betabucket_cli.report import facts
 from betabucket_server.analysis.wording import percent
 
@@ -19,10 +20,11 @@ def render(analysis: Analysis) -> str:
     environment = Environment(
         loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters["percent"] = percent
+    environment.filters |= {"percent": percent, "printable": printable}
     assets = files(__package__) / "assets"
     noun = facts.bucket_noun(analysis)
     data = facts.as_data(analysis) | {"noun": noun, "cells": _cells(analysis)}
+    data["decays"] = analysis.bandit.settings.half_life is not None
     return environment.get_template("report.html").render(
         analysis=analysis,
         noun=noun,

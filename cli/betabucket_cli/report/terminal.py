@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from betabucket import Analysis, BucketStatus
-from betabucket.analysis import BucketFigures, Cells, Lift
+from betabucket.analysis import BucketFigures, Lift
 from betabucket_cli.console import printable
 from betabucket_cli.report import facts
 from betabucket_server.analysis.wording import percent
@@ -89,7 +89,7 @@ def _buckets(analysis: Analysis) -> Table:
 def bucket_view(analysis: Analysis) -> RenderableType:
     (bucket,) = analysis.buckets
     place = f"{analysis.bandit.name}, {facts.bucket_noun(analysis)} {bucket.bucket}"
-    lines = [Text(printable(place), "bold"), Text(printable(_verdict(bucket, analysis.cells)))]
+    lines = [Text(printable(place), "bold"), Text(printable(_verdict(bucket, analysis)))]
     if bucket.lift and bucket.lift.lift is not None:
         lift = f"{percent(bucket.lift.lift, '+')} (95% interval {facts.interval(bucket.lift)})"
         lines.append(Text(f"Lift over control: {lift}."))
@@ -98,8 +98,8 @@ def bucket_view(analysis: Analysis) -> RenderableType:
     return Group(*lines, "", _arms(analysis))
 
 
-def _verdict(bucket: BucketFigures, cells: Cells) -> str:
-    compared = [cell.arm for cell in cells if not math.isnan(cell.probability_best)]
+def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
+    compared = [cell.arm for cell in analysis.cells if not math.isnan(cell.probability_best)]
     if len(compared) < 2:
         return (
             f"“{compared[0]}” has no rival here."
@@ -107,14 +107,17 @@ def _verdict(bucket: BucketFigures, cells: Cells) -> str:
             else "There are no arms to compare here."
         )
     if bucket.status is BucketStatus.STARVED or bucket.leader is None:
-        return "There is too little data to compare the arms."
+        recent = "recent " if analysis.bandit.settings.half_life else ""
+        return f"There is too little {recent}data to compare the arms."
     if bucket.status is BucketStatus.SETTLED:
         return f"Settled: “{bucket.leader}” wins."
     return f"Still learning: “{bucket.leader}” leads, but not yet beyond chance."
 
 
 def _arms(analysis: Analysis) -> Table:
-    table = _table("Arm", ">Trials", ">Pending", ">Rate", ">95% interval", ">P(best)", ">Exp. loss")
+    table = _table(
+        "Arm", ">Trials", ">Pending", ">Estimate", ">95% interval", ">P(best)", ">Exp. loss"
+    )
     for cell in analysis.cells[:ARMS_SHOWN]:
         compared = not math.isnan(cell.probability_best)
         estimate = percent(cell.rate), f"{percent(cell.low)} to {percent(cell.high)}"

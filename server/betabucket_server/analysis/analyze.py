@@ -109,7 +109,7 @@ def analyze(live: LiveBandit, context: Contexts | None = None, busiest: int = 0)
         last_reward_at=outcomes.last_reward_at,
         collisions=live.context_samples.collisions(),
     )
-    likely = verdicts.likely(~found.starved & ~settled)
+    likely = verdicts.likely(~found.starved & ~settled & (found.contenders > 1))
     pool_names = reader.arm_names[np.flatnonzero(reader.active)].tolist()
     standing = Standing(
         summary, arms, pool_names, symptoms.noun, likely, reader.settings.exploration_ratio

@@ -52,6 +52,8 @@ def _winners(standing: Standing) -> Parts:
         title = f"“{pool[0]}” is the only arm in the pool" if pool else "No arm is in the pool"
         detail = f"Only active arms are compared, so none can win. {basis}"
         return "no_contest", title, detail, "Add or resume arms."
+    if gone := summary.arms - len(pool):
+        basis += f" The verdicts leave out {counted(gone, 'arm')} not in the pool."
     spread = _unsettled(summary, noun)
     if likely and summary.settled:
         spread += f"In {likely:,} of those the leader is over 95% likely, but could be lucky. "
@@ -131,12 +133,10 @@ def _lift(summary: Summary, exploration_ratio: float) -> Parts:
         detail = (
             f"So far there are {sides}. Each side needs rewards from {FEWEST_GROUPS} users or more."
         )
-        return (
-            "lift_unknown",
-            "It is too early to say if exploring pays",
-            detail,
-            stalled or "Keep it running.",
-        )
+        advice = "Keep it running."
+        if {lift.explored_rate, lift.control_rate} <= {None, 0, 1}:
+            advice += " Report both rewards and misses; a list is judged by its page_id alone."
+        return "lift_unknown", "It is too early to say if exploring pays", detail, stalled or advice
     detail = (
         f"The lift is {percent(lift.lift, '+')} (95% interval {percent(lift.low, '+')} to "
         f"{percent(lift.high, '+')}): a reward rate of {percent(lift.explored_rate or 0)} "

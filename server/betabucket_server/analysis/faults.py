@@ -96,12 +96,22 @@ def _one_sided(seen: Symptoms) -> Iterator[Finding]:
 
 
 def _no_rewards(seen: Symptoms) -> Iterator[Finding]:
-    if seen.last_reward_at is not None:
+    timeline, last = seen.timeline, seen.last_reward_at
+    trials, waited = sum(timeline.trials), seen.summary.made_at - seen.first_shown_at
+    window = seen.settings.attribution_window or 0
+    if last is not None:
+        barren = trials >= _DROUGHT and not any(timeline.successes)
+        if barren and last + window + _HOUR >= timeline.starts[0]:  # Or they have long stopped.
+            yield Finding(
+                "no_rewards",
+                "Rewards are not reaching the arms",
+                f"Pages or the control group are rewarded, but none of {trials:,.0f} trials was.",
+                "Update the id of each arm's decision, as well as a list's page_id.",
+            )
         return
-    trials, waited = sum(seen.timeline.trials), seen.summary.made_at - seen.first_shown_at
     if trials >= _DROUGHT:
         detail = f"There have been {counted(trials, 'trial')} without a reward."
-    elif not trials and waited > _HOUR + (seen.settings.attribution_window or 0):
+    elif not trials and waited > _HOUR + window:
         detail = f"The first was made {duration(waited)} ago, and none has had an update."
     else:
         return
@@ -116,6 +126,8 @@ def _rewards_stopped(seen: Symptoms) -> Iterator[Finding]:
         np.array, (timeline.starts, timeline.trials, timeline.successes)
     )
     since = starts > last + 1.05 * (seen.settings.attribution_window or 0)
+    # Windows that closed late, as after a restart, bring their rewards into a later bin.
+    since &= starts > starts[successes > 0].max(initial=0)
     rewards, unrewarded, silence = successes.sum(), trials[since].sum(), seen.summary.made_at - last
     odds = unrewarded / max(trials[~since].sum(), 1)
     # The chance that every reward would come before those trials allows for there being few.

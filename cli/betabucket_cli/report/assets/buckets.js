@@ -23,11 +23,12 @@ const observed = (each) => (each.trials ? each.successes / each.trials : null);
 const pageOfBuckets = () => view.matches.slice(view.first, view.first + PAGE);
 
 // The arms with the best claim on these rows: winners, then likely arms, then busy ones.
+// An arm that has left the pool has no chance, so its share of the trials stands in.
 function heatArms(buckets, rows) {
   const claims = new Map();
   rows.forEach((cells, row) => cells.forEach((cell) => {
     const bucket = buckets[row];
-    const likely = isStarved(bucket) ? 0 : cell.probability_best ?? 0;
+    const likely = isStarved(bucket) ? 0 : cell.probability_best ?? cell.trials / (bucket.trials + 1);
     const claim = 100 * isWinner(bucket, cell) + likely + cell.trials / (bucket.trials + 1) / 100;
     claims.set(cell.arm, (claims.get(cell.arm) ?? 0) + claim);
   }));
@@ -124,16 +125,16 @@ function drawBucketTable() {
 
 function verdict(bucket, cells) {
   const compared = cells.filter((cell) => cell.probability_best !== null);
-  if (compared.length < 2) return compared.length ? `“${compared[0].arm}” has no rival here.` : "There are no arms to compare here.";
+  if (compared.length < 2) return compared.length ? `${quoted(compared[0].arm)} has no rival here.` : "There are no arms to compare here.";
   const basis = `${whole(bucket.trials)} trial${bucket.trials === 1 ? "" : "s"}`;
   if (isStarved(bucket) || bucket.leader === null) {
-    return `With ${basis} there is too little data to compare the arms. The estimates below are mostly the prior.`;
+    return `With ${basis} there is too little ${data.decays ? "recent " : ""}data to compare the arms. The estimates below are mostly the prior.`;
   }
   const sure = `${chance(bucket.probability_best)} likely to be best after ${basis}`;
-  const differs = bucket.differs ? ` It credibly beats “${data.summary.overall_leader}”, the overall leader.` : "";
+  const differs = bucket.differs ? ` It credibly beats ${quoted(data.summary.overall_leader)}, the overall leader.` : "";
   return hasWinner(bucket)
-    ? `“${bucket.leader}” wins: it is ${sure}.${differs}`
-    : `“${bucket.leader}” leads, ${sure}, but a lead like that could still be chance.${differs}`;
+    ? `${quoted(bucket.leader)} wins: it is ${sure}.${differs}`
+    : `${quoted(bucket.leader)} leads, ${sure}, but a lead like that could still be chance.${differs}`;
 }
 
 // Each curve has points of its own, so that a sharp posterior beside a wide one stays smooth.
@@ -163,6 +164,7 @@ function drawDetail() {
   byId("detail-title").replaceChildren(`${Noun} `, named(bucket.bucket));
   byId("verdict").textContent = verdict(bucket, all);
   byId("contexts").replaceChildren(...bucket.contexts.map((seen) => element("li", ["Seen here: ", named(seen)])));
+  byId("posteriors").style.display = cells.length ? "" : "none";
 
   const interval = (cell) => `${percent(cell.low)} to ${percent(cell.high)}`;
   const height = Math.max(24 * cells.length + 40, 240);

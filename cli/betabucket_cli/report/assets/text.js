@@ -33,6 +33,8 @@ function element(tag, content, properties = {}) {
   made.append(...[content].flat());
   return made;
 }
+// Left in a sentence, these marks would reverse the words after the name.
+const quoted = (name) => `“${name.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `\\u${mark.charCodeAt().toString(16)}`)}”`;
 const named = (name) => element("bdi", String(name), { title: name });
 
 // A column is [heading, row => content, "text" if it is no number]. Returns the rows' elements.
