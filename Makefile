@@ -50,7 +50,7 @@ faults: .venv/with-test .venv/kernels
 # numba's cache misses a change in a kernel that another file calls, so start it afresh.
 .venv/kernels: .venv/installed $(wildcard server/betabucket_server/model/*.py)
 	find server -name '*.nb[ic]' -delete
-	$(BIN)/python -c 'from betabucket_server.service.warmup import warm_up; warm_up()'
+	$(BIN)/python -c 'from betabucket_server.rpc.warmup import warm_up; warm_up()'
 	touch $@
 
 # Generated code refuses a runtime older than its generator, so the generator is an old one.

@@ -11,9 +11,11 @@ from benchmarks.workload import BATCH, BUCKETS, SEGMENTS, Workload
 from betabucket import Client, Hashed
 from betabucket_cli.server_process import temporary_server
 from betabucket_server.model import events, snapshots
+from betabucket_server.model.arrays import NO_INTS
 from betabucket_server.model.bandit import Definition
 from betabucket_server.model.buckets import Segments
-from betabucket_server.model.selector import Request, Selector
+from betabucket_server.model.picking import Lists, Rows
+from betabucket_server.model.selector import NO_LISTS, Request, Selector
 from betabucket_server.model.settings import Settings
 
 # By arms: in process over NumPy, gRPC over NumPy, and gRPC over the faster library.
@@ -37,16 +39,26 @@ def vowpal_wabbit(load: Workload) -> Callable[[], object]:
     return lambda: [model.predict(f"| {segment}") for segment in load.next_segments()]
 
 
-def in_process(load: Workload, trained: bool = True) -> Callable[[], object]:
-    """The service's own model, decision ids and all."""
+def selector(load: Workload, trained: bool = True) -> Selector:
+    """The service's own model."""
     definition = Definition(Segments.declare(SEGMENTS), Settings(), 0.0, np.ones(2, np.uint64), 1)
     bandit = snapshots.create(definition, load.arms, tag=1)
     if trained:
         buckets, arms = np.divmod(np.arange(load.trials.size), load.arm_count)
         counts = load.trials.ravel().astype(float), load.successes.ravel().astype(float)
         bandit.apply(events.Recorded(0.0, "history", False, 0, buckets, arms, *counts))
-    selector = Selector(bandit, load.random)
-    return lambda: selector.select(Request(load.next_buckets()), 0.0)
+    return Selector(bandit, load.random)
+
+
+def arms_alone(load: Workload) -> Callable[[], object]:
+    """What NumPy does: from buckets' numbers to arms' numbers."""
+    pick, pool = selector(load).pick, Lists(np.arange(load.arm_count), NO_INTS)
+    return lambda: pick(Rows(load.next_buckets(), pool, NO_LISTS, NO_INTS, NO_INTS, 1), 0.0)
+
+
+def with_ids(load: Workload, trained: bool = True) -> Callable[[], object]:
+    select = selector(load, trained).select
+    return lambda: select(Request(load.next_buckets()), 0.0)
 
 
 def measure() -> Iterator[Figure]:
@@ -58,8 +70,9 @@ def measure() -> Iterator[Figure]:
                     "NumPy": load.numpy(),
                     "MABWiser": mabwiser(load),
                     "Vowpal Wabbit": vowpal_wabbit(load),
-                    "in process": in_process(load),
-                    "in process, no data": in_process(load, trained=False),
+                    "in process": arms_alone(load),
+                    "in process, with ids": with_ids(load),
+                    "in process, with ids, no data": with_ids(load, trained=False),
                     "over gRPC": load.select(load.bandit(client)),
                 }
             )
@@ -68,6 +81,7 @@ def measure() -> Iterator[Figure]:
             numpy, library = took["NumPy"], min(took["MABWiser"], took["Vowpal Wabbit"])
             local, remote = took["in process"], took["over gRPC"]
             yield Figure(f"{arms} arms: in process ÷ NumPy", numpy / local, "×", over_numpy)
+            yield Figure("… with ids", numpy / took["in process, with ids"], "×", over_numpy)
             yield Figure(f"{arms} arms: gRPC ÷ NumPy", numpy / remote, "×", remote_over_numpy)
             yield Figure(
                 f"{arms} arms: gRPC ÷ faster library", library / remote, "×", over_libraries

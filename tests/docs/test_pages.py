@@ -8,6 +8,7 @@ from tests.docs.pages import run_page
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
+    "README.md",
     "docs/howto/cold-start.md",
     "docs/howto/delayed-rewards.md",
     "docs/howto/existing-ranker.md",

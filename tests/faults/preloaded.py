@@ -2,6 +2,6 @@
 
 import betabucket_server.journal.valkey
 import betabucket_server.rpc.server  # noqa: F401
-from betabucket_server.service.warmup import warm_up
+from betabucket_server.rpc.warmup import warm_up
 
 warm_up()

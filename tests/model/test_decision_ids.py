@@ -20,6 +20,10 @@ def examples():
     return made
 
 
+def sealed(made):
+    return [row.tobytes().decode() for row in decisions.seal(made, SECRET)]
+
+
 def opened(texts, tags):
     words = decisions.unpack(decisions.id_rows(texts))
     claimed = decisions.claims(words)
@@ -30,19 +34,19 @@ def opened(texts, tags):
 
 def test_an_id_carries_its_decision_at_both_ends_of_every_range():
     made = examples()
-    texts = decisions.id_texts(decisions.seal(made, SECRET))
+    texts = sealed(made)
     assert opened(texts, made["tag"]).tolist() == made.tolist()
 
 
 def test_an_id_is_url_safe_base64_ending_in_standard_siphash():
-    text = decisions.id_texts(decisions.seal(examples(), SECRET))[0]
+    text = sealed(examples())[0]
     raw = base64.urlsafe_b64decode(text)
     message = raw[:24] + (12345).to_bytes(8, "little")
     assert raw[24:] == siphash24(message, key=SECRET.tobytes()).digest()[:6]
 
 
 def test_no_change_of_one_character_passes_the_check():
-    text = decisions.id_texts(decisions.seal(examples(), SECRET))[0]
+    text = sealed(examples())[0]
     altered = [
         text[:place] + letter + text[place + 1 :]
         for place in range(len(text))
@@ -53,5 +57,5 @@ def test_no_change_of_one_character_passes_the_check():
 
 
 def test_an_id_fails_once_its_numbers_have_other_holders():
-    texts = decisions.id_texts(decisions.seal(examples(), SECRET))
+    texts = sealed(examples())
     assert not opened(texts, 777)["tag"].any()

@@ -1,7 +1,11 @@
-"""Events and snapshots as bytes: MessagePack, with an array as [dtype, shape, contents]."""
+"""Events and snapshots as bytes: MessagePack, with an array as [dtype, shape, contents], in LZ4.
+
+Compressing a batch of ids takes far less time than writing the half of it that this saves.
+"""
 
 from typing import Any, TypeVar
 
+import lz4.block
 import msgspec
 import numpy as np
 
@@ -23,9 +27,17 @@ def _to_array(_: type, encoded: Any) -> Any:
     return np.frombuffer(contents, dtype).reshape(shape).copy()
 
 
-encode = msgspec.msgpack.Encoder(enc_hook=_from_array).encode
-decode_event = msgspec.msgpack.Decoder[Event](Event, dec_hook=_to_array).decode
+_encoder = msgspec.msgpack.Encoder(enc_hook=_from_array)
+_event_decoder = msgspec.msgpack.Decoder[Event](Event, dec_hook=_to_array)
+
+
+def encode(value: object) -> bytes:
+    return bytes(lz4.block.compress(_encoder.encode(value)))
+
+
+def decode_event(payload: bytes) -> Event:
+    return _event_decoder.decode(lz4.block.decompress(payload))
 
 
 def decode(payload: bytes, kind: type[Value]) -> Value:
-    return msgspec.msgpack.decode(payload, type=kind, dec_hook=_to_array)
+    return msgspec.msgpack.decode(lz4.block.decompress(payload), type=kind, dec_hook=_to_array)

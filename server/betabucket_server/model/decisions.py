@@ -37,17 +37,16 @@ DECISION = np.dtype(
     ]
 )
 
+# The records of the arms, the segments and the revisions.
+Tables = tuple[Records, Records, Records]
+
 _ALPHABET = np.frombuffer(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_", np.uint8
 ).copy()
 _DIGITS = np.full(256, 255, np.uint8)
 _DIGITS[_ALPHABET] = np.arange(64)
-_ONE_ID = np.dtype(f"V{ID_LENGTH}")
+_PAIRS = np.add.outer(_ALPHABET, _ALPHABET.astype(np.uint16) << 8).ravel()
 _MALFORMED = "?" * ID_LENGTH
-
-
-def id_texts(ids: Bytes) -> list[str]:
-    return list(map(bytes.decode, ids.view(_ONE_ID).ravel().tolist()))
 
 
 def id_rows(texts: Sequence[str]) -> Bytes:
@@ -115,16 +114,26 @@ def seal(decisions: Records, secret: Words) -> Bytes:
     for i in range(count):
         checks[i] = _check(secret, serials[i], moments[i], cells[i], checks[i])
 
-    ids = np.empty((count, ID_LENGTH), np.uint8)
-    words = np.empty(4, uint64)
-    raw = words.view(np.uint8)
+    pairs = np.empty((count, ID_LENGTH // 2), np.uint16)
     for row in range(count):
-        words[0], words[1], words[2], words[3] = serials[row], moments[row], cells[row], checks[row]
-        for group in range(10):
-            bits = raw[3 * group] << 16 | raw[3 * group + 1] << 8 | raw[3 * group + 2]
-            for i in range(4):
-                ids[row, 4 * group + i] = _ALPHABET[uint64(bits >> (18 - 6 * i) & 63)]
-    return ids
+        words = serials[row], moments[row], cells[row], checks[row]
+        # Thirty bytes are five times six, and six bytes are four pairs of characters.
+        _spell(words[0], pairs, row, 0)
+        _spell(words[0] >> uint64(48) | words[1] << uint64(16), pairs, row, 4)
+        _spell(words[1] >> uint64(32) | words[2] << uint64(32), pairs, row, 8)
+        _spell(words[2] >> uint64(16), pairs, row, 12)
+        _spell(words[3], pairs, row, 16)
+    return pairs.view(np.uint8)
+
+
+@inlined
+def _spell(word: Any, pairs: Records, row: int, at: int) -> None:
+    """Write the word's six lowest bytes in base64."""
+    for half in range(2):
+        three = np.int64(word >> uint64(24 * half))
+        bits = (three & 0xFF) << 16 | three & 0xFF00 | three >> 16 & 0xFF
+        pairs[row, at + 2 * half] = _PAIRS[uint64(bits >> 12)]
+        pairs[row, at + 2 * half + 1] = _PAIRS[uint64(bits & 0xFFF)]
 
 
 @vector_kernel
@@ -163,14 +172,14 @@ def _check(secret: Words, serial: Any, moment: Any, cell: Any, tag: Any) -> Any:
 
 
 @kernel
-def identify(
-    decisions: Records, arms: Records, segments: Records, revisions: Records, as_of: int
-) -> None:
+def identify(decisions: Records, tables: Tables, as_of: int) -> None:
     """Tag each decision whose arm, segment and revision all date from `as_of` or before.
 
     A hashed bandit has no segments, and its buckets need no tag.
     """
-    for decision in decisions:
+    arms, segments, revisions = tables
+    for i in range(len(decisions)):
+        decision = decisions[i]
         revision = _tag_of(revisions, decision.revision, as_of)
         arm = uint64(1) if decision.arm == NONE else _tag_of(arms, decision.arm, as_of)
         segment = _tag_of(segments, decision.bucket, as_of) if len(segments) else uint64(1)

@@ -24,6 +24,7 @@ Singles = NDArray[np.float32]
 
 BLOCK = 1024  # cells: all that a block needs stays in the first two caches
 LOWEST_RANK = -(2**62)
+SPARE = 1023  # the bits of a rank that say nothing
 
 # A rank is the bits of the odds as a float64, shifted down to widen the exponent.
 _SHIFT = 4
@@ -31,25 +32,24 @@ _MANTISSA_BITS = 52 - _SHIFT
 _ONE, _HALF, _ZERO = float32(1), float32(0.5), float32(0)
 
 
+# The rows of a workspace's tables. NOISE is (1 + t1) / (1 + t2) − 1, and U judges the proposals.
+D1, D2, T1, T2, U, NOISE = range(6)
+_ROOM = BLOCK + 48  # Loops run to a whole number of vectors, and rows are not 4 KiB apart.
+
+
 class Workspace(NamedTuple):
     """A random stream, and scratch space for one block. It is for one thread at a time."""
 
     stream: Words
-    d1: Singles
-    d2: Singles
-    noise: Singles  # (1 + t1) / (1 + t2) − 1
+    tables: Singles  # one for all the cells, and one for those that are done again
     doubtful: Bytes
-    redo_cells: Int32s
-    redo_d1: Singles
-    redo_d2: Singles
-    redo_noise: Singles
+    redone: Int32s
 
 
 def workspace(random: np.random.Generator) -> Workspace:
-    d1, d2, noise, redo_d1, redo_d2, redo_noise = np.ones((6, BLOCK + 32), float32)
     stream = random.integers(2**64, size=1, dtype=uint64)
-    doubtful, cells = np.zeros(BLOCK + 32, np.uint8), np.zeros(BLOCK + 32, int32)
-    return Workspace(stream, d1, d2, noise, doubtful, cells, redo_d1, redo_d2, redo_noise)
+    tables = np.ones((2, NOISE + 1, _ROOM), float32)
+    return Workspace(stream, tables, np.zeros(_ROOM, np.uint8), np.zeros(_ROOM, int32))
 
 
 def rates_of(ranks: Ints) -> Floats:
@@ -75,11 +75,9 @@ def scramble(word: Scalar) -> Scalar:
 
 
 @vector_kernel
-def _fresh_keys(stream: Words) -> tuple[Scalar, Scalar, Scalar]:
-    step = uint64(0x9E3779B97F4A7C15)
-    first, second = scramble(stream[0] + step), scramble(stream[0] + step + step)
-    stream[0] += step + step
-    return uint32(first), uint32(first >> uint64(32)), uint32(second)
+def _fresh_key(stream: Words) -> Scalar:
+    stream[0] += uint64(0x9E3779B97F4A7C15)
+    return uint32(scramble(stream[0]))
 
 
 @vector_kernel
@@ -110,26 +108,36 @@ def _log(x: Scalar) -> Scalar:
 
 
 @vector_kernel
-def _propose(d1: Scalar, d2: Scalar, cell: Scalar, keys: Any) -> tuple[Scalar, Scalar, Scalar]:
-    """Return t for both gammas, from a Box-Muller pair, and the uniform that judges them."""
-    squared = max(float32(-2 / 9) * _log(_uniform(_random_word(cell, keys[0]))), _ZERO)
-    word = _random_word(cell, keys[1])
-    # Double an angle within ±π/4, where short series suffice. The lowest bit picks the half circle.
-    a = float32(int32(word)) * float32(np.pi / 4 / 2**31)
-    z = a * a
-    sin = a + a * z * (float32(-1 / 6) + z * (float32(1 / 120) + z * float32(-1 / 5060)))
-    cos = _ONE + z * (float32(-1 / 2) + z * (float32(1 / 24) + z * float32(-1 / 720)))
-    cos += z * z * z * z * float32(1 / 40320)
-    t1 = np.sqrt(squared / d1) * (sin + sin) * cos
-    t2 = np.sqrt(squared / d2) * (_ONE - (sin + sin) * sin)
-    t2 = uint32(float32(t2).view(uint32) ^ uint32(word << uint32(31))).view(float32)
-    return t1, t2, _uniform(_random_word(cell, keys[2]))
+def _whole_vectors(count: int) -> int:
+    """Round up, so that no loop ends in scalar steps."""
+    return (count + 7) & -8
 
 
 @vector_kernel
-def _rejection_bound(d: Scalar, t: Scalar) -> Scalar:
-    """At least −h, and so at least the probability of rejection. Huge where t ≤ −1."""
-    return float32(0.75) * d * (t * t) * (t * t) / max(min(_ONE + t, _ONE), float32(1e-20))
+def _propose(table: Singles, count: int, stream: Words) -> None:
+    """Fill in T1, T2 and U, from a Box-Muller pair. Short loops overlap better than one long."""
+    d1, d2, t1, t2, u = table[D1], table[D2], table[T1], table[T2], table[U]
+    key = _fresh_key(stream)
+    for i in range(_whole_vectors(count)):
+        u[i] = _uniform(_random_word(i, key))
+    for i in range(_whole_vectors(count)):
+        u[i] = max(float32(-2 / 9) * _log(u[i]), _ZERO)
+    key = _fresh_key(stream)
+    for i in range(_whole_vectors(count)):
+        # Double an angle within ±π/4, where short series suffice. One bit picks the half circle.
+        word = _random_word(i, key)
+        a = float32(int32(word)) * float32(np.pi / 4 / 2**31)
+        z = a * a
+        sin = a + a * z * (float32(-1 / 6) + z * (float32(1 / 120) + z * float32(-1 / 5060)))
+        tail = float32(1 / 24) + z * (float32(-1 / 720) + z * float32(1 / 40320))
+        t1[i] = (sin + sin) * (_ONE + z * (z * tail - _HALF))
+        cos = float32(_ONE - (sin + sin) * sin)
+        t2[i] = uint32(cos.view(uint32) ^ uint32(word << uint32(31))).view(float32)
+    key = _fresh_key(stream)
+    for i in range(_whole_vectors(count)):
+        t1[i] *= np.sqrt(u[i] / d1[i])
+        t2[i] *= np.sqrt(u[i] / d2[i])
+        u[i] = _uniform(_random_word(i, key))
 
 
 @vector_kernel
@@ -142,93 +150,92 @@ def _log_acceptance(d: Scalar, t: Scalar) -> Scalar:
 
 
 @vector_kernel
-def _offset_shape(shape: Scalar) -> Scalar:
-    return shape + (2 / 3 if shape < 1 else -1 / 3)
-
-
-@vector_kernel
-def _whole_vectors(count: int) -> int:
-    """Round up, so that no loop ends in scalar steps. The scratch arrays have the slack."""
-    return (count + 15) & -16
-
-
-@vector_kernel
 def _draw_noise(count: int, space: Workspace) -> None:
-    d1, d2, noise, doubtful = space.d1, space.d2, space.noise, space.doubtful
-    keys = _fresh_keys(space.stream)
+    table, doubtful, cells = space.tables[0], space.doubtful, space.redone
+    d1, d2, t1, t2, u, noise = table[D1], table[D2], table[T1], table[T2], table[U], table[NOISE]
+    _propose(table, count, space.stream)
     for i in range(_whole_vectors(count)):
-        t1, t2, u = _propose(d1[i], d2[i], i, keys)
-        noise[i] = (t1 - t2) / (_ONE + t2)
-        doubtful[i] = u <= _rejection_bound(d1[i], t1) + _rejection_bound(d2[i], t2)
+        noise[i] = (t1[i] - t2[i]) / (_ONE + t2[i])
+        # −h is at most ¾·d·t⁴ / (1 + t) for t under 0, and ¾·d·t⁴ above.
+        z1, z2 = t1[i] * t1[i], t2[i] * t2[i]
+        bound = float32(0.75) * (d1[i] * z1 * z1 + d2[i] * z2 * z2)
+        doubtful[i] = u[i] * (_ONE + min(t1[i], t2[i], _ZERO)) <= bound
 
-    cells, left = space.redo_cells, uint64(0)
-    eights = doubtful.view(uint64)
-    for eight in range((count + 7) >> 3):
+    left, eights = 0, doubtful.view(uint64)
+    for eight in range(_whole_vectors(count) >> 3):
         if eights[eight]:
-            for i in range(8 * eight, min(8 * eight + 8, count)):
-                cells[left] = i
-                left += uint64(doubtful[uint64(i)])
-    _redo(int64(left), keys, space)
+            for i in range(8):
+                cells[uint64(left)] = 8 * eight + i
+                left += doubtful[uint64(8 * eight + i)]
+    _redo(left, space)
 
 
 @vector_kernel
-def _redo(left: Scalar, keys: Any, space: Workspace) -> None:
+def _redo(left: int, space: Workspace) -> None:
     """Give the doubtful cells the full test: first on the same proposal, then on new ones."""
-    cells, d1, d2, noise = space.redo_cells, space.redo_d1, space.redo_d2, space.redo_noise
-    rejected = space.doubtful
+    whole, table, rejected, cells = space.tables[0], space.tables[1], space.doubtful, space.redone
+    d1, d2, t1, t2, u = table[D1], table[D2], table[T1], table[T2], table[U]
+    for i in range(left):
+        for row in range(NOISE):
+            table[row, i] = whole[row, uint32(cells[i])]
     while left:
-        for i in range(left):
-            d1[i], d2[i] = space.d1[uint32(cells[i])], space.d2[uint32(cells[i])]
         for i in range(_whole_vectors(left)):
-            t1, t2, u = _propose(d1[i], d2[i], cells[i], keys)
-            noise[i] = (t1 - t2) / (_ONE + t2)
             # Small values of u reject, as they do under the bound.
-            h = _log_acceptance(d1[i], t1) + _log_acceptance(d2[i], t2)
-            rejected[i] = _log(max(_ONE - u, float32(2.0**-26))) > h
-        kept = 0
+            h = _log_acceptance(d1[i], t1[i]) + _log_acceptance(d2[i], t2[i])
+            rejected[i] = _log(max(_ONE - u[i], float32(2.0**-26))) > h
+        kept = uint64(0)
         for i in range(left):
-            space.noise[uint32(cells[i])] = noise[i]
-            cells[uint64(kept)] = cells[i]
-            kept += rejected[i]
-        left, keys = kept, _fresh_keys(space.stream)
+            whole[NOISE, uint32(cells[i])] = (t1[i] - t2[i]) / (_ONE + t2[i])
+            cells[kept], d1[kept], d2[kept] = cells[i], d1[i], d2[i]
+            kept += uint64(rejected[i])
+        left = int64(kept)
+        _propose(table, left, space.stream)
 
 
 @vector_kernel
 def _shrink_small_shapes(alphas: Floats, betas: Floats, ranks: Ints, space: Workspace) -> None:
     """Multiply the odds by U^(1/α) / V^(1/β), as 2^whole · growth, for shapes under 1."""
-    alpha32, beta32, wholes, growths = space.d1, space.d2, space.redo_d1, space.redo_d2
-    keys = _fresh_keys(space.stream)
-    for i in range(len(ranks)):
-        alpha32[i] = alphas[i] if alphas[i] < 1 else np.inf
-        beta32[i] = betas[i] if betas[i] < 1 else np.inf
-    for i in range(_whole_vectors(len(ranks))):
-        power = _log(_uniform(_random_word(i, keys[0]))) / alpha32[i]
-        power -= _log(_uniform(_random_word(i, keys[1]))) / beta32[i]
-        wholes[i] = np.rint(power * float32(1.4426950408889634))
-        r = power - wholes[i] * float32(0.6931471805599453)
-        tail = float32(1 / 6) + r * (float32(1 / 24) + r * (float32(1 / 120) + r / float32(720)))
-        growths[i] = _ONE + r * (_ONE + r * (_HALF + r * tail))
-    for i in range(len(ranks)):
-        odds = int64(ranks[i] << _SHIFT).view(float64) * growths[i]
-        ranks[i] = (float64(odds).view(int64) >> _SHIFT) + (
-            int64(int32(wholes[i])) << _MANTISSA_BITS
+    table, count = space.tables[1], len(ranks)
+    shapes, powers, wholes = table[D1], table[T1], table[T2]
+    powers[: _whole_vectors(count)] = 0
+    for side in range(2):
+        given, sign, small = betas if side else alphas, float32(1 - 2 * side), 0
+        for i in range(count):
+            shapes[i] = given[i] if given[i] < 1 else np.inf
+            small += given[i] < 1
+        key = _fresh_key(space.stream)
+        for i in range(_whole_vectors(count) if small else 0):
+            powers[i] += sign * _log(_uniform(_random_word(i, key))) / shapes[i]
+    for i in range(_whole_vectors(count)):
+        wholes[i] = np.floor(powers[i] * float32(1.4426950408889634) + _HALF)
+        r = powers[i] - wholes[i] * float32(0.6931471805599453)
+        tail = float32(1 / 6) + r * (
+            float32(1 / 24) + r * (float32(1 / 120) + r * float32(1 / 720))
         )
+        powers[i] = _ONE + r * (_ONE + r * (_HALF + r * tail))
+    for i in range(count):
+        odds = float64(int64(ranks[i] << _SHIFT).view(float64) * powers[i])
+        ranks[i] = (odds.view(int64) >> _SHIFT) + (int64(int32(wholes[i])) << _MANTISSA_BITS)
 
 
 @vector_kernel
 def _draw_block(alphas: Floats, betas: Floats, ranks: Ints, space: Workspace) -> None:
-    d1, d2, noise = space.d1, space.d2, space.noise
+    table = space.tables[0]
+    d1, d2, noise = table[D1], table[D2], table[NOISE]
     small = 0
     for i in range(len(ranks)):
-        d1[i], d2[i] = _offset_shape(alphas[i]), _offset_shape(betas[i])
-        small += min(alphas[i], betas[i]) < 1
+        first = alphas[i] + (2 / 3 if alphas[i] < 1 else -1 / 3)
+        second = betas[i] + (2 / 3 if betas[i] < 1 else -1 / 3)
+        d1[i], d2[i], ranks[i] = first, second, float64(first / second).view(int64)
+        small |= int64(alphas[i] < 1) | int64(betas[i] < 1)
     _draw_noise(len(ranks), space)
-    # The lowest bits, far below the noise, put cells that would tie in a random order.
-    tie_breaker = int64(_fresh_keys(space.stream)[0])
+    # The bits above the spare ones, still far below the noise, put cells that would tie in a random order.
+    tie_breaker = int64(_fresh_key(space.stream))
     for i in range(len(ranks)):
         change = 1 + float64(noise[i])
-        odds = _offset_shape(alphas[i]) / _offset_shape(betas[i]) * (change * change * change)
-        ranks[i] = (float64(odds).view(int64) >> _SHIFT) & -1024 | (i ^ tie_breaker) & 1023
+        odds = float64(int64(ranks[i]).view(float64) * (change * change * change))
+        rank = int64(odds.view(uint64) >> uint64(_SHIFT))
+        ranks[i] = rank & -(2**20) | ((i ^ tie_breaker) & 1023) << 10
     if small:
         _shrink_small_shapes(alphas, betas, ranks, space)
 

@@ -20,11 +20,11 @@ class Index:
 
     def find(self, keys: Ints) -> Ints:
         """Return each key's row, or -1."""
-        return _find(self._slots, self.keys, keys)[0]
+        return _find(self.slots, self.keys, keys)[0]
 
     def add(self, keys: Ints) -> Ints:
         """Return each key's row, giving one to those that have none."""
-        rows, missing = _find(self._slots, self.keys, keys)
+        rows, missing = _find(self.slots, self.keys, keys)
         if not missing:
             return rows
         new = np.unique(keys[rows < 0])
@@ -33,26 +33,26 @@ class Index:
         given = np.concatenate([np.array(reused, np.int64), np.arange(first, self.count)])
         self.keys = grown(self.keys, self.count, FREE)
         self.keys[given] = new
-        if 2 * self.count > len(self._slots):
+        if 2 * self.count > len(self.slots):
             self._rehash()
         else:
-            _insert(self._slots, self.keys, given)
+            _insert(self.slots, self.keys, given)
         return self.find(keys)
 
     def remove(self, rows: Ints) -> None:
         """Free distinct rows."""
-        _remove(self._slots, self.keys, rows)
+        _remove(self.slots, self.keys, rows)
         self.keys[rows] = FREE
         for row in rows.tolist():
             heapq.heappush(self._free, row)
 
     def _rehash(self) -> None:
-        self._slots = np.full(1 << (2 * self.count + 7).bit_length(), FREE, np.int32)
-        _insert(self._slots, self.keys, np.flatnonzero(self.keys != FREE))
+        self.slots = np.full(1 << (2 * self.count + 7).bit_length(), FREE, np.int32)
+        _insert(self.slots, self.keys, np.flatnonzero(self.keys != FREE))
 
     @property
     def nbytes(self) -> int:
-        return self.keys.nbytes + self._slots.nbytes
+        return self.keys.nbytes + self.slots.nbytes
 
 
 @inlined
@@ -70,12 +70,17 @@ def _slot_of(slots: Int32s, keys: Ints, key: int) -> int:
     return int(slot)
 
 
+@inlined
+def row_of(slots: Int32s, keys: Ints, key: int) -> int:
+    return int(slots[_slot_of(slots, keys, key)])
+
+
 @kernel
 def _find(slots: Int32s, keys: Ints, wanted: Ints) -> tuple[Ints, bool]:
     rows = np.empty(len(wanted), np.int64)
     missing = False
     for i in range(len(wanted)):
-        rows[i] = slots[_slot_of(slots, keys, wanted[i])]
+        rows[i] = row_of(slots, keys, wanted[i])
         missing |= rows[i] == FREE
     return rows, missing
 

@@ -3,21 +3,22 @@
 import numpy as np
 
 from betabucket_server.model.arrays import Int32s, Ints, vector_kernel
-from betabucket_server.model.draws import LOWEST_RANK
+from betabucket_server.model.draws import LOWEST_RANK, SPARE
 
 _SCANS = 12  # A scan is so quick that a heap pays only after this many.
 
 
 @vector_kernel
 def highest(ranks: Ints, start: int, stop: int) -> int:
-    """Two passes without branches beat one with them."""
-    top = LOWEST_RANK
-    for i in range(stop - start):
-        top = max(top, ranks[np.uint64(start + i)])
-    place = 0
-    for i in range(stop - start):
-        place = max(place, i if ranks[np.uint64(start + i)] == top else 0)
-    return start + place
+    """A rank's spare bits carry its place, so that a plain maximum finds it, with no branch."""
+    top, place = LOWEST_RANK, start
+    for first in range(start, stop, SPARE + 1):
+        part = LOWEST_RANK
+        for i in range(min(SPARE + 1, stop - first)):
+            part = max(part, ranks[np.uint64(first + i)] & ~SPARE | i)
+        if part >= top:
+            top, place = part, first + (part & SPARE)
+    return place
 
 
 @vector_kernel

@@ -9,7 +9,7 @@ from betabucket_server.model import cells, events
 from betabucket_server.model.arms import Arms
 from betabucket_server.model.arrays import Bytes, Floats, Ints, Records, Words
 from betabucket_server.model.cells import Cells, Credits
-from betabucket_server.model.decisions import DECISION, claims, identify, unpack, verify
+from betabucket_server.model.decisions import DECISION, Tables, claims, identify, unpack, verify
 from betabucket_server.model.errors import Conflict, quoted
 from betabucket_server.model.ledger import Gains, Ledger
 from betabucket_server.model.recent import Recent
@@ -52,15 +52,15 @@ class Outcomes:
     status_counts: Ints  # by Status
     last_reward_at: float | None
 
-    def identify(self, decisions: Records, as_of: int) -> None:
+    def tables(self) -> Tables:
         segments = _NO_SEGMENTS if self.segments is None else self.segments.table
-        identify(decisions, self.arms.table, segments, self.revisions.table, as_of)
+        return self.arms.table, segments, self.revisions.table
 
     def decisions_of(self, ids: Bytes, as_of: int) -> Records:
         """Return what ids stand for. One that is not this bandit's has no tag."""
         words = unpack(ids)
         decisions = claims(words)
-        self.identify(decisions, as_of)
+        identify(decisions, self.tables(), as_of)
         verify(decisions, words, self.secret)
         return decisions
 
@@ -104,7 +104,7 @@ class Outcomes:
         decisions["time"], decisions["revision"] = event.time, event.revision
         decisions["bucket"], decisions["arm"] = event.buckets, event.arms
         decisions["tally"] = event.tallies.view(np.int8) - 1
-        self.identify(decisions, event.as_of)
+        identify(decisions, self.tables(), event.as_of)
         schedule(decisions, self.revisions.table)
         # However short the horizon, the ledger must know them while they can be withdrawn.
         decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
@@ -144,7 +144,7 @@ class Outcomes:
             self.recent_keys.put(event.key, totals, now.sequence, now.time)
         named = np.zeros(len(event.arms), DECISION)
         named["bucket"], named["arm"] = event.buckets, event.arms
-        self.identify(named, event.as_of)
+        identify(named, self.tables(), event.as_of)
         times = np.full(len(named), now.time)
         credits = Credits(event.buckets, event.arms, times, event.trials, event.successes)
         credits = credits.only((named["tag"] != 0) & (event.trials > 0))

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays import Flags, Floats, Int32s, Ints, Records, vector_kernel
+from betabucket_server.model.arrays import Floats, Int32s, Ints, Records, vector_kernel
+from betabucket_server.model.decisions import GROUPS
 from betabucket_server.model.draws import BLOCK, LOWEST_RANK, Workspace, draw
-from betabucket_server.model.fitted import FittedPrior
 from betabucket_server.model.ordering import highest, move_highest_last
-from betabucket_server.model.staging import Evidence, Shortlist, delist, enlist, stage
+from betabucket_server.model.staging import Beliefs, Shortlist, delist, enlist, stage
 
 EVEN_DEBT = 3.0
 MOST_DEBT = 8.0
@@ -30,9 +30,10 @@ class Lists(NamedTuple):
 class Rows(NamedTuple):
     """What is asked for each row."""
 
+    buckets: Ints
     offered: Lists
     excluded: Lists
-    explored: Flags  # empty if all are
+    tallies: Ints  # GROUPS or more in the control group; empty if there is none
     floors: Ints  # the rank that a draw must pass; empty for none
     top: int
 
@@ -46,23 +47,18 @@ class Quotas(NamedTuple):
     owed: Floats  # by arm: its debt is this less `paid`
 
 
-class Picks(NamedTuple):
-    """Row i has `lengths[i]` of the `top` places that start at i·top."""
-
-    lengths: Ints
-    arms: Ints
-    ranks: Ints
-    over_cap: Flags
-
-
 class Bench(NamedTuple):
     """The staged cells of some rows, end to end."""
 
-    alphas: Floats
-    betas: Floats
+    shapes: Floats  # [2, cells]
     ranks: Ints
     arms: Int32s
     ends: Ints
+
+
+# The rows of a table of picks, which starts at zero. Row i of a batch has the `top` columns from
+# i·top, and LISTED, in its first column, says how many of them are filled.
+LISTED, ARM, RANK, OVER_CAP = range(4)
 
 
 @vector_kernel
@@ -75,34 +71,32 @@ def _span(lists: Lists, row: int) -> slice:
 @vector_kernel
 def pick_rows(
     first: int,
-    grid_rows: Ints,
     rows: Rows,
-    beliefs: tuple[FittedPrior, Evidence, float],
+    beliefs: Beliefs,
     quotas: Quotas,
     scratch: tuple[Shortlist, Bench, Workspace],
-    picks: Picks,
+    picks: Ints,
 ) -> int:
     """Pick for one step's worth of rows, from `first`. Returns the row to go on from."""
     shortlist, bench, space = scratch
+    alphas, betas, ranks = bench.shapes[0], bench.shapes[1], bench.ranks
     shared = len(rows.offered.bounds) == 0 and len(rows.excluded.bounds) == 0
-    plain = (
-        rows.top == 1 and not len(rows.floors) and quotas.share == 1 and not quotas.graduate_after
-    )
+    limited = len(rows.floors) > 0 or quotas.share < 1 or quotas.graduate_after > 0
+    plain = shared and rows.top == 1 and not limited
     count = enlist(shortlist, rows.offered.arms, rows.excluded.arms, beliefs[0]) if shared else 0
     row, drawn = first, 0
-    while row < len(grid_rows) and drawn < DRAWS_PER_STEP:
+    while row < len(rows.buckets) and drawn < DRAWS_PER_STEP:
         block_start, staged = row, 0
-        while row < len(grid_rows) and row - block_start < BLOCK:
-            if len(rows.explored) == 0 or rows.explored[row]:
+        while row < len(rows.buckets) and row - block_start < BLOCK:
+            if len(rows.tallies) == 0 or rows.tallies[row] < GROUPS:
                 if not shared:
                     delist(shortlist, count)
                     offered = rows.offered.arms[_span(rows.offered, row)]
                     excluded = rows.excluded.arms[_span(rows.excluded, row)]
                     count = enlist(shortlist, offered, excluded, beliefs[0])
-                stage(
-                    (bench.alphas, bench.betas, staged), grid_rows[row], shortlist, count, beliefs
-                )
-                for i in range(count):
+                cells = slice(staged, staged + count)
+                stage(alphas[cells], betas[cells], rows.buckets[row], shortlist, beliefs)
+                for i in range(0 if plain else count):
                     bench.arms[np.uint64(staged + i)] = shortlist.arms[i]
                 staged += count
             bench.ends[row - block_start] = staged
@@ -110,15 +104,15 @@ def pick_rows(
             if staged + count > BLOCK:
                 break
 
-        draw(bench.alphas[:staged], bench.betas[:staged], bench.ranks[:staged], space)
+        draw(alphas[:staged], betas[:staged], ranks[:staged], space)
         start = 0
         for each in range(block_start, row):
             stop = bench.ends[each - block_start]
             if plain and stop > start:
-                picks.arms[each] = bench.arms[highest(bench.ranks, start, stop)]
-                picks.lengths[each] = 1
+                best = shortlist.arms[highest(ranks, start, stop) - start]
+                picks[LISTED, each], picks[ARM, each] = 1, best
             elif stop > start:
-                _pick(each, bench.ranks[start:stop], bench.arms[start:stop], rows, quotas, picks)
+                _pick(each, ranks[start:stop], bench.arms[start:stop], rows, quotas, picks)
             start = stop
         drawn += staged + 8 * rows.top * (row - block_start)
     delist(shortlist, count)
@@ -126,7 +120,7 @@ def pick_rows(
 
 
 @vector_kernel
-def _pick(row: int, ranks: Ints, arms: Int32s, rows: Rows, quotas: Quotas, picks: Picks) -> None:
+def _pick(row: int, ranks: Ints, arms: Int32s, rows: Rows, quotas: Quotas, picks: Ints) -> None:
     """Fill a row's places. The draws in `ranks[unsorted:left]` are sorted, and were in debt."""
     floor = rows.floors[row] if len(rows.floors) else LOWEST_RANK
     if quotas.graduate_after:
@@ -145,12 +139,12 @@ def _pick(row: int, ranks: Ints, arms: Int32s, rows: Rows, quotas: Quotas, picks
                 break
             best -= 1
         if best < 0 or ranks[best] <= floor:
-            best, picks.over_cap[place] = _least_in_debt(arms, best + 1, left, quotas)
+            best, picks[OVER_CAP, place] = _least_in_debt(arms, best + 1, left, quotas)
         if best == left:
             return
         arm = arms[best]
-        picks.arms[place], picks.ranks[place] = arm, ranks[best]
-        picks.lengths[row] += 1
+        picks[ARM, place], picks[RANK, place] = arm, ranks[best]
+        picks[LISTED, row * rows.top] += 1
         left -= 1
         for i in range(best, left):
             ranks[i], arms[i] = ranks[i + 1], arms[i + 1]

@@ -32,6 +32,7 @@ REVISION = np.dtype(
 class Revisions:
     def __init__(self, table: Records) -> None:
         self.table = table
+        self._ever_decayed = bool(table["ageing_rate"].any())
 
     @property
     def current(self) -> int:
@@ -59,12 +60,13 @@ class Revisions:
             earlier_deadline,
         )
         self.table = np.append(self.table, np.array(revision, REVISION))
+        self._ever_decayed |= settings.half_life is not None
 
     def any_counted_when_issued(self) -> bool:
         return bool(self.table["counts_when_issued"].any())
 
     def age(self, time: float) -> float:
-        return age_at(self.table, time)
+        return age_at(self.table, time) if self._ever_decayed else 0.0
 
     def updatable(self, born: Ints, last_used: Floats, now: float) -> Flags:
         """Whether an id issued between each sequence and time could still be updated."""

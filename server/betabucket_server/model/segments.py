@@ -27,7 +27,7 @@ class SegmentRoster(Roster):
         The names come back as the same object if every row falls in the segment that it named.
         """
         numbers = self.find(names)
-        if not len(numbers) or numbers.min() >= 0:
+        if not len(numbers) or numbers[numbers.argmin()] >= 0:
             return numbers, names
         if "" in names:
             return self.resolve([name or DEFAULT_SEGMENT for name in names])

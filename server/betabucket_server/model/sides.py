@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from betabucket_server.model.arrays import Flags, Ints, Words, kernel
+from betabucket_server.model.arrays import Ints, Words, kernel
 from betabucket_server.model.buckets import murmur
 from betabucket_server.model.decisions import GROUPS
 from betabucket_server.model.draws import scramble
 
 
-def sides_of(
+def tallies_of(
     units: list[str] | None, rows: int, salt: int, ratio: float, random: np.random.Generator
-) -> tuple[Flags, Ints]:
-    """Return whether each row is explored, and its group of units.
+) -> Ints:
+    """Return each row's group of units, plus GROUPS in the control group.
 
     A unit has a fixed point from 0 to 1 and is explored while that is under the ratio, so raising
     the ratio moves units one way only. A row with no unit gets a random point.
@@ -24,10 +24,10 @@ def sides_of(
 
 
 @kernel
-def _split(words: Words, salt: int, ratio: float) -> tuple[Flags, Ints]:
-    explored, groups = np.empty(len(words), np.bool_), np.empty(len(words), np.int64)
+def _split(words: Words, salt: int, ratio: float) -> Ints:
+    tallies = np.empty(len(words), np.int64)
     for i in range(len(words)):
         word = scramble(words[i] ^ np.uint64(salt))
-        explored[i] = (word >> np.uint64(11)) / 2**53 < ratio
-        groups[i] = word % np.uint64(GROUPS)
-    return explored, groups
+        in_control = (word >> np.uint64(11)) / 2**53 >= ratio
+        tallies[i] = np.int64(word % np.uint64(GROUPS)) + GROUPS * in_control
+    return tallies

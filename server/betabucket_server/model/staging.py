@@ -3,22 +3,21 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy import uint64
 
 from betabucket_server.model.arrays import Floats, Int32s, Ints, inlined, kernel, vector_kernel
 from betabucket_server.model.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 from betabucket_server.model.fitted import FittedPrior
 from betabucket_server.model.grid import LENGTH, START, seek
+from betabucket_server.model.index import row_of
 
 UNLISTED, BARRED = -1, -2
 
 
-class Evidence(NamedTuple):
-    """The arrays of `Cells`."""
-
-    runs: Ints
-    columns: Int32s
-    values: Floats
-    origins: Floats
+# The arrays of `Cells`: its index's slots and keys, its runs, columns and values, and its origins.
+Evidence = tuple[Int32s, Ints, Ints, Int32s, Floats, Floats]
+# The last is the bandit's age.
+Beliefs = tuple[FittedPrior, Evidence, float]
 
 
 class Shortlist(NamedTuple):
@@ -56,17 +55,6 @@ def delist(shortlist: Shortlist, count: int) -> None:
 
 
 @vector_kernel
-def _is_whole_list(columns: Int32s, start: int, stop: int, arms: Int32s, count: int) -> bool:
-    """Whether a run has just the listed arms, in their order, as a well-used bucket's does."""
-    if stop - start != count:
-        return False
-    differences = 0
-    for i in range(count):
-        differences |= columns[np.uint64(start + i)] ^ arms[i]
-    return differences == 0
-
-
-@vector_kernel
 def _visits(start: int, stop: int, count: int) -> tuple[bool, int]:
     """Walk a short run; search a long one for each listed arm, so that the list bounds the cost."""
     search = stop - start > 8 * count
@@ -76,91 +64,92 @@ def _visits(start: int, stop: int, count: int) -> tuple[bool, int]:
 @vector_kernel
 def _visit(
     columns: Int32s, start: int, stop: int, shortlist: Shortlist, search: bool, step: int
-) -> tuple[int, int]:
+) -> tuple[uint64, int]:
     """Return a cell of the run and its arm's place in the list, which is negative for no match."""
     if not search:
-        return start + step, shortlist.places[np.uint32(columns[np.uint64(start + step)])]
-    cell = seek(columns, start, stop, shortlist.arms[step])
-    return cell, step if cell < stop and columns[cell] == shortlist.arms[step] else UNLISTED
+        cell = uint64(start + step)
+        return cell, shortlist.places[np.uint32(columns[cell])]
+    found = seek(columns, start, stop, shortlist.arms[step])
+    matches = found < stop and columns[found] == shortlist.arms[step]
+    return uint64(found), step if matches else UNLISTED
 
 
 @vector_kernel
 def stage(
-    shapes: tuple[Floats, Floats, int],
-    row: int,
-    shortlist: Shortlist,
-    count: int,
-    beliefs: tuple[FittedPrior, Evidence, float],
+    alphas: Floats, betas: Floats, bucket: int, shortlist: Shortlist, beliefs: Beliefs
 ) -> None:
-    """Write the posteriors of the bucket that has this row of the grid, or -1 for none.
-
-    `shapes` is (alphas, betas, where to start), and `beliefs` ends with the bandit's age.
-    """
-    alphas, betas, offset = shapes
-    prior, evidence, age = beliefs
-    at = np.uint64(offset)
-
+    """Write the bucket's posterior for each listed arm: there are as many as `alphas` has room."""
+    prior, (slots, keys, runs, columns, values, origins), age = beliefs
+    count, terms, row = len(alphas), shortlist.terms, row_of(slots, keys, bucket)
+    start = stop = 0
+    weight = 1.0
+    if row >= 0:
+        start, stop = runs[row, START], runs[row, START] + runs[row, LENGTH]
+        weight = 1.0 if origins[row] >= age else np.exp2(origins[row] - age)
+    trials, successes = values[WEIGHED_TRIALS], values[WEIGHED_SUCCESSES]
     fitted = 0 <= row < len(prior.bucket_lifts)
-    lift = prior.bucket_lifts[row] if fitted else 1.0
-    terms, drop = shortlist.terms, 1 / lift
-    for i in range(count):
-        alphas[at + np.uint64(i)] = terms[0, i] + terms[1, i] * lift
-    for i in range(count):
-        betas[at + np.uint64(i)] = terms[2, i] + terms[3, i] * drop
-    if fitted:
-        variance = prior.bucket_variances[row]
-        for i in range(count):
-            kept = 1 / (1 + terms[0, i] * variance) if terms[1, i] > 0 else 1.0
-            alphas[at + np.uint64(i)] *= kept
-            betas[at + np.uint64(i)] *= kept
-        start, stop = prior.starts[row], prior.starts[row + 1]
-        search, steps = _visits(start, stop, count)
-        for step in range(steps):
-            cell, place = _visit(prior.arms, start, stop, shortlist, search, step)
-            if place >= 0 and prior.shapes[np.uint64(cell), 0] > 0:
-                alphas[at + np.uint64(place)] = prior.shapes[np.uint64(cell), 0]
-                betas[at + np.uint64(place)] = prior.shapes[np.uint64(cell), 1]
-    if row < 0:
-        return
 
-    runs, columns, values, origins = evidence
-    start = runs[row, START]
-    stop = start + runs[row, LENGTH]
-    weight = 1.0 if origins[row] >= age else np.exp2(origins[row] - age)
-    if _is_whole_list(columns, start, stop, shortlist.arms, count):
+    # A well-used bucket has just the listed arms, in their order. Assume so, and check on the way.
+    if stop - start == count and not fitted:
+        differences = 0
         for i in range(count):
-            _add_cell(alphas, betas, at + np.uint64(i), values, np.uint64(start + i), weight)
-        return
+            cell = uint64(start + i)
+            differences |= columns[cell] ^ shortlist.arms[i]
+            alphas[i] = terms[0, i] + terms[1, i] + weight * successes[cell]
+            betas[i] = terms[2, i] + terms[3, i] + weight * (trials[cell] - successes[cell])
+        if not differences:
+            return
+
+    if fitted:
+        _stage_fitted_prior(alphas, betas, row, shortlist, prior)
+    else:
+        for i in range(count):
+            alphas[i], betas[i] = terms[0, i] + terms[1, i], terms[2, i] + terms[3, i]
     search, steps = _visits(start, stop, count)
     for step in range(steps):
         cell, place = _visit(columns, start, stop, shortlist, search, step)
         if place >= 0:
-            _add_cell(alphas, betas, at + np.uint64(place), values, np.uint64(cell), weight)
+            alphas[uint64(place)] += weight * successes[cell]
+            betas[uint64(place)] += weight * (trials[cell] - successes[cell])
 
 
 @vector_kernel
-def _add_cell(
-    alphas: Floats, betas: Floats, at: np.uint64, values: Floats, cell: np.uint64, weight: float
+def _stage_fitted_prior(
+    alphas: Floats, betas: Floats, row: int, shortlist: Shortlist, prior: FittedPrior
 ) -> None:
-    trials, successes = values[WEIGHED_TRIALS, cell], values[WEIGHED_SUCCESSES, cell]
-    alphas[at] += weight * successes
-    betas[at] += weight * (trials - successes)
+    count, terms, shapes = len(alphas), shortlist.terms, prior.shapes
+    start, stop = prior.starts[row], prior.starts[row + 1]
+    if stop - start == count:
+        unusable = 0
+        for i in range(count):
+            cell = uint64(start + i)
+            alphas[i], betas[i] = shapes[cell, 0], shapes[cell, 1]
+            unusable |= prior.arms[cell] ^ shortlist.arms[i] | (shapes[cell, 0] == 0)
+        if not unusable:
+            return
+    lift, variance = prior.bucket_lifts[row], prior.bucket_variances[row]
+    drop = 1 / lift
+    for i in range(count):
+        kept = 1 / (1 + terms[0, i] * variance) if terms[1, i] > 0 else 1.0
+        alphas[i] = (terms[0, i] + terms[1, i] * lift) * kept
+        betas[i] = (terms[2, i] + terms[3, i] * drop) * kept
+    search, steps = _visits(start, stop, count)
+    for step in range(steps):
+        cell, place = _visit(prior.arms, start, stop, shortlist, search, step)
+        if place >= 0 and shapes[cell, 0] > 0:
+            alphas[uint64(place)], betas[uint64(place)] = shapes[cell, 0], shapes[cell, 1]
 
 
 @kernel
 def shapes_of(
-    rows: Ints,
-    lengths: Ints,
-    arms: Ints,
-    shortlist: Shortlist,
-    beliefs: tuple[FittedPrior, Evidence, float],
+    buckets: Ints, lengths: Ints, arms: Ints, shortlist: Shortlist, beliefs: Beliefs
 ) -> tuple[Floats, Floats]:
-    """Return the α and β that selection would use, for a list of distinct arms in each row."""
+    """Return the α and β that selection would use, for a list of distinct arms in each bucket."""
     alphas, betas = np.empty(len(arms)), np.empty(len(arms))
     start = 0
-    for i in range(len(rows)):
-        count = enlist(shortlist, arms[start : start + lengths[i]], arms[:0], beliefs[0])
-        stage((alphas, betas, start), rows[i], shortlist, count, beliefs)
-        delist(shortlist, count)
-        start += count
+    for i in range(len(buckets)):
+        stop = start + enlist(shortlist, arms[start : start + lengths[i]], arms[:0], beliefs[0])
+        stage(alphas[start:stop], betas[start:stop], buckets[i], shortlist, beliefs)
+        delist(shortlist, stop - start)
+        start = stop
     return alphas, betas

@@ -1,33 +1,64 @@
 """The threads that calls run on, and the bound on how many may wait for one."""
 
+import logging
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 from betabucket_server.rpc.roles import SELECTS, UPDATES
 
+log = logging.getLogger(__name__)
+
 MAX_CALLS = 256
+
+_DONE: Future[Any] = Future()
+_DONE.set_result(None)
 
 Behaviour = TypeVar("Behaviour", bound=Callable[..., Any])
 
 
 class Lane(ThreadPoolExecutor):
-    """Workers, and a count of the calls that are running on them or waiting to."""
+    """Workers, and a count of the calls that are running on them or waiting to.
+
+    gRPC asks for this base class, but makes no use of a call's result. A bare queue spares each
+    call the locks of a future, which are a good part of what a select costs.
+    """
 
     def __init__(self, name: str, workers: int, capacity: int) -> None:
-        super().__init__(min(workers, capacity), thread_name_prefix=name)
         self.name, self.capacity = name, capacity
         self.calls: list[None] = []  # Appending and popping need no lock.
+        self._most_workers = min(workers, capacity)
+        self._workers: list[threading.Thread] = []
+        self._waiting: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]] | None] = (
+            SimpleQueue()
+        )
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
+        """Only gRPC's polling thread calls this."""
         self.calls.append(None)
-        return super().submit(self._run, work, arguments)
+        if len(self._workers) < min(len(self.calls), self._most_workers):
+            self._workers.append(threading.Thread(target=self._work, name=self.name, daemon=True))
+            self._workers[-1].start()
+        self._waiting.put((work, arguments))
+        return _DONE
 
-    def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        try:
-            work(*arguments)
-        finally:
-            self.calls.pop()
+    def _work(self) -> None:
+        while call := self._waiting.get():
+            try:
+                call[0](*call[1])
+            except Exception:
+                log.exception("gRPC failed to finish a call")
+            finally:
+                del call  # An idle worker would otherwise keep its last request.
+                self.calls.pop()
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        for _ in self._workers:
+            self._waiting.put(None)
+        for worker in self._workers:
+            worker.join()
 
 
 class Lanes:
@@ -47,9 +78,8 @@ class AtOnce(ThreadPoolExecutor):
     """Runs work on the thread that brings it. For refusals, which must never queue."""
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
-        done: Future[Any] = Future()
-        done.set_result(work(*arguments))
-        return done
+        work(*arguments)
+        return _DONE
 
 
 def run_on(pool: ThreadPoolExecutor, behaviour: Behaviour) -> Behaviour:

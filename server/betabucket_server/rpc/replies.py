@@ -11,6 +11,7 @@ from betabucket_server.model.arrays import Ints
 from betabucket_server.model.bandit import Bandit
 from betabucket_server.model.buckets import Buckets, Hashed
 from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.rpc.packing import put_integers, put_texts
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.reading import ArmPage, CellPage
 from betabucket_server.service.selecting import Served
@@ -46,37 +47,44 @@ def write_decisions(
     message: wire.Decisions, served: Served, asked: Contexts, order: Ints | None = None
 ) -> None:
     """Fill in a reply. `order`, if given, rearranges the decisions but not the pages."""
-    selection, located = served.selection, served.located
-    arms, ids, over_cap = served.arms(), served.ids(), selection.over_cap
-    if selection.lengths is not None:
-        message.lengths.extend(selection.lengths.tolist())
-        message.page_ids.extend(ids[len(arms) :])
-        del ids[len(arms) :]
+    selection, located, count = served.selection, served.located, served.selection.count
+    arms, ids, over_cap, void = (
+        selection.arms(),
+        selection.ids,
+        selection.over_cap(),
+        served.void_ids(),
+    )
     if order is not None:
-        arms, ids = ([column[index] for index in order.tolist()] for column in (arms, ids))
-        over_cap = np.flatnonzero(np.isin(order, over_cap))
+        arms = [arms[index] for index in order.tolist()]
+        ids = np.concatenate([ids[order], ids[count:]])
+        over_cap = np.flatnonzero(np.isin(order, over_cap)) if len(over_cap) else over_cap
     message.arms.extend(arms)
-    message.ids.extend(ids)
+    put_texts(message, "ids", ids[:count])
+    if selection.lengths is not None:
+        put_integers(message, "lengths", selection.lengths)
+        put_texts(message, "page_ids", ids[count:])
+    for index in void.tolist():  # Whole rows are void, so `order` leaves these where they were.
+        if index < count:
+            message.ids[index] = ""
+        else:
+            message.page_ids[index - count] = ""
     if located.segments is None:
-        message.hash_buckets.extend(located.numbers.tolist())
+        put_integers(message, "hash_buckets", located.numbers)
     elif located.segments is not asked.segments:
         message.segments.extend(located.segments)
-    if len(selection.control_rows):
-        message.control_rows.extend(selection.control_rows.tolist())
-    if len(over_cap):
-        message.over_cap.extend(over_cap.tolist())
+    put_integers(message, "control_rows", selection.control_rows())
+    put_integers(message, "over_cap", over_cap)
 
 
 def one_decision(served: Served) -> api.SelectResponse:
-    selection, located = served.selection, served.located
-    reply = api.SelectResponse(
-        arm=served.arms()[0],
-        id=served.ids()[0],
-        explored=not len(selection.control_rows),
-        over_cap=bool(len(selection.over_cap)),
-    )
+    selection, located, reply = served.selection, served.located, api.SelectResponse()
+    reply.arm = selection.arm_names[selection.decisions["arm"][0]]
+    if not len(served.void_ids()):
+        reply.id = selection.ids.tobytes().decode()
+    reply.explored = not len(selection.control_rows())
+    reply.over_cap = selection.over_cap_count > 0
     if located.segments is None:
-        reply.hash_bucket = located.numbers[0]
+        reply.hash_bucket = located.numbers.item()
     else:
         reply.segment = located.segments[0]
     return reply

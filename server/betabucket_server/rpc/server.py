@@ -20,9 +20,9 @@ from betabucket_server.rpc.handlers import Servicer
 from betabucket_server.rpc.metrics import CallMetrics, metrics_page
 from betabucket_server.rpc.security import Security
 from betabucket_server.rpc.servicer import BanditServicer
+from betabucket_server.rpc.warmup import warm_up
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import BACKLOG_BYTES, Upkeep
-from betabucket_server.service.warmup import warm_up
 
 DRAIN_SECONDS = 10.0
 CONNECTION_AGE = 120.0

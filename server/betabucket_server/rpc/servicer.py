@@ -9,6 +9,7 @@ from betabucket_server.model import limits
 from betabucket_server.model.arrays import NO_INTS
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.rpc import replies, requests
+from betabucket_server.rpc.packing import put_integers
 from betabucket_server.rpc.roles import Denied
 from betabucket_server.service import managing, reading, reranking, selecting, updating
 from betabucket_server.service.columns import NameLists, check_rows
@@ -147,7 +148,9 @@ class BanditServicer:
             requests.floats("rewards", request.rewards),
             requests.floats("occurred_at", request.occurred_at),
         )
-        return api.UpdateBatchResponse(statuses=statuses.tolist())
+        reply = api.UpdateBatchResponse()
+        put_integers(reply, "statuses", statuses.astype(np.int64))
+        return reply
 
     def Record(self, request: api.RecordRequest) -> api.RecordResponse:
         added = updating.record(

@@ -25,10 +25,11 @@ def with_all_arms(live: LiveBandit, attempt: Callable[[], Result]) -> Result:
 
     A server that is cut off from its replicas cannot tell, and so fails as unavailable.
     """
-    with suppress(UnknownName, Diverged):
+    try:
         return attempt()
-    if live.shared:
-        live.catch_up()
+    except (UnknownName, Diverged):
+        if live.shared:
+            live.catch_up()
     return attempt()
 
 

@@ -44,7 +44,7 @@ def fill_slot(live: LiveBandit, batch: Batch, items: NameLists, slot: int) -> Re
 
     if (served := serve(live, batch, number)) is None:
         return None
-    placed = len(served.selection.ranks)
+    placed = served.selection.count
     return Reranked(served, np.arange(placed), np.full(placed, slot))
 
 
@@ -77,7 +77,7 @@ def rescore(
         return None
     selection = served.selection
     assert selection.lengths is not None
-    lifts = weight * (rates_of(selection.ranks) - np.repeat(means, selection.lengths))
+    lifts = weight * (rates_of(selection.ranks()) - np.repeat(means, selection.lengths))
     arms = selection.decisions["arm"][: len(lifts)].astype(np.int64)
     lifted = selection.lengths, arms, lifts
     return Reranked(served, *reranking.place(listed.arms, scores, listed.bounds, protected, lifted))

@@ -11,9 +11,10 @@ from betabucket_server.journal.contract import Diverged, StoreUnavailable
 from betabucket_server.model import events, limits
 from betabucket_server.model.arrays import Ints
 from betabucket_server.model.bandit import Bandit
-from betabucket_server.model.decisions import NONE, id_texts
+from betabucket_server.model.decisions import NONE
 from betabucket_server.model.errors import Invalid, require_length
-from betabucket_server.model.selector import NO_LISTS, Request, Selection
+from betabucket_server.model.selection import Selection
+from betabucket_server.model.selector import NO_LISTS, Request
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registering import (
@@ -44,21 +45,9 @@ class Served:
     withdrawable: bool = False
     void: bool = False  # every id needed the store, and it was down
 
-    def ids(self) -> list[str]:
-        """The decisions' ids, then the pages'. One that could never be credited is empty."""
-        if self.void:
-            return [""] * len(self.selection.ids)
-        ids = id_texts(self.selection.ids)
-        for index in self.selection.unbacked.tolist():
-            ids[index] = ""
-        return ids
-
-    def arms(self) -> list[str]:
-        selection = self.selection
-        pages = 0 if selection.lengths is None else len(selection.lengths)
-        numbers = selection.decisions["arm"][: len(selection.decisions) - pages]
-        names: list[str] = selection.arm_names[numbers].tolist()
-        return names
+    def void_ids(self) -> Ints:
+        """The indexes of the ids that could never be credited, and so are not given out."""
+        return np.arange(len(self.selection.ids)) if self.void else self.selection.unbacked()
 
 
 # Turns the rest of a call into numbers, given the bandit, under its lock, and the rows' buckets.
@@ -136,10 +125,8 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         if selection.reserved:
             with live.lock:
                 selector.release(selection)
-    pages = 0 if selection.lengths is None else len(selection.lengths)
-    decisions, over_cap = len(selection.decisions) - pages, len(selection.over_cap)
-    live.decisions_served += decisions
-    live.decisions_over_cap += over_cap
+    live.decisions_served += selection.count
+    live.decisions_over_cap += selection.over_cap_count
     return served
 
 

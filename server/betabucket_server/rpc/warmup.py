@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from betabucket.v1.types_pb2 import Decisions
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.model import events, reranking, snapshots
 from betabucket_server.model.arrays import NO_FLOATS, NO_INTS
@@ -12,6 +13,7 @@ from betabucket_server.model.grid import seek
 from betabucket_server.model.picking import Lists
 from betabucket_server.model.selector import Request, Selector
 from betabucket_server.model.settings import Settings
+from betabucket_server.rpc.packing import put_integers
 
 
 def warm_up() -> None:
@@ -35,3 +37,4 @@ def warm_up() -> None:
     compare(bounds, scores + 1, scores + 1)
     reranking.mean_scores(scores, bounds)
     reranking.place(arms, scores, bounds, 0, (one, one, scores[:1]))
+    put_integers(Decisions(), "lengths", one)
