@@ -1,9 +1,12 @@
 """The sparse grid, and the index under it, against a dictionary."""
 
+from contextlib import closing
+
 import numpy as np
 import pytest
 
 from betabucket_server.model.grid import Grid
+from betabucket_server.model.grid_copy import GridCopy, restored
 
 
 def contents(grid):
@@ -42,6 +45,25 @@ def test_a_grid_holds_what_a_dictionary_would(key_count, column_count):
                 plain[cell] = plain.get(cell, 0) + step
         assert contents(grid) == plain
         assert grid.size == len(plain)
+
+
+def test_a_copy_is_of_the_moment_it_began_whatever_happens_meanwhile():
+    random = np.random.default_rng(0)
+    grid = Grid(2)
+
+    def change():
+        grid.drop_rows(grid.rows_of(np.unique(random.integers(3000, size=20))))
+        grid.drop_columns(random.integers(2000, size=1))
+        _, places = grid.reserve(*random.integers([[3000], [2000]], size=(2, 500)))
+        grid.values[1, places] += 1
+
+    for _ in range(500):
+        change()
+    before, keys = contents(grid), grid.index.keys[: grid.index.count].tolist()
+    with closing(GridCopy(grid)) as under_way:
+        copy = restored(2, under_way.finish(pause=change))
+    assert contents(copy) == before != contents(grid)
+    assert copy.index.keys.tolist() == keys
 
 
 def test_a_copy_numbers_new_rows_as_the_original_does():

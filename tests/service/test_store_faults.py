@@ -13,7 +13,7 @@ from contextlib import closing, suppress
 import pytest
 
 from betabucket import Client, ServerError, UnavailableError, UpdateStatus
-from betabucket.v1 import bandit_service_pb2 as api
+from betabucket.v1 import types_pb2
 from betabucket_server.journal.contract import Corrupt, StoreError
 from tests.faults.processes import Victim
 from tests.faults.workload import Workload
@@ -185,8 +185,9 @@ def test_fsync_comes_before_the_acknowledgement(tmp_path):
         return re.escape("".join(f"\\x{byte:02x}" for byte in data))
 
     log = re.sub(r'", iov_len=\d+}, {iov_base="', "", trace.read_text())  # a message in one piece
-    reply = api.UpdateBatchResponse(statuses=[1] * 20).SerializeToString()
-    written = re.search(rf"pwrite64\((\d+), .*{escaped(ids[0].encode())}", log)
+    reply = bytes([types_pb2.UPDATE_STATUS_APPLIED] * 20)
+    check = ids[0][-8:].encode()  # random, so compression leaves it as it is
+    written = re.search(rf"pwrite64\((\d+), .*{escaped(check)}", log)
     answered = re.search(rf"sendmsg\(.*{escaped(reply)}", log)
     # Where threads overlap, strace gives a call's end a line of its own.
     ends = r"(\) += 0| <unfinished(?s:.*?)sync resumed>\) += 0)"

@@ -8,7 +8,7 @@ from betabucket_server.analysis.courtesy import steps
 from betabucket_server.model.arms import ArmState
 from betabucket_server.model.arrays import Flags, Floats, Ints
 from betabucket_server.model.cells import PENDING, TRIALS, WEIGHED_SUCCESSES, WEIGHED_TRIALS
-from betabucket_server.model.grid import LENGTH
+from betabucket_server.model.runs import LENGTH
 from betabucket_server.service.live import LiveBandit
 
 # Thompson sampling would have tried an arm by the time that a bucket has this many trials, and

@@ -57,11 +57,6 @@ class Arms(Roster):
         self.version += 1
         self.active: Ints = np.flatnonzero(self.table["state"] == ArmState.ACTIVE)
         self._oldest = float(self.table["added_at"][self.active].min(initial=math.inf))
-        self.note_showings()
-
-    def note_showings(self) -> None:
-        """Work out whether a select might be an arm's first. It errs towards yes."""
-        self.any_unshown = bool(np.isinf(self.table["first_shown_at"][self.active]).any())
 
     def require(self, field: str, names: Sequence[str]) -> Ints:
         """Return each name's number, or refuse."""

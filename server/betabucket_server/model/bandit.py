@@ -108,7 +108,6 @@ class Bandit:
                 same = event.arms[arms.table["born"][event.arms] <= event.as_of]
                 first = arms.table["first_shown_at"]
                 first[same] = np.minimum(first[same], event.time)
-                arms.note_showings()
             case events.SegmentsSeen() if segments is not None:
                 segments.add(event.names, event.tag, now.sequence)
                 settings = now.settings

@@ -4,13 +4,11 @@ Decay is lazy. A bucket's evidence is stored as it would have weighed at the buc
 reading it takes one factor for the whole bucket, and adding to it touches one cell.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from betabucket_server.model.arrays import (
-    NO_FLOATS,
     Flags,
     Floats,
     Ints,
@@ -20,11 +18,13 @@ from betabucket_server.model.arrays import (
     kernel,
 )
 from betabucket_server.model.decisions import GROUPS, NONE
-from betabucket_server.model.grid import LENGTH, START, Grid, Piece
+from betabucket_server.model.grid import Grid
 from betabucket_server.model.ledger import Gains
 from betabucket_server.model.revisions import age_at
+from betabucket_server.model.runs import LENGTH, START
 
-WEIGHED_TRIALS, WEIGHED_SUCCESSES, TRIALS, SUCCESSES, PENDING = range(5)
+PLANES = 5
+WEIGHED_TRIALS, WEIGHED_SUCCESSES, TRIALS, SUCCESSES, PENDING = range(PLANES)
 
 # A bucket's tallies lie in the same grid, so that they wait for windows just as its cells do.
 # Their key is TALLY_KEY + bucket, and their column TALLY_COLUMN + 2·GROUPS·period + tally.
@@ -56,8 +56,8 @@ class Credits(NamedTuple):
 class Cells:
     """Every change is also made to the sums in the arms' table."""
 
-    def __init__(self, pieces: Iterable[Piece] = (), origins: Floats = NO_FLOATS) -> None:
-        self.grid = Grid(5, pieces)
+    def __init__(self, grid: Grid, origins: Floats) -> None:
+        self.grid = grid
         self.origins = origins
 
     def learn(

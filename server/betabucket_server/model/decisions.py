@@ -14,7 +14,15 @@ from typing import Any
 import numpy as np
 from numpy import uint64
 
-from betabucket_server.model.arrays import Bytes, Records, Words, inlined, kernel, vector_kernel
+from betabucket_server.model.arrays import (
+    Bytes,
+    Int32s,
+    Records,
+    Words,
+    inlined,
+    kernel,
+    vector_kernel,
+)
 
 ID_LENGTH = 40
 GROUPS = 32  # of units, in the tallies
@@ -88,6 +96,23 @@ def claims(words: Words) -> Records:
         decision.bucket = words[i, 2] >> uint64(32)
         decision.arm = np.int64(words[i, 2] >> uint64(8) & uint64(2**24 - 1)) - 1
         decision.tally = np.int64(words[i, 2] & uint64(255)) - 1
+    return decisions
+
+
+@kernel
+def consecutive(
+    stamp: tuple[int, float, int], buckets: Int32s, arms: Int32s, tallies: Bytes
+) -> Records:
+    """Return one call's decisions, untagged, from its first serial, its time and its revision."""
+    decisions = np.empty(len(arms), DECISION)
+    for i in range(len(arms)):
+        decision = decisions[i]
+        decision.serial, decision.time, decision.revision = stamp[0] + i, stamp[1], stamp[2]
+        decision.bucket, decision.arm, decision.tally = (
+            buckets[i],
+            arms[i],
+            np.int32(tallies[i]) - 1,
+        )
     return decisions
 
 

@@ -188,7 +188,7 @@ def _redo(left: int, space: Workspace) -> None:
             whole[NOISE, uint32(cells[i])] = (t1[i] - t2[i]) / (_ONE + t2[i])
             cells[kept], d1[kept], d2[kept] = cells[i], d1[i], d2[i]
             kept += uint64(rejected[i])
-        left = int64(kept)
+        left = int(int64(kept))
         _propose(table, left, space.stream)
 
 
@@ -222,7 +222,7 @@ def _shrink_small_shapes(alphas: Floats, betas: Floats, ranks: Ints, space: Work
 def _draw_block(alphas: Floats, betas: Floats, ranks: Ints, space: Workspace) -> None:
     table = space.tables[0]
     d1, d2, noise = table[D1], table[D2], table[NOISE]
-    small = 0
+    small = int64(0)
     for i in range(len(ranks)):
         first = alphas[i] + (2 / 3 if alphas[i] < 1 else -1 / 3)
         second = betas[i] + (2 / 3 if betas[i] < 1 else -1 / 3)

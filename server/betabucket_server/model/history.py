@@ -4,8 +4,6 @@ An outcome falls in the bin in which it was learned; `record` is left out. Bins 
 and double as the bandit ages, up to about four hours. After that the oldest are dropped.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 
 from betabucket_server.model.arrays import Floats, Ints, Records
@@ -20,10 +18,10 @@ ALL_ARMS = 2**24  # the column of a bin's total, which outlives the arms that ar
 class History:
     """The grid's keys are the bins' starts. The open bin is still in the arms' table."""
 
-    def __init__(self, start: int, width: int = NARROWEST, pieces: Iterable[Piece] = ()) -> None:
+    def __init__(self, start: int, width: int, grid: Grid) -> None:
         self.start = start // width * width
         self.width = width
-        self.grid = Grid(2, pieces)
+        self.grid = grid
 
     def advance(self, arms: Records, now: float) -> None:
         if now < self.start + self.width:

@@ -9,7 +9,15 @@ from betabucket_server.model import cells, events
 from betabucket_server.model.arms import Arms
 from betabucket_server.model.arrays import Bytes, Floats, Ints, Records, Words
 from betabucket_server.model.cells import Cells, Credits
-from betabucket_server.model.decisions import DECISION, Tables, claims, identify, unpack, verify
+from betabucket_server.model.decisions import (
+    DECISION,
+    Tables,
+    claims,
+    consecutive,
+    identify,
+    unpack,
+    verify,
+)
 from betabucket_server.model.errors import Conflict, quoted
 from betabucket_server.model.ledger import Gains, Ledger
 from betabucket_server.model.recent import Recent
@@ -99,11 +107,8 @@ class Outcomes:
                 self.early_withdrawals.put(request_id, both, now.sequence, now.time)
 
     def _decisions_shown(self, event: events.Shown) -> Records:
-        decisions = np.zeros(len(event.arms), DECISION)
-        decisions["serial"] = np.arange(len(decisions), dtype=np.uint64) + event.first_serial
-        decisions["time"], decisions["revision"] = event.time, event.revision
-        decisions["bucket"], decisions["arm"] = event.buckets, event.arms
-        decisions["tally"] = event.tallies.view(np.int8) - 1
+        stamp = event.first_serial, event.time, event.revision
+        decisions = consecutive(stamp, event.buckets, event.arms, event.tallies)
         identify(decisions, self.tables(), event.as_of)
         schedule(decisions, self.revisions.table)
         # However short the horizon, the ledger must know them while they can be withdrawn.
@@ -119,9 +124,12 @@ class Outcomes:
         credits, windowed, exposed = cells.credit(decisions, gains, arms, revisions, now.time)
         if np.count_nonzero(windowed):
             held = self.windows.hold(credits, windowed, now.time)
-            self.cells.add_pending(credits.only(held), arms, +1)
-            credits = credits.only(~held)
-        if len(credits.keys):
+            if held.all():
+                self.cells.add_pending(credits, arms, +1)
+            else:
+                self.cells.add_pending(credits.only(held), arms, +1)
+                self.cells.learn(credits.only(~held), arms, revisions, now.time)
+        elif len(credits.keys):
             self.cells.learn(credits, arms, revisions, now.time)
         if now.settings.graduate_after is not None:
             self.arms.graduate(exposed, now.settings, now.time)

@@ -18,6 +18,7 @@ class Selection:
     ids: Bytes
     over_cap_count: int
     unbacked_count: int  # of decisions whose ids are void, their bucket having no number
+    unshown_count: int  # of decisions for arms that the fold has never seen shown
     picks: Ints
     lengths: Ints | None  # of the lists
     tallies: Ints  # by row; empty if there is no control group
@@ -80,13 +81,13 @@ def issue(
     stamp: tuple[int, float, int, int],
     tables: Tables,
     secret: Words,
-) -> tuple[Records, Bytes, int, int]:
-    """Return the first four fields of a selection."""
+) -> tuple[Records, Bytes, int, int, int]:
+    """Return the first five fields of a selection."""
     buckets, tallies, top, listed = rows
     first_serial, now, revision, as_of = stamp
     first_request = picks[LISTED].sum() if listed else 0
     decisions = np.empty(first_request + len(buckets), DECISION)
-    count = over_cap = unbacked = 0
+    count = over_cap = unbacked = unshown = 0
     for row in range(len(buckets)):
         # A single decision stands for its request; a list has a page that does.
         request = decisions[first_request + row]
@@ -98,9 +99,10 @@ def issue(
                 decisions[count].bucket, decisions[count].tally = buckets[row], NONE
             decisions[count if listed else row].arm = picks[ARM, place]
             over_cap += picks[OVER_CAP, place]
+            unshown += tables[0][picks[ARM, place]].first_shown_at == np.inf
             count += 1
     for i in range(len(decisions)):
         decisions[i].serial, decisions[i].time = first_serial + i, now
         decisions[i].revision = revision
     identify(decisions, tables, as_of)
-    return decisions, seal(decisions, secret), over_cap, unbacked
+    return decisions, seal(decisions, secret), over_cap, unbacked, unshown

@@ -57,8 +57,8 @@ class Selector:
     def _make_room(self) -> None:
         arms = len(self.bandit.arms.table)
         self._reserved, self._owed = grown(self._reserved, arms), grown(self._owed, arms)
-        places = np.full(arms, UNLISTED, np.int32)
-        self._shortlist = Shortlist(np.empty(arms, np.int32), np.empty((4, arms)), places)
+        places, lowest = np.full(arms, UNLISTED, np.int32), np.zeros(1, np.int64)
+        self._shortlist = Shortlist(np.empty(arms, np.int32), np.empty((4, arms)), places, lowest)
         cells = arms + draws.BLOCK
         ranks, ends = np.empty(cells, np.int64), np.empty(draws.BLOCK, np.int64)
         bench = Bench(np.empty((2, cells)), ranks, np.empty(cells, np.int32), ends)

@@ -4,7 +4,8 @@ Large tables are cut into pieces, and the parts that can be told not to have cha
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from copy import copy
 from itertools import chain
 from typing import Any, TypeVar
@@ -17,9 +18,10 @@ from betabucket_server.model.arms import ARM, Arms
 from betabucket_server.model.arrays import NO_FLOATS, Floats, Ints, Records
 from betabucket_server.model.bandit import Bandit, Definition
 from betabucket_server.model.buckets import Segments
-from betabucket_server.model.cells import Cells
+from betabucket_server.model.cells import PLANES, Cells
 from betabucket_server.model.events import Shown
-from betabucket_server.model.grid import PIECE, Grid, Piece
+from betabucket_server.model.grid import PIECE, Grid
+from betabucket_server.model.grid_copy import GridCopy, SavedRows, restored
 from betabucket_server.model.history import NARROWEST, History
 from betabucket_server.model.ledger import Ledger, SavedPage, Status
 from betabucket_server.model.outcomes import KEY_LIFETIME, WITHDRAWAL_TIME, Moment, Outcomes, Totals
@@ -69,23 +71,35 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
     return bandit
 
 
-def capture(bandit: Bandit, since: int = -1) -> dict[str, Any]:
-    """Copy the state, for `codec.encode` to turn into bytes at leisure.
+def capture(
+    bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda: None
+) -> dict[str, Any]:
+    """Copy the state as it is now, for `codec.encode` to turn into bytes at leisure.
 
-    A part is None if it has not changed after the sequence `since`.
+    A part is None if it has not changed after the sequence `since`. The bandit may change in a
+    `pause`.
     """
+    slices = bandit.outcomes.windows.slices.values()
+    grids = {"cells": bandit.cells.grid, "history": bandit.history.grid}
+    grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
+    parts = _all_but_grids(bandit, since)
+    with ExitStack() as open_copies:
+        copies = [open_copies.enter_context(closing(GridCopy(grid))) for grid in grids.values()]
+        for kind, each in zip(grids, copies, strict=True):
+            parts |= {f"{kind}/{n}": saved for n, saved in enumerate(each.finish(pause))}
+    return parts
+
+
+def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
     outcomes, history = bandit.outcomes, bandit.history
     slices = outcomes.windows.slices
     kinds: dict[str, Iterable[tuple[int, Any]]] = {
         "arms": _roster_pieces(bandit.arms),
         "segments": () if bandit.segments is None else _roster_pieces(bandit.segments),
-        "cells": enumerate(bandit.cells.grid.pieces()),
-        "history": enumerate(history.grid.pieces()),
         "ledger": outcomes.ledger.save(since),
         "receipts": outcomes.receipts.save(since),
         "withdrawals": outcomes.early_withdrawals.save(since),
         "keys": outcomes.recent_keys.save(since),
-        **{f"window-{i}": enumerate(each.grid.pieces()) for i, each in enumerate(slices.values())},
     }
     core = Core(
         definition=bandit.definition,
@@ -124,8 +138,8 @@ def _assemble(core: Core, by_kind: Mapping[str, Mapping[int, bytes]]) -> Bandit:
         payloads = sorted(by_kind.get(kind, {}).items())
         return {number: codec.decode(payload, form) for number, payload in payloads}
 
-    def pieces(kind: str) -> Iterable[Piece]:
-        return numbered(kind, Piece).values()
+    def grid(kind: str, planes: int) -> Grid:
+        return restored(planes, numbered(kind, SavedRows).values())
 
     def roster(kind: str, dtype: np.dtype[Any]) -> tuple[list[str], Records]:
         saved = numbered(kind, RosterPiece).values()
@@ -134,7 +148,7 @@ def _assemble(core: Core, by_kind: Mapping[str, Mapping[int, bytes]]) -> Bandit:
 
     rule = core.definition.buckets
     slices = {
-        closes_at: Slice(Grid(2, pieces(f"window-{i}")), released_rows)
+        closes_at: Slice(grid(f"window-{i}", 2), released_rows)
         for i, (closes_at, released_rows) in enumerate(core.slices)
     }
     outcomes = Outcomes(
@@ -146,7 +160,7 @@ def _assemble(core: Core, by_kind: Mapping[str, Mapping[int, bytes]]) -> Bandit:
             else None
         ),
         revisions=Revisions(core.revisions),
-        cells=Cells(pieces("cells"), core.origins),
+        cells=Cells(grid("cells", PLANES), core.origins),
         ledger=Ledger(numbered("ledger", SavedPage).values()),
         windows=Windows(slices),
         receipts=Recent(WITHDRAWAL_TIME, numbered("receipts", Generation[list[Shown]])),
@@ -156,5 +170,5 @@ def _assemble(core: Core, by_kind: Mapping[str, Mapping[int, bytes]]) -> Bandit:
         status_counts=core.status_counts,
         last_reward_at=core.last_reward_at,
     )
-    history = History(core.history_start, core.history_width, pieces("history"))
+    history = History(core.history_start, core.history_width, grid("history", 2))
     return Bandit(core.definition, core.now, outcomes, history, core.next_sweep)

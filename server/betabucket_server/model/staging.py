@@ -8,8 +8,8 @@ from numpy import uint64
 from betabucket_server.model.arrays import Floats, Int32s, Ints, inlined, kernel, vector_kernel
 from betabucket_server.model.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 from betabucket_server.model.fitted import FittedPrior
-from betabucket_server.model.grid import LENGTH, START, seek
 from betabucket_server.model.index import row_of
+from betabucket_server.model.runs import LENGTH, START, seek
 
 UNLISTED, BARRED = -1, -2
 
@@ -26,19 +26,21 @@ class Shortlist(NamedTuple):
     arms: Int32s
     terms: Floats  # [4, arms] of their priors
     places: Int32s  # by arm number: its place in `arms`. UNLISTED between calls
+    lowest: Ints  # [1]: the lowest number in `arms`
 
 
 @inlined
 def enlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPrior) -> int:
     """List each offered arm once, unless it is negative or excluded, and return how many."""
-    arms, terms, places = shortlist
+    arms, terms, places, lowest = shortlist
+    lowest[0] = len(places)
     for arm in excluded:
         if arm >= 0:
             places[arm] = BARRED
     count = 0
     for arm in offered:
         if arm >= 0 and places[arm] == UNLISTED:
-            places[arm], arms[count] = count, arm
+            places[arm], arms[count], lowest[0] = count, arm, min(lowest[0], arm)
             for term in range(4):
                 terms[term, count] = prior.arm_terms[arm, term]
             count += 1
@@ -55,10 +57,17 @@ def delist(shortlist: Shortlist, count: int) -> None:
 
 
 @vector_kernel
-def _visits(start: int, stop: int, count: int) -> tuple[bool, int]:
-    """Walk a short run; search a long one for each listed arm, so that the list bounds the cost."""
+def _visits(
+    columns: Int32s, start: int, stop: int, shortlist: Shortlist, count: int
+) -> tuple[int, bool, int]:
+    """Walk a short run; search a long one for each listed arm, so that the list bounds the cost.
+
+    Returns where to start, past the arms older than any listed; whether to search; and the steps.
+    """
+    if stop - start > 16 and columns[start] < shortlist.lowest[0]:
+        start = seek(columns, start, stop, shortlist.lowest[0])
     search = stop - start > 8 * count
-    return search, count if search else stop - start
+    return start, search, count if search else stop - start
 
 
 @vector_kernel
@@ -99,13 +108,23 @@ def stage(
             betas[i] = terms[2, i] + terms[3, i] + weight * (trials[cell] - successes[cell])
         if not differences:
             return
+    if stop - start == count and fitted and prior.starts[row + 1] - prior.starts[row] == count:
+        differences, first = 0, prior.starts[row]
+        for i in range(count):
+            cell, own = uint64(start + i), uint64(first + i)
+            differences |= columns[cell] ^ shortlist.arms[i] | prior.arms[own] ^ shortlist.arms[i]
+            differences |= prior.shapes[own, 0] == 0
+            alphas[i] = prior.shapes[own, 0] + weight * successes[cell]
+            betas[i] = prior.shapes[own, 1] + weight * (trials[cell] - successes[cell])
+        if not differences:
+            return
 
     if fitted:
         _stage_fitted_prior(alphas, betas, row, shortlist, prior)
     else:
         for i in range(count):
             alphas[i], betas[i] = terms[0, i] + terms[1, i], terms[2, i] + terms[3, i]
-    search, steps = _visits(start, stop, count)
+    start, search, steps = _visits(columns, start, stop, shortlist, count)
     for step in range(steps):
         cell, place = _visit(columns, start, stop, shortlist, search, step)
         if place >= 0:
@@ -119,21 +138,13 @@ def _stage_fitted_prior(
 ) -> None:
     count, terms, shapes = len(alphas), shortlist.terms, prior.shapes
     start, stop = prior.starts[row], prior.starts[row + 1]
-    if stop - start == count:
-        unusable = 0
-        for i in range(count):
-            cell = uint64(start + i)
-            alphas[i], betas[i] = shapes[cell, 0], shapes[cell, 1]
-            unusable |= prior.arms[cell] ^ shortlist.arms[i] | (shapes[cell, 0] == 0)
-        if not unusable:
-            return
     lift, variance = prior.bucket_lifts[row], prior.bucket_variances[row]
     drop = 1 / lift
     for i in range(count):
         kept = 1 / (1 + terms[0, i] * variance) if terms[1, i] > 0 else 1.0
         alphas[i] = (terms[0, i] + terms[1, i] * lift) * kept
         betas[i] = (terms[2, i] + terms[3, i] * drop) * kept
-    search, steps = _visits(start, stop, count)
+    start, search, steps = _visits(prior.arms, start, stop, shortlist, count)
     for step in range(steps):
         cell, place = _visit(prior.arms, start, stop, shortlist, search, step)
         if place >= 0 and shapes[cell, 0] > 0:

@@ -4,7 +4,7 @@ import logging
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from betabucket_server.journal.contract import (
     Diverged,
     Entry,
     Journal,
+    Position,
     StoreUnavailable,
 )
 from betabucket_server.journal.fair_lock import FairLock
@@ -232,11 +233,21 @@ class LiveBandit:
         return self._erased_at > self._saved_at
 
     def copy_state(self) -> tuple[int, dict[str, Any]]:
-        """Return a sequence, and the whole state at it. Selects go on while it is copied."""
-        with self._folding:
-            if self._stale:
-                self._load()
-            return self._position.sequence, snapshots.capture(self.bandit)
+        """Return a sequence, and the whole state at it."""
+        if self._stale:
+            self.catch_up()
+        _, position, state = self._capture(since=-1)
+        return position.sequence, state
+
+    def _capture(self, since: int) -> tuple[Bandit, Position, dict[str, Any]]:
+        """Copy the state between two folds. Selects and writes go on meanwhile."""
+        with ExitStack() as copying:
+            with self._folding:
+                if self._stale:
+                    raise Diverged("the bandit must be reloaded before it can be copied")
+                copying.enter_context(self.lock)
+                bandit, position = self.bandit, self._position
+            return bandit, position, snapshots.capture(bandit, since, self.pause)
 
     def notice_snapshot(self) -> bool:
         """Allow for a snapshot that another replica has saved, and say whether one has."""
@@ -247,14 +258,12 @@ class LiveBandit:
         return newer
 
     def save_snapshot(self) -> None:
-        """Replace the journal so far with a snapshot. Selects go on while the state is copied."""
+        """Replace the journal so far with a snapshot."""
         with self._saving:
             since = self._journal.snapshot_sequence()
-            with self._folding:
-                bandit, position = self.bandit, self._position
-                if self._stale or position.sequence <= since:
-                    return
-                state = snapshots.capture(bandit, since)
+            if self._stale or self._position.sequence <= since:
+                return
+            bandit, position, state = self._capture(since)
             parts = {name: _encoded(state.pop(name)) for name in list(state)}
             saved = self._journal.save(position, parts, since)
             with self._folding:

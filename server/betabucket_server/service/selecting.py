@@ -119,7 +119,7 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         if settings.counts_when_issued and batch.contexts.rows:
             served.withdrawable = _write_exposures(live, bandit, selection, batch.request_id)
             served.void = not served.withdrawable
-        elif settings.silence == "failure" and bandit.arms.any_unshown:
+        elif settings.silence == "failure" and selection.unshown_count:
             _write_first_showings(live, bandit, selection, now)
     finally:
         if selection.reserved:
