@@ -186,7 +186,7 @@ def test_fsync_comes_before_the_acknowledgement(tmp_path):
 
     log = re.sub(r'", iov_len=\d+}, {iov_base="', "", trace.read_text())  # a message in one piece
     reply = bytes([types_pb2.UPDATE_STATUS_APPLIED] * 20)
-    check = ids[0][-8:].encode()  # random, so compression leaves it as it is
+    check = ids[0][-5:].encode()  # random, so compression leaves it as it is
     written = re.search(rf"pwrite64\((\d+), .*{escaped(check)}", log)
     answered = re.search(rf"sendmsg\(.*{escaped(reply)}", log)
     # Where threads overlap, strace gives a call's end a line of its own.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from betabucket_server.analysis.courtesy import in_background
+from betabucket_server.analysis.courtesy import give_way, in_background, steps
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.analysis.reader import Block, Reader
 from betabucket_server.model.arrays import Flags, Floats, Ints
@@ -13,6 +13,7 @@ from betabucket_server.model.cells import PENDING, SUCCESSES, TRIALS
 
 UNTRIED_LISTED = 20
 MOST_PER_BUCKET = 50_000
+_CELLS_PER_COMPARISON = 500  # Low priority alone does not take a core from a running thread.
 _INTERVAL = np.array([[0.025], [0.975]])
 
 
@@ -47,12 +48,22 @@ class CellTable:
 
 def contest(reader: Reader, keys: Ints, every_arm: bool = False) -> Contest:
     block, compared = reader.with_untried(reader.cells(keys), every_arm)
+    give_way()
     alphas, betas = reader.shapes(block)
     bounds = np.searchsorted(block.owners[compared], np.arange(len(keys) + 1))
     chances, losses = np.full((2, len(alphas)), np.nan)
-    results = in_background(compare, bounds, alphas[compared], betas[compared])
+    results = in_background(_compare_in_steps, bounds, alphas[compared], betas[compared])
     chances[compared], losses[compared] = results
     return Contest(block, compared, alphas, betas, chances, losses)
+
+
+def _compare_in_steps(bounds: Ints, alphas: Floats, betas: Floats) -> Floats:
+    results = np.empty((2, len(alphas)))
+    for step in steps(np.diff(bounds), _CELLS_PER_COMPARISON, rest=0):
+        some = bounds[step.start : step.stop + 1]
+        cells = slice(some[0], some[-1])
+        results[:, cells] = compare(some - some[0], alphas[cells], betas[cells])
+    return results
 
 
 def tabulate(

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 CELLS_PER_STEP = 8192  # as many as are read under the bandit's lock at once
 _NICENESS = 10
+_ONE_CALL = 0.0005
 
 
 def _lower_priority() -> None:
@@ -30,14 +31,15 @@ _background = ThreadPoolExecutor(1, thread_name_prefix="analysis", initializer=_
 def in_background(work: Callable[..., Result], *arguments: object) -> Result:
     """Run arithmetic on the one low-priority thread that all analyses share.
 
-    It must release the GIL and take no lock, or selects would wait on a thread that is not running.
+    It must hold the GIL only for moments and take no lock, or selects would wait on a thread that
+    is not running.
     """
     return _background.submit(work, *arguments).result()
 
 
-def give_way() -> None:
-    """Hand the GIL to any call that wants it. Python itself would make it wait 5 ms."""
-    time.sleep(0)
+def give_way(seconds: float = _ONE_CALL) -> None:
+    """Hand the GIL and the core to any call that wants them. It would otherwise wait 4 ms."""
+    time.sleep(seconds)
 
 
 def slices(items: Sequence[Result], size: int) -> Iterator[Sequence[Result]]:
@@ -46,11 +48,11 @@ def slices(items: Sequence[Result], size: int) -> Iterator[Sequence[Result]]:
         give_way()
 
 
-def steps(costs: Ints) -> Iterator[slice]:
-    """Split items into runs that cost about `CELLS_PER_STEP`."""
+def steps(costs: Ints, size: int = CELLS_PER_STEP, rest: float = _ONE_CALL) -> Iterator[slice]:
+    """Split items into runs that cost about `size`."""
     ends, start = np.cumsum(costs + 4), 0
     while start < len(ends):
-        stop = int(np.searchsorted(ends, (ends[start - 1] if start else 0) + CELLS_PER_STEP)) + 1
+        stop = int(np.searchsorted(ends, (ends[start - 1] if start else 0) + size)) + 1
         yield slice(start, min(stop, len(ends)))
         start = stop
-        give_way()
+        give_way(rest)

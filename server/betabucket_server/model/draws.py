@@ -229,7 +229,7 @@ def _draw_block(alphas: Floats, betas: Floats, ranks: Ints, space: Workspace) ->
         d1[i], d2[i], ranks[i] = first, second, float64(first / second).view(int64)
         small |= int64(alphas[i] < 1) | int64(betas[i] < 1)
     _draw_noise(len(ranks), space)
-    # The bits above the spare ones, still far below the noise, put cells that would tie in a random order.
+    # Ten bits above the spare ones, and still far below the noise, break ties at random.
     tie_breaker = int64(_fresh_key(space.stream))
     for i in range(len(ranks)):
         change = 1 + float64(noise[i])

@@ -5,15 +5,16 @@ The cap is a leaky bucket. Being chosen puts an arm one decision in debt, and ev
 another is not, so in n decisions it gets at most share·n + MOST_DEBT + 1.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betabucket_server.model.arrays import Floats, Int32s, Ints, Records, vector_kernel
 from betabucket_server.model.decisions import GROUPS
 from betabucket_server.model.draws import BLOCK, LOWEST_RANK, Workspace, draw
+from betabucket_server.model.fitted import FittedPrior
 from betabucket_server.model.ordering import highest, move_highest_last
-from betabucket_server.model.staging import Beliefs, Shortlist, delist, enlist, stage
+from betabucket_server.model.staging import Shortlist, delist, enlist, stage
 
 EVEN_DEBT = 3.0
 MOST_DEBT = 8.0
@@ -69,16 +70,14 @@ def _span(lists: Lists, row: int) -> slice:
 
 
 @vector_kernel
-def pick_rows(
-    first: int,
-    rows: Rows,
-    beliefs: Beliefs,
-    quotas: Quotas,
-    scratch: tuple[Shortlist, Bench, Workspace],
-    picks: Ints,
-) -> int:
-    """Pick for one step's worth of rows, from `first`. Returns the row to go on from."""
-    shortlist, bench, space = scratch
+def pick_rows(first: int, asked: Any, known: Any, limits: Any, scratch: Any, picks: Ints) -> int:
+    """Pick for one step's worth of rows, from `first`. Returns the row to go on from.
+
+    The structures come as plain tuples, whose types numba checks in half the time.
+    """
+    rows = Rows(asked[0], Lists(*asked[1]), Lists(*asked[2]), asked[3], asked[4], asked[5])
+    beliefs, quotas = (FittedPrior(*known[0]), known[1], known[2]), Quotas(*limits)
+    shortlist, bench, space = Shortlist(*scratch[0]), Bench(*scratch[1]), Workspace(*scratch[2])
     alphas, betas, ranks = bench.shapes[0], bench.shapes[1], bench.ranks
     shared = len(rows.offered.bounds) == 0 and len(rows.excluded.bounds) == 0
     limited = len(rows.floors) > 0 or quotas.share < 1 or quotas.graduate_after > 0

@@ -21,7 +21,7 @@ from betabucket_server.model.arrays import (
 )
 from betabucket_server.model.bandit import Bandit
 from betabucket_server.model.decisions import NONE
-from betabucket_server.model.picking import LISTED, Bench, Lists, Quotas, Rows, pick_rows
+from betabucket_server.model.picking import LISTED, Bench, Lists, Rows, pick_rows
 from betabucket_server.model.selection import Selection, issue
 from betabucket_server.model.sides import tallies_of
 from betabucket_server.model.staging import UNLISTED, Beliefs, Shortlist, shapes_of
@@ -62,7 +62,7 @@ class Selector:
         cells = arms + draws.BLOCK
         ranks, ends = np.empty(cells, np.int64), np.empty(draws.BLOCK, np.int64)
         bench = Bench(np.empty((2, cells)), ranks, np.empty(cells, np.int32), ends)
-        self._scratch = self._shortlist, bench, self._space
+        self._scratch = tuple(self._shortlist), tuple(bench), tuple(self._space)
 
     def _beliefs(self, now: float) -> Beliefs:
         bandit = self.bandit
@@ -132,13 +132,15 @@ class Selector:
         if share < 1 and self._paid[0] > 1e6:  # Keep the sums small, and so exact enough.
             self._owed -= self._paid[0]
             self._paid[0] = 0
+        asked = rows.buckets, rows.offered[:], rows.excluded[:], rows.tallies, rows.floors, rows.top
         picks, row = np.zeros((4, count * rows.top), np.int64), 0
         while row < count and rows.top:
             if row:
                 pause()
-            beliefs, arms = self._beliefs(now), self.bandit.arms.table
-            quotas = Quotas(arms, limit, self._reserved, share, self._paid, self._owed)
-            row = pick_rows(row, rows, beliefs, quotas, self._scratch, picks)
+            prior, evidence, age = self._beliefs(now)
+            known, arms = (prior[:], evidence, age), self.bandit.arms.table
+            quotas = arms, limit, self._reserved, share, self._paid, self._owed
+            row = pick_rows(row, asked, known, quotas, self._scratch, picks)
         return picks
 
     def release(self, selection: Selection) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
@@ -16,13 +17,14 @@ MAX_CALLS = 256
 _DONE: Future[Any] = Future()
 _DONE.set_result(None)
 
+Work = tuple[Callable[..., Any], tuple[Any, ...]]
 Behaviour = TypeVar("Behaviour", bound=Callable[..., Any])
 
 
 class Lane(ThreadPoolExecutor):
     """Workers, and a count of the calls that are running on them or waiting to.
 
-    gRPC asks for this base class, but makes no use of a call's result. A bare queue spares each
+    gRPC asks for this base class, but makes no use of a call's result. A bare pool spares each
     call the locks of a future, which are a good part of what a select costs.
     """
 
@@ -31,32 +33,48 @@ class Lane(ThreadPoolExecutor):
         self.calls: list[None] = []  # Appending and popping need no lock.
         self._most_workers = min(workers, capacity)
         self._workers: list[threading.Thread] = []
-        self._waiting: SimpleQueue[tuple[Callable[..., Any], tuple[Any, ...]] | None] = (
-            SimpleQueue()
-        )
+        self._lock = threading.Lock()
+        self._waiting: deque[Work | None] = deque()  # None tells a worker to end
+        self._idle: list[SimpleQueue[Work | None]] = []
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         """Only gRPC's polling thread calls this."""
         self.calls.append(None)
-        if len(self._workers) < min(len(self.calls), self._most_workers):
+        if not self._hand_over((work, arguments)) and len(self._workers) < self._most_workers:
             self._workers.append(threading.Thread(target=self._work, name=self.name, daemon=True))
             self._workers[-1].start()
-        self._waiting.put((work, arguments))
         return _DONE
 
+    def _hand_over(self, work: Work | None) -> bool:
+        """Wake the worker that was busy last, whose caches are warm, or else queue the work."""
+        with self._lock:
+            if self._idle:
+                self._idle.pop().put(work)
+                return True
+            self._waiting.append(work)
+            return False
+
     def _work(self) -> None:
-        while call := self._waiting.get():
+        inbox: SimpleQueue[Work | None] = SimpleQueue()
+        while True:
+            with self._lock:
+                if self._waiting:
+                    inbox.put(self._waiting.popleft())
+                else:
+                    self._idle.append(inbox)
+            if (work := inbox.get()) is None:
+                return
             try:
-                call[0](*call[1])
+                work[0](*work[1])
             except Exception:
                 log.exception("gRPC failed to finish a call")
             finally:
-                del call  # An idle worker would otherwise keep its last request.
+                del work  # An idle worker would otherwise keep its last request.
                 self.calls.pop()
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         for _ in self._workers:
-            self._waiting.put(None)
+            self._hand_over(None)
         for worker in self._workers:
             worker.join()
 
