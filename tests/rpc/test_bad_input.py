@@ -58,6 +58,20 @@ def on_hashed(contexts):
 
 # (method, request, field, rows). The bandit is "feed" unless the request names another.
 INVALID = [
+    *(
+        ("SelectBatch", {"contexts": TWO, "candidates": lists}, field, rows)
+        for lists, field, rows in [
+            ({"names": ["a"], "indexes": [0, 1]}, "candidates.indexes", []),
+            ({"names": ["?", "a"], "indexes": [1, 1, 0], "lengths": [2, 1]}, "candidates", [1]),
+        ]
+    ),
+    (
+        "RerankBatch",
+        SCORED
+        | {"items": {"names": list("xyzx"), "indexes": [0, 1, 2, 0, 1, 3], "lengths": [3, 3]}},
+        "items",
+        [1],
+    ),
     *(("CreateBandit", {"bandit": name}, "bandit", []) for name in ("", "../x", "a\n", "a" * 129)),
     ("GetBandit", {"bandit": "é" * 100_000}, "bandit", []),
     ("DeleteBandit", {"bandit": "*"}, "bandit", []),

@@ -114,9 +114,13 @@ def check_rows(column: Sized, field: str, rows: int) -> None:
 
 
 def put_doubles(message: Message, field: str, values: Floats) -> None:
-    """Fill a repeated double from its packed encoding, so that no float object is made."""
+    put_packed(message, field, values.astype("<f8", copy=False))
+
+
+def put_packed(message: Message, field: str, values: NDArray[Any]) -> None:
+    """Fill a repeated field of fixed width from its encoding, so that no number object is made."""
     tag = message.DESCRIPTOR.fields_by_name[field].number << 3 | 2
-    packed = values.astype("<f8", copy=False).tobytes()
+    packed = values.tobytes()
     message.MergeFromString(_varint(tag) + _varint(len(packed)) + packed)
 
 

@@ -1,9 +1,12 @@
 """Lists of names: one for all rows, or one for each."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, count
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from betabucket._wire import columns
 from betabucket._wire.scalars import is_missing, unfit
@@ -37,7 +40,14 @@ class RowLists:
     def write(self, message: types.NameLists, part: slice) -> None:
         lists = self.lists[part]
         message.lengths.extend(list(map(len, lists)))
-        message.names.extend(list(chain.from_iterable(lists)))
+        if len(lists) == 1:
+            message.names.extend(lists[0])
+            return
+        # Rows mostly list the same names, which the server then reads and looks up once.
+        places: dict[str, int] = defaultdict(count().__next__)
+        indexes = np.fromiter(map(places.__getitem__, chain.from_iterable(lists)), "<u4")
+        message.names.extend(list(places))
+        columns.put_packed(message, "indexes", indexes)
 
 
 def name_lists(values: Any, field: str, rows: int) -> SharedList | RowLists:
@@ -45,7 +55,7 @@ def name_lists(values: Any, field: str, rows: int) -> SharedList | RowLists:
     if not given or not (is_missing(given[0]) or is_row(given[0])):
         return SharedList(columns.name_list(given, field))
     columns.check_rows(given, field, rows)
-    if set(map(type, given)) <= {list, tuple} and all(map(columns.all_text, given)):
+    if set(map(type, given)) <= {list, tuple} and columns.all_text(chain.from_iterable(given)):
         return RowLists(given)
     return RowLists(columns.each(_row_list, given, field))
 

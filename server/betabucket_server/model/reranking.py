@@ -1,8 +1,18 @@
-"""Where the arms that a rerank lifts belong in their lists."""
+"""The loops of a rerank: over its lists, and to where the lifted arms belong in them."""
 
 import numpy as np
 
 from betabucket_server.model.arrays import Floats, Ints, kernel
+
+
+@kernel
+def rows_that_repeat(codes: Ints, bounds: Ints, code_count: int) -> Ints:
+    last_rows, repeats = np.full(code_count, -1), np.zeros(len(bounds) - 1, np.bool_)
+    for row in range(len(repeats)):
+        for item in range(bounds[row], bounds[row + 1]):
+            repeats[row] |= last_rows[codes[item]] == row
+            last_rows[codes[item]] = row
+    return np.nonzero(repeats)[0]
 
 
 @kernel

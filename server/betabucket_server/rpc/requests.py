@@ -90,8 +90,10 @@ def name_lists(request: Any, field: str) -> NameLists | None:
     check_rows(field, len(message.lengths))
     lengths = np.array(message.lengths, np.int64) if message.lengths else NO_INTS
     lists = NameLists(field, (), lengths)
-    lists.check_size(len(message.names), len(lengths))
+    lists.check_size(max(len(message.names), len(message.indexes)), len(lengths))
     lists.names = message.names[:]
+    if message.indexes:
+        lists.indexes = np.array(message.indexes, np.int64)
     return lists
 
 

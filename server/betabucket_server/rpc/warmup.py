@@ -35,6 +35,7 @@ def warm_up() -> None:
 
     scores, bounds = np.zeros(2), np.array([0, 2])
     compare(bounds, scores + 1, scores + 1)
+    reranking.rows_that_repeat(arms, bounds, 2)
     reranking.mean_scores(scores, bounds)
     reranking.place(arms, scores, bounds, 0, (one, one, scores[:1]))
     put_integers(Decisions(), "lengths", one)

@@ -73,24 +73,39 @@ class NameLists:
     field: str
     names: Sequence[str]
     lengths: Ints
+    indexes: Ints | None = None  # If given, the lists are these places in `names`.
+
+    @property
+    def size(self) -> int:
+        return len(self.names if self.indexes is None else self.indexes)
 
     def check_size(self, names: int, rows: int) -> None:
         limits.within(self.field, names, limits.LISTED_NAMES, "names", "send fewer rows", rows)
 
+    def spread(self, by_name: Ints) -> Ints:
+        """From a value for each of `names`, give one for each place in the lists."""
+        if self.indexes is None:
+            return by_name
+        if self.indexes.max(initial=-1) >= len(self.names):
+            raise Invalid(f"{self.field}.indexes", f"there are only {len(self.names)} names")
+        return by_name[self.indexes]
+
     def numbered(self, arms: Arms, rows: int) -> Lists:
+        numbers = self.spread(arms.find(self.names))
         if not len(self.lengths):
-            return Lists(arms.find(self.names), NO_INTS)
+            return Lists(numbers, NO_INTS)
         require_length(f"{self.field}.lengths", len(self.lengths), rows)
         bounds = np.concatenate([[0], np.cumsum(self.lengths)])
-        if bounds[-1] != len(self.names):
-            text = f"they add up to {bounds[-1]}, but there are {len(self.names)} names"
+        if bounds[-1] != self.size:
+            text = f"they add up to {bounds[-1]}, but there are {self.size} names"
             raise Invalid(f"{self.field}.lengths", text)
-        return Lists(arms.find(self.names), bounds)
+        return Lists(numbers, bounds)
 
     def require_known(self, lists: Lists) -> None:
         unknown = (lists.arms < 0).nonzero()[0]
         if len(unknown):
-            raise unknown_arm(self.field, self.names[unknown[0]], rows_holding(lists, unknown))
+            name = self.names[self.spread(np.arange(len(self.names)))[unknown[0]]]
+            raise unknown_arm(self.field, name, rows_holding(lists, unknown))
 
 
 def rows_holding(lists: Lists, places: Ints) -> Ints:

@@ -1,8 +1,7 @@
 """Exploration in a list that the caller has ranked. Both forms are a select with a twist."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count
 
 import numpy as np
 
@@ -30,6 +29,8 @@ class Reranked:
 
 def fill_slot(live: LiveBandit, batch: Batch, items: NameLists, slot: int) -> Reranked | None:
     """Give one position of each list to an active arm that is not in that list."""
+    if not batch.contexts.rows:
+        return None
     items = _by_row(items, batch.contexts.rows)
 
     def number(bandit: Bandit, buckets: Ints) -> Request:
@@ -52,7 +53,7 @@ def rescore(
     live: LiveBandit, batch: Batch, items: NameLists, scores: Floats, weight: float
 ) -> Reranked | None:
     """Move up the arms whose draws are furthest above the mean of their list's scores."""
-    require_length("scores", len(scores), len(items.names))
+    require_length("scores", len(scores), items.size)
     if not 0 <= weight <= _LARGEST:
         raise Invalid("weight", f"{weight} is out of range; use a finite number from 0 up")
     if not batch.contexts.rows:
@@ -87,13 +88,14 @@ def _by_row(items: NameLists, rows: int) -> NameLists:
     """Give each row its own copy of a list that is shared."""
     if len(items.lengths):
         return items
-    items.check_size(len(items.names) * rows, rows)
-    return NameLists(items.field, list(items.names) * rows, np.full(rows, len(items.names)))
+    items.check_size(items.size * rows, rows)
+    indexes = np.tile(items.spread(np.arange(len(items.names))), rows)
+    return NameLists(items.field, items.names, np.full(rows, items.size), indexes)
 
 
 def _check_distinct(items: NameLists, listed: Lists) -> None:
-    names: Sequence[str] = items.names
-    spans = enumerate(pairwise(listed.bounds.tolist()))
-    repeating = [row for row, (start, stop) in spans if len(set(names[start:stop])) < stop - start]
-    if repeating:
+    first_places: dict[str, int] = {}
+    codes = np.fromiter(map(first_places.setdefault, items.names, count()), np.int64)
+    repeating = reranking.rows_that_repeat(items.spread(codes), listed.bounds, len(codes))
+    if len(repeating):
         raise Invalid("items", "an item is in the list twice; list each once", repeating)
