@@ -1,6 +1,7 @@
 import hashlib
 import io
 import json
+import random
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -207,7 +208,8 @@ def test_any_changed_or_missing_byte_is_noticed():
 
 
 def test_a_bandit_larger_than_a_message_is_carried(run, file, server, client, tmp_path):
-    segments = [f"{row:0200}" for row in range(30_000)]
+    noise = random.Random(0)  # so that the names do not compress
+    segments = [noise.randbytes(100).hex() for _ in range(30_000)]
     client.create_bandit("feed", ["a"]).select_batch(segments)
     run("backup", file, "--address", server.address)
     assert file.stat().st_size > 4 * 2**20

@@ -53,7 +53,7 @@ def declare(text):
 def test_five_arms_give_the_known_regrets():
     policies = "--policy thompson --policy ucb1 --policy epsilon-greedy --policy even-split"
     known = {"thompson": 47.5, "ucb1": 229, "epsilon-greedy": 251, "even-split": 2000}
-    found = regrets(f"--rates 0.1,0.2,0.3,0.4,0.5 --runs 50 {policies}")
+    found = regrets(f"--rates 0.1,0.2,0.3,0.4,0.5 --runs 400 {policies}")
     assert found == pytest.approx(known, rel=0.1)
 
 
