@@ -115,7 +115,7 @@ def served() -> Iterator[Figure]:
     ]
     with temporary_server() as server, Client(server.address, timeout=60) as client:
         for name, world, most in [*cases, ("turnover", worlds.example("turnover"), 0.5)]:
-            play = partial(served_regrets, client, world, runs=6, seed=SEED)
+            play = partial(served_regrets, client, world, runs=16, seed=SEED)
             yield Figure(name, play(Prior.learned()), play(Prior(1, 1)), most)
 
 
