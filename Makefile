@@ -48,7 +48,7 @@ faults: .venv/with-test .venv/kernels
 	touch $@
 
 # numba's cache misses a change in a kernel that another file calls, so start it afresh.
-.venv/kernels: .venv/installed $(wildcard server/betabucket_server/model/*.py)
+.venv/kernels: .venv/installed $(shell find server -name "*.py")
 	find server -name '*.nb[ic]' -delete
 	$(BIN)/python -c 'from betabucket_server.rpc.warmup import warm_up; warm_up()'
 	touch $@

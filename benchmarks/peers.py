@@ -10,13 +10,14 @@ from benchmarks.timing import Figure, race
 from benchmarks.workload import BATCH, BUCKETS, SEGMENTS, Workload
 from betabucket import Client, Hashed
 from betabucket_cli.server_process import temporary_server
-from betabucket_server.model import events, snapshots
-from betabucket_server.model.arrays import NO_INTS
-from betabucket_server.model.bandit import Definition
+from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Segments
-from betabucket_server.model.picking import Lists, Rows
-from betabucket_server.model.selector import NO_LISTS, Request, Selector
+from betabucket_server.model.choosing.picking import Lists, Rows
+from betabucket_server.model.choosing.selector import NO_LISTS, Request, Selector
+from betabucket_server.model.format import events
 from betabucket_server.model.settings import Settings
+from betabucket_server.model.state import saving
+from betabucket_server.model.state.bandit import Definition
 
 # By arms: in process over NumPy, gRPC over NumPy, and gRPC over the faster library.
 TARGETS = {10: (5, None, 2), 100: (8, 3, 10), 1000: (8, 6, 20)}
@@ -42,7 +43,7 @@ def vowpal_wabbit(load: Workload) -> Callable[[], object]:
 def selector(load: Workload, trained: bool = True) -> Selector:
     """The service's own model."""
     definition = Definition(Segments.declare(SEGMENTS), Settings(), 0.0, np.ones(2, np.uint64), 1)
-    bandit = snapshots.create(definition, load.arms, tag=1)
+    bandit = saving.create(definition, load.arms, tag=1)
     if trained:
         buckets, arms = np.divmod(np.arange(load.trials.size), load.arm_count)
         counts = load.trials.ravel().astype(float), load.successes.ravel().astype(float)

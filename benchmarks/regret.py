@@ -17,7 +17,7 @@ from betabucket_cli.simulation.contenders import Contender, Setup
 from betabucket_cli.simulation.options import PolicyName
 from betabucket_cli.simulation.play import margin
 from betabucket_cli.simulation.world import World
-from betabucket_server.model.arrays import Floats
+from betabucket_server.model.arrays.types import Floats
 
 SEED = 2027  # not one that the estimator was tuned on
 FIVE_ARMS = {PolicyName.THOMPSON: 47.5, PolicyName.UCB1: 229, PolicyName.EPSILON_GREEDY: 251}

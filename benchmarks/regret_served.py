@@ -5,7 +5,7 @@ import numpy as np
 from betabucket import Client, Prior
 from betabucket_cli.simulation.play import Report, play
 from betabucket_cli.simulation.world import Runs, World
-from betabucket_server.model.arrays import Floats, Ints
+from betabucket_server.model.arrays.types import Floats, Ints
 
 
 class ServedPolicy:

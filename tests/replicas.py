@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from betabucket import Client, UnavailableError
-from betabucket_server.journal.valkey import ValkeyStore
+from betabucket_server.journal.valkey.store import ValkeyStore
 from betabucket_server.rpc.server import Server
 from tests.valkey_servers import ValkeyServer, require_valkey, wait_until
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 from betabucket_server.journal.contract import StoreError
 from betabucket_server.journal.stores import open_store
-from betabucket_server.model import codec
+from betabucket_server.model.format import codec
 from betabucket_server.service.registry import Registry
 from tests.faults.fuzz_calls import mutated
 from tests.faults.processes import Victim

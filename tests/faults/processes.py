@@ -4,9 +4,9 @@ import logging
 import multiprocessing
 from pathlib import Path
 
-from betabucket_server.journal.sqlite_journal import SqliteJournal
+from betabucket_server.journal.sqlite.journal import SqliteJournal
 from betabucket_server.journal.stores import open_store
-from betabucket_server.journal.valkey_journal import ValkeyJournal
+from betabucket_server.journal.valkey.journal import ValkeyJournal
 from betabucket_server.rpc.server import Server
 from betabucket_server.service import upkeep
 

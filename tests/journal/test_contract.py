@@ -9,7 +9,7 @@ import pytest
 
 from betabucket_server.journal.contract import Deleted, Diverged, Position, StoreUnavailable
 from betabucket_server.journal.manifest import STEP_BYTES, Manifest
-from betabucket_server.journal.valkey import ValkeyStore
+from betabucket_server.journal.valkey.store import ValkeyStore
 from tests.journal.journals import contents, payloads, read_all, start, write
 
 

@@ -14,7 +14,7 @@ from betabucket import (
     UpdateStatus,
 )
 from betabucket_cli.server_process import ServerProcess
-from betabucket_server.journal.valkey_journal import ValkeyJournal
+from betabucket_server.journal.valkey.journal import ValkeyJournal
 from tests.faults.processes import Victim
 from tests.replicas import eventually, totals
 from tests.valkey_servers import ValkeyServer, require_valkey, wait_until

@@ -8,7 +8,7 @@ import pytest
 from betabucket import Client, UnavailableError, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
-from betabucket_server.journal.valkey_node import Node
+from betabucket_server.journal.valkey.node import Node
 from tests.faults.proxy import Proxy
 from tests.replicas import eventually, totals
 from tests.valkey_servers import ValkeyCluster, require_valkey, wait_until

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from betabucket_server.model import windows
-from betabucket_server.model.outcomes import CELLS_PER_TICK
+from betabucket_server.model.state import windows
+from betabucket_server.model.state.outcomes import CELLS_PER_TICK
 from tests.service.calls import counts, select_as, shapes, withdraw
 
 DAY = 86_400

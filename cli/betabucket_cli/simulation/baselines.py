@@ -6,7 +6,7 @@ import numpy as np
 
 from betabucket_cli.simulation.play import Report
 from betabucket_cli.simulation.world import World
-from betabucket_server.model.arrays import Floats, Ints
+from betabucket_server.model.arrays.types import Floats, Ints
 
 EPSILON = 0.1
 EXPLORED_SHARE = 0.1  # of the decisions, before explore-then-commit commits

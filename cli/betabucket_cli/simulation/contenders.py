@@ -13,10 +13,10 @@ from betabucket_cli.simulation.play import Outcome, Policy, play
 from betabucket_cli.simulation.thompson import Thompson
 from betabucket_cli.simulation.world import Runs, World
 from betabucket_cli.wording import listed, quoted
-from betabucket_server.model.arrays import Ints
+from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Buckets, Hashed, Segments
-from betabucket_server.model.segments import SEGMENT, SegmentRoster
 from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.model.state.segments import SEGMENT, SegmentRoster
 
 LEARNED = Prior(learned=True)
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from betabucket_cli.simulation.world import Runs
-from betabucket_server.model.arrays import Floats, Ints
+from betabucket_server.model.arrays.types import Floats, Ints
 
 CURVE_POINTS = 200
 

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import expit, logit
 
-from betabucket_server.model.arrays import Floats
+from betabucket_server.model.arrays.types import Floats
 
 
 class RateSource(Protocol):

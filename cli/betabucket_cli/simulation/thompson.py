@@ -6,15 +6,16 @@ import numpy as np
 
 from betabucket_cli.simulation.play import Report
 from betabucket_cli.simulation.world import SEGMENT, World
-from betabucket_server.model import events, snapshots
-from betabucket_server.model.arms import ArmState
-from betabucket_server.model.arrays import Floats, Ints, grown
-from betabucket_server.model.bandit import Definition
+from betabucket_server.model.arrays.types import Floats, Ints, grown
 from betabucket_server.model.buckets import Hashed
-from betabucket_server.model.decisions import NONE
-from betabucket_server.model.empirical_bayes import fit
-from betabucket_server.model.selector import Request, Selector
+from betabucket_server.model.choosing.selector import Request, Selector
+from betabucket_server.model.format import events
+from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.priors.empirical_bayes import fit
 from betabucket_server.model.settings import Settings
+from betabucket_server.model.state import saving
+from betabucket_server.model.state.arms import ArmState
+from betabucket_server.model.state.bandit import Definition
 
 # A server refits as often as a share of its time allows. To be repeatable, this counts rewards
 # instead: a twentieth more than there were, or at most so many, and one for every few cells.
@@ -76,7 +77,7 @@ class _SimulatedBandit:
         self._rewards = self._rewards_fitted = 0
         secret = random.integers(2**64, size=2, dtype=np.uint64)
         definition = Definition(Hashed((SEGMENT,), buckets), settings, 0.0, secret, salt=0)
-        self._bandit = snapshots.create(definition, self._names, self._tag())
+        self._bandit = saving.create(definition, self._names, self._tag())
         self._selector = Selector(self._bandit, random)
 
     def choose(self, buckets: Ints, now: float) -> tuple[Ints, Report]:

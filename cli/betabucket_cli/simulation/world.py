@@ -8,7 +8,7 @@ import numpy as np
 
 from betabucket_cli.console import CommandError
 from betabucket_cli.simulation.rates import ListedRates, RateSource
-from betabucket_server.model.arrays import Floats, Ints
+from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.buckets import DEFAULT_SEGMENT
 
 SEGMENT = "segment"  # the feature that names a context, where the world is not a table

@@ -8,9 +8,8 @@ import numpy as np
 
 from betabucket_server.analysis import pool
 from betabucket_server.analysis.answers import Standing, answers
-from betabucket_server.analysis.cells import MOST_PER_BUCKET, CellTable, contest, tabulate
-from betabucket_server.analysis.courtesy import slices, steps
-from betabucket_server.analysis.faults import Symptoms, faults
+from betabucket_server.analysis.comparison import MOST_PER_BUCKET, CellTable, contest, tabulate
+from betabucket_server.analysis.diagnostics import Symptoms, faults
 from betabucket_server.analysis.figures import (
     ArmFigures,
     BucketFigures,
@@ -24,12 +23,13 @@ from betabucket_server.analysis.figures import (
 from betabucket_server.analysis.lift import compare_sides
 from betabucket_server.analysis.reader import Reader
 from betabucket_server.analysis.survey import Survey, bucket_keys, survey
+from betabucket_server.analysis.throttle import slices, steps
 from betabucket_server.analysis.verdicts import Verdicts
-from betabucket_server.model.arrays import Flags, Ints
+from betabucket_server.model.arrays.types import Flags, Ints
 from betabucket_server.model.buckets import Hashed
-from betabucket_server.model.cells import PENDING, TRIALS, WEIGHED_TRIALS
 from betabucket_server.model.errors import Invalid, NotFound, quoted
-from betabucket_server.model.ledger import Status
+from betabucket_server.model.state.cells import PENDING, TRIALS, WEIGHED_TRIALS
+from betabucket_server.model.state.ledger import Status
 from betabucket_server.service.columns import Contexts, locate
 from betabucket_server.service.live import LiveBandit
 

@@ -8,12 +8,12 @@ either side and in every period, so users who return are not mistaken for indepe
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from betabucket_server.analysis.courtesy import steps
 from betabucket_server.analysis.figures import Lift, SampleRatio
 from betabucket_server.analysis.reader import Block, Reader
-from betabucket_server.model.arrays import Floats, Ints
-from betabucket_server.model.cells import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
-from betabucket_server.model.decisions import GROUPS
+from betabucket_server.analysis.throttle import steps
+from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.format.ids import GROUPS
+from betabucket_server.model.state.cells import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
 
 EXPLORED, CONTROL = 0, 1
 FEWEST_GROUPS = 10  # with a reward, on each side

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from betabucket_server.analysis.courtesy import CELLS_PER_STEP, give_way
 from betabucket_server.analysis.figures import ArmTimeline, ColdStart, Concentration, Timeline
 from betabucket_server.analysis.reader import Reader
-from betabucket_server.model.arrays import Floats, Records
-from betabucket_server.model.history import ALL_ARMS
+from betabucket_server.analysis.throttle import CELLS_PER_STEP, give_way
+from betabucket_server.model.arrays.types import Floats, Records
 from betabucket_server.model.settings import DAY
+from betabucket_server.model.state.history import ALL_ARMS
 
 ARMS_IN_TIMELINE = 8
 

@@ -13,7 +13,8 @@ import math
 import numpy as np
 from numpy.polynomial import legendre
 
-from betabucket_server.model.arrays import Floats, Ints, kernel, long_kernel, reducing_kernel
+from betabucket_server.model.arrays.compiler import kernel, long_kernel, reducing_kernel
+from betabucket_server.model.arrays.types import Floats, Ints
 
 _ORDER = 6
 _DEPTH = 16.0  # A density is nil where its log is this far below its peak.

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betabucket_server.analysis.courtesy import steps
-from betabucket_server.model.arms import ArmState
-from betabucket_server.model.arrays import Flags, Floats, Ints
-from betabucket_server.model.cells import PENDING, TRIALS, WEIGHED_SUCCESSES, WEIGHED_TRIALS
-from betabucket_server.model.runs import LENGTH
+from betabucket_server.analysis.throttle import steps
+from betabucket_server.model.arrays.extents import LENGTH
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
+from betabucket_server.model.state.arms import ArmState
+from betabucket_server.model.state.cells import PENDING, TRIALS, WEIGHED_SUCCESSES, WEIGHED_TRIALS
 from betabucket_server.service.live import LiveBandit
 
 # Thompson sampling would have tried an arm by the time that a bucket has this many trials, and

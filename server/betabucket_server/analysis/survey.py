@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from betabucket_server.analysis.courtesy import steps
 from betabucket_server.analysis.reader import Block, Reader
+from betabucket_server.analysis.throttle import steps
 from betabucket_server.analysis.verdicts import FALSE_ALARMS
-from betabucket_server.model.arrays import NO_INTS, Flags, Floats, Ints
-from betabucket_server.model.cells import (
+from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
+from betabucket_server.model.state.cells import (
     PENDING,
     TALLY_KEY,
     TRIALS,

@@ -8,9 +8,9 @@ screens, each over all the buckets: one of its posterior, and one of the counts 
 import numpy as np
 from scipy.special import ndtr, rel_entr
 
-from betabucket_server.analysis.cells import Contest
-from betabucket_server.model.arrays import Flags, Floats, Ints
-from betabucket_server.model.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
+from betabucket_server.analysis.comparison import Contest
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
+from betabucket_server.model.state.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 
 # Thompson sampling drops an arm while it is unlucky, which makes a small p-value up to four times
 # as common as it should be. This level therefore gives about 2% of false alarms.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from betabucket_server.journal.contract import Store
-from betabucket_server.journal.sqlite import SqliteStore
+from betabucket_server.journal.sqlite.store import SqliteStore
 
 # A mistyped URL too: taken for a folder, it would give each replica a store of its own, and put
 # the password in that folder's name.
@@ -21,6 +21,6 @@ def open_store(
     if not _MEANT_AS_URL.search(location):
         return SqliteStore(Path(os.path.expanduser(location)), clock)
 
-    from betabucket_server.journal.valkey import ValkeyStore
+    from betabucket_server.journal.valkey.store import ValkeyStore
 
     return ValkeyStore(location, accept_unsafe=accept_unsafe)

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays import Ints
+from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.errors import Invalid, quoted, require_length
 
 DEFAULT_SEGMENT = "default"

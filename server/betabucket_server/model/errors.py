@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from betabucket_server.model.arrays import Flags
+from betabucket_server.model.arrays.types import Flags
 
 LISTED_ROWS = 1000
 ECHOED_CHARACTERS = 60

@@ -7,8 +7,8 @@ from msgspec import to_builtins
 
 from betabucket.v1 import analysis_service_pb2 as api
 from betabucket_server.analysis.analyze import analyze, cell_page
-from betabucket_server.analysis.cells import CellTable
-from betabucket_server.analysis.courtesy import give_way, slices
+from betabucket_server.analysis.comparison import CellTable
+from betabucket_server.analysis.throttle import give_way, slices
 from betabucket_server.rpc import replies, requests
 from betabucket_server.service.registry import Registry
 

@@ -9,7 +9,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from betabucket_server.model.ledger import Status
+from betabucket_server.model.state.ledger import Status
 from betabucket_server.rpc.admission import Lanes
 from betabucket_server.rpc.health import Health
 from betabucket_server.service.live import LiveBandit

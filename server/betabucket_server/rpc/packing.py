@@ -3,7 +3,8 @@
 import numpy as np
 from google.protobuf.message import Message
 
-from betabucket_server.model.arrays import Bytes, Ints, kernel
+from betabucket_server.model.arrays.compiler import kernel
+from betabucket_server.model.arrays.types import Bytes, Ints
 
 _LENGTH_DELIMITED = 2
 

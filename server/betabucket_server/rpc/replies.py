@@ -7,10 +7,10 @@ from msgspec import structs
 
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
-from betabucket_server.model.arrays import Ints
-from betabucket_server.model.bandit import Bandit
+from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Buckets, Hashed
 from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.rpc.packing import put_integers, put_texts
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.reading import ArmPage, CellPage

@@ -8,11 +8,11 @@ import numpy as np
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
-from betabucket_server.model.arms import ArmState
-from betabucket_server.model.arrays import NO_INTS, Floats
+from betabucket_server.model.arrays.types import NO_INTS, Floats
 from betabucket_server.model.buckets import Buckets, Hashed, Segments
 from betabucket_server.model.errors import Invalid, quoted, require_length
 from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.model.state.arms import ArmState
 from betabucket_server.service.columns import Contexts, NameLists, check_rows
 from betabucket_server.service.selecting import Batch
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_server.model import limits
-from betabucket_server.model.arrays import NO_INTS
+from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.rpc import replies, requests
 from betabucket_server.rpc.packing import put_integers

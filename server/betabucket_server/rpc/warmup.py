@@ -4,22 +4,24 @@ import numpy as np
 
 from betabucket.v1.types_pb2 import Decisions
 from betabucket_server.analysis.quadrature import compare
-from betabucket_server.model import events, reranking, snapshots
-from betabucket_server.model.arrays import NO_FLOATS, NO_INTS
-from betabucket_server.model.bandit import Definition
+from betabucket_server.model.arrays.extents import seek
+from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
 from betabucket_server.model.buckets import Segments
-from betabucket_server.model.empirical_bayes import fit
-from betabucket_server.model.picking import Lists
-from betabucket_server.model.runs import seek
-from betabucket_server.model.selector import Request, Selector
+from betabucket_server.model.choosing import reranking
+from betabucket_server.model.choosing.picking import Lists
+from betabucket_server.model.choosing.selector import Request, Selector
+from betabucket_server.model.format import events
+from betabucket_server.model.priors.empirical_bayes import fit
 from betabucket_server.model.settings import Settings
+from betabucket_server.model.state import saving
+from betabucket_server.model.state.bandit import Definition
 from betabucket_server.rpc.packing import put_integers
 
 
 def warm_up() -> None:
     settings = Settings(attribution_window=1, half_life=1, exploration_ratio=0.9, forget_after=1)
     definition = Definition(Segments(("a",)), settings, 0.0, np.ones(2, np.uint64), salt=1)
-    bandit = snapshots.create(definition, ["x", "y"], tag=1)
+    bandit = saving.create(definition, ["x", "y"], tag=1)
     selector = Selector(bandit, np.random.default_rng(0))
     buckets, arms, one = np.zeros(8, np.int64), np.arange(2), np.ones(1, np.int64)
 

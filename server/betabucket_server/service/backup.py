@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from betabucket_server.journal.contract import Store, StoreError
-from betabucket_server.model import codec, snapshots
 from betabucket_server.model.errors import NotFound, quoted
+from betabucket_server.model.format import codec
+from betabucket_server.model.state import saving
 from betabucket_server.service.backup_file import BackupFile, Copy, Heading
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registry import Registry, checked_name
@@ -43,7 +44,7 @@ def check(backup: BackupFile, names: Sequence[str]) -> list[str]:
         sequence, parts = backup.read(name)
         try:
             checked_name(name)
-            sound = snapshots.load(parts).now.sequence == sequence
+            sound = saving.load(parts).now.sequence == sequence
         except Exception as error:  # whatever the model makes of bytes that are not its own
             raise backup.damaged() from error
         if not sound:

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arms import Arms, unknown_arm
-from betabucket_server.model.arrays import NO_INTS, Ints
-from betabucket_server.model.bandit import Bandit
+from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.buckets import DEFAULT_SEGMENT, Hashed
+from betabucket_server.model.choosing.picking import Lists
 from betabucket_server.model.errors import Invalid, require, require_length
-from betabucket_server.model.picking import Lists
+from betabucket_server.model.state.arms import Arms, unknown_arm
+from betabucket_server.model.state.bandit import Bandit
 
 
 @dataclass(slots=True)

@@ -20,10 +20,11 @@ from betabucket_server.journal.contract import (
 from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import damaged
-from betabucket_server.model import codec, events, snapshots
-from betabucket_server.model.bandit import Bandit
+from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Refusal
-from betabucket_server.model.selector import Selector
+from betabucket_server.model.format import codec, events
+from betabucket_server.model.state import saving
+from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.clock import SteadyClock
 from betabucket_server.service.context_samples import ContextSamples
 
@@ -169,7 +170,7 @@ class LiveBandit:
 
     def _read_state(self) -> Bandit:
         self._position, parts = self._journal.load()
-        bandit = snapshots.load(parts)
+        bandit = saving.load(parts)
         self.snapshot_bytes = sum(map(len, parts.values()))
         self.backlog = self.backlog_entries = self._erased_at = 0
         self._saved_at = self._position.sequence
@@ -247,7 +248,7 @@ class LiveBandit:
                     raise Diverged("the bandit must be reloaded before it can be copied")
                 copying.enter_context(self.lock)
                 bandit, position = self.bandit, self._position
-            return bandit, position, snapshots.capture(bandit, since, self.pause)
+            return bandit, position, saving.capture(bandit, since, self.pause)
 
     def notice_snapshot(self) -> bool:
         """Allow for a snapshot that another replica has saved, and say whether one has."""

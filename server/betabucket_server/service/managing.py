@@ -1,11 +1,11 @@
 """Changes to a bandit's arms, segments and settings."""
 
-from betabucket_server.model import events
-from betabucket_server.model.arms import ArmState
 from betabucket_server.model.errors import Invalid
+from betabucket_server.model.format import events
 from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.model.state.arms import ArmState
 from betabucket_server.service.live import LiveBandit, new_tag
-from betabucket_server.service.registering import with_all_arms
+from betabucket_server.service.preconditions import with_all_arms
 
 
 def add_arms(

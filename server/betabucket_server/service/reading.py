@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betabucket_server.model.arrays import Floats, Ints, Records
-from betabucket_server.model.bandit import Bandit
-from betabucket_server.model.cells import PENDING, TALLY_KEY, TRIALS
+from betabucket_server.model.arrays.extents import LENGTH, START, seek
+from betabucket_server.model.arrays.types import Floats, Ints, Records
 from betabucket_server.model.errors import Invalid, quoted
-from betabucket_server.model.runs import LENGTH, START, seek
+from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
 from betabucket_server.service.columns import Contexts, locate
 from betabucket_server.service.live import LiveBandit
 

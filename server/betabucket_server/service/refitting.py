@@ -4,7 +4,7 @@ import threading
 import time
 from weakref import WeakKeyDictionary
 
-from betabucket_server.model.empirical_bayes import fit
+from betabucket_server.model.priors.empirical_bayes import fit
 from betabucket_server.service.live import LiveBandit
 
 # Rest this many times as long as a fit took, so that fitting takes a bounded share of a core.

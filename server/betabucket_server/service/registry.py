@@ -12,11 +12,13 @@ from contextlib import suppress
 import numpy as np
 
 from betabucket_server.journal.contract import Corrupt, Deleted, Store, StoreError, StoreUnavailable
-from betabucket_server.model import codec, limits, snapshots
-from betabucket_server.model.bandit import Bandit, Definition
+from betabucket_server.model import limits
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
+from betabucket_server.model.format import codec
 from betabucket_server.model.settings import Settings
+from betabucket_server.model.state import saving
+from betabucket_server.model.state.bandit import Bandit, Definition
 from betabucket_server.service import managing
 from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.refitting import Refitter
@@ -139,10 +141,10 @@ class Registry:
             salt = int(self._random(name, "salt").integers(2**63))
             created_at = round(self.store.now() * 1000) / 1000
             definition = Definition(buckets, settings, created_at, secret, salt)
-            bandit = snapshots.create(definition, arms, new_tag())
+            bandit = saving.create(definition, arms, new_tag())
             if validate_only:
                 return bandit
-            parts = {key: codec.encode(part) for key, part in snapshots.capture(bandit).items()}
+            parts = {key: codec.encode(part) for key, part in saving.capture(bandit).items()}
             self.store.create(name, 0, parts)
         _check_match(name, live.bandit, buckets, settings)
         managing.add_arms(live, list(arms), validate_only=validate_only)

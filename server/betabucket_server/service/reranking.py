@@ -5,14 +5,14 @@ from itertools import count
 
 import numpy as np
 
-from betabucket_server.model import reranking
-from betabucket_server.model.arrays import NO_INTS, Floats, Ints
-from betabucket_server.model.bandit import Bandit
-from betabucket_server.model.decisions import NONE
-from betabucket_server.model.draws import rates_of
+from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints
+from betabucket_server.model.choosing import reranking
+from betabucket_server.model.choosing.draws import rates_of
+from betabucket_server.model.choosing.picking import Lists
+from betabucket_server.model.choosing.selector import Request
 from betabucket_server.model.errors import Invalid, require_length
-from betabucket_server.model.picking import Lists
-from betabucket_server.model.selector import Request
+from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import NameLists, rows_holding
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.selecting import Batch, Served, serve

@@ -8,16 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from betabucket_server.journal.contract import Diverged, StoreUnavailable
-from betabucket_server.model import events, limits
-from betabucket_server.model.arrays import Ints
-from betabucket_server.model.bandit import Bandit
-from betabucket_server.model.decisions import NONE
+from betabucket_server.model import limits
+from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.choosing.selection import Selection
+from betabucket_server.model.choosing.selector import NO_LISTS, Request
 from betabucket_server.model.errors import Invalid, require_length
-from betabucket_server.model.selection import Selection
-from betabucket_server.model.selector import NO_LISTS, Request
+from betabucket_server.model.format import events
+from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.registering import (
+from betabucket_server.service.preconditions import (
     check_cell_room,
     look_for_arms,
     near_cell_limit,

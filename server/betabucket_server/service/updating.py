@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from betabucket_server.model import events, limits
-from betabucket_server.model.arrays import NO_FLOATS, Bytes, Floats
-from betabucket_server.model.decisions import DECISION, id_rows
+from betabucket_server.model import limits
+from betabucket_server.model.arrays.types import NO_FLOATS, Bytes, Floats
 from betabucket_server.model.errors import Invalid, require, require_length
+from betabucket_server.model.format import events
+from betabucket_server.model.format.ids import DECISION, id_rows
 from betabucket_server.service.columns import Contexts, locate, unleased
 from betabucket_server.service.context_samples import ROWS_PER_RECORD
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.registering import (
+from betabucket_server.service.preconditions import (
     check_cell_room,
     near_cell_limit,
     sighting,

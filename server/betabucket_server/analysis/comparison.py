@@ -1,0 +1,101 @@
+"""The figures of cells: each arm's standing in its bucket."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaincinv
+
+from betabucket_server.analysis.quadrature import compare
+from betabucket_server.analysis.reader import Block, Reader
+from betabucket_server.analysis.throttle import give_way, in_background, steps
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
+from betabucket_server.model.state.cells import PENDING, SUCCESSES, TRIALS
+
+UNTRIED_LISTED = 20
+MOST_PER_BUCKET = 50_000
+_CELLS_PER_COMPARISON = 500  # Low priority alone does not take a core from a running thread.
+_INTERVAL = np.array([[0.025], [0.975]])
+
+
+@dataclass(slots=True)
+class Contest:
+    """A block's cells, compared. The chance and loss of a cell that is not compared are NaN."""
+
+    block: Block
+    compared: Flags
+    alphas: Floats
+    betas: Floats
+    chances: Floats
+    losses: Floats
+
+    def leaders(self) -> Ints:
+        """The likeliest cell of each bucket that compares any."""
+        owners, highest = self.block.owners, np.full(len(self.block.keys), -1.0)
+        np.maximum.at(highest, owners[self.compared], self.chances[self.compared])
+        cells = np.flatnonzero(self.chances == highest[owners])
+        return cells[np.diff(owners[cells], prepend=-1) > 0]
+
+
+@dataclass(slots=True)
+class CellTable:
+    keys: Ints
+    segments: list[str] | None
+    lengths: Ints
+    arms: list[str]
+    columns: dict[str, Floats]  # by their names in CellFigures
+    complete: bool
+
+
+def contest(reader: Reader, keys: Ints, every_arm: bool = False) -> Contest:
+    block, compared = reader.with_untried(reader.cells(keys), every_arm)
+    give_way()
+    alphas, betas = reader.shapes(block)
+    bounds = np.searchsorted(block.owners[compared], np.arange(len(keys) + 1))
+    chances, losses = np.full((2, len(alphas)), np.nan)
+    results = in_background(_compare_in_steps, bounds, alphas[compared], betas[compared])
+    chances[compared], losses[compared] = results
+    return Contest(block, compared, alphas, betas, chances, losses)
+
+
+def _compare_in_steps(bounds: Ints, alphas: Floats, betas: Floats) -> Floats:
+    results = np.empty((2, len(alphas)))
+    for step in steps(np.diff(bounds), _CELLS_PER_COMPARISON, rest=0):
+        some = bounds[step.start : step.stop + 1]
+        cells = slice(some[0], some[-1])
+        results[:, cells] = compare(some - some[0], alphas[cells], betas[cells])
+    return results
+
+
+def tabulate(
+    reader: Reader, result: Contest, most: int = MOST_PER_BUCKET, every_arm: bool = False
+) -> CellTable:
+    """List up to `most` cells of each bucket, likeliest first; the untried only if near the top."""
+    block = result.block
+    order = in_background(np.lexsort, (result.losses, -result.chances, block.owners))
+    ranks = (
+        np.arange(len(order))
+        - np.searchsorted(block.owners, np.arange(len(block.keys)))[block.owners]
+    )
+    wanted = block.has_data()[order] | (ranks < UNTRIED_LISTED) | every_arm
+    cells = order[wanted & (ranks < most)]
+    alphas, betas = result.alphas[cells], result.betas[cells]
+    low, high = in_background(betaincinv, alphas, betas, _INTERVAL)
+    columns = {
+        "trials": block.values[TRIALS, cells],
+        "successes": block.values[SUCCESSES, cells],
+        "pending": block.values[PENDING, cells],
+        "alpha": alphas,
+        "beta": betas,
+        "low": low,
+        "high": high,
+        "probability_best": result.chances[cells],
+        "expected_loss": result.losses[cells],
+    }
+    return CellTable(
+        block.keys,
+        reader.segments(block.keys),
+        np.bincount(block.owners[cells], minlength=len(block.keys)),
+        reader.arm_names[block.arms[cells]].tolist(),
+        columns,
+        complete=len(cells) == np.count_nonzero(wanted),
+    )

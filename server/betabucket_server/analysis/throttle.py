@@ -1,0 +1,58 @@
+"""How an analysis stays out of the way of selects."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+import numpy as np
+
+from betabucket_server.model.arrays.types import Ints
+
+Result = TypeVar("Result")
+
+CELLS_PER_STEP = 8192  # as many as are read under the bandit's lock at once
+_NICENESS = 10
+_ONE_CALL = 0.0005
+
+
+def _lower_priority() -> None:
+    if sys.platform == "linux":  # Elsewhere this would lower the whole process.
+        with suppress(OSError):
+            os.nice(_NICENESS)
+
+
+_background = ThreadPoolExecutor(1, thread_name_prefix="analysis", initializer=_lower_priority)
+
+
+def in_background(work: Callable[..., Result], *arguments: object) -> Result:
+    """Run arithmetic on the one low-priority thread that all analyses share.
+
+    It must hold the GIL only for moments and take no lock, or selects would wait on a thread that
+    is not running.
+    """
+    return _background.submit(work, *arguments).result()
+
+
+def give_way(seconds: float = _ONE_CALL) -> None:
+    """Hand the GIL and the core to any call that wants them. It would otherwise wait 4 ms."""
+    time.sleep(seconds)
+
+
+def slices(items: Sequence[Result], size: int) -> Iterator[Sequence[Result]]:
+    for start in range(0, len(items), size):
+        yield items[start : start + size]
+        give_way()
+
+
+def steps(costs: Ints, size: int = CELLS_PER_STEP, rest: float = _ONE_CALL) -> Iterator[slice]:
+    """Split items into runs that cost about `size`."""
+    ends, start = np.cumsum(costs + 4), 0
+    while start < len(ends):
+        stop = int(np.searchsorted(ends, (ends[start - 1] if start else 0) + size)) + 1
+        yield slice(start, min(stop, len(ends)))
+        start = stop
+        give_way(rest)

@@ -1,0 +1,128 @@
+"""The one SQLite connection: its transactions, and what its errors mean."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from betabucket_server.journal.contract import StoreError, StoreUnavailable
+from betabucket_server.journal.fair_lock import FairLock
+from betabucket_server.journal.integrity import check_format, damaged
+from betabucket_server.journal.manifest import Manifest
+from betabucket_server.journal.sqlite.folder import Folder
+from betabucket_server.journal.sqlite.schema import SCHEMA, SETTINGS
+
+Args = ParamSpec("Args")
+Result = TypeVar("Result")
+Work = Callable[Concatenate[sqlite3.Connection, Args], Result]
+
+# Faults of the machine. Our statements are fixed, so any other error comes of a damaged file.
+_PASSING_FAULTS = {
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_NOMEM,
+    sqlite3.SQLITE_PERM,
+    sqlite3.SQLITE_READONLY,
+}
+_FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)
+
+
+class Database:
+    """Threads take turns on one connection: older SQLite can lose commits when two write."""
+
+    def __init__(self, folder: Path) -> None:
+        self._where = f"the database in {folder}"
+        self._turn = FairLock()
+        self._closed = False
+        with self._taking_turn(), ExitStack() as opened:
+            self._folder = opened.enter_context(closing(Folder(folder)))
+            self._commits = self._audit() if self._folder.has_database() else 0
+            self._sql = sqlite3.connect(
+                self._folder.database, isolation_level=None, check_same_thread=False, timeout=1
+            )
+            opened.callback(self._sql.close)
+            self._sql.executescript(SETTINGS)
+            if not self._commits:
+                self._sql.executescript(SCHEMA)
+                self._commits = 1
+            # A killed server's last commit may be readable and not yet on disk.
+            self._empty_log()
+            self._folder.acknowledge(self._commits)
+            self._folder.sync()
+            self._opened = opened.pop_all()
+
+    def read(self, query: Work[Args, Result], *args: Args.args, **kwargs: Args.kwargs) -> Result:
+        with self._taking_turn():
+            return query(self._sql, *args, **kwargs)
+
+    def write(self, change: Work[Args, Result], *args: Args.args, **kwargs: Args.kwargs) -> Result:
+        """Make the change in one transaction, and return once it is on disk."""
+        with self._taking_turn():
+            # Counted first, since a commit that fails may yet be on the disk.
+            self._commits += 1
+            with self._sql as sql:
+                sql.execute("BEGIN")
+                result = change(sql, *args, **kwargs)
+                sql.execute("UPDATE store SET commits = ?", (self._commits,))
+            self._folder.acknowledge(self._commits)
+            return result
+
+    def scrub(self) -> None:
+        """Deleted rows are zeroed in the log at first. Carry that over, and cut the log."""
+        with self._taking_turn():
+            self._empty_log()
+
+    def close(self) -> None:
+        with self._turn:
+            self._closed = True
+            self._opened.close()
+
+    @contextmanager
+    def _taking_turn(self) -> Iterator[None]:
+        with self._turn:
+            if self._closed:
+                raise StoreUnavailable(f"{self._where} is closed")
+            try:
+                yield
+            except _FAILURES as error:
+                raise self._explain(error) from error
+
+    def _explain(self, error: Exception) -> StoreError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if isinstance(error, OSError) or code in _PASSING_FAULTS:
+            return StoreUnavailable(f"cannot use {self._where}: {error}")
+        return damaged(f"{self._where} ({error})")
+
+    def _empty_log(self) -> None:
+        self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    def _audit(self) -> int:
+        """Check the database and count its commits, read-only so that a refusal spoils nothing."""
+        path = self._folder.database.absolute()
+        # A first start that was cut short may have left a transaction to roll back.
+        mode = "ro" if self._folder.acknowledged else "rw"
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True)) as sql:
+            (version,) = sql.execute("PRAGMA user_version").fetchone()
+            check_format(self._where, version)
+            commits = self._check_tables(sql) if version else 0
+        Path(f"{path}-shm").unlink(missing_ok=True)
+        self._folder.check_nothing_lost(commits)
+        return commits
+
+    def _check_tables(self, sql: sqlite3.Connection) -> int:
+        if sql.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
+            raise damaged(self._where)
+        names = dict(sql.execute("SELECT id, name FROM journals WHERE typeof(head) = 'integer'"))
+        snapshots = sql.execute("SELECT journal, sequence, manifest FROM snapshots")
+        for journal_id, sequence, stored in snapshots:
+            name = names.pop(journal_id, None)
+            manifest = Manifest.decode(name, stored)
+            if (manifest.journal, manifest.position.sequence) != (name, sequence):
+                raise damaged(f"the journal {manifest.journal!r}")
+        match sql.execute("SELECT commits FROM store").fetchall():
+            case [(int(commits),)] if commits > 0 and not names:
+                return commits
+        raise damaged(self._where)

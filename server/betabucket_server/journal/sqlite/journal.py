@@ -1,0 +1,115 @@
+"""A journal in SQLite. Long jobs go in short steps, so that appends get their turn between."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from sqlite3 import Connection
+
+from betabucket_server.journal.contract import Entry, Position, Snapshot, StoreUnavailable
+from betabucket_server.journal.group_commit import GroupCommit
+from betabucket_server.journal.integrity import random_id
+from betabucket_server.journal.manifest import Manifest, Piece, in_steps, plan_snapshot
+from betabucket_server.journal.sqlite.database import Database
+from betabucket_server.journal.sqlite.rows import Leftover, Rows
+
+Append = Callable[[Connection], list[Entry]]
+
+
+class SqliteJournal:
+    shared = False
+
+    def __init__(
+        self,
+        rows: Rows,
+        database: Database,
+        appends: GroupCommit[Append, list[Entry]],
+        untidy: set["SqliteJournal"],
+    ) -> None:
+        self._rows = rows
+        self._database = database
+        self._appends = appends
+        self._untidy = untidy
+        # Held across all the steps of reading, writing or erasing a snapshot.
+        self._snapshot_lock = threading.RLock()
+
+    def load(self) -> Snapshot:
+        fetched: dict[int, object] = {}
+        with self._snapshot_lock:
+            manifest = self._database.read(self._rows.manifest)
+            for step in in_steps(manifest.pieces(), lambda piece: piece.size):
+                fetched |= self._database.read(self._rows.pieces, step)
+        return manifest.assemble(fetched)
+
+    def read(self, after: Position) -> list[Entry]:
+        def first_step(sql: Connection) -> list[Entry]:
+            entries = self._rows.entries(sql, after)
+            return next(in_steps(entries, lambda entry: len(entry.payload)), [])
+
+        return self._database.read(first_step)
+
+    def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
+        return self._appends.submit(lambda sql: self._rows.append(sql, after, payloads))
+
+    def last_sequence(self) -> int:
+        return self._database.read(self._rows.last_sequence)
+
+    def snapshot_sequence(self) -> int:
+        return self._database.read(self._rows.snapshot_sequence)
+
+    def save(self, position: Position, parts: Mapping[str, bytes | None], since: int) -> bool:
+        with self._snapshot_lock:
+            stored = self._database.read(self._rows.manifest)
+            if not stored.gives_way_to(position, parts, since):
+                return False
+            self._database.read(self._rows.check_position, position)
+            with self._then_tidy():
+                manifest = self._write_pieces(position, parts, stored.parts)
+                self._database.write(self._rows.put_manifest, manifest)
+        return True
+
+    def create(
+        self, sequence: int, parts: Mapping[str, bytes], replaced: "SqliteJournal | None" = None
+    ) -> bool:
+        with self._snapshot_lock, self._then_tidy():
+            manifest = self._write_pieces(Position(sequence, random_id()), parts, {})
+            if replaced is None:
+                return self._database.write(self._rows.create, manifest)
+            with replaced._snapshot_lock, replaced._then_tidy():
+                return self._database.write(self._rows.replace, replaced._rows, manifest)
+
+    def delete(self) -> bool:
+        with self._snapshot_lock, self._then_tidy():
+            return self._database.write(self._rows.delete)
+
+    def tidy(self) -> None:
+        """Erase from the disk whatever no reader can reach. On failure it stays to be done."""
+        with self._snapshot_lock:
+            self._untidy.add(self)
+            while entries := self._database.read(self._rows.old_entries):
+                self._erase(entries)
+            self._erase(self._database.read(self._rows.unused_pieces))
+            self._database.scrub()
+            self._untidy.discard(self)
+
+    @contextmanager
+    def _then_tidy(self) -> Iterator[None]:
+        """Tidy up after a failure too: half a snapshot may be what fills the disk."""
+        try:
+            yield
+        except StoreUnavailable:
+            with suppress(StoreUnavailable):
+                self.tidy()
+            raise
+        self.tidy()
+
+    def _erase(self, leftovers: list[Leftover]) -> None:
+        for step in in_steps(leftovers, lambda row: row.size):
+            self._database.write(self._rows.erase, step)
+
+    def _write_pieces(
+        self, position: Position, parts: Mapping[str, bytes | None], kept: Mapping[str, list[Piece]]
+    ) -> Manifest:
+        manifest, steps = plan_snapshot(self._rows.name, position, parts, kept)
+        for step in steps:
+            self._database.write(self._rows.put_pieces, step)
+        return manifest

@@ -1,0 +1,106 @@
+"""The default store: every journal in one SQLite database, in a folder that one server holds."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+from typing import Any
+from weakref import WeakValueDictionary
+
+from betabucket_server.journal.contract import Corrupt, Deleted, Diverged, Entry, StoreUnavailable
+from betabucket_server.journal.group_commit import GroupCommit
+from betabucket_server.journal.integrity import random_id
+from betabucket_server.journal.sqlite.database import Database
+from betabucket_server.journal.sqlite.journal import Append, SqliteJournal
+from betabucket_server.journal.sqlite.rows import Rows
+
+
+class SqliteStore:
+    def __init__(self, folder: Path, clock: Callable[[], float] = time.time) -> None:
+        self._clock = clock
+        self._database = Database(folder)
+        self._appends: GroupCommit[Append, list[Entry]] = GroupCommit(
+            lambda group: self._database.write(_append_all, group)
+        )
+        self._untidy: set[SqliteJournal] = set()
+        # One object for each journal, so that its users share its lock.
+        self._journals: WeakValueDictionary[int, SqliteJournal] = WeakValueDictionary()
+        self._journals_lock = threading.Lock()
+        self._closed = threading.Event()
+        try:
+            self._tidy_after_crash()
+        except BaseException:
+            self.close()
+            raise
+
+    def now(self) -> float:
+        return self._clock()
+
+    def names(self) -> list[str]:
+        return [name for (name,) in self._select("SELECT name FROM journals ORDER BY name")]
+
+    def open(self, name: str) -> SqliteJournal | None:
+        found = self._select("SELECT id FROM journals WHERE name = ?", name)
+        return self._journal(found[0][0], name) if found else None
+
+    def create(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> SqliteJournal | None:
+        if self.open(name):
+            return None
+        journal = self._journal(random_id(), name)
+        return journal if journal.create(sequence, parts) else None
+
+    def replace(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> None:
+        journal = self._journal(random_id(), name)
+        while not journal.create(sequence, parts, self.open(name)):
+            pass  # Another thread took the name meanwhile.
+
+    def delete(self, name: str) -> bool:
+        # This may be the retry of a delete that failed before all was erased.
+        self._finish_tidying()
+        journal = self.open(name)
+        return journal is not None and journal.delete()
+
+    def changes(self, timeout: float) -> set[str]:
+        """No other process writes here. The idle time goes to erasing that a fault cut short."""
+        self._finish_tidying()
+        self._closed.wait(timeout)
+        return set()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._database.close()
+
+    def _select(self, query: str, *values: str) -> list[Any]:
+        return self._database.read(lambda sql: sql.execute(query, values).fetchall())
+
+    def _journal(self, journal_id: int, name: str) -> SqliteJournal:
+        journal = SqliteJournal(Rows(journal_id, name), self._database, self._appends, self._untidy)
+        with self._journals_lock:
+            return self._journals.setdefault(journal_id, journal)
+
+    def _tidy_after_crash(self) -> None:
+        owners = self._select(
+            "SELECT journal, coalesce(name, '') "
+            "FROM (SELECT journal FROM pieces UNION SELECT journal FROM entries) "
+            "LEFT JOIN journals ON id = journal"
+        )
+        self._untidy.update(self._journal(*owner) for owner in owners)
+        self._finish_tidying()
+
+    def _finish_tidying(self) -> None:
+        with suppress(StoreUnavailable):
+            for journal in self._untidy.copy():
+                journal.tidy()
+
+
+def _append_all(sql: Connection, group: list[Append]) -> list[list[Entry] | Exception]:
+    outcomes: list[list[Entry] | Exception] = []
+    for append in group:
+        try:
+            outcomes.append(append(sql))
+        except (Corrupt, Deleted, Diverged) as refusal:
+            # Raised before that append wrote anything, so the others go ahead.
+            outcomes.append(refusal)
+    return outcomes

@@ -1,0 +1,163 @@
+"""A journal in Valkey: a stream of entries, a hash of snapshot pieces, and a hash of state.
+
+An entry's mark is random, so one that took its number after a rollback cannot pass for it.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from betabucket_server.journal.contract import (
+    FORMAT_VERSION,
+    Entry,
+    Position,
+    Snapshot,
+    StoreUnavailable,
+)
+from betabucket_server.journal.integrity import (
+    checksum,
+    damaged,
+    deleted,
+    diverged,
+    random_id,
+    verified,
+)
+from betabucket_server.journal.manifest import Manifest, NewPiece, in_steps, plan_snapshot
+from betabucket_server.journal.valkey import scripts
+from betabucket_server.journal.valkey.keys import Keys
+from betabucket_server.journal.valkey.node import Argument
+
+# How often a load or a save starts again because another replica replaced the snapshot.
+_ATTEMPTS = 20
+
+
+class ValkeyJournal:
+    shared = True
+
+    def __init__(self, keys: Keys, journal_id: bytes, slack: float) -> None:
+        self._keys = keys
+        self._name = keys.name
+        self._id = journal_id
+        self._slack = slack
+
+    def load(self) -> Snapshot:
+        fetched: dict[int, bytes] = {}
+        manifest, revision = self._manifest()
+        for _ in range(_ATTEMPTS):
+            lacking = [piece for piece in manifest.pieces() if piece.id not in fetched]
+            for step in in_steps(lacking, lambda piece: piece.size):
+                fetched |= self._keys.pieces([piece.id for piece in step])
+            if all(piece.id in fetched for piece in lacking):
+                return manifest.assemble(fetched)
+            # Pieces never change, so those that the next snapshot keeps need no second fetch.
+            tried = revision
+            manifest, revision = self._manifest()
+            if revision == tried:
+                raise damaged(f"the snapshot of {self._name!r}")
+        raise self._contended()
+
+    def read(self, after: Position) -> list[Entry]:
+        _, *values = self._run_from(after, scripts.READ)
+        return self._entries(values)
+
+    def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
+        marked = list(enumerate(payloads, random_id()))
+        arguments: list[Argument] = []
+        for mark, payload in marked:
+            arguments += (mark, checksum(payload, mark), payload)
+        entries: list[Entry] = []
+        status = b"more"
+        while status == b"more":
+            status, *values = self._run_from(after, scripts.APPEND, *arguments)
+            entries += self._entries(values)
+            after = entries[-1].position if entries else after
+        return entries + [
+            Entry(Position(sequence, mark), payload)
+            for sequence, (mark, payload) in enumerate(marked, after.sequence + 1)
+        ]
+
+    def last_sequence(self) -> int:
+        return int(self._state("head")[0])
+
+    def snapshot_sequence(self) -> int:
+        return int(self._state("snapshot")[0])
+
+    def save(self, position: Position, parts: Mapping[str, bytes | None], since: int) -> bool:
+        for _ in range(_ATTEMPTS):
+            stored, revision = self._manifest()
+            if not stored.gives_way_to(position, parts, since):
+                return False
+            manifest, steps = plan_snapshot(self._name, position, parts, stored.parts)
+            if self._upload(steps, revision) and self._switch(
+                scripts.SAVE, manifest, revision, str(self._slack)
+            ):
+                self.trim()
+                return True
+            if self._state("revision") == [revision]:
+                # Nobody overtook it, so what it lacked is a piece to be kept.
+                return False
+        raise self._contended()
+
+    def create(self, sequence: int, parts: Mapping[str, bytes], replace: bool = False) -> bool:
+        for _ in range(_ATTEMPTS):
+            holder, revision = (value or b"" for value in self._keys.state("id", "revision"))
+            if holder == self._id or (holder and not replace):
+                return holder == self._id
+            manifest, steps = plan_snapshot(self._name, Position(sequence, random_id()), parts, {})
+            if self._upload(steps, revision) and self._switch(
+                scripts.CREATE, manifest, FORMAT_VERSION, holder
+            ):
+                return True
+        raise self._contended()
+
+    def trim(self) -> None:
+        self._keys.run(scripts.TRIM, self._id, str(self._slack))
+
+    def _upload(self, steps: Iterable[list[NewPiece]], revision: bytes) -> bool:
+        for step in steps:
+            fields: list[Argument] = [value for piece in step for value in piece]
+            if self._keys.run(scripts.UPLOAD, self._id, revision, *fields) != [b"ok"]:
+                return False
+        return True
+
+    def _switch(self, script: scripts.Script, manifest: Manifest, *arguments: Argument) -> bool:
+        ids = (piece.id for piece in manifest.pieces())
+        arguments = (manifest.encode(), random_id(), *arguments, *ids)
+        return self._run_from(manifest.position, script, *arguments) == [b"ok"]
+
+    def _run_from(
+        self, position: Position, script: scripts.Script, *arguments: Argument
+    ) -> list[Any]:
+        reply = self._keys.run(script, self._id, *position, *arguments)
+        match reply[0]:
+            case b"deleted":
+                raise deleted(self._name)
+            case b"diverged":
+                raise diverged(self._name, position)
+            case b"corrupt":
+                raise damaged(f"an entry of {self._name!r} from {position.sequence} on")
+        return reply
+
+    def _entries(self, values: list[bytes]) -> list[Entry]:
+        entries = []
+        for entry_id, crc, data in zip(values[::3], values[1::3], values[2::3], strict=True):
+            position = Position(*map(int, entry_id.split(b"-")))
+            what = f"entry {position.sequence} of {self._name!r}"
+            expected = int(crc) if crc.isdigit() else None
+            entries.append(Entry(position, verified(what, data, expected, position.mark)))
+        return entries
+
+    def _manifest(self) -> tuple[Manifest, bytes]:
+        stored, revision = self._state("manifest", "revision")
+        return Manifest.decode(self._name, stored), revision
+
+    def _state(self, *fields: str) -> list[bytes]:
+        journal_id, *values = self._keys.state("id", *fields)
+        if journal_id != self._id:
+            raise deleted(self._name)
+        present = [value for value in values if value is not None]
+        if len(present) < len(fields):
+            raise damaged(f"the state of {self._name!r}")
+        return present
+
+    def _contended(self) -> StoreUnavailable:
+        return StoreUnavailable(f"other servers keep replacing the snapshot of {self._name!r}")

@@ -1,0 +1,118 @@
+"""Connections to one Valkey server: short timeouts, no retries, and only our own errors."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from valkey import Connection, ConnectionPool, SSLConnection
+from valkey.exceptions import NoScriptError, ReadOnlyError, ResponseError, ValkeyError
+from valkey.exceptions import TimeoutError as ValkeyTimeout
+
+from betabucket_server.journal.contract import StoreUnavailable
+from betabucket_server.journal.valkey.url import Address, ValkeyUrl
+
+TIMEOUT_SECONDS = 1.0
+
+Argument = str | bytes | memoryview | int
+Command = Sequence[Argument]
+
+
+class Refused(StoreUnavailable):
+    """Valkey answered with an error."""
+
+    def __init__(self, address: Address, reply: str) -> None:
+        super().__init__(f"Valkey at {address} refused: {reply}")
+        self.reply = reply
+
+
+class UnknownScript(Refused):
+    """Valkey has not seen the script since it started, and ran nothing."""
+
+
+class Node:
+    """After one timeout, calls fail at once until the server answers a probe.
+
+    So a server that hangs costs its callers one wait in all, and then is like one that is down.
+    """
+
+    def __init__(self, url: ValkeyUrl, address: Address) -> None:
+        self.address = address
+        self._url = url
+        tls = {"connection_class": SSLConnection, "ssl_check_hostname": True, **url.tls_files}
+        settings: dict[str, Any] = {
+            **address._asdict(),
+            "db": url.database,
+            "username": url.user,
+            "password": url.password,
+            "socket_timeout": TIMEOUT_SECONDS,
+            "socket_connect_timeout": TIMEOUT_SECONDS,
+            "lib_name": None,
+            "lib_version": None,
+            **(tls if url.tls else {}),
+        }
+        self._pool = ConnectionPool(**settings)
+        self._silent = False
+        self._probing = threading.Lock()
+
+    def call(self, *command: Argument) -> Any:
+        return self.call_many([command])[0]
+
+    def call_many(self, commands: Sequence[Command]) -> list[Any]:
+        """Send the commands in one round trip, and return their replies."""
+        with self.explaining_errors():
+            connection = self._pool.get_connection("")
+            try:
+                connection.send_packed_command(connection.pack_commands(commands))
+                return [connection.read_response() for _ in commands]
+            except ResponseError as error:
+                # Replies may be left unread; or the name may by now lead to a new primary.
+                if len(commands) > 1 or isinstance(error, ReadOnlyError):
+                    connection.disconnect()
+                raise
+            finally:
+                self._pool.release(connection)
+
+    def own_connection(self) -> Connection:
+        """Return a connection that is not shared. It connects on first use."""
+        connection: Connection = self._pool.connection_class(**self._pool.connection_kwargs)
+        return connection
+
+    @contextmanager
+    def explaining_errors(self) -> Iterator[None]:
+        if self._silent:
+            self._start_probe()
+            raise StoreUnavailable(f"Valkey at {self.address} has stopped answering")
+        # The cause is left off: a server's reply can quote what it was sent, the password too.
+        try:
+            yield
+        except ResponseError as error:
+            kind = UnknownScript if isinstance(error, NoScriptError) else Refused
+            raise kind(self.address, self._url.redact(str(error))) from None
+        except (ValkeyError, OSError, UnicodeError) as error:
+            if isinstance(error, ValkeyTimeout):
+                self._silent = True
+                self._start_probe()
+            reason = self._url.redact(str(error))
+            raise StoreUnavailable(f"cannot use Valkey at {self.address}: {reason}") from None
+
+    def _start_probe(self) -> None:
+        if self._probing.acquire(blocking=False):
+            threading.Thread(target=self._probe, name="probe", daemon=True).start()
+
+    def _probe(self) -> None:
+        connection = self.own_connection()
+        try:
+            # The idle connections may be as dead as the one that timed out.
+            self._pool.disconnect(inuse_connections=False)
+            connection.send_command("PING")
+            connection.read_response()
+            self._silent = False
+        except (ValkeyError, OSError, UnicodeError) as error:
+            self._silent = isinstance(error, ValkeyTimeout)
+        finally:
+            connection.disconnect()
+            self._probing.release()
+
+    def close(self) -> None:
+        self._pool.disconnect()

@@ -1,0 +1,109 @@
+"""The store that replicas share: Valkey Streams, on a lone server or a Cluster."""
+
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from betabucket_server.journal.contract import StoreError
+from betabucket_server.journal.integrity import check_format, damaged, random_id
+from betabucket_server.journal.valkey import scripts
+from betabucket_server.journal.valkey.journal import ValkeyJournal
+from betabucket_server.journal.valkey.keys import Keys, journals_on, state_key
+from betabucket_server.journal.valkey.node import Node
+from betabucket_server.journal.valkey.notices import Subscription
+from betabucket_server.journal.valkey.router import Router
+from betabucket_server.journal.valkey.safety import require_safe
+from betabucket_server.journal.valkey.url import ValkeyUrl
+from betabucket_server.journal.valkey.watcher import Watcher
+
+
+class ValkeyStore:
+    """Entries outlive their snapshot by `slack` seconds, so that healthy replicas need not reload.
+
+    Every `survey_interval` seconds `changes` also sets the clock and trims
+    the streams that are due. It raises `StoreUnavailable` while Valkey is down.
+    """
+
+    def __init__(
+        self, url: str, *, accept_unsafe: bool = False, slack: float = 2, survey_interval: float = 5
+    ) -> None:
+        parsed = ValkeyUrl.parse(url)
+        self._slack = slack
+        self._writer = f"{random_id():x}"
+        # Unlike keys, channels are shared by all of a server's databases.
+        self._channel = f"betabucket:changes:{parsed.database}"
+        self._router = Router(parsed)
+        try:
+            if not accept_unsafe:
+                require_safe(self._router.primaries())
+            self._watcher = Watcher(self._subscribe, self._survey, survey_interval, self._writer)
+        except BaseException:
+            self._router.close()
+            raise
+
+    def now(self) -> float:
+        return time.monotonic() + self._clock_offset
+
+    def names(self) -> list[str]:
+        return sorted({name for node in self._router.primaries() for name in journals_on(node)})
+
+    def open(self, name: str) -> ValkeyJournal | None:
+        keys = self._keys(name)
+        journal_id, version = keys.state("id", "format")
+        if journal_id is None and version is None:
+            return None
+        if not (journal_id and version and version.isdigit()):
+            raise damaged(f"the state of {name!r}")
+        check_format(f"the journal {name!r}", int(version))
+        return ValkeyJournal(keys, journal_id, self._slack)
+
+    def create(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> ValkeyJournal | None:
+        journal = self._new_journal(name)
+        return journal if journal.create(sequence, parts) else None
+
+    def replace(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> None:
+        self._new_journal(name).create(sequence, parts, replace=True)
+
+    def delete(self, name: str) -> bool:
+        return self._keys(name).run(scripts.DELETE, b"") == [b"ok"]
+
+    def changes(self, timeout: float) -> set[str]:
+        return self._watcher.changes(timeout)
+
+    def close(self) -> None:
+        self._watcher.close()
+        self._router.close()
+
+    def _new_journal(self, name: str) -> ValkeyJournal:
+        return ValkeyJournal(self._keys(name), b"%x" % random_id(), self._slack)
+
+    def _keys(self, name: str) -> Keys:
+        return Keys(self._router, name, self._channel, self._writer)
+
+    def _subscribe(self) -> Subscription:
+        return self._router.ask_any(lambda node: Subscription(node, self._channel))
+
+    def _survey(self) -> dict[str, object]:
+        primaries = self._router.primaries()
+        self._set_clock(primaries[0])
+        heads: dict[str, object] = {}
+        for node in primaries:
+            names = list(journals_on(node))
+            states = node.call_many([("HMGET", state_key(n), "mark", "trim_at") for n in names])
+            for name, (mark, trim_at) in zip(names, states, strict=True):
+                heads[name] = (node.address, mark)
+                # A damaged journal must not keep the others from being followed.
+                with suppress(StoreError, ValueError):
+                    if trim_at and float(trim_at) <= self.now() and (journal := self.open(name)):
+                        journal.trim()
+        return heads
+
+    def _set_clock(self, node: Node) -> None:
+        """Go by the quickest of a few round trips, which leaves the least room for error."""
+        readings = []
+        for _ in range(3):
+            sent = time.monotonic()
+            seconds, microseconds = map(int, node.call("TIME"))
+            trip = time.monotonic() - sent
+            readings.append((trip, seconds + microseconds / 1e6 - (sent + trip / 2)))
+        _, self._clock_offset = min(readings)

@@ -1,0 +1,86 @@
+"""Finds the journals that other servers changed: at once by notice, and surely by survey."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from betabucket_server.journal.contract import StoreUnavailable
+from betabucket_server.journal.valkey.node import TIMEOUT_SECONDS
+from betabucket_server.journal.valkey.notices import Subscription
+
+# How long a wait goes on after `close`, and the pause before a failure is reported.
+_TICK_SECONDS = 0.1
+
+# For each journal, a value that is different after any write or failover.
+Survey = Callable[[], dict[str, object]]
+
+
+class Watcher:
+    """Notices can be lost, and a rollback sends none. So every journal is also surveyed."""
+
+    def __init__(
+        self, subscribe: Callable[[], Subscription], survey: Survey, interval: float, writer: str
+    ) -> None:
+        self._subscribe = subscribe
+        self._survey = survey
+        self._interval = interval
+        self._writer = writer
+        self._closed = threading.Event()
+        self._waiting = threading.Lock()
+        self._surveyed = survey()
+        self._survey_at = time.monotonic() + interval
+        self._probe_at = self._survey_at
+        self._subscription: Subscription | None = subscribe()
+
+    def changes(self, timeout: float) -> set[str]:
+        deadline = time.monotonic() + timeout
+        with self._waiting:
+            while not self._closed.is_set():
+                wait = min(max(deadline - time.monotonic(), 0), _TICK_SECONDS)
+                try:
+                    changed = self._survey_if_due() or self._listen(wait)
+                except StoreUnavailable:
+                    # The pause keeps a caller that tries again at once from spinning.
+                    self._closed.wait(wait)
+                    raise
+                if changed or time.monotonic() >= deadline:
+                    return changed
+        return set()
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._waiting:
+            if self._subscription:
+                self._subscription.close()
+
+    def _listen(self, wait: float) -> set[str]:
+        if self._subscription is None:
+            self._subscription = self._subscribe()
+            # Anything may have happened while nobody was listening.
+            self._surveyed, self._survey_at = dict.fromkeys(self._surveyed), 0
+            return self._survey_if_due()
+        try:
+            notices = self._subscription.receive(wait)
+            if time.monotonic() >= self._probe_at:
+                self._probe_at = time.monotonic() + max(self._interval, TIMEOUT_SECONDS)
+                self._subscription.probe()
+        except StoreUnavailable:
+            self._subscription = None
+            return self._listen(wait)
+        # Should such a write be rolled back, its journal would look as it did at the last survey.
+        self._surveyed.update((name, None) for _, name in notices)
+        return {name for writer, name in notices if writer != self._writer}
+
+    def _survey_if_due(self) -> set[str]:
+        if time.monotonic() < self._survey_at:
+            return set()
+        try:
+            latest = self._survey()
+        except StoreUnavailable:
+            # Not at once, since the shards that are up still have notices to be heard.
+            self._survey_at = time.monotonic() + min(self._interval, TIMEOUT_SECONDS)
+            raise
+        self._survey_at = time.monotonic() + self._interval
+        earlier, self._surveyed = self._surveyed, latest
+        gone = earlier.keys() - latest.keys()
+        return gone | {name for name, seen in latest.items() if earlier.get(name) != seen}

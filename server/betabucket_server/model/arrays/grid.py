@@ -1,0 +1,133 @@
+"""A sparse table of numbers, addressed by (key, column), that takes memory only where it is set.
+
+The cells of a key form one run, sorted by column, in arrays that all runs share. Reading a bucket
+is therefore a straight pass over memory, and finding one cell is a binary search.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+from msgspec import Struct
+
+from betabucket_server.model.arrays import extents
+from betabucket_server.model.arrays.extents import CAPACITY, LENGTH, START
+from betabucket_server.model.arrays.index import Index
+from betabucket_server.model.arrays.types import NO_INTS, Floats, Int32s, Ints, grown
+
+PIECE = 65_536  # cells: what can be copied or folded without holding anyone up
+
+
+class Piece(Struct):
+    """A copy of some rows, packed. A free row has the key -1 and no cells."""
+
+    keys: Ints
+    lengths: Ints
+    columns: Int32s
+    values: Floats  # [planes, cells]
+
+    def cell_keys(self) -> Ints:
+        return np.repeat(self.keys, self.lengths)
+
+
+class Grid:
+    def __init__(self, planes: int, pieces: Iterable[Piece] = (), rows: Ints | None = None) -> None:
+        """Start from pieces, whose rows are numbered in turn or else as `rows` says."""
+        empty = Piece(NO_INTS, NO_INTS, np.empty(0, np.int32), np.empty((planes, 0)))
+        pieces = [empty, *pieces]
+        order = slice(None) if rows is None else np.argsort(rows)
+        lengths = np.concatenate([piece.lengths for piece in pieces])
+        self.index = Index(np.concatenate([piece.keys for piece in pieces])[order])
+        self.runs = np.column_stack([np.cumsum(lengths) - lengths, lengths, lengths])[order]
+        self.columns = np.concatenate([piece.columns for piece in pieces])
+        self.values = np.concatenate([piece.values for piece in pieces], axis=1)
+        self.size = self._used = len(self.columns)
+        self.watchers: list[Callable[[Ints], None]] = []  # told of rows that are about to change
+
+    def find(self, keys: Ints, columns: Ints) -> Ints:
+        """Return each cell's place in `values`, or -1. Places hold until the grid next changes."""
+        return extents.locate(self.runs, self.columns, self.index.find(keys), columns)[0]
+
+    def reserve(self, keys: Ints, columns: Ints) -> tuple[Ints, Ints]:
+        """Return each cell's row and place, making at zero the cells that are new."""
+        rows = self.index.add(keys)
+        self.runs = grown(self.runs, self.index.count)
+        self._announce(rows)
+        places, missing = extents.locate(self.runs, self.columns, rows, columns)
+        if not missing:
+            return rows, places
+        new = np.flatnonzero(places < 0)
+        while len(new):
+            done, added, self._used, wanted = extents.insert(
+                self.runs, self.columns, self.values, self._used, rows[new], columns[new]
+            )
+            self.size += added
+            new = new[done:]
+            if len(new):
+                self._repack(spare=wanted + len(new))
+        extents.relocate(self.runs, self.columns, rows, columns, places)
+        return rows, places
+
+    def _announce(self, rows: Ints) -> None:
+        for watcher in self.watchers:
+            watcher(rows)
+
+    def _repack(self, spare: int) -> None:
+        """Move to larger arrays, leaving behind the gaps of runs that moved or were dropped."""
+        capacities = self.runs[:, CAPACITY]
+        self._used = int(capacities.sum())
+        starts = np.cumsum(capacities) - capacities
+        self.columns, self.values = self._copy(
+            np.arange(len(self.runs)), starts, 2 * (self._used + spare)
+        )
+        self.runs[:, START] = starts
+
+    def _copy(self, rows: Ints, starts: Ints, room: int) -> tuple[Int32s, Floats]:
+        columns, values = np.empty(room, np.int32), np.empty((len(self.values), room))
+        extents.copy_runs(self.runs, self.columns, self.values, rows, starts, columns, values)
+        return columns, values
+
+    def copy_rows(self, rows: Ints) -> Piece:
+        lengths = self.runs[rows, LENGTH]
+        cells = self._copy(rows, np.cumsum(lengths) - lengths, int(lengths.sum()))
+        return Piece(self.index.keys[rows], lengths, *cells)
+
+    def next_rows(self, first_row: int, cells: int = PIECE) -> Ints:
+        """Return the rows, from `first_row` on, that have about so many cells between them."""
+        lengths = self.runs[first_row : min(first_row + cells, self.index.count), LENGTH]
+        count = min(int(np.searchsorted(np.cumsum(lengths), cells)) + 1, len(lengths))
+        return np.arange(first_row, first_row + count)
+
+    def piece(self, first_row: int, cells: int = PIECE) -> Piece:
+        return self.copy_rows(self.next_rows(first_row, cells))
+
+    def pieces(self) -> Iterator[Piece]:
+        """Copy every row in turn. The grid may change between one piece and the next."""
+        row = 0
+        while row < self.index.count:
+            piece = self.piece(row)
+            row += len(piece.keys)
+            yield piece
+
+    def rows_of(self, keys: Ints) -> Ints:
+        """Return the rows of the keys that have one."""
+        rows = self.index.find(keys)
+        return rows[rows >= 0]
+
+    def drop_rows(self, rows: Ints) -> None:
+        self._announce(rows)
+        self.size -= int(self.runs[rows, LENGTH].sum())
+        self.runs[rows] = 0
+        self.index.remove(rows)
+
+    def drop_columns(self, columns: Ints) -> None:
+        doomed = np.zeros(columns.max(initial=-1) + 1, np.bool_)
+        doomed[columns] = True
+        rows = extents.rows_with(
+            self.runs, self.columns, int(columns.min(initial=len(doomed))), doomed
+        )
+        self._announce(rows)
+        self.size -= extents.drop_columns(self.runs, self.columns, self.values, rows, doomed)
+
+    @property
+    def nbytes(self) -> int:
+        return self.index.nbytes + self.runs.nbytes + self.columns.nbytes + self.values.nbytes

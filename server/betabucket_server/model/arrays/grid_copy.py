@@ -1,0 +1,52 @@
+"""Copies a grid as it was at one moment, a piece at a time, while it goes on changing."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from msgspec import Struct
+
+from betabucket_server.model.arrays.grid import Grid, Piece
+from betabucket_server.model.arrays.types import NO_INTS, Ints
+
+
+class SavedRows(Struct):
+    rows: Ints
+    piece: Piece
+
+
+class GridCopy:
+    """A row that is about to change is copied first."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._keys = grid.index.keys[: grid.index.count].copy()
+        self._owed = np.ones(len(self._keys), np.bool_)
+        self._saved: list[SavedRows] = []
+        grid.watchers.append(self._save)
+
+    def _save(self, rows: Ints) -> None:
+        rows = rows[rows < len(self._owed)]
+        if len(rows := np.unique(rows[self._owed[rows]])):
+            self._owed[rows] = False
+            piece = self._grid.copy_rows(rows)
+            piece.keys = self._keys[rows]  # A row that was free may just have been given a key.
+            self._saved.append(SavedRows(rows, piece))
+
+    def finish(self, pause: Callable[[], None]) -> list[SavedRows]:
+        row = 0
+        while row < len(self._owed):
+            pause()
+            rows = self._grid.next_rows(row)
+            self._save(rows)
+            row += len(rows)
+        return self._saved
+
+    def close(self) -> None:
+        self._grid.watchers.remove(self._save)
+
+
+def restored(planes: int, saved: Iterable[SavedRows]) -> Grid:
+    """Make the grid again, with the same row numbers."""
+    saved = list(saved)
+    rows = np.concatenate([NO_INTS, *(each.rows for each in saved)])
+    return Grid(planes, (each.piece for each in saved), rows)

@@ -1,0 +1,167 @@
+"""Lays out the α and β of one bucket's eligible arms, side by side, ready to be drawn from."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import uint64
+
+from betabucket_server.model.arrays.compiler import inlined, kernel, vector_kernel
+from betabucket_server.model.arrays.extents import LENGTH, START, seek
+from betabucket_server.model.arrays.index import row_of
+from betabucket_server.model.arrays.types import Floats, Int32s, Ints
+from betabucket_server.model.priors.fitted import FittedPrior
+from betabucket_server.model.state.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
+
+UNLISTED, BARRED = -1, -2
+
+
+# The arrays of `Cells`: its index's slots and keys, its runs, columns and values, and its origins.
+Evidence = tuple[Int32s, Ints, Ints, Int32s, Floats, Floats]
+# The last is the bandit's age.
+Beliefs = tuple[FittedPrior, Evidence, float]
+
+
+class Shortlist(NamedTuple):
+    """The arms that a row may have. It is made once for all the rows that share it."""
+
+    arms: Int32s
+    terms: Floats  # [4, arms] of their priors
+    places: Int32s  # by arm number: its place in `arms`. UNLISTED between calls
+    lowest: Ints  # [1]: the lowest number in `arms`
+
+
+@inlined
+def enlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPrior) -> int:
+    """List each offered arm once, unless it is negative or excluded, and return how many."""
+    arms, terms, places, lowest = shortlist
+    lowest[0] = len(places)
+    for arm in excluded:
+        if arm >= 0:
+            places[arm] = BARRED
+    count = 0
+    for arm in offered:
+        if arm >= 0 and places[arm] == UNLISTED:
+            places[arm], arms[count], lowest[0] = count, arm, min(lowest[0], arm)
+            for term in range(4):
+                terms[term, count] = prior.arm_terms[arm, term]
+            count += 1
+    for arm in excluded:
+        if arm >= 0:
+            places[arm] = UNLISTED
+    return count
+
+
+@inlined
+def delist(shortlist: Shortlist, count: int) -> None:
+    for i in range(count):
+        shortlist.places[shortlist.arms[i]] = UNLISTED
+
+
+@vector_kernel
+def _visits(
+    columns: Int32s, start: int, stop: int, shortlist: Shortlist, count: int
+) -> tuple[int, bool, int]:
+    """Walk a short run; search a long one for each listed arm, so that the list bounds the cost.
+
+    Returns where to start, past the arms older than any listed; whether to search; and the steps.
+    """
+    if stop - start > 16 and columns[start] < shortlist.lowest[0]:
+        start = seek(columns, start, stop, shortlist.lowest[0])
+    search = stop - start > 8 * count
+    return start, search, count if search else stop - start
+
+
+@vector_kernel
+def _visit(
+    columns: Int32s, start: int, stop: int, shortlist: Shortlist, search: bool, step: int
+) -> tuple[uint64, int]:
+    """Return a cell of the run and its arm's place in the list, which is negative for no match."""
+    if not search:
+        cell = uint64(start + step)
+        return cell, shortlist.places[np.uint32(columns[cell])]
+    found = seek(columns, start, stop, shortlist.arms[step])
+    matches = found < stop and columns[found] == shortlist.arms[step]
+    return uint64(found), step if matches else UNLISTED
+
+
+@vector_kernel
+def stage(
+    alphas: Floats, betas: Floats, bucket: int, shortlist: Shortlist, beliefs: Beliefs
+) -> None:
+    """Write the bucket's posterior for each listed arm: there are as many as `alphas` has room."""
+    prior, (slots, keys, runs, columns, values, origins), age = beliefs
+    count, terms, row = len(alphas), shortlist.terms, row_of(slots, keys, bucket)
+    start = stop = 0
+    weight = 1.0
+    if row >= 0:
+        start, stop = runs[row, START], runs[row, START] + runs[row, LENGTH]
+        weight = 1.0 if origins[row] >= age else np.exp2(origins[row] - age)
+    trials, successes = values[WEIGHED_TRIALS], values[WEIGHED_SUCCESSES]
+    fitted = 0 <= row < len(prior.bucket_lifts)
+
+    # A well-used bucket has just the listed arms, in their order. Assume so, and check on the way.
+    if stop - start == count and not fitted:
+        differences = 0
+        for i in range(count):
+            cell = uint64(start + i)
+            differences |= columns[cell] ^ shortlist.arms[i]
+            alphas[i] = terms[0, i] + terms[1, i] + weight * successes[cell]
+            betas[i] = terms[2, i] + terms[3, i] + weight * (trials[cell] - successes[cell])
+        if not differences:
+            return
+    if stop - start == count and fitted and prior.starts[row + 1] - prior.starts[row] == count:
+        differences, first = 0, prior.starts[row]
+        for i in range(count):
+            cell, own = uint64(start + i), uint64(first + i)
+            differences |= columns[cell] ^ shortlist.arms[i] | prior.arms[own] ^ shortlist.arms[i]
+            differences |= prior.shapes[own, 0] == 0
+            alphas[i] = prior.shapes[own, 0] + weight * successes[cell]
+            betas[i] = prior.shapes[own, 1] + weight * (trials[cell] - successes[cell])
+        if not differences:
+            return
+
+    if fitted:
+        _stage_fitted_prior(alphas, betas, row, shortlist, prior)
+    else:
+        for i in range(count):
+            alphas[i], betas[i] = terms[0, i] + terms[1, i], terms[2, i] + terms[3, i]
+    start, search, steps = _visits(columns, start, stop, shortlist, count)
+    for step in range(steps):
+        cell, place = _visit(columns, start, stop, shortlist, search, step)
+        if place >= 0:
+            alphas[uint64(place)] += weight * successes[cell]
+            betas[uint64(place)] += weight * (trials[cell] - successes[cell])
+
+
+@vector_kernel
+def _stage_fitted_prior(
+    alphas: Floats, betas: Floats, row: int, shortlist: Shortlist, prior: FittedPrior
+) -> None:
+    count, terms, shapes = len(alphas), shortlist.terms, prior.shapes
+    start, stop = prior.starts[row], prior.starts[row + 1]
+    lift, variance = prior.bucket_lifts[row], prior.bucket_variances[row]
+    drop = 1 / lift
+    for i in range(count):
+        kept = 1 / (1 + terms[0, i] * variance) if terms[1, i] > 0 else 1.0
+        alphas[i] = (terms[0, i] + terms[1, i] * lift) * kept
+        betas[i] = (terms[2, i] + terms[3, i] * drop) * kept
+    start, search, steps = _visits(prior.arms, start, stop, shortlist, count)
+    for step in range(steps):
+        cell, place = _visit(prior.arms, start, stop, shortlist, search, step)
+        if place >= 0 and shapes[cell, 0] > 0:
+            alphas[uint64(place)], betas[uint64(place)] = shapes[cell, 0], shapes[cell, 1]
+
+
+@kernel
+def shapes_of(
+    buckets: Ints, lengths: Ints, arms: Ints, shortlist: Shortlist, beliefs: Beliefs
+) -> tuple[Floats, Floats]:
+    """Return the α and β that selection would use, for a list of distinct arms in each bucket."""
+    alphas, betas = np.empty(len(arms)), np.empty(len(arms))
+    start = 0
+    for i in range(len(buckets)):
+        stop = start + enlist(shortlist, arms[start : start + lengths[i]], arms[:0], beliefs[0])
+        stage(alphas[start:stop], betas[start:stop], buckets[i], shortlist, beliefs)
+        delist(shortlist, stop - start)
+        start = stop
+    return alphas, betas

@@ -1,0 +1,154 @@
+"""One process's way of selecting from a bandit: its draws, its serials and its cap.
+
+None of this is stored, and selecting leaves the bandit as it was.
+"""
+
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from betabucket_server.model import limits
+from betabucket_server.model.arrays.compiler import kernel
+from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints, Records, grown
+from betabucket_server.model.choosing import draws
+from betabucket_server.model.choosing.control_group import tallies_of
+from betabucket_server.model.choosing.picking import LISTED, Bench, Lists, Rows, pick_rows
+from betabucket_server.model.choosing.posteriors import UNLISTED, Beliefs, Shortlist, shapes_of
+from betabucket_server.model.choosing.selection import Selection, issue
+from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.state.arms import ArmState
+from betabucket_server.model.state.bandit import Bandit
+
+NO_LISTS = Lists(NO_INTS, NO_INTS)
+
+
+@dataclass(slots=True)
+class Request:
+    """A batch, by number. Arms and buckets that have no number are -1."""
+
+    buckets: Ints
+    candidates: Lists | None = None
+    excluded: Lists = NO_LISTS
+    units: list[str] | None = None
+    top: int | None = None  # set for lists
+    floors: Floats | None = None  # the rate that a row's draws must pass
+
+
+class Selector:
+    """Guard it with the bandit's lock."""
+
+    def __init__(self, bandit: Bandit, random: np.random.Generator) -> None:
+        self.bandit = bandit
+        self._random = random
+        self._space = draws.workspace(random)
+        # A random start, whatever the seed, keeps this process's serials apart from all others'.
+        self._next_serial = secrets.randbits(63)
+        self._reserved = np.zeros(0, np.int64)
+        self._paid, self._owed = np.zeros(1), np.zeros(0)
+        self._make_room()
+
+    def _make_room(self) -> None:
+        arms = len(self.bandit.arms.table)
+        self._reserved, self._owed = grown(self._reserved, arms), grown(self._owed, arms)
+        places, lowest = np.full(arms, UNLISTED, np.int32), np.zeros(1, np.int64)
+        self._shortlist = Shortlist(np.empty(arms, np.int32), np.empty((4, arms)), places, lowest)
+        cells = arms + draws.BLOCK
+        ranks, ends = np.empty(cells, np.int64), np.empty(draws.BLOCK, np.int64)
+        bench = Bench(np.empty((2, cells)), ranks, np.empty(cells, np.int32), ends)
+        self._scratch = tuple(self._shortlist), tuple(bench), tuple(self._space)
+
+    def _beliefs(self, now: float) -> Beliefs:
+        bandit = self.bandit
+        if len(self._shortlist.places) < len(bandit.arms.table):
+            self._make_room()
+        grid, origins = bandit.cells.grid, bandit.cells.origins
+        evidence = grid.index.slots, grid.index.keys, grid.runs, grid.columns, grid.values, origins
+        return bandit.priors.table(bandit.now.settings.prior), evidence, bandit.revisions.age(now)
+
+    def shapes(self, buckets: Ints, lengths: Ints, arms: Ints, now: float) -> tuple[Floats, Floats]:
+        """Return the α and β of some distinct arms in each bucket, as a draw would have them."""
+        beliefs = self._beliefs(now)
+        return shapes_of(buckets, lengths, arms, self._shortlist, beliefs)
+
+    def eligible(self, request: Request, now: float) -> tuple[Lists, Lists]:
+        """Return the arms offered and those still to be excluded. Refuses too large a request."""
+        bandit, candidates, excluded = self.bandit, request.candidates, request.excluded
+        if candidates is None:
+            offered = Lists(bandit.arms.young(bandit.settings, now), NO_INTS)
+        else:
+            table, age = bandit.arms.table, bandit.settings.max_arm_age or np.inf
+            offered = Lists(_only_active(candidates.arms, table, age, now), candidates.bounds)
+        if len(excluded.arms) and not len(excluded.bounds):
+            kept = np.where(np.isin(offered.arms, excluded.arms), NONE, offered.arms)
+            offered, excluded = Lists(kept, offered.bounds), NO_LISTS
+        rows = len(request.buckets)
+        count = len(offered.arms) * (1 if len(offered.bounds) else rows)
+        limits.within("contexts", count, limits.DRAWS, "draws", "send fewer rows", rows)
+        count = rows * (request.top or 1)
+        limits.within("contexts", count, limits.DECISIONS, "decisions", "send fewer rows", rows)
+        return offered, excluded
+
+    def select(
+        self,
+        request: Request,
+        now: float,
+        eligible: tuple[Lists, Lists] | None = None,
+        pause: Callable[[], None] = lambda: None,
+    ) -> Selection:
+        """Decide at `now`, a whole number of milliseconds. The bandit may change in a `pause`."""
+        bandit, buckets, rows = self.bandit, request.buckets, len(request.buckets)
+        settings, as_of, names = bandit.settings, bandit.now.sequence, bandit.arms.names
+        revision = bandit.revisions.current
+        offered, excluded = eligible or self.eligible(request, now)
+        tallies = NO_INTS
+        if settings.exploration_ratio < 1:
+            salt, ratio = bandit.definition.salt, settings.exploration_ratio
+            tallies = tallies_of(request.units, rows, salt, ratio, self._random)
+        top, listed = (1, False) if request.top is None else (request.top, True)
+        floors = NO_INTS if request.floors is None else draws.ranks_of(request.floors)
+        picks = self.pick(Rows(buckets, offered, excluded, tallies, floors, top), now, pause)
+
+        stamp, tables = (self._next_serial, now, revision, as_of), bandit.outcomes.tables()
+        issued = issue(
+            picks, (buckets, tallies, top, listed), stamp, tables, bandit.definition.secret
+        )
+        self._next_serial += len(issued[0])
+        lengths, reserved = None, settings.graduate_after is not None
+        if listed:
+            lengths = picks[LISTED, ::top].copy() if top else np.zeros(rows, np.int64)
+        return Selection(*issued, picks, lengths, tallies, names, as_of, reserved)
+
+    def pick(self, rows: Rows, now: float, pause: Callable[[], None] = lambda: None) -> Ints:
+        """Choose the arms, a step at a time, and return the table of picks."""
+        settings, count = self.bandit.now.settings, len(rows.buckets)
+        limit, share = settings.graduate_after or 0, settings.max_arm_share
+        if share < 1 and self._paid[0] > 1e6:  # Keep the sums small, and so exact enough.
+            self._owed -= self._paid[0]
+            self._paid[0] = 0
+        asked = rows.buckets, rows.offered[:], rows.excluded[:], rows.tallies, rows.floors, rows.top
+        picks, row = np.zeros((4, count * rows.top), np.int64), 0
+        while row < count and rows.top:
+            if row:
+                pause()
+            prior, evidence, age = self._beliefs(now)
+            known, arms = (prior[:], evidence, age), self.bandit.arms.table
+            quotas = arms, limit, self._reserved, share, self._paid, self._owed
+            row = pick_rows(row, asked, known, quotas, self._scratch, picks)
+        return picks
+
+    def release(self, selection: Selection) -> None:
+        """Stop holding back a selection's exposures: the fold has counted them, or never will."""
+        arms = selection.decisions["arm"]
+        np.subtract.at(self._reserved, arms[arms != NONE], 1)
+
+
+@kernel
+def _only_active(numbers: Ints, arms: Records, max_age: float, now: float) -> Ints:
+    kept = np.full(len(numbers), NONE)
+    for i, number in enumerate(numbers):
+        active = number >= 0 and arms[number].state == ArmState.ACTIVE.value
+        if active and now < arms[number].added_at + max_age:
+            kept[i] = number
+    return kept

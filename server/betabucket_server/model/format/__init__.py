@@ -1,0 +1,1 @@
+"""All that is stored or handed out: events, snapshots, decision ids, and their migrations."""

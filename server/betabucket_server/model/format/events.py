@@ -1,0 +1,115 @@
+"""Everything that can happen to a bandit. These are stored, so their fields are part of the format.
+
+A `tag` is a random number, chosen once so that every fold gives the same one to what the event
+makes. An event that names arms or segments by number says `as_of` which sequence they had those
+numbers; a row whose arm or segment has been forgotten since is passed over.
+"""
+
+from msgspec import Struct
+
+from betabucket_server.model.arrays.types import Bytes, Floats, Int32s, Ints
+from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.model.state.arms import ArmState
+
+
+class _Event(Struct, tag=True, tag_field="event"):
+    time: float
+
+
+class Tick(_Event):
+    """Time passed: do some of the work that has fallen due."""
+
+
+class Configured(_Event):
+    fields: list[str]
+    settings: Settings
+    expected: Settings | None
+    tag: int
+
+
+class ArmsAdded(_Event):
+    names: list[str]
+    prior: Prior | None
+    tag: int
+
+
+class ArmsMoved(_Event):
+    names: list[str]
+    state: ArmState
+
+
+class ArmsForgotten(_Event):
+    names: list[str]
+
+
+class ArmsFirstShown(_Event):
+    as_of: int
+    arms: Ints
+
+
+class SegmentsSeen(_Event):
+    """Open segments were met for the first time, or after their lease ran out."""
+
+    names: list[str]
+    tag: int
+
+
+class SegmentsForgotten(_Event):
+    names: list[str]
+    tag: int
+
+
+class Shown(_Event):
+    """One call's decisions, with consecutive serials. For lists, the page ids come last."""
+
+    request_id: str
+    as_of: int
+    revision: int
+    first_serial: int
+    buckets: Int32s
+    arms: Int32s
+    tallies: Bytes  # each plus one
+    lengths: Int32s | None  # of the lists
+
+
+class Withdrawn(_Event):
+    rows_by_request: dict[str, list[int]]  # no rows means all
+
+
+def joined_rows(withdrawals: list[list[int]]) -> list[int]:
+    """Join withdrawals of one request."""
+    return sorted(set().union(*withdrawals)) if all(withdrawals) else []
+
+
+class Reported(_Event):
+    """The ids are kept as they came, for the fold to judge after all that went before."""
+
+    ids: Bytes
+    rewards: Floats
+    occurred_at: Floats
+
+
+class Recorded(_Event):
+    key: str
+    keep_key: bool
+    as_of: int
+    buckets: Ints
+    arms: Ints
+    trials: Floats
+    successes: Floats
+
+
+Event = (
+    Tick
+    | Configured
+    | ArmsAdded
+    | ArmsMoved
+    | ArmsForgotten
+    | ArmsFirstShown
+    | SegmentsSeen
+    | SegmentsForgotten
+    | Shown
+    | Withdrawn
+    | Reported
+    | Recorded
+)

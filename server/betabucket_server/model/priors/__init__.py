@@ -1,0 +1,1 @@
+"""What is learned across buckets: estimators from counts to priors."""

@@ -1,0 +1,74 @@
+"""Estimates the model behind the learned prior.
+
+    odds of a cell = base odds × its arm's factor × its bucket's factor × its own deviation
+
+The three variances, of arms, of buckets and of cells, are estimated along with the factors. They
+are point estimates, and take in every cell, including the one that they are then used for.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from betabucket_server.model.arrays.compiler import kernel
+from betabucket_server.model.arrays.types import Floats, Int32s, Ints
+from betabucket_server.model.priors.effects import (
+    Cells,
+    Effects,
+    refined,
+    unknown_effects,
+    without_cell,
+)
+from betabucket_server.model.priors.variance import Guess, beta_score, bounded, improved
+
+ARM_GUESS = Guess(variance=0.5, vagueness=0.7, outlier=30.0, caution=2.0)
+BUCKET_GUESS = Guess(variance=0.25, vagueness=0.7, outlier=100.0, caution=2.0)
+CELL_GUESS = Guess(variance=0.2, vagueness=0.3, outlier=12.0, caution=0.5)
+SWEEPS = 6
+
+
+class Model(NamedTuple):
+    cells: Cells
+    arms: Effects  # The last has no cells, and stands for a newcomer.
+    buckets: Effects
+    cell_variance: float
+
+
+@kernel
+def estimate(
+    starts: Ints, cell_arms: Int32s, trials: Floats, successes: Floats, arm_count: int
+) -> Model:
+    cell_buckets = np.empty(len(cell_arms), np.int32)
+    for bucket in range(len(starts) - 1):
+        cell_buckets[starts[bucket] : starts[bucket + 1]] = bucket
+    base_odds = (successes.sum() + 0.5) / (max(trials.sum() - successes.sum(), 0.0) + 0.5)
+    cells = Cells(trials, successes, base_odds)
+    arms = unknown_effects(cell_arms, arm_count + 1, ARM_GUESS)
+    buckets = unknown_effects(cell_buckets, len(starts) - 1, BUCKET_GUESS)
+    variance = CELL_GUESS.variance
+    for _ in range(SWEEPS):
+        arms = refined(arms, buckets, cells, variance, ARM_GUESS)
+        buckets = refined(buckets, arms, cells, variance, BUCKET_GUESS)
+        variance = _improved_cell_variance(Model(cells, arms, buckets, variance))
+    return Model(cells, arms, buckets, variance)
+
+
+@kernel
+def predict(model: Model, cell: int) -> tuple[float, float]:
+    """Return the odds that the other cells give this one, and its variance about them."""
+    arm_factor, arm_doubt = without_cell(model.arms, cell, 1.0)
+    bucket_factor, bucket_doubt = without_cell(model.buckets, cell, 1.0)
+    variance = (1 + model.cell_variance) * (1 + arm_doubt) * (1 + bucket_doubt) - 1
+    return model.cells.base_odds * arm_factor * bucket_factor, variance
+
+
+@kernel
+def _improved_cell_variance(model: Model) -> float:
+    trials, successes, _ = model.cells
+    total = information = 0.0
+    for cell in range(len(trials)):
+        odds, variance = predict(model, cell)
+        score, precision = beta_score(successes[cell], trials[cell], odds, variance)
+        total += bounded(score, precision, CELL_GUESS)
+        information += precision * precision
+    return improved(model.cell_variance, total, information, CELL_GUESS)

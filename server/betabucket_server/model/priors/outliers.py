@@ -1,0 +1,42 @@
+"""Heavy tails for the learned prior: finds the cells and buckets that do not follow the rest.
+
+Were all deviations from one distribution, a hundred buckets that agree would make the prior so
+strong that the next, with the opposite taste, never tried its own best arm. So a bucket, and a
+cell, has a small chance of being a maverick, which deviates as widely as arms do. A Beta cannot be
+that mixture; its variance is raised instead, by as much as the evidence favours the maverick.
+"""
+
+import math
+
+from betabucket_server.model.arrays.compiler import kernel
+
+MAVERICK_ODDS = 0.005  # before any evidence
+NEGLIGIBLE = 1e-4
+
+
+@kernel
+def surprise(successes: float, trials: float, odds: float, usual: float, extra: float) -> float:
+    """Return the log Bayes factor for a variance about `odds` of usual + extra, against `usual`.
+
+    The likelihood is taken as normal in the log odds, with its precision from midway between the
+    counts seen and those due, which keeps it fair for a handful of trials.
+    """
+    hits, misses = successes + 0.5, max(trials - successes, 0.0) + 0.5
+    due_hits, due_misses = trials * odds / (1 + odds) + 0.5, trials / (1 + odds) + 0.5
+    gap = math.log(hits * due_misses / (misses * due_hits))
+    precision = math.sqrt(hits * misses * due_hits * due_misses) * trials / (trials + 1) ** 2
+    near, far = 1 + precision * usual, 1 + precision * (usual + extra)
+    return (gap * gap * precision * (1 / near - 1 / far) - math.log(far / near)) / 2
+
+
+@kernel
+def added_variance(surprise: float, stake: float, extra: float) -> float:
+    """Return the part of `extra` that a suspected maverick is given.
+
+    The `stake` is how much traffic there is to lose, against the cost of finding out. So a busy
+    bucket is checked in the end however little is suspected, and the check ends itself: agreeing
+    evidence lowers the surprise. The chance is squared, since widening every prior a little costs
+    far more than widening a few priors fully.
+    """
+    chance = 1 / (1 + math.exp(min(-surprise, 700.0)) / (MAVERICK_ODDS * (1 + stake)))
+    return extra * chance * chance if chance * chance > NEGLIGIBLE else 0.0

@@ -1,0 +1,137 @@
+"""A bandit's arms, and their way from the pool to graduation or retirement."""
+
+import math
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from betabucket_server.model import limits
+from betabucket_server.model.arrays.roster import IDENTITY, Roster
+from betabucket_server.model.arrays.types import Ints, Records
+from betabucket_server.model.errors import UnknownName, WrongState, quoted
+from betabucket_server.model.settings import Prior, Settings
+
+
+class ArmState(IntEnum):
+    ACTIVE = 1
+    PAUSED = 2
+    GRADUATED = 3
+    RETIRED = 4
+
+
+ARM = np.dtype(
+    [
+        *IDENTITY,
+        ("state", "i8"),
+        # Its own prior, or zeros.
+        ("alpha", "f8"),
+        ("beta", "f8"),
+        # Times, infinite until it happens.
+        ("added_at", "f8"),
+        ("first_shown_at", "f8"),
+        ("first_rewarded_at", "f8"),
+        ("left_at", "f8"),
+        # Its place, from 1, in the feed of graduates.
+        ("graduation", "i8"),
+        ("exposures", "i8"),
+        # Sums over its cells.
+        ("trials", "f8"),
+        ("successes", "f8"),
+        ("pending", "f8"),
+        # Learned from decisions in the history's current bin.
+        ("recent_trials", "f8"),
+        ("recent_successes", "f8"),
+    ]
+)
+
+
+class Arms(Roster):
+    def __init__(self, names: Sequence[str], table: Records, graduations: int = 0) -> None:
+        super().__init__(names, table)
+        self.graduations = graduations
+        self.version = 0
+        self._changed()
+
+    def _changed(self) -> None:
+        self.version += 1
+        self.active: Ints = np.flatnonzero(self.table["state"] == ArmState.ACTIVE)
+        self._oldest = float(self.table["added_at"][self.active].min(initial=math.inf))
+
+    def require(self, field: str, names: Sequence[str]) -> Ints:
+        """Return each name's number, or refuse."""
+        numbers = self.find(names)
+        unknown = np.flatnonzero(numbers < 0)
+        if len(unknown):
+            raise unknown_arm(field, names[unknown[0]], unknown)
+        return numbers
+
+    def check_admission(self, names: Sequence[str]) -> None:
+        advice = "forget the arms that have left, or set forget_after"
+        limits.within("arms", len(names), limits.ARMS, "arms", "add fewer")
+        limits.check_names("arms", names)
+        limits.within("arms", len(self) + len(self.missing(names)), limits.ARMS, "arms", advice)
+
+    def admit(
+        self, names: Sequence[str], prior: Prior | None, tag: int, sequence: int, time: float
+    ) -> None:
+        new = self.add(names, tag, sequence)
+        self.table["state"][new] = ArmState.ACTIVE
+        self.table["added_at"][new] = time
+        for moment in ("first_shown_at", "first_rewarded_at", "left_at"):
+            self.table[moment][new] = math.inf
+        if prior is not None:
+            self.table["alpha"][new] = prior.alpha
+            self.table["beta"][new] = prior.beta
+        self._changed()
+
+    def check_move(self, names: Sequence[str], state: ArmState) -> None:
+        states = self.table["state"][self.require("names", names)]
+        gone = np.flatnonzero(states > ArmState.PAUSED)
+        if state == ArmState.ACTIVE and len(gone):
+            was = ArmState(states[gone[0]]).name.lower()
+            text = f"{quoted(names[gone[0]])} is {was}; to start it afresh, forget it and add it"
+            raise WrongState("names", text, gone)
+
+    def move(self, numbers: Ints, state: ArmState, time: float) -> None:
+        """Move the arms that have not left the pool for good."""
+        numbers = numbers[self.table["state"][numbers] <= ArmState.PAUSED]
+        self.table["state"][numbers] = state
+        if state > ArmState.PAUSED:
+            self.table["left_at"][numbers] = time
+        if state == ArmState.GRADUATED:
+            self.table["graduation"][numbers] = self.graduations + 1 + np.arange(len(numbers))
+            self.graduations += len(numbers)
+        self._changed()
+
+    def next_ageing(self, settings: Settings) -> float:
+        """When the oldest active arm reaches `max_arm_age`."""
+        return self._oldest + (settings.max_arm_age or math.inf)
+
+    def young(self, settings: Settings, time: float) -> Ints:
+        """The active arms that have not reached `max_arm_age`."""
+        if time < self.next_ageing(settings):
+            return self.active
+        added_at = self.table["added_at"][self.active]
+        return self.active.compress(time < added_at + settings.max_arm_age)
+
+    def graduate(self, among: Ints, settings: Settings, time: float) -> None:
+        """Graduate the active arms, of those given, that have had their exposures or their time."""
+        due = self.table["exposures"][among] >= (settings.graduate_after or math.inf)
+        if time >= self.next_ageing(settings):
+            due |= time >= self.table["added_at"][among] + settings.max_arm_age
+        if due.any():
+            leaving = np.unique(among[due])
+            leaving = leaving[self.table["state"][leaving] == ArmState.ACTIVE]
+            if len(leaving):
+                oldest_first = np.argsort(self.table["born"][leaving], kind="stable")
+                self.move(leaving[oldest_first], ArmState.GRADUATED, time)
+
+    def remove(self, numbers: Ints) -> None:
+        self.names = self.names.copy()  # A select that is under way still reads the old names.
+        super().remove(numbers)
+        self._changed()
+
+
+def unknown_arm(field: str, name: str, rows: Ints) -> UnknownName:
+    return UnknownName(field, f"{quoted(name)} is not an arm; add it first", rows)

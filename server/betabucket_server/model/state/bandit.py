@@ -1,0 +1,199 @@
+"""A bandit's state, as the fold of its events. The same events give the same state anywhere."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, structs
+
+from betabucket_server.model import limits
+from betabucket_server.model.arrays.types import Ints, Records, Words
+from betabucket_server.model.buckets import Buckets
+from betabucket_server.model.errors import Conflict, Invalid, quoted
+from betabucket_server.model.format import events
+from betabucket_server.model.settings import FIELDS, Settings
+from betabucket_server.model.state.arms import ArmState
+from betabucket_server.model.state.cells import keys_of
+from betabucket_server.model.state.history import History
+from betabucket_server.model.state.outcomes import Moment, Outcomes
+from betabucket_server.model.state.prior_table import Priors
+
+SEGMENTS_FORGOTTEN_PER_TICK = 8192
+# An id may be issued a moment after its arm left, by a call under way or a replica not yet told.
+_STRAGGLE = 1.0
+
+
+class Definition(Struct, frozen=True):
+    """What never changes."""
+
+    buckets: Buckets
+    first_settings: Settings
+    created_at: float
+    secret: Words  # keys the ids' checks
+    salt: int  # makes a unit's side of the ratio this bandit's own
+
+
+@dataclass
+class Bandit:
+    """Made by `snapshots.create` or `snapshots.load`. Not safe to share without a lock."""
+
+    definition: Definition
+    now: Moment
+    outcomes: Outcomes
+    history: History
+    next_sweep: float = 0.0
+    priors: Priors = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.arms, self.segments = self.outcomes.arms, self.outcomes.segments
+        self.cells, self.revisions = self.outcomes.cells, self.outcomes.revisions
+        self.priors = Priors(self.arms, self.cells)
+
+    @property
+    def settings(self) -> Settings:
+        return self.now.settings
+
+    def check(self, event: events.Event) -> None:
+        """Raise the refusal, if any, that applying the event would meet."""
+        match event:
+            case events.Configured():
+                self.reconfigured(event)
+            case events.ArmsAdded():
+                self.arms.check_admission(event.names)
+                if event.prior is not None:
+                    event.prior.check()
+            case events.ArmsMoved():
+                self.arms.check_move(event.names, event.state)
+            case events.SegmentsSeen() if self.segments is not None:
+                self.segments.check_room(event.names)
+            case events.SegmentsForgotten() if self.segments is None:
+                raise Invalid("names", "this bandit hashes features, and has no segments")
+
+    def apply(self, event: events.Event) -> Any:
+        """Fold the next event. A refused one takes its sequence, and changes nothing else."""
+        now = self.now
+        now.sequence += 1
+        now.time = max(now.time, event.time)
+        self.history.advance(self.arms.table, now.time)
+        if now.time >= self.arms.next_ageing(now.settings):
+            self._graduate()
+
+        match event:
+            case events.Reported():
+                return self.outcomes.report(event, now)
+            case events.Shown():
+                return self.outcomes.show(event, now)
+            case events.Withdrawn():
+                return self.outcomes.withdraw(event, now)
+            case events.Recorded():
+                return self.outcomes.record(event, now)
+            case events.Tick():
+                return self._tick()
+        self.check(event)
+        return self._administer(event)
+
+    def _administer(self, event: events.Event) -> None:
+        arms, segments, now = self.arms, self.segments, self.now
+        match event:
+            case events.Configured():
+                self._configure(self.reconfigured(event), event.tag)
+            case events.ArmsAdded():
+                arms.admit(event.names, event.prior, event.tag, now.sequence, now.time)
+            case events.ArmsMoved():
+                arms.move(arms.known(event.names), event.state, now.time)
+                self._graduate()
+            case events.ArmsForgotten():
+                self._forget_arms(arms.known(event.names))
+            case events.ArmsFirstShown():
+                same = event.arms[arms.table["born"][event.arms] <= event.as_of]
+                first = arms.table["first_shown_at"]
+                first[same] = np.minimum(first[same], event.time)
+            case events.SegmentsSeen() if segments is not None:
+                segments.add(event.names, event.tag, now.sequence)
+                settings = now.settings
+                term = max(settings.forget_after or 0, settings.update_horizon) / 20
+                segments.lease(segments.find(event.names), now.time + max(term, 1))
+            case events.SegmentsForgotten() if segments is not None:
+                numbers = segments.known(event.names)
+                names = segments.names[numbers].tolist()
+                self._forget_segments(numbers)
+                if not segments.open:
+                    segments.add(names, event.tag, now.sequence)
+
+    def reconfigured(self, event: events.Configured) -> Settings:
+        """Return the settings that the event asks for, or refuse it."""
+        for name in event.fields:
+            if name not in FIELDS:
+                raise Invalid("fields", f"{quoted(name)} is none of {', '.join(FIELDS)}")
+            value = getattr(self.settings, name)
+            seen = getattr(event.expected or self.settings, name)
+            if value not in (seen, getattr(event.settings, name)):
+                text = f"someone else changed it from {seen} to {value}; look again, then retry"
+                raise Conflict(name, text)
+        changes = {name: getattr(event.settings, name) for name in event.fields}
+        settings = structs.replace(self.settings, **changes)
+        settings.check()
+        versions = len(self.revisions.table) + 1
+        limits.within("settings", versions, limits.REVISIONS, "versions", "start a new bandit")
+        return settings
+
+    def _configure(self, settings: Settings, tag: int) -> None:
+        now, segments = self.now, self.segments
+        if settings == now.settings:
+            return
+        if settings.forget_after != now.settings.forget_after:
+            self.next_sweep = 0.0
+        if segments is not None and settings.forget_after and not now.settings.forget_after:
+            # Until now a segment could be in use without a trace.
+            segments.lease(np.arange(segments.count), now.time + _STRAGGLE)
+        now.settings = settings
+        self.revisions.add(settings, tag, now.sequence, now.time)
+        self._graduate()
+
+    def _graduate(self) -> None:
+        self.arms.graduate(self.arms.active, self.settings, self.now.time)
+
+    def next_change(self) -> float:
+        """When a `Tick` will next change what a reader sees."""
+        sweep = self.next_sweep if self.settings.forget_after else math.inf
+        return min(self.outcomes.windows.next_close(), self.arms.next_ageing(self.settings), sweep)
+
+    def _tick(self) -> None:
+        time, forget_after = self.now.time, self.settings.forget_after
+        self.outcomes.settle(time)
+        if forget_after is None or time < self.next_sweep:
+            return
+        self.next_sweep = time + max(forget_after / 40, 0.5)
+        table = self.arms.table
+        left = np.flatnonzero(table["state"] > ArmState.PAUSED)
+        self._forget_arms(left[self._lapsed(table[left], "left_at", forget_after)])
+        if self.segments is not None and self.segments.open:
+            table = self.segments.table
+            idle = np.flatnonzero((table["lease"] <= time - forget_after) & (table["tag"] != 0))
+            idle = idle[self._lapsed(table[idle], "lease", forget_after)]
+            self._forget_segments(idle[:SEGMENTS_FORGOTTEN_PER_TICK])
+            if len(idle) > SEGMENTS_FORGOTTEN_PER_TICK:
+                self.next_sweep = time
+
+    def _lapsed(self, records: Records, last_use: str, forget_after: float) -> Any:
+        last_used, time = records[last_use], self.now.time
+        updatable = self.revisions.updatable(records["born"], last_used + _STRAGGLE, time)
+        return (last_used + forget_after <= time) & ~updatable
+
+    def _forget_arms(self, numbers: Ints) -> None:
+        if not len(numbers):
+            return
+        self.history.close_bin(self.arms.table)
+        self.history.grid.drop_columns(numbers)
+        self.cells.grid.drop_columns(numbers)
+        self.outcomes.windows.forget_arms(numbers)
+        self.priors.forget_arms(numbers)
+        self.arms.remove(numbers)
+
+    def _forget_segments(self, numbers: Ints) -> None:
+        if self.segments is None or not len(numbers):
+            return
+        self.outcomes.windows.forget_keys(keys_of(numbers))
+        self.priors.forget_rows(self.cells.forget_buckets(numbers, self.arms.table))
+        self.segments.remove(numbers)

@@ -1,0 +1,183 @@
+"""The counts of every (bucket, arm), and the tallies that compare the two sides of the ratio.
+
+Decay is lazy. A bucket's evidence is stored as it would have weighed at the bucket's origin, so
+reading it takes one factor for the whole bucket, and adding to it touches one cell.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.extents import LENGTH, START
+from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records, grown
+from betabucket_server.model.format.ids import GROUPS, NONE
+from betabucket_server.model.state.ledger import Gains
+from betabucket_server.model.state.revisions import age_at
+
+PLANES = 5
+WEIGHED_TRIALS, WEIGHED_SUCCESSES, TRIALS, SUCCESSES, PENDING = range(PLANES)
+
+# A bucket's tallies lie in the same grid, so that they wait for windows just as its cells do.
+# Their key is TALLY_KEY + bucket, and their column TALLY_COLUMN + 2·GROUPS·period + tally.
+TALLY_KEY = 2**32
+TALLY_COLUMN = 2**24
+
+_LONGEST_LEAD = 32  # half-lives between a bucket's origin and its newest evidence
+
+
+class Credits(NamedTuple):
+    """Amounts to add to cells, and the time from which each decays."""
+
+    keys: Ints
+    columns: Ints
+    times: Floats
+    trials: Floats
+    successes: Floats
+
+    def only(self, rows: Flags | Ints) -> "Credits":
+        return Credits(
+            self.keys[rows],
+            self.columns[rows],
+            self.times[rows],
+            self.trials[rows],
+            self.successes[rows],
+        )
+
+
+class Cells:
+    """Every change is also made to the sums in the arms' table."""
+
+    def __init__(self, grid: Grid, origins: Floats) -> None:
+        self.grid = grid
+        self.origins = origins
+
+    def learn(
+        self,
+        credits: Credits,
+        arms: Records,
+        revisions: Records,
+        now: float,
+        recorded: bool = False,
+    ) -> None:
+        rows, places = self._reserve(credits)
+        cells = (self.grid.runs, self.grid.values, self.origins, rows, places)
+        _learn(cells, credits, arms, revisions, now, recorded)
+
+    def add_pending(self, credits: Credits, arms: Records, sign: int) -> None:
+        _, places = self._reserve(credits)
+        _add_pending(self.grid.values, places, credits, arms, sign)
+
+    def _reserve(self, credits: Credits) -> tuple[Ints, Ints]:
+        rows, places = self.grid.reserve(credits.keys, credits.columns)
+        self.origins = grown(self.origins, self.grid.index.count)
+        return rows, places
+
+    def forget_buckets(self, buckets: Ints, arms: Records) -> Ints:
+        """Erase buckets, tallies and all, and return the rows that their cells had."""
+        rows = self.grid.rows_of(buckets)
+        lost = self.grid.copy_rows(rows)
+        for name, plane in (("trials", TRIALS), ("successes", SUCCESSES), ("pending", PENDING)):
+            left = arms[name] - np.bincount(lost.columns, lost.values[plane], len(arms))
+            arms[name] = np.maximum(left, 0)
+        arms["successes"] = np.minimum(arms["successes"], arms["trials"])
+        self.grid.drop_rows(self.grid.rows_of(keys_of(buckets)))
+        return rows
+
+
+def keys_of(buckets: Ints) -> Ints:
+    """The keys of the buckets' cells and of their tallies."""
+    return np.concatenate([buckets, buckets + TALLY_KEY])
+
+
+@kernel
+def credit(
+    decisions: Records, gains: Gains, arms: Records, revisions: Records, now: float
+) -> tuple[Credits, Flags, Ints]:
+    """Count the arms' exposures, and turn the rest of the gains into credits.
+
+    Also returns which credits have a window, and the arms that were exposed.
+    """
+    room = 2 * len(decisions)
+    keys, columns, exposed = np.empty((3, room), np.int64)
+    times, trials, successes = np.empty((3, room))
+    windowed = np.empty(room, np.bool_)
+    count = exposed_count = 0
+    for i in range(len(decisions)):
+        decision = decisions[i]
+        if decision.arm != NONE and gains.exposures[i]:
+            arms[decision.arm].exposures += int(gains.exposures[i])
+            arms[decision.arm].first_shown_at = min(
+                arms[decision.arm].first_shown_at, decision.time
+            )
+            exposed[exposed_count] = decision.arm
+            exposed_count += 1
+        if gains.trials[i] == 0 and gains.successes[i] == 0:
+            continue
+        first, revision = count, revisions[decision.revision]
+        if decision.arm != NONE:
+            keys[count], columns[count] = decision.bucket, decision.arm
+            count += 1
+            if gains.successes[i] > 0:
+                arms[decision.arm].first_rewarded_at = min(
+                    arms[decision.arm].first_rewarded_at, now
+                )
+        if decision.tally != NONE:
+            keys[count] = TALLY_KEY + decision.bucket
+            columns[count] = TALLY_COLUMN + 2 * GROUPS * revision.period + decision.tally
+            count += 1
+        for made in range(first, count):
+            times[made], windowed[made] = decision.closes_at, revision.window > 0
+            trials[made], successes[made] = gains.trials[i], gains.successes[i]
+    credits = Credits(
+        keys[:count], columns[:count], times[:count], trials[:count], successes[:count]
+    )
+    return credits, windowed[:count], exposed[:exposed_count]
+
+
+@kernel
+def _learn(
+    cells: tuple[Ints, Floats, Floats, Ints, Ints],
+    credits: Credits,
+    arms: Records,
+    revisions: Records,
+    now: float,
+    recorded: bool,
+) -> None:
+    runs, values, origins, rows, places = cells
+    for i in range(len(rows)):
+        row, place = rows[i], places[i]
+        age = age_at(revisions, min(credits.times[i], now))
+        if age - origins[row] > _LONGEST_LEAD:
+            factor = np.exp2(origins[row] - age)
+            for cell in range(runs[row, START], runs[row, START] + runs[row, LENGTH]):
+                values[WEIGHED_TRIALS, cell] *= factor
+                values[WEIGHED_SUCCESSES, cell] *= factor
+            origins[row] = age
+        weight = 1.0 if age == origins[row] else np.exp2(age - origins[row])
+        trials, successes = credits.trials[i], credits.successes[i]
+        _add(values, WEIGHED_TRIALS, place, weight * trials, weight * successes)
+        _add(values, TRIALS, place, trials, successes)
+        if credits.columns[i] < TALLY_COLUMN:
+            arm = arms[credits.columns[i]]
+            arm.trials += trials
+            arm.successes = min(arm.successes + successes, arm.trials)
+            if not recorded:
+                arm.recent_trials += trials
+                arm.recent_successes += successes
+
+
+@inlined
+def _add(values: Floats, plane: int, place: int, trials: float, successes: float) -> None:
+    """Add to a plane of trials and the plane of successes after it. Rounding cannot cross them."""
+    values[plane, place] = max(values[plane, place] + trials, 0.0)
+    values[plane + 1, place] = min(values[plane + 1, place] + successes, values[plane, place])
+
+
+@kernel
+def _add_pending(values: Floats, places: Ints, credits: Credits, arms: Records, sign: int) -> None:
+    for i in range(len(places)):
+        values[PENDING, places[i]] += sign * credits.trials[i]
+        if credits.columns[i] < TALLY_COLUMN:
+            arms[credits.columns[i]].pending += sign * credits.trials[i]

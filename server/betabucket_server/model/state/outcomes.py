@@ -1,0 +1,191 @@
+"""The way of an outcome: through the ledger, perhaps a window, and into the cells."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec import Struct
+
+from betabucket_server.model.arrays.expiring import Recent
+from betabucket_server.model.arrays.types import Bytes, Floats, Ints, Records, Words
+from betabucket_server.model.errors import Conflict, quoted
+from betabucket_server.model.format import events
+from betabucket_server.model.format.ids import (
+    DECISION,
+    Tables,
+    claims,
+    consecutive,
+    identify,
+    unpack,
+    verify,
+)
+from betabucket_server.model.settings import DAY, Settings
+from betabucket_server.model.state import cells
+from betabucket_server.model.state.arms import Arms
+from betabucket_server.model.state.cells import Cells, Credits
+from betabucket_server.model.state.ledger import Gains, Ledger
+from betabucket_server.model.state.revisions import Revisions, schedule
+from betabucket_server.model.state.segments import SEGMENT, SegmentRoster
+from betabucket_server.model.state.windows import Windows
+
+WITHDRAWAL_TIME = 75.0  # a minute, and a margin for the journey
+KEY_LIFETIME = DAY
+CELLS_PER_TICK = 16_384
+
+_NO_SEGMENTS = np.empty(0, SEGMENT)
+
+# The rows, trials and successes of a `record`: enough to tell a repeat from a reused key.
+Totals = tuple[int, float, float]
+
+
+class Moment(Struct):
+    """Where the fold stands."""
+
+    sequence: int
+    time: float
+    settings: Settings
+
+
+@dataclass
+class Outcomes:
+    secret: Words
+    arms: Arms
+    segments: SegmentRoster | None
+    revisions: Revisions
+    cells: Cells
+    ledger: Ledger
+    windows: Windows
+    receipts: Recent[list[events.Shown]]  # by request id
+    early_withdrawals: Recent[list[int]]  # that came before their request, or may have
+    recent_keys: Recent[Totals]
+    kept_keys: dict[str, Totals]
+    status_counts: Ints  # by Status
+    last_reward_at: float | None
+
+    def tables(self) -> Tables:
+        segments = _NO_SEGMENTS if self.segments is None else self.segments.table
+        return self.arms.table, segments, self.revisions.table
+
+    def decisions_of(self, ids: Bytes, as_of: int) -> Records:
+        """Return what ids stand for. One that is not this bandit's has no tag."""
+        words = unpack(ids)
+        decisions = claims(words)
+        identify(decisions, self.tables(), as_of)
+        verify(decisions, words, self.secret)
+        return decisions
+
+    def report(self, event: events.Reported, now: Moment) -> Bytes:
+        decisions = self.decisions_of(event.ids, now.sequence)
+        revisions = self.revisions.table
+        schedule(decisions, revisions)
+        statuses, gains = self.ledger.report(
+            decisions, event.rewards, event.occurred_at, revisions, now.sequence, now.time
+        )
+        self._credit(decisions, gains, now)
+        self.status_counts += np.bincount(statuses, minlength=len(self.status_counts))
+        if np.count_nonzero(gains.successes):
+            self.last_reward_at = now.time
+        return statuses
+
+    def show(self, event: events.Shown, now: Moment) -> None:
+        decisions = self._decisions_shown(event)
+        withdrawn = self.early_withdrawals.get(event.request_id, now.time)
+        if withdrawn is not None:
+            decisions = decisions[~_in_rows(event, withdrawn)]
+        # gRPC itself can repeat a call, request id and all.
+        earlier = self.receipts.get(event.request_id, now.time) or []
+        self.receipts.put(event.request_id, [*earlier[-7:], event], now.sequence, now.time)
+        self._mark_shown(decisions, now, shown=True)
+
+    def withdraw(self, event: events.Withdrawn, now: Moment) -> None:
+        for request_id, rows in event.rows_by_request.items():
+            receipts = self.receipts.get(request_id, now.time)
+            for shown in receipts or ():
+                decisions = self._decisions_shown(shown)[_in_rows(shown, rows)]
+                self._mark_shown(decisions, now, shown=False)
+            if receipts is None:
+                earlier = self.early_withdrawals.get(request_id, now.time)
+                both = rows if earlier is None else events.joined_rows([earlier, rows])
+                self.early_withdrawals.put(request_id, both, now.sequence, now.time)
+
+    def _decisions_shown(self, event: events.Shown) -> Records:
+        stamp = event.first_serial, event.time, event.revision
+        decisions = consecutive(stamp, event.buckets, event.arms, event.tallies)
+        identify(decisions, self.tables(), event.as_of)
+        schedule(decisions, self.revisions.table)
+        # However short the horizon, the ledger must know them while they can be withdrawn.
+        decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
+        return decisions
+
+    def _mark_shown(self, decisions: Records, now: Moment, shown: bool) -> None:
+        gains = self.ledger.mark_shown(decisions, self.revisions.table, now.sequence, shown)
+        self._credit(decisions, gains, now)
+
+    def _credit(self, decisions: Records, gains: Gains, now: Moment) -> None:
+        arms, revisions = self.arms.table, self.revisions.table
+        credits, windowed, exposed = cells.credit(decisions, gains, arms, revisions, now.time)
+        if np.count_nonzero(windowed):
+            held = self.windows.hold(credits, windowed, now.time)
+            if held.all():
+                self.cells.add_pending(credits, arms, +1)
+            else:
+                self.cells.add_pending(credits.only(held), arms, +1)
+                self.cells.learn(credits.only(~held), arms, revisions, now.time)
+        elif len(credits.keys):
+            self.cells.learn(credits, arms, revisions, now.time)
+        if now.settings.graduate_after is not None:
+            self.arms.graduate(exposed, now.settings, now.time)
+
+    def is_repeat(self, key: str, trials: Floats, successes: Floats, time: float) -> bool:
+        """Whether a `record` with this key has counted. Refuses a key that was used for another."""
+        seen = self.kept_keys.get(key) or self.recent_keys.get(key, time)
+        if seen is not None and not np.allclose(seen, _totals(trials, successes), 1e-12, 0):
+            raise Conflict("key", f"{quoted(key)} was used for other outcomes; give a new key")
+        return seen is not None
+
+    def record(self, event: events.Recorded, now: Moment) -> bool:
+        """Count outcomes that had no decision, and return False for a repeat."""
+        if self.is_repeat(event.key, event.trials, event.successes, now.time):
+            return False
+        totals = _totals(event.trials, event.successes)
+        if event.keep_key:
+            self.kept_keys[event.key] = totals
+        else:
+            self.recent_keys.put(event.key, totals, now.sequence, now.time)
+        named = np.zeros(len(event.arms), DECISION)
+        named["bucket"], named["arm"] = event.buckets, event.arms
+        identify(named, self.tables(), event.as_of)
+        times = np.full(len(named), now.time)
+        credits = Credits(event.buckets, event.arms, times, event.trials, event.successes)
+        credits = credits.only((named["tag"] != 0) & (event.trials > 0))
+        self.cells.learn(credits, self.arms.table, self.revisions.table, now.time, recorded=True)
+        return True
+
+    def next_expiry(self) -> float:
+        memories = (self.receipts, self.early_withdrawals, self.recent_keys)
+        # Expiry only frees memory, so it can wait to be done in bulk.
+        return min(self.ledger.next_expiry(), *(each.next_expiry() for each in memories)) + 2
+
+    def settle(self, time: float) -> None:
+        """Close some of the windows that are due, and drop what has expired."""
+        room = CELLS_PER_TICK
+        while room > 0 and self.windows.next_close() <= time:
+            credits = self.windows.release(room)
+            self.cells.add_pending(credits, self.arms.table, -1)
+            self.cells.learn(credits, self.arms.table, self.revisions.table, time)
+            room -= len(credits.keys) + 256
+        for memory in (self.ledger, self.receipts, self.early_withdrawals, self.recent_keys):
+            memory.expire(time)
+
+
+def _totals(trials: Floats, successes: Floats) -> Totals:
+    return len(trials), float(trials.sum()), float(successes.sum())
+
+
+def _in_rows(event: events.Shown, rows: list[int]) -> Records:
+    """Which of a call's decisions and pages belong to the given rows; all, if none is given."""
+    if not rows:
+        return np.ones(len(event.arms), np.bool_)
+    if event.lengths is None:
+        return np.isin(np.arange(len(event.arms)), rows)
+    chosen = np.isin(np.arange(len(event.lengths)), rows)
+    return np.concatenate([np.repeat(chosen, event.lengths), chosen])

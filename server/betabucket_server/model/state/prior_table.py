@@ -1,0 +1,94 @@
+"""The prior of every cell: the arm's own, else the bandit's, which is fixed or fitted.
+
+A fit is derived from the evidence and never stored, so it is no part of the fold.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from betabucket_server.model.arrays.types import NO_FLOATS, NO_INT32S, Floats, Ints
+from betabucket_server.model.priors.fitted import FittedPrior, Observations
+from betabucket_server.model.settings import Prior
+from betabucket_server.model.state.arms import Arms
+from betabucket_server.model.state.cells import TALLY_KEY, WEIGHED_SUCCESSES, WEIGHED_TRIALS, Cells
+
+
+def _flat(prior: Prior) -> FittedPrior:
+    terms = np.array([prior.alpha, 0, prior.beta, 0], np.float64)
+    no_cells = np.zeros(1, np.int64), NO_INT32S, np.empty((0, 2))
+    return FittedPrior(terms, np.empty((0, 4)), NO_FLOATS, NO_FLOATS, *no_cells)
+
+
+class Priors:
+    """Buckets are numbered here by their rows in the cells' grid. A shape of 0 is no shape."""
+
+    def __init__(self, arms: Arms, cells: Cells) -> None:
+        self._arms, self._cells = arms, cells
+        self._fitted: FittedPrior | None = None
+        self._current: tuple[Prior, int, FittedPrior] | None = None
+        # Arms and rows whose numbers changed hands since the evidence was last copied.
+        self._stale_arms: list[Ints] = []
+        self._stale_rows: list[Ints] = []
+        self._observed = False
+
+    def table(self, prior: Prior) -> FittedPrior:
+        """Return the prior with terms for every arm number."""
+        if self._current is None or self._current[:2] != (prior, self._arms.version):
+            fitted = (prior.learned and self._fitted) or _flat(prior)
+            arms = self._arms.table
+            terms = np.tile(fitted.newcomer, (len(arms), 1))
+            terms[: len(fitted.arm_terms)] = fitted.arm_terms
+            own = np.flatnonzero(arms["alpha"])
+            terms[own] = 0
+            terms[own, 0], terms[own, 2] = arms["alpha"][own], arms["beta"][own]
+            self._current = prior, self._arms.version, fitted._replace(arm_terms=terms)
+        return self._current[2]
+
+    def observe(self, age: float, pause: Callable[[], None] = lambda: None) -> Observations:
+        """Copy the evidence to be fitted. The bandit may change during a `pause`."""
+        self._stale_arms, self._stale_rows, self._observed = [], [], True
+        lengths, arms = [np.zeros(1, np.int64)], [NO_INT32S]
+        evidence: list[Floats] = [np.empty((2, 0))]
+        row = 0
+        for piece in self._cells.grid.pieces():
+            origins = self._cells.origins[row : row + len(piece.keys)]
+            row += len(piece.keys)
+            pause()
+            is_cell = piece.cell_keys() < TALLY_KEY
+            factors = np.repeat(np.exp2(origins - age), piece.lengths)
+            lengths.append(np.where(piece.keys < TALLY_KEY, piece.lengths, 0))
+            arms.append(piece.columns[is_cell])
+            weighed = piece.values[WEIGHED_TRIALS : WEIGHED_SUCCESSES + 1] * factors
+            evidence.append(weighed.compress(is_cell, axis=1))
+            pause()
+        trials, successes = np.concatenate(evidence, axis=1)
+        starts = np.cumsum(np.concatenate(lengths))
+        return Observations(starts, np.concatenate(arms), trials, successes, self._arms.count)
+
+    def install(self, fitted: FittedPrior) -> None:
+        """Use a fit of the last observations."""
+        self._fitted, self._current, self._observed = fitted, None, False
+        own = self._arms.table["alpha"] > 0
+        if own.any():
+            fitted.shapes[own[fitted.arms]] = 0
+        for arms in self._stale_arms:
+            self.forget_arms(arms)
+        for rows in self._stale_rows:
+            self.forget_rows(rows)
+
+    def forget_arms(self, arms: Ints) -> None:
+        if self._observed:
+            self._stale_arms.append(arms)
+        if (fitted := self._fitted) is not None:
+            fitted.arm_terms[arms[arms < len(fitted.arm_terms)]] = fitted.newcomer
+            fitted.shapes[np.isin(fitted.arms, arms)] = 0
+
+    def forget_rows(self, rows: Ints) -> None:
+        if self._observed:
+            self._stale_rows.append(rows)
+        if (fitted := self._fitted) is not None:
+            rows = rows[rows < len(fitted.bucket_lifts)]
+            fitted.bucket_lifts[rows], fitted.bucket_variances[rows] = 1, 0
+            for row in rows:
+                fitted.shapes[fitted.starts[row] : fitted.starts[row + 1]] = 0

@@ -1,0 +1,126 @@
+"""Every version of a bandit's settings, so that a decision keeps the terms it was made under."""
+
+import math
+
+import numpy as np
+
+from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.roster import IDENTITY
+from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records
+from betabucket_server.model.settings import Settings
+
+REVISION = np.dtype(
+    [
+        *IDENTITY,
+        ("start", "f8"),
+        ("window", "f8"),  # 0 for none
+        ("horizon", "f8"),
+        ("silence_fails", "i8"),
+        ("counts_when_issued", "i8"),
+        # Age is the bandit's time counted in half-lives. It stands still where there is no decay,
+        # so the half-life can change without a visit to any cell.
+        ("age_at_start", "f8"),
+        ("ageing_rate", "f8"),
+        # Consecutive revisions with the same ratio share a period.
+        ("ratio", "f8"),
+        ("period", "i8"),
+        # No id of the revision before this one can be updated after this.
+        ("earlier_deadline", "f8"),
+    ]
+)
+
+
+class Revisions:
+    def __init__(self, table: Records) -> None:
+        self.table = table
+        self._ever_decayed = bool(table["ageing_rate"].any())
+
+    @property
+    def current(self) -> int:
+        return len(self.table) - 1
+
+    def add(self, settings: Settings, tag: int, sequence: int, time: float) -> None:
+        age, period, earlier_deadline = 0.0, 0, 0.0
+        if len(self.table):
+            last = self.table[-1]
+            age = self.age(time)
+            period = last["period"] + (last["ratio"] != settings.exploration_ratio)
+            earlier_deadline = _deadlines(self.table, np.array([time]))[0]
+        revision = (
+            tag,
+            sequence,
+            time,
+            settings.attribution_window or 0,
+            settings.update_horizon,
+            settings.silence_fails,
+            settings.counts_when_issued,
+            age,
+            1 / (settings.half_life or math.inf),
+            settings.exploration_ratio,
+            period,
+            earlier_deadline,
+        )
+        self.table = np.append(self.table, np.array(revision, REVISION))
+        self._ever_decayed |= settings.half_life is not None
+
+    def any_counted_when_issued(self) -> bool:
+        return bool(self.table["counts_when_issued"].any())
+
+    def age(self, time: float) -> float:
+        return age_at(self.table, time) if self._ever_decayed else 0.0
+
+    def updatable(self, born: Ints, last_used: Floats, now: float) -> Flags:
+        """Whether an id issued between each sequence and time could still be updated."""
+        table = self.table
+        first = np.searchsorted(table["born"], born, side="right") - 1
+        last = np.searchsorted(table["start"], last_used, side="right") - 1
+        open_before = np.cumsum(table["earlier_deadline"] >= now)
+        earlier: Flags = open_before[last] > open_before[first]
+        return earlier | (_deadlines(table, last_used) >= now)
+
+
+@inlined
+def _in_force(table: Records, time: float) -> int:
+    low, high = 0, len(table) - 1
+    while table[high].start > time and low < high:
+        middle = (low + high) >> 1
+        if table[middle + 1].start <= time:
+            low = middle + 1
+        else:
+            high = middle
+    return high
+
+
+@inlined
+def age_at(table: Records, time: float) -> float:
+    revision = table[_in_force(table, time)]
+    return float(revision.age_at_start + (time - revision.start) * revision.ageing_rate)
+
+
+@inlined
+def _closing(time: float, window: float) -> float:
+    """Windows close together in slices, which add at most 2.5% or half a second to their length."""
+    if window == 0:
+        return time
+    step = max(window / 40, 0.5)
+    return (math.floor((time + window) / step) + 1) * step
+
+
+@kernel
+def schedule(decisions: Records, table: Records) -> None:
+    """Work out when each tagged decision counts, and until when it can be updated."""
+    for decision in decisions:
+        if decision.tag:
+            revision = table[decision.revision]
+            decision.closes_at = _closing(decision.time, revision.window)
+            decision.deadline = decision.closes_at + revision.horizon
+
+
+@kernel
+def _deadlines(table: Records, times: Floats) -> Floats:
+    """Until when an id that was issued at each time can be updated."""
+    deadlines = np.empty(len(times))
+    for i in range(len(times)):
+        revision = table[_in_force(table, times[i])]
+        deadlines[i] = _closing(times[i], revision.window) + revision.horizon
+    return deadlines

@@ -1,0 +1,89 @@
+"""Outcomes that wait for their attribution windows, summed by closing time and cell."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from betabucket_server.model.arrays.compiler import kernel
+from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
+from betabucket_server.model.state.cells import Credits
+
+
+@dataclass
+class Slice:
+    """What closes at one time. It is released a piece at a time, so that nothing waits long."""
+
+    grid: Grid = field(default_factory=lambda: Grid(2))
+    released_rows: int = 0
+
+
+class Windows:
+    def __init__(self, slices: dict[float, Slice]) -> None:
+        self.slices = slices
+
+    def next_close(self) -> float:
+        return min(self.slices, default=math.inf)
+
+    def hold(self, credits: Credits, windowed: Flags, now: float) -> Flags:
+        """Keep the credits that must wait, and say which those are.
+
+        A credit whose window has closed still waits if its cell has not been released: a reward
+        must not get ahead of its trial.
+        """
+        held = np.zeros(len(windowed), np.bool_)
+        windowed = windowed & (credits.times >= min(self.next_close(), now))
+        for closes_at in _distinct(credits.times, windowed).tolist():
+            rows = np.flatnonzero(windowed & (credits.times == closes_at))
+            if closes_at > now and closes_at not in self.slices:
+                self.slices[closes_at] = Slice()
+            if (waiting := self.slices.get(closes_at)) is None:
+                continue
+            if closes_at <= now:
+                rows = rows[waiting.grid.index.find(credits.keys[rows]) >= waiting.released_rows]
+            _, places = waiting.grid.reserve(credits.keys[rows], credits.columns[rows])
+            _add(waiting.grid.values, places, credits, rows)
+            held[rows] = True
+        return held
+
+    def release(self, cells: int) -> Credits:
+        """Give up about so many cells of the slice that closes first."""
+        closes_at = self.next_close()
+        waiting = self.slices[closes_at]
+        piece = waiting.grid.piece(waiting.released_rows, cells)
+        waiting.released_rows += len(piece.keys)
+        if waiting.released_rows == waiting.grid.index.count:
+            del self.slices[closes_at]
+        times = np.full(len(piece.columns), closes_at)
+        return Credits(piece.cell_keys(), piece.columns.astype(np.int64), times, *piece.values)
+
+    def forget_arms(self, arms: Ints) -> None:
+        for waiting in self.slices.values():
+            waiting.grid.drop_columns(arms)
+
+    def forget_keys(self, keys: Ints) -> None:
+        for waiting in self.slices.values():
+            waiting.grid.drop_rows(waiting.grid.rows_of(keys))
+
+
+@kernel
+def _distinct(times: Floats, wanted: Flags) -> Floats:
+    """A batch spans few slices, so a search of those found so far beats a sort."""
+    found = np.empty(len(times))
+    count = 0
+    for i in range(len(times)):
+        known = count - 1
+        while known >= 0 and found[known] != times[i]:
+            known -= 1
+        if wanted[i] and known < 0:
+            found[count] = times[i]
+            count += 1
+    return found[:count]
+
+
+@kernel
+def _add(values: Floats, places: Ints, credits: Credits, rows: Ints) -> None:
+    for i in range(len(rows)):
+        values[0, places[i]] += credits.trials[rows[i]]
+        values[1, places[i]] += credits.successes[rows[i]]

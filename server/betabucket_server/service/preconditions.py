@@ -1,0 +1,71 @@
+"""What must be in the journal before a batch can be served or recorded."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+import numpy as np
+
+from betabucket_server.journal.contract import Diverged, StoreUnavailable
+from betabucket_server.model import limits
+from betabucket_server.model.arrays.types import Ints, Records
+from betabucket_server.model.errors import UnknownName
+from betabucket_server.model.format import events
+from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.service.columns import Located
+from betabucket_server.service.live import LiveBandit, new_tag
+
+Result = TypeVar("Result")
+
+_STRANGERS_KEPT = 100_000
+
+
+def with_all_arms(live: LiveBandit, attempt: Callable[[], Result]) -> Result:
+    """Call an arm unknown only after reading the journal to its end, and outlast a reload.
+
+    A server that is cut off from its replicas cannot tell, and so fails as unavailable.
+    """
+    try:
+        return attempt()
+    except (UnknownName, Diverged):
+        if live.shared:
+            live.catch_up()
+    return attempt()
+
+
+def look_for_arms(live: LiveBandit, names: Iterable[str]) -> None:
+    """Read the journal to its end before names are first passed over as no arms.
+
+    Forgotten arms may be offered again and again, and must not cost a read each time.
+    """
+    strangers = set(map(hash, set(names).difference(live.bandit.arms.numbers))) - live.strangers
+    if strangers and not live.store_down:
+        with suppress(StoreUnavailable):
+            live.catch_up()
+        if len(live.strangers) > _STRANGERS_KEPT:
+            live.strangers.clear()
+        live.strangers |= strangers
+
+
+def sighting(bandit: Bandit, located: Located, rows: Ints, now: float) -> events.SegmentsSeen:
+    """Return the event that writes down the segments of these rows, if there is room for them."""
+    assert located.segments is not None
+    names = list(dict.fromkeys(map(located.segments.__getitem__, rows.tolist())))
+    event = events.SegmentsSeen(now, names, new_tag())
+    bandit.check(event)
+    return event
+
+
+def near_cell_limit(bandit: Bandit, rows: int) -> bool:
+    return bandit.cells.grid.size + rows > limits.CELLS
+
+
+def check_cell_room(bandit: Bandit, decisions: Records) -> None:
+    """Refuse to make cells past the limit. Those that exist can always be added to."""
+    grid, decisions = bandit.cells.grid, decisions[decisions["arm"] != NONE]
+    buckets, arms = decisions["bucket"].copy(), decisions["arm"].astype(np.int64)
+    missing = grid.find(buckets, arms) < 0
+    if new := len(np.unique(buckets[missing] << 24 | arms[missing])):
+        advice = "forget some arms or segments, or set forget_after"
+        limits.within("bandit", grid.size + new, limits.CELLS, "cells", advice)
