@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from benchmarks.timing import Figure, durations, race
 from benchmarks.workload import SEGMENTS, Workload
 from betabucket import Client, Prior
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 
 CONTROLS = {
     "attribution_window": 600,

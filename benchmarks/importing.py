@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.timing import Figure
 from betabucket import Client
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 
 ARMS = 100
 BLOCK = 100_000

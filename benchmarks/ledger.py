@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.timing import Figure, once
 from benchmarks.workload import SEGMENTS, Workload
 from betabucket import Client, UpdateStatus
-from betabucket_cli.server_process import ServerProcess
+from betabucket_cli.serving.server_process import ServerProcess
 from betabucket_server.journal.stores import open_store
 from betabucket_server.service.registry import Registry
 

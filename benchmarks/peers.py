@@ -9,7 +9,7 @@ from vowpalwabbit import Workspace
 from benchmarks.timing import Figure, race
 from benchmarks.workload import BATCH, BUCKETS, SEGMENTS, Workload
 from betabucket import Client, Hashed
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Segments
 from betabucket_server.model.choosing.picking import Lists, Rows

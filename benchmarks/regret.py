@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks import regret_worlds as worlds
 from benchmarks.regret_served import served_regrets
 from betabucket import Client, Prior
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 from betabucket_cli.simulation.contenders import Contender, Setup
 from betabucket_cli.simulation.options import PolicyName
 from betabucket_cli.simulation.play import margin

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.timing import Figure, durations, once
 from betabucket import Bandit, Client, Hashed
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 
 BUCKETS, ARMS = 4096, 500
 ROUNDS = 3

@@ -15,7 +15,7 @@ from benchmarks.empty_call import METHOD, empty_server
 from benchmarks.timing import Figure, durations, race
 from benchmarks.workload import SEGMENTS, Workload
 from betabucket import Client, aio
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 
 SECONDS = 1.5
 

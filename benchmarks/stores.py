@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.timing import Figure, race
 from benchmarks.workload import BATCH, SEGMENTS, Workload
 from betabucket import Bandit, Client
-from betabucket_cli.server_process import ServerProcess, temporary_server
+from betabucket_cli.serving.server_process import ServerProcess, temporary_server
 from tests.valkey_servers import ValkeyServer
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks.timing import Figure, once, race
 from benchmarks.workload import SEGMENTS, Workload
 from betabucket import Client, Hashed, aio
-from betabucket_cli.server_process import ServerProcess, temporary_server
+from betabucket_cli.serving.server_process import ServerProcess, temporary_server
 
 FEATURES = ["country", "device", "hour"]
 GROWTH = 12  # "about ten times"

@@ -11,7 +11,7 @@ import csv
 from pathlib import Path
 
 from betabucket import Client, Hashed
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 
 FEATURES = ["odor", "spore_print_color"]
 ROWS_BETWEEN_UPDATES = 20

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from betabucket import Bandit, Client, Prior, Segments, UpdateStatus
-from betabucket_cli.server_process import ServerProcess, temporary_server
+from betabucket_cli.serving.server_process import ServerProcess, temporary_server
 
 SEGMENTS = ["new", "returning", "subscriber"]
 STEPS = 100

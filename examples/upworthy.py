@@ -21,7 +21,7 @@ from rich.progress import track
 
 from betabucket import Bandit, Client
 from betabucket_cli.console import err
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 
 DECISIONS_BETWEEN_UPDATES = 100
 TESTS_IN_A_BATCH = 50

@@ -13,7 +13,7 @@ from betabucket import (
     Segments,
     UpdateStatus,
 )
-from betabucket_cli.server_process import ServerProcess
+from betabucket_cli.serving.server_process import ServerProcess
 from betabucket_server.journal.valkey.journal import ValkeyJournal
 from tests.faults.processes import Victim
 from tests.replicas import eventually, totals

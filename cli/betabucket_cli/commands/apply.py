@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from betabucket_cli.applying import Plan, describe_buckets, describe_setting, make_plan
+from betabucket_cli.configuration.declarations import read_declarations
+from betabucket_cli.configuration.plan import Plan, describe_buckets, describe_setting, make_plan
 from betabucket_cli.connection import Connection, connected
 from betabucket_cli.console import JsonFlag, out
-from betabucket_cli.declarations import read_declarations
 from betabucket_cli.wording import counted, listed
 
 _HEADINGS = {"create": "+ {}: new", "change": "~ {}: differs", "none": "= {}: up to date"}

@@ -8,7 +8,7 @@ import typer
 from betabucket import Client
 from betabucket_cli.console import JsonFlag, err, out
 from betabucket_cli.interrupts import Interrupts
-from betabucket_cli.server_process import temporary_server
+from betabucket_cli.serving.server_process import temporary_server
 
 
 def command(

@@ -21,7 +21,7 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Write the counts and posterior of every cell that has data."""
-    from betabucket_cli.exporting import export_columns
+    from betabucket_cli.exporting.columns import export_columns
     from betabucket_cli.tables import writer_for
 
     write = writer_for(output)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from betabucket_cli.console import CommandError, JsonFlag, out
-from betabucket_cli.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
+from betabucket_cli.serving.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
 
 
 def command(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from betabucket_cli.console import CommandError
-from betabucket_cli.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
+from betabucket_cli.serving.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
 
 # Not an option, since any user of a machine can read a process's arguments.
 TOKENS_VARIABLE = "BETABUCKET_TOKENS"
@@ -88,9 +88,9 @@ def command(
     ] = 0,
 ) -> None:
     """Run a server until it is sent SIGTERM or Ctrl-C."""
-    from betabucket_cli import serving
+    from betabucket_cli.serving import lifecycle
 
-    serving.exit_at_once_on_signals()
+    lifecycle.exit_at_once_on_signals()
 
     from betabucket_server.journal.contract import StoreError
     from betabucket_server.journal.stores import open_store
@@ -127,11 +127,11 @@ def command(
             max_calls=max_calls,
             connection_age=connection_age,
             context_samples=not no_context_samples,
-            prepare=serving.prepare_process,
+            prepare=lifecycle.prepare_process,
         )
 
     try:
-        serving.run(start, drain_delay)
+        lifecycle.run(start, drain_delay)
     except StoreError as error:
         raise CommandError(str(error)) from error
 

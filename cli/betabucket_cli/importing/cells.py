@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from betabucket import Buckets, Hashed, Segments
 from betabucket.buckets import DEFAULT_SEGMENT
-from betabucket_cli.exporting import hashing_of
+from betabucket_cli.exporting.columns import hashing_of
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.tables import Table
 from betabucket_cli.tables.table import Row

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from betabucket import Bandit, Hashed, LimitExceededError, OverloadedError, UnavailableError
 from betabucket_cli.console import CommandError
-from betabucket_cli.exporting import identity_of, sources_of
+from betabucket_cli.exporting.columns import identity_of, sources_of
 from betabucket_cli.importing.layout import Layout, Mapping, find_layout
 from betabucket_cli.importing.reading import read_contents
 from betabucket_cli.importing.sending import Sender

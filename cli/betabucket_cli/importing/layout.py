@@ -5,7 +5,7 @@ from typing import Literal
 
 from betabucket import Buckets, Hashed
 from betabucket_cli.console import CommandError
-from betabucket_cli.exporting import is_export
+from betabucket_cli.exporting.columns import is_export
 from betabucket_cli.tables import Table
 from betabucket_cli.wording import listed, quoted
 

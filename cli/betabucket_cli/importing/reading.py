@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from betabucket import Buckets
 from betabucket_cli.console import CommandError
-from betabucket_cli.exporting import is_export
+from betabucket_cli.exporting.columns import is_export
 from betabucket_cli.importing.cells import CellReader
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.outcomes import ONE_SUCCESS, OutcomeReader

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from betabucket import Analysis, Hashed
 from betabucket.analysis import Cell, Lift
-from betabucket_cli.durations import format_duration
+from betabucket_cli.configuration.durations import format_duration
 from betabucket_cli.wording import counted
 from betabucket_server.analysis.wording import percent
 

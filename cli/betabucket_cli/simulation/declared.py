@@ -5,8 +5,8 @@ from pathlib import Path
 
 from betabucket.buckets import buckets_message
 from betabucket.settings import settings_message
+from betabucket_cli.configuration.declarations import read_declarations
 from betabucket_cli.console import CommandError
-from betabucket_cli.declarations import read_declarations
 from betabucket_cli.simulation.contenders import LEARNED, Setup
 from betabucket_cli.wording import listed, quoted, suggestion
 from betabucket_server.model.errors import Refusal

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
+from betabucket_cli.configuration.durations import parse_duration
 from betabucket_cli.console import CommandError
-from betabucket_cli.durations import parse_duration
 from betabucket_cli.simulation.contenders import Contender, Setup
 from betabucket_cli.simulation.options import PolicyName
 from betabucket_cli.simulation.play import Outcome, margin

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from betabucket_cli.configuration.toml_file import Section
 from betabucket_cli.simulation.options import MOST_DECISIONS
 from betabucket_cli.simulation.rates import BetaRates, ListedRates, LogitRates
 from betabucket_cli.simulation.world import SEGMENT, Drift, World
-from betabucket_cli.toml_file import Section
 from betabucket_cli.wording import quoted
 
 _SOURCES = ("rates", "segments", "logit_rates", "beta_rates")

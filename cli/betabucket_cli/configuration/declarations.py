@@ -18,7 +18,7 @@ from betabucket import (
     Segments,
     Settings,
 )
-from betabucket_cli.toml_file import Section
+from betabucket_cli.configuration.toml_file import Section
 from betabucket_cli.wording import quoted
 
 SETTING_READERS: dict[str, Callable[[Section, str], Any]] = {

@@ -11,7 +11,7 @@ from betabucket_cli.console import CommandError
 from betabucket_cli.main import app
 from betabucket_cli.simulation.world_file import read_world
 
-WORLDS = Path(__file__).parents[2] / "examples" / "worlds"
+WORLDS = Path(__file__).parents[3] / "examples" / "worlds"
 OPPOSITES = """
 decisions = 4000
 batch = 50

@@ -70,7 +70,7 @@ def test_it_is_set_up_by_the_environment_and_sigterm_exits_zero(tmp_path):
 
 
 def test_every_option_has_a_variable_and_is_in_the_manual():
-    manual = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs" / "operations.md").read_text()
     for option in typer.main.get_command(app).commands["serve"].params:
         assert option.envvar == f"BETABUCKET_{option.name.upper()}"
         assert f"`{option.opts[0]}" in manual

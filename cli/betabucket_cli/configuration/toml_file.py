@@ -9,8 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from betabucket_cli.configuration.durations import parse_duration
 from betabucket_cli.console import CommandError
-from betabucket_cli.durations import parse_duration
 from betabucket_cli.wording import quoted, suggestion
 
 _LINES_TRIED = 200

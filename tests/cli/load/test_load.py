@@ -6,7 +6,7 @@ import time
 from contextlib import contextmanager
 
 from betabucket import TLS, Client
-from betabucket_cli.server_process import ServerProcess, temporary_server
+from betabucket_cli.serving.server_process import ServerProcess, temporary_server
 from tests.cli.jobs import finish, job, press_ctrl_c, wait_until
 from tests.operating import TOKENS, TOKENS_TEXT, certificates
 

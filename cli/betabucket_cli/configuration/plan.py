@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from betabucket import Bandit, Buckets, Client, Hashed, NotFoundError, Prior, Settings
-from betabucket_cli.declarations import SETTING_READERS, Declaration, refusals_located
-from betabucket_cli.durations import format_duration
-from betabucket_cli.toml_file import Section
+from betabucket_cli.configuration.declarations import SETTING_READERS, Declaration, refusals_located
+from betabucket_cli.configuration.durations import format_duration
+from betabucket_cli.configuration.toml_file import Section
 from betabucket_cli.wording import listed, quoted
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from betabucket import Hashed, Prior, Segments, Settings
-from betabucket_cli.applying import make_plan
+from betabucket_cli.configuration.declarations import SETTING_READERS, read_declarations
+from betabucket_cli.configuration.durations import format_duration, parse_duration
+from betabucket_cli.configuration.plan import make_plan
 from betabucket_cli.console import CommandError
-from betabucket_cli.declarations import SETTING_READERS, read_declarations
-from betabucket_cli.durations import format_duration, parse_duration
 
 ROOT = Path(__file__).parents[3]
 

@@ -1,0 +1,1 @@
+"""Bandits declared in TOML files: reading them, and what `betabucket apply` changes."""

@@ -1,0 +1,1 @@
+"""What `betabucket export` writes."""
