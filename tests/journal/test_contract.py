@@ -7,7 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from betabucket_server.journal.contract import Deleted, Diverged, Position, StoreUnavailable
+from betabucket_server.journal.contract import (
+    FORMAT_VERSION,
+    Deleted,
+    Diverged,
+    Position,
+    StoreUnavailable,
+    TooNew,
+)
 from betabucket_server.journal.manifest import STEP_BYTES, Manifest
 from betabucket_server.journal.valkey.store import ValkeyStore
 from tests.journal.journals import contents, payloads, read_all, start, write
@@ -218,6 +225,7 @@ def test_a_deleted_journal_stays_deleted_when_its_name_is_used_again(store):
     for call in (
         old.load,
         old.snapshot_sequence,
+        lambda: old.require_version(2),
         lambda: old.read(first),
         lambda: old.append(end, [b"late"]),
         lambda: old.save(end, {}, since=0),
@@ -238,6 +246,49 @@ def test_everything_is_there_after_reopening(store, reopen):
     again = reopen()
     assert contents(again) == {"feed": ({"state": b"saved"}, [b"after"])}
     assert write(again.open("feed"), end, b"more").sequence == 3
+
+
+def test_those_who_have_a_journal_open_carry_on_when_its_version_is_raised(store, reopen):
+    journal, first = start(store, state=b"one")
+    middle = write(journal, first, b"plain")
+    raiser = store.open("feed")
+    raiser.require_version(2)
+    write(raiser, middle, b"new")
+    assert payloads(journal.append(middle, [b"more"])) == [b"new", b"more"]
+    assert journal.save(middle, {"state": None}, since=0)
+    store.close()
+    assert contents(reopen()) == {"feed": ({"state": b"one"}, [b"new", b"more"])}
+
+
+def test_a_journal_can_start_at_a_later_version(store):
+    journal = store.create("feed", 0, {"state": b"made"}, version=2)
+    write(journal, journal.load().position, b"entry")
+    assert store.create("feed", 0, {}, version=2) is None
+    assert contents(store) == {"feed": ({"state": b"made"}, [b"entry"])}
+    for version in (2, 1):
+        store.replace("feed", 0, {"state": b"%d" % version}, version)
+        assert contents(store) == {"feed": ({"state": b"%d" % version}, [])}
+
+
+def test_a_version_that_is_known_to_be_reached_costs_no_call(store):
+    plain, raised = start(store, "plain")[0], start(store, "raised")[0]
+    raised.require_version(2)
+    created, reopened = store.create("created", 0, {}, version=2), store.open("raised")
+    store.close()  # Any call on it would now fail.
+    plain.require_version(1)
+    for journal in (raised, created, reopened):
+        journal.require_version(2)
+        with pytest.raises(StoreUnavailable):
+            journal.last_sequence()
+
+
+def test_a_version_that_this_release_could_not_read_back_is_not_written(store):
+    journal, _ = start(store)
+    with pytest.raises(TooNew):
+        journal.require_version(FORMAT_VERSION + 1)
+    with pytest.raises(TooNew):
+        store.create("new", 0, {}, FORMAT_VERSION + 1)
+    assert contents(store) == {"feed": ({}, [])}
 
 
 def test_the_time_is_that_of_the_wall_clock(store):

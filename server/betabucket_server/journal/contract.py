@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-FORMAT_VERSION = 1
+# The newest format that this release reads. A journal is kept at the lowest version that can
+# express what it holds, so that earlier releases can share it for as long as possible.
+FORMAT_VERSION = 2
 
 
 class StoreError(Exception):
@@ -24,6 +26,14 @@ class Diverged(StoreError):
 
 class Deleted(StoreError):
     """The journal was deleted. Its name may since have been given to another."""
+
+
+class TooNew(StoreError):
+    """A later release has written something that this one cannot read."""
+
+
+class OlderServers(StoreError):
+    """A format version was refused, since servers that cannot read it may be running."""
 
 
 class Position(NamedTuple):
@@ -65,6 +75,14 @@ class Journal(Protocol):
         that nothing was written.
         """
 
+    def require_version(self, version: int) -> None:
+        """Raise the journal's format version, durably, before bytes that need it are written.
+
+        It does no I/O if the version is known to be that high. From then on a release that does not
+        read this version can neither read nor write the journal, even if it has it open.
+        `OlderServers` means that such a server is connected, and that nothing was changed.
+        """
+
     def last_sequence(self) -> int:
         """Return the sequence that the journal ends at."""
 
@@ -92,10 +110,17 @@ class Store(Protocol):
     def open(self, name: str) -> Journal | None:
         """Return the journal that has this name now."""
 
-    def create(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> Journal | None:
-        """Start a journal from a snapshot at `sequence`, durably. None if the name is taken."""
+    def create(
+        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+    ) -> Journal | None:
+        """Start a journal from a snapshot at `sequence`, durably. None if the name is taken.
 
-    def replace(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> None:
+        `version` is the format version that the parts need, as in `Journal.require_version`.
+        """
+
+    def replace(
+        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+    ) -> None:
         """Delete any journal of this name and create another, both or neither."""
 
     def delete(self, name: str) -> bool:

@@ -10,7 +10,7 @@ from betabucket_server.journal.contract import (
     Deleted,
     Diverged,
     Position,
-    StoreError,
+    TooNew,
 )
 
 _SEAL_BYTES = 4
@@ -49,7 +49,7 @@ def damaged(what: str) -> Corrupt:
 
 def check_format(what: str, version: int) -> None:
     if version > FORMAT_VERSION:
-        raise StoreError(
+        raise TooNew(
             f"{what} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}; upgrade betabucket"
         )

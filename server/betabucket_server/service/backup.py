@@ -69,9 +69,10 @@ def restore(backup: BackupFile, names: Sequence[str], store: Store, replace: boo
 
 def _restore_one(backup: BackupFile, name: str, store: Store, replace: bool) -> None:
     sequence, parts = backup.read(name)
+    version = backup.version_of(name)
     if replace:
-        store.replace(name, sequence, parts)
-    elif store.create(name, sequence, parts) is None:
+        store.replace(name, sequence, parts, version)
+    elif store.create(name, sequence, parts, version) is None:
         raise StoreError("a client created it meanwhile")
 
 

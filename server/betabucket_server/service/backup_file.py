@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 import msgspec
 
-from betabucket_server.journal.contract import FORMAT_VERSION, Corrupt
+from betabucket_server.journal.contract import Corrupt, Diverged
 from betabucket_server.journal.integrity import check_format
 
 SIGNATURE = b"betabucket backup\n"
@@ -22,10 +22,11 @@ _DIGEST_BYTES = hashlib.sha256().digest_size
 _FIRST_FRAME = len(SIGNATURE) + _NUMBER_BYTES
 
 
-class Heading(msgspec.Struct):
+class Heading(msgspec.Struct, omit_defaults=True):
     name: str
     sequence: int
     parts: list[str]
+    version: int = 1  # the format version that the parts need
 
 
 class Copy(NamedTuple):
@@ -35,11 +36,16 @@ class Copy(NamedTuple):
     payloads: Iterable[bytes]
 
 
-def chunks(copies: Iterable[Copy]) -> Iterator[bytes]:
-    """Return a file of the copies, a bounded piece at a time."""
-    unsent = bytearray(SIGNATURE + FORMAT_VERSION.to_bytes(_NUMBER_BYTES))
+def chunks(copies: Iterable[Copy], version: int = 1) -> Iterator[bytes]:
+    """Return a file of the copies, a bounded piece at a time.
+
+    `version` is the highest that any of them needs. It is sent before they are made.
+    """
+    unsent = bytearray(SIGNATURE + version.to_bytes(_NUMBER_BYTES))
     digest = hashlib.sha256(unsent)
     for heading, payloads in copies:
+        if heading.version > version:
+            raise Diverged(f"{heading.name!r} changed its format version during the backup; retry")
         for payload in chain([msgspec.msgpack.encode(heading)], payloads):
             frame = len(payload).to_bytes(_NUMBER_BYTES) + payload
             digest.update(frame)
@@ -67,6 +73,10 @@ class BackupFile:
         heading, spans = self._contents[name]
         payloads = (self._read(*span) for span in spans)
         return heading.sequence, dict(zip(heading.parts, payloads, strict=True))
+
+    def version_of(self, name: str) -> int:
+        """Return the format version that a bandit's parts need, which may be below the file's."""
+        return self._contents[name][0].version
 
     def damaged(self) -> Corrupt:
         return Corrupt(f"{self.label} is damaged or cut short; use another backup")

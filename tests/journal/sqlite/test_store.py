@@ -12,7 +12,13 @@ from contextlib import closing
 
 import pytest
 
-from betabucket_server.journal.contract import FORMAT_VERSION, Diverged, Position, StoreError
+from betabucket_server.journal.contract import (
+    FORMAT_VERSION,
+    Diverged,
+    Position,
+    StoreError,
+    TooNew,
+)
 from betabucket_server.journal.manifest import STEP_BYTES
 from tests.journal.journals import bytes_on_disk, contents, payloads, start, write
 from tests.valkey_servers import wait_until
@@ -48,8 +54,34 @@ def test_a_later_format_is_refused(opened, tmp_path):
     opened(tmp_path).close()
     with closing(sqlite3.connect(tmp_path / "journal.db")) as sql:
         sql.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
-    with pytest.raises(StoreError, match=f"format version {FORMAT_VERSION + 1}.*upgrade"):
+    with pytest.raises(TooNew, match=f"format version {FORMAT_VERSION + 1}.*upgrade"):
         opened(tmp_path)
+
+
+def stored_version(folder):
+    with closing(sqlite3.connect(folder / "journal.db")) as sql:
+        return sql.execute("PRAGMA user_version").fetchone()[0]
+
+
+@pytest.mark.parametrize(
+    ("use", "version"),
+    [
+        (lambda store: store.open("feed").require_version(1), 1),
+        (lambda store: store.create("feed", 0, {}, version=2), 1),  # The name is taken.
+        (lambda store: store.open("feed").require_version(2), 2),
+        (lambda store: store.create("new", 0, {}, version=2), 2),
+        (lambda store: store.replace("feed", 0, {}, version=2), 2),
+    ],
+)
+def test_the_folders_version_rises_only_when_it_must(opened, tmp_path, use, version):
+    store = opened(tmp_path)
+    write(*start(store), b"entry")
+    use(store)
+    store.close()
+    store = opened(tmp_path)
+    start(store, "plain")
+    store.close()
+    assert stored_version(tmp_path) == version
 
 
 def test_a_folder_store_does_not_import_valkey(tmp_path):

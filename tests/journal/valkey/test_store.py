@@ -2,7 +2,7 @@
 
 import pytest
 
-from betabucket_server.journal.contract import FORMAT_VERSION, Corrupt, Diverged, StoreError
+from betabucket_server.journal.contract import Corrupt, Diverged
 from betabucket_server.journal.manifest import STEP_ITEMS
 from betabucket_server.journal.valkey.keys import Keys
 from betabucket_server.journal.valkey.store import ValkeyStore
@@ -136,14 +136,6 @@ def test_databases_are_separate_stores(opened, valkey_url):
     one, other = opened(f"{valkey_url}/1"), opened(f"{valkey_url}/2")
     start(one)
     assert (one.names(), other.names(), other.changes(0.05)) == (["feed"], [], set())
-
-
-def test_a_later_format_is_refused(opened, valkey_url, client):
-    store = opened(valkey_url)
-    start(store)
-    client.hset(STATE, "format", FORMAT_VERSION + 1)
-    with pytest.raises(StoreError, match="upgrade"):
-        store.open("feed")
 
 
 def replace_last_entry(client):

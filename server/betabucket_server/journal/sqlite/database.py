@@ -48,6 +48,7 @@ class Database:
             if not self._commits:
                 self._sql.executescript(SCHEMA)
                 self._commits = 1
+            self.version = _format_version(self._sql)
             # A killed server's last commit may be readable and not yet on disk.
             self._empty_log()
             self._folder.acknowledge(self._commits)
@@ -69,6 +70,16 @@ class Database:
                 sql.execute("UPDATE store SET commits = ?", (self._commits,))
             self._folder.acknowledge(self._commits)
             return result
+
+    def raise_version(self, version: int) -> None:
+        """Make the whole folder one that only a release which reads this format version opens."""
+        check_format(f"what is to be written to {self._where}", version)
+
+        def raise_it(sql: sqlite3.Connection) -> None:
+            sql.execute(f"PRAGMA user_version = {max(version, _format_version(sql))}")
+
+        self.write(raise_it)
+        self.version = max(version, self.version)
 
     def scrub(self) -> None:
         """Deleted rows are zeroed in the log at first. Carry that over, and cut the log."""
@@ -105,7 +116,7 @@ class Database:
         # A first start that was cut short may have left a transaction to roll back.
         mode = "ro" if self._folder.acknowledged else "rw"
         with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True)) as sql:
-            (version,) = sql.execute("PRAGMA user_version").fetchone()
+            version = _format_version(sql)
             check_format(self._where, version)
             commits = self._check_tables(sql) if version else 0
         Path(f"{path}-shm").unlink(missing_ok=True)
@@ -126,3 +137,7 @@ class Database:
             case [(int(commits),)] if commits > 0 and not names:
                 return commits
         raise damaged(self._where)
+
+
+def _format_version(sql: sqlite3.Connection) -> int:
+    return int(sql.execute("PRAGMA user_version").fetchone()[0])

@@ -50,6 +50,11 @@ class SqliteJournal:
     def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
         return self._appends.submit(lambda sql: self._rows.append(sql, after, payloads))
 
+    def require_version(self, version: int) -> None:
+        if version > self._database.version:
+            self.last_sequence()  # Raises `Deleted`, and so leaves the folder as it is.
+            self._database.raise_version(version)
+
     def last_sequence(self) -> int:
         return self._database.read(self._rows.last_sequence)
 
@@ -68,8 +73,14 @@ class SqliteJournal:
         return True
 
     def create(
-        self, sequence: int, parts: Mapping[str, bytes], replaced: "SqliteJournal | None" = None
+        self,
+        sequence: int,
+        parts: Mapping[str, bytes],
+        version: int,
+        replaced: "SqliteJournal | None" = None,
     ) -> bool:
+        if version > self._database.version:
+            self._database.raise_version(version)
         with self._snapshot_lock, self._then_tidy():
             manifest = self._write_pieces(Position(sequence, random_id()), parts, {})
             if replaced is None:

@@ -1,7 +1,5 @@
 """How the SQLite database is laid out."""
 
-from betabucket_server.journal.contract import FORMAT_VERSION
-
 # Half the usual size, since even a small entry takes a page of its own.
 _PAGE_BYTES = 2048
 # From SQLite's file format: what an overflow page holds, and the least that a row keeps out of it.
@@ -20,7 +18,7 @@ SETTINGS = f"""
     PRAGMA journal_size_limit = {8 << 20};
 """
 
-SCHEMA = f"""
+SCHEMA = """
     BEGIN;
     CREATE TABLE store (commits INTEGER);
     CREATE TABLE journals (id INTEGER PRIMARY KEY, name TEXT UNIQUE, head INTEGER, mark INTEGER);
@@ -34,7 +32,7 @@ SCHEMA = f"""
         UNIQUE (journal, sequence)
     );
     INSERT INTO store VALUES (1);
-    PRAGMA user_version = {FORMAT_VERSION};
+    PRAGMA user_version = 1;
     COMMIT;
 """
 

@@ -45,15 +45,19 @@ class SqliteStore:
         found = self._select("SELECT id FROM journals WHERE name = ?", name)
         return self._journal(found[0][0], name) if found else None
 
-    def create(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> SqliteJournal | None:
+    def create(
+        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+    ) -> SqliteJournal | None:
         if self.open(name):
             return None
         journal = self._journal(random_id(), name)
-        return journal if journal.create(sequence, parts) else None
+        return journal if journal.create(sequence, parts, version) else None
 
-    def replace(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> None:
+    def replace(
+        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+    ) -> None:
         journal = self._journal(random_id(), name)
-        while not journal.create(sequence, parts, self.open(name)):
+        while not journal.create(sequence, parts, version, self.open(name)):
             pass  # Another thread took the name meanwhile.
 
     def delete(self, name: str) -> bool:

@@ -4,16 +4,19 @@ An entry's mark is random, so one that took its number after a rollback cannot p
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from betabucket_server.journal.contract import (
-    FORMAT_VERSION,
+    Deleted,
     Entry,
     Position,
     Snapshot,
     StoreUnavailable,
+    TooNew,
 )
 from betabucket_server.journal.integrity import (
+    check_format,
     checksum,
     damaged,
     deleted,
@@ -25,18 +28,36 @@ from betabucket_server.journal.manifest import Manifest, NewPiece, in_steps, pla
 from betabucket_server.journal.valkey import scripts
 from betabucket_server.journal.valkey.keys import Keys
 from betabucket_server.journal.valkey.node import Argument
+from betabucket_server.journal.valkey.peers import Peers
 
 # How often a load or a save starts again because another replica replaced the snapshot.
 _ATTEMPTS = 20
 
 
+def identify(name: str, stored_id: bytes | None, version: bytes | None) -> tuple[bytes, int]:
+    """Return a journal's id and format version, given those two fields of its state."""
+    if not (stored_id and version and version.isdigit()):
+        raise damaged(f"the state of {name!r}")
+    check_format(f"the journal {name!r}", int(version))
+    return _without_version(stored_id), int(version)
+
+
+def _without_version(stored_id: bytes | None) -> bytes:
+    """From format version 2 on the id is stored as `ID/VERSION`. The scripts say why."""
+    return (stored_id or b"").partition(b"/")[0]
+
+
 class ValkeyJournal:
     shared = True
 
-    def __init__(self, keys: Keys, journal_id: bytes, slack: float) -> None:
+    def __init__(
+        self, keys: Keys, peers: Peers, journal_id: bytes, version: int, slack: float
+    ) -> None:
         self._keys = keys
         self._name = keys.name
+        self._peers = peers
         self._id = journal_id
+        self._version = version  # The stored one is at least this, and may have been raised since.
         self._slack = slack
 
     def load(self) -> Snapshot:
@@ -75,6 +96,14 @@ class ValkeyJournal:
             for sequence, (mark, payload) in enumerate(marked, after.sequence + 1)
         ]
 
+    def require_version(self, version: int) -> None:
+        if version <= self._version:
+            return
+        if version > int(self._state("format")[0]):
+            self._peers.require_all_read(self._name, version)
+            self._run(scripts.RAISE_VERSION, version=version)
+        self._version = max(version, self._version)
+
     def last_sequence(self) -> int:
         return int(self._state("head")[0])
 
@@ -90,7 +119,8 @@ class ValkeyJournal:
             if self._upload(steps, revision) and self._switch(
                 scripts.SAVE, manifest, revision, str(self._slack)
             ):
-                self.trim()
+                with suppress(Deleted, TooNew):  # The snapshot was saved all the same.
+                    self.trim()
                 return True
             if self._state("revision") == [revision]:
                 # Nobody overtook it, so what it lacked is a piece to be kept.
@@ -99,23 +129,23 @@ class ValkeyJournal:
 
     def create(self, sequence: int, parts: Mapping[str, bytes], replace: bool = False) -> bool:
         for _ in range(_ATTEMPTS):
-            holder, revision = (value or b"" for value in self._keys.state("id", "revision"))
+            stored_id, stored_revision = self._keys.state("id", "revision")
+            holder, revision = _without_version(stored_id), stored_revision or b""
             if holder == self._id or (holder and not replace):
                 return holder == self._id
+            self._peers.require_all_read(self._name, self._version)
             manifest, steps = plan_snapshot(self._name, Position(sequence, random_id()), parts, {})
-            if self._upload(steps, revision) and self._switch(
-                scripts.CREATE, manifest, FORMAT_VERSION, holder
-            ):
+            if self._upload(steps, revision) and self._switch(scripts.CREATE, manifest, holder):
                 return True
         raise self._contended()
 
     def trim(self) -> None:
-        self._keys.run(scripts.TRIM, self._id, str(self._slack))
+        self._run(scripts.TRIM, str(self._slack))
 
     def _upload(self, steps: Iterable[list[NewPiece]], revision: bytes) -> bool:
         for step in steps:
             fields: list[Argument] = [value for piece in step for value in piece]
-            if self._keys.run(scripts.UPLOAD, self._id, revision, *fields) != [b"ok"]:
+            if self._run(scripts.UPLOAD, revision, *fields) != [b"ok"]:
                 return False
         return True
 
@@ -124,13 +154,20 @@ class ValkeyJournal:
         arguments = (manifest.encode(), random_id(), *arguments, *ids)
         return self._run_from(manifest.position, script, *arguments) == [b"ok"]
 
+    def _run(self, script: scripts.Script, *arguments: Argument, version: int = 1) -> list[Any]:
+        reply = self._keys.run(script, self._id, max(version, self._version), *arguments)
+        match reply:
+            case [b"deleted"]:
+                raise deleted(self._name)
+            case [b"too new", stored_version]:
+                check_format(f"the journal {self._name!r}", stored_version)
+        return reply
+
     def _run_from(
         self, position: Position, script: scripts.Script, *arguments: Argument
     ) -> list[Any]:
-        reply = self._keys.run(script, self._id, *position, *arguments)
+        reply = self._run(script, *position, *arguments)
         match reply[0]:
-            case b"deleted":
-                raise deleted(self._name)
             case b"diverged":
                 raise diverged(self._name, position)
             case b"corrupt":
@@ -151,9 +188,10 @@ class ValkeyJournal:
         return Manifest.decode(self._name, stored), revision
 
     def _state(self, *fields: str) -> list[bytes]:
-        journal_id, *values = self._keys.state("id", *fields)
-        if journal_id != self._id:
+        stored_id, version, *values = self._keys.state("id", "format", *fields)
+        if _without_version(stored_id) != self._id:
             raise deleted(self._name)
+        identify(self._name, stored_id, version)
         present = [value for value in values if value is not None]
         if len(present) < len(fields):
             raise damaged(f"the state of {self._name!r}")

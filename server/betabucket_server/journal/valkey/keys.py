@@ -37,8 +37,10 @@ class Keys:
         found = zip(ids, self._fields(self._keys[2], *ids), strict=True)
         return {piece_id: data for piece_id, data in found if data is not None}
 
-    def run(self, script: Script, journal_id: bytes, *arguments: Argument) -> list[Any]:
-        rest = (len(self._keys), *self._keys, journal_id, *self._announcement, *arguments)
+    def run(
+        self, script: Script, journal_id: bytes, version: int, *arguments: Argument
+    ) -> list[Any]:
+        rest = (len(self._keys), *self._keys, journal_id, version, *self._announcement, *arguments)
         try:
             return self._call("EVALSHA", script.digest, *rest)
         except UnknownScript:

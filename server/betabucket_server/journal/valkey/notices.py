@@ -1,6 +1,6 @@
 """Hears of writes as they happen, over one subscription whatever the number of journals."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from betabucket_server.journal.contract import StoreUnavailable
@@ -13,13 +13,14 @@ _MAX_NOTICES = 1000
 class Subscription:
     """Any node will do: a Cluster passes what is published to all. It ends at its first error."""
 
-    def __init__(self, node: Node, channel: str) -> None:
+    def __init__(self, node: Node, channels: Sequence[str]) -> None:
         self._node = node
         self._connection = node.own_connection()
         self._answered = True
         with self._closing_on_error():
-            self._connection.send_command("SUBSCRIBE", channel)
-            self._connection.read_response()
+            self._connection.send_command("SUBSCRIBE", *channels)
+            for _ in channels:
+                self._connection.read_response()
 
     def receive(self, timeout: float) -> set[tuple[str, str]]:
         """Wait for notices, and return the writer and the journal of each."""

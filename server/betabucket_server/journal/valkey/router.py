@@ -65,6 +65,22 @@ class Router:
             raise StoreUnavailable("some slots of the Valkey Cluster have no server")
         return list(dict.fromkeys(shard.primary for shard in self._shards))
 
+    def reachable_nodes(self) -> list[Node]:
+        """Return each server that answers, replicas included, once whatever its addresses."""
+        self._refresh()
+        nodes = [self._node(address) for address in self._informants]
+        if len(nodes) == 1:
+            return nodes
+        by_id = {}
+        for node in nodes:
+            try:
+                by_id[node.call("CLUSTER", "MYID")] = node
+            except Refused:
+                raise
+            except StoreUnavailable:
+                continue
+        return list(by_id.values())
+
     def ask_any(self, question: Callable[[Node], Result]) -> Result:
         """Return the answer of the first server that gives one."""
         self._check_open()

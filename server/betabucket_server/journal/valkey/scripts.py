@@ -1,21 +1,33 @@
 """The steps that must be atomic on Valkey. Each replies with a status, then any values.
 
-Every script takes a journal's keys (state, entries, pieces), then as arguments the journal's id,
-the channel and the notice that announce a change, and its own. An entry's stream id is
-`sequence-mark`. Marks stay text, since a Lua number holds only 53 bits.
+Every script takes a journal's keys (state, entries, pieces). Its first arguments are the journal's
+id, the format version that the caller's writes need, and the channel and the notice that announce
+a change. It gets the others with `take`. An entry's stream id is `sequence-mark`. Marks stay text,
+since a Lua number holds only 53 bits.
 """
 
 import hashlib
 
+from betabucket_server.journal.contract import FORMAT_VERSION
 from betabucket_server.journal.manifest import STEP_BYTES, STEP_ITEMS
 
-_LIMITS = f"local step_bytes, step_items = {STEP_BYTES}, {STEP_ITEMS}"
+_LIMITS = f"local step_bytes, step_items, newest = {STEP_BYTES}, {STEP_ITEMS}, {FORMAT_VERSION}"
 _COMMON = """
 local state, entries, pieces = unpack(KEYS)
-local id, channel, notice = ARGV[1], ARGV[2], ARGV[3]
-local stored_id, head, head_mark, floor, floor_mark, revision = unpack(
-    redis.call('HMGET', state, 'id', 'head', 'mark', 'floor', 'floor_mark', 'revision'))
-head, floor = tonumber(head), tonumber(floor)
+
+local taken = 0
+local function take(count)
+    taken = taken + count
+    return unpack(ARGV, taken - count + 1, taken)
+end
+local id, needed_version, channel, notice = take(4)
+
+-- The stream holds the entries after the position `floor`, up to the position `head`.
+-- `revision` is different for each snapshot, so that of two writers of snapshots one wins.
+local stored_id, version, head, head_mark, floor, floor_mark, revision = unpack(redis.call(
+    'HMGET', state, 'id', 'format', 'head', 'mark', 'floor', 'floor_mark', 'revision'))
+stored_id = stored_id and string.match(stored_id, '^[^/]*')
+version, head, floor = tonumber(version) or 1, tonumber(head), tonumber(floor)
 
 local function text(number) return string.format('%d', number) end
 
@@ -42,9 +54,23 @@ local function entry(sequence)
     if found then return found[1], found[2][2], found[2][4] end
 end
 
+-- A server that reads only version 1 checks the version when it opens a journal, and after that
+-- only the id. So the id changes too: it takes the journal for deleted, reopens it, and is refused.
+local function set_version()
+    local new_id = needed_version == '1' and id or id .. '/' .. needed_version
+    write('HSET', state, 'id', new_id, 'format', needed_version)
+end
+
+-- Every append and save does this too, since a failover may have undone an earlier raise.
+local function raise_version()
+    if version >= tonumber(needed_version) then return end
+    set_version()
+    -- A new revision stops the upload of any snapshot that is under way.
+    write('HSET', state, 'revision', tostring(revision) .. '/' .. needed_version)
+end
+
 -- Why a caller cannot go on from this position, if it cannot.
-local function fault(sequence, mark)
-    if stored_id ~= id then return 'deleted' end
+local function position_error(sequence, mark)
     if not (head and floor) then return 'corrupt' end
     if sequence == head and mark == head_mark then return end
     if sequence == floor and mark == floor_mark then return end
@@ -55,8 +81,8 @@ local function fault(sequence, mark)
 end
 
 -- A step's worth of entries, as id, checksum, payload. The status is 'more' short of the head.
-local function page(sequence, mark)
-    local status = fault(sequence, mark)
+local function entries_after(sequence, mark)
+    local status = position_error(sequence, mark)
     if status then return {status} end
     local reply, bytes, last = {'ok'}, 0, text(sequence) .. '-' .. mark
     for number = sequence + 1, head do
@@ -75,12 +101,12 @@ local function page(sequence, mark)
     return reply
 end
 
--- Keep the pieces whose ids are the arguments from `first` on, and drop the rest: those of the
+-- Keep the pieces whose ids are the remaining arguments, and drop the rest: those of the
 -- last snapshot, and any that a crashed writer left. False if one is not there.
-local function keep_pieces(first)
+local function keep_only_listed_pieces()
     local unwanted = {}
     for _, piece in ipairs(redis.call('HKEYS', pieces)) do unwanted[piece] = true end
-    for i = first, #ARGV do
+    for i = taken + 1, #ARGV do
         if not unwanted[ARGV[i]] then return false end
         unwanted[ARGV[i]] = nil
     end
@@ -98,6 +124,11 @@ local function plan_trim(sequence, mark, slack)
     write('HSET', state, 'trim_to', sequence, 'trim_mark', mark, 'trim_at', due)
 end
 """
+# Begins each script that works on a journal which the caller has open.
+_CHECK_OPEN = """
+if stored_id ~= id then return {'deleted'} end
+if version > newest then return {'too new', version} end
+"""
 
 
 class Script:
@@ -106,64 +137,93 @@ class Script:
         self.digest = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
 
-# Arguments: sequence, mark.
-READ = Script("return page(tonumber(ARGV[4]), ARGV[5])", flags="no-writes")
+READ = Script(
+    _CHECK_OPEN
+    + """
+local sequence, mark = take(2)
+return entries_after(tonumber(sequence), mark)
+""",
+    flags="no-writes",
+)
 
-# Arguments: sequence, mark, then for each new entry its mark, checksum and payload.
+# The remaining arguments are each new entry's mark, checksum and payload.
 # Replies with the entries that the caller had not seen, and writes only if they are all there.
-APPEND = Script("""
-local unseen = page(tonumber(ARGV[4]), ARGV[5])
-if unseen[1] ~= 'ok' or #ARGV == 5 then return unseen end
-for i = 6, #ARGV, 3 do
-    head, head_mark = head + 1, ARGV[i]
-    add_entry(text(head) .. '-' .. head_mark, ARGV[i + 1], ARGV[i + 2])
+APPEND = Script(
+    _CHECK_OPEN
+    + """
+local sequence, mark = take(2)
+local unseen = entries_after(tonumber(sequence), mark)
+if unseen[1] ~= 'ok' or taken == #ARGV then return unseen end
+raise_version()
+while taken < #ARGV do
+    local new_mark, checksum, payload = take(3)
+    head, head_mark = head + 1, new_mark
+    add_entry(text(head) .. '-' .. head_mark, checksum, payload)
 end
 write('HSET', state, 'head', text(head), 'mark', head_mark)
 write('PUBLISH', channel, notice)
 return commit(unseen)
-""")
+"""
+)
 
-# Arguments: the revision to be replaced (empty for a new journal), then each piece's id and bytes.
+RAISE_VERSION = Script(
+    _CHECK_OPEN
+    + """
+raise_version()
+write('PUBLISH', channel, notice)
+return commit()
+"""
+)
+
+# The revision to be replaced is empty for a new journal, whose pieces expire unless it is created.
+# The remaining arguments are each piece's id and bytes.
 UPLOAD = Script("""
-if (revision or '') ~= ARGV[4] then return {'overtaken'} end
-for i = 5, #ARGV, 2 do write('HSET', pieces, ARGV[i], ARGV[i + 1]) end
+local replaced_revision = take(1)
+if (revision or '') ~= replaced_revision then return {'overtaken'} end
+while taken < #ARGV do write('HSET', pieces, take(2)) end
 if not revision then write('EXPIRE', pieces, 600) end
 return commit()
 """)
 
-# Arguments: sequence, mark, manifest, its revision, the format version, the id of the journal to be
-# replaced (empty for none), then the pieces' ids.
+# The id to be replaced is empty for none. The remaining arguments are the pieces' ids.
 CREATE = Script("""
-if (stored_id or '') ~= ARGV[9] or not keep_pieces(10) then return {'overtaken'} end
-local sequence, mark = ARGV[4], ARGV[5]
+local sequence, mark, manifest, new_revision, replaced_id = take(5)
+if (stored_id or '') ~= replaced_id or not keep_only_listed_pieces() then return {'overtaken'} end
 write('UNLINK', state, entries)
 write('PERSIST', pieces)
-write('HSET', state, 'id', id, 'format', ARGV[8], 'manifest', ARGV[6], 'revision', ARGV[7],
+set_version()
+write('HSET', state, 'manifest', manifest, 'revision', new_revision,
     'head', sequence, 'mark', mark, 'floor', sequence, 'floor_mark', mark,
     'snapshot', sequence, 'snapshot_mark', mark)
 write('PUBLISH', channel, notice)
 return commit()
 """)
 
-# Arguments: sequence, mark, manifest, its revision, the one it replaces, slack, the pieces' ids.
-SAVE = Script("""
-local sequence, mark = ARGV[4], ARGV[5]
-if revision ~= ARGV[8] or not keep_pieces(10) then return {'overtaken'} end
-local status = fault(tonumber(sequence), mark)
+# The remaining arguments are the pieces' ids.
+SAVE = Script(
+    _CHECK_OPEN
+    + """
+local sequence, mark, manifest, new_revision, replaced_revision, slack = take(6)
+if revision ~= replaced_revision or not keep_only_listed_pieces() then return {'overtaken'} end
+local status = position_error(tonumber(sequence), mark)
 if status then return {status} end
-write('HSET', state, 'manifest', ARGV[6], 'revision', ARGV[7],
+raise_version()
+write('HSET', state, 'manifest', manifest, 'revision', new_revision,
     'snapshot', sequence, 'snapshot_mark', mark)
-if redis.call('HEXISTS', state, 'trim_at') == 0 then plan_trim(sequence, mark, ARGV[9]) end
+if redis.call('HEXISTS', state, 'trim_at') == 0 then plan_trim(sequence, mark, slack) end
 return commit()
-""")
+"""
+)
 
-# Argument: slack. Drops the entries that a snapshot has stood for since that long ago.
+# Drops the entries that a snapshot replaced `slack` seconds ago or more.
 TRIM = Script(
-    """
+    _CHECK_OPEN
+    + """
+local slack = take(1)
 local due, sequence, mark, snapshot, snapshot_mark = unpack(
     redis.call('HMGET', state, 'trim_at', 'trim_to', 'trim_mark', 'snapshot', 'snapshot_mark'))
 if not due or seconds() < tonumber(due) then return {'ok'} end
-local rest = page(tonumber(sequence), mark)
+local rest = entries_after(tonumber(sequence), mark)
 if rest[1] == 'ok' then
     -- XTRIM only hides entries that share a block with later ones. A short stream is built anew.
     write('UNLINK', entries)
@@ -175,7 +235,7 @@ write('HSET', state, 'floor', sequence, 'floor_mark', mark)
 if snapshot == sequence then
     write('HDEL', state, 'trim_at', 'trim_to', 'trim_mark')
 else
-    plan_trim(snapshot, snapshot_mark, ARGV[4])
+    plan_trim(snapshot, snapshot_mark, slack)
 end
 return commit()
 """,

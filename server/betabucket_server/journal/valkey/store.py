@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from betabucket_server.journal.contract import StoreError
-from betabucket_server.journal.integrity import check_format, damaged, random_id
+from betabucket_server.journal.integrity import random_id
 from betabucket_server.journal.valkey import scripts
-from betabucket_server.journal.valkey.journal import ValkeyJournal
+from betabucket_server.journal.valkey.journal import ValkeyJournal, identify
 from betabucket_server.journal.valkey.keys import Keys, journals_on, state_key
 from betabucket_server.journal.valkey.node import Node
 from betabucket_server.journal.valkey.notices import Subscription
+from betabucket_server.journal.valkey.peers import Peers
 from betabucket_server.journal.valkey.router import Router
 from betabucket_server.journal.valkey.safety import require_safe
 from betabucket_server.journal.valkey.url import ValkeyUrl
@@ -30,9 +31,8 @@ class ValkeyStore:
         parsed = ValkeyUrl.parse(url)
         self._slack = slack
         self._writer = f"{random_id():x}"
-        # Unlike keys, channels are shared by all of a server's databases.
-        self._channel = f"betabucket:changes:{parsed.database}"
         self._router = Router(parsed)
+        self._peers = Peers(self._router, parsed.database)
         try:
             if not accept_unsafe:
                 require_safe(self._router.primaries())
@@ -49,23 +49,25 @@ class ValkeyStore:
 
     def open(self, name: str) -> ValkeyJournal | None:
         keys = self._keys(name)
-        journal_id, version = keys.state("id", "format")
-        if journal_id is None and version is None:
+        stored_id, stored_version = keys.state("id", "format")
+        if stored_id is None and stored_version is None:
             return None
-        if not (journal_id and version and version.isdigit()):
-            raise damaged(f"the state of {name!r}")
-        check_format(f"the journal {name!r}", int(version))
-        return ValkeyJournal(keys, journal_id, self._slack)
+        journal_id, version = identify(name, stored_id, stored_version)
+        return ValkeyJournal(keys, self._peers, journal_id, version, self._slack)
 
-    def create(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> ValkeyJournal | None:
-        journal = self._new_journal(name)
+    def create(
+        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+    ) -> ValkeyJournal | None:
+        journal = self._new_journal(name, version)
         return journal if journal.create(sequence, parts) else None
 
-    def replace(self, name: str, sequence: int, parts: Mapping[str, bytes]) -> None:
-        self._new_journal(name).create(sequence, parts, replace=True)
+    def replace(
+        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+    ) -> None:
+        self._new_journal(name, version).create(sequence, parts, replace=True)
 
     def delete(self, name: str) -> bool:
-        return self._keys(name).run(scripts.DELETE, b"") == [b"ok"]
+        return self._keys(name).run(scripts.DELETE, b"", 0) == [b"ok"]
 
     def changes(self, timeout: float) -> set[str]:
         return self._watcher.changes(timeout)
@@ -74,14 +76,16 @@ class ValkeyStore:
         self._watcher.close()
         self._router.close()
 
-    def _new_journal(self, name: str) -> ValkeyJournal:
-        return ValkeyJournal(self._keys(name), b"%x" % random_id(), self._slack)
+    def _new_journal(self, name: str, version: int) -> ValkeyJournal:
+        return ValkeyJournal(
+            self._keys(name), self._peers, b"%x" % random_id(), version, self._slack
+        )
 
     def _keys(self, name: str) -> Keys:
-        return Keys(self._router, name, self._channel, self._writer)
+        return Keys(self._router, name, self._peers.changes_channel, self._writer)
 
     def _subscribe(self) -> Subscription:
-        return self._router.ask_any(lambda node: Subscription(node, self._channel))
+        return self._router.ask_any(lambda node: Subscription(node, self._peers.channels))
 
     def _survey(self) -> dict[str, object]:
         primaries = self._router.primaries()
