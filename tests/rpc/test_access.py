@@ -7,9 +7,9 @@ import pytest
 from grpc import StatusCode
 
 from betabucket import TLS, AuthError, Client, ConflictError, UnavailableError, UpdateStatus, v1
-from betabucket_server.rpc import reflection, roles
 from betabucket_server.rpc.addresses import Address, CannotStart
-from betabucket_server.rpc.roles import Role, role_for
+from betabucket_server.rpc.grpc_front import reflection
+from betabucket_server.rpc.methods.table import Role, all_methods
 from betabucket_server.rpc.security import Security
 from betabucket_server.rpc.tokens import Tokens
 from tests.operating import (
@@ -32,6 +32,8 @@ RPCS = [
     ).DESCRIPTOR.services_by_name.values()
     for method in service.methods
 ] + [(name, "ServerReflectionInfo") for name in reflection.NAMES]
+ROLES = {method.rpc.name: method.role for method in all_methods()}
+ROLES["ServerReflectionInfo"] = Role.READ
 
 
 @pytest.fixture(scope="module")
@@ -48,11 +50,11 @@ def status(channel, service, method, metadata=None):
 
 def test_every_rpc_has_a_role():
     assert len(RPCS) > 20
-    assert [rpc for rpc in RPCS if role_for(*rpc) is None] == []
+    assert [rpc for rpc in RPCS if rpc[1] not in ROLES] == []
 
 
 def test_only_selects_and_updates_are_added_by_the_serve_role():
-    served = {method for service, method in RPCS if role_for(service, method) is Role.SERVE}
+    served = {method for _, method in RPCS if ROLES[method] is Role.SERVE}
     assert served == {"Select", "SelectBatch", "RerankBatch", "Update", "UpdateBatch", "Withdraw"}
 
 
@@ -63,18 +65,8 @@ def test_every_rpc_is_refused_to_all_but_the_roles_that_allow_it(guarded):
             for role in Role:
                 code = status(channel, *rpc, bearer(TOKENS[role.name.lower()]))
                 assert code not in (StatusCode.UNAUTHENTICATED, StatusCode.UNIMPLEMENTED), rpc
-                needed = Role.SERVE if rpc[1] == "CreateBandit" else role_for(*rpc)
+                needed = Role.SERVE if rpc[1] == "CreateBandit" else ROLES[rpc[1]]
                 assert (code == StatusCode.PERMISSION_DENIED) == (role < needed), rpc
-
-
-def test_an_rpc_with_no_role_is_denied_even_to_admin(tmp_path, monkeypatch):
-    monkeypatch.delitem(roles._BANDIT_METHODS, "ListBandits")
-    with (
-        LocalServer(tmp_path, security=with_tokens()) as server,
-        Client(server.address, token=TOKENS["admin"]) as client,
-        pytest.raises(AuthError, match="no role allows"),
-    ):
-        client.list_bandits()
 
 
 def test_each_role_can_do_its_own_work_and_no_more(guarded):

@@ -8,7 +8,7 @@ import pytest
 from betabucket import Client, Hashed, LimitExceededError, Segments
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
-from betabucket_server.rpc.statuses import DETAIL_KEY
+from betabucket_server.rpc.grpc_front.handlers import DETAIL_KEY
 from tests.servers import LocalServer
 from tests.service.calls import call, counts
 
@@ -164,7 +164,7 @@ INVALID = [
 OVER_A_LIMIT = [
     ("ROWS", 65_536, "SelectBatch", {"contexts": {"rows": 2**32 - 1}}, "contexts", 65_536),
     ("ROWS", 1, "UpdateBatch", UPDATE, "ids", 1),
-    ("ROWS", 1, "Record", RECORD, "contexts", 1),
+    ("ROWS", 1, "Record", RECORD, "arms", 1),
     ("ROWS", 1, "FindBuckets", {"contexts": TWO}, "contexts", 1),
     ("ROWS", 1, "Withdraw", {"withdrawals": [{"request_id": "r"}] * 2}, "withdrawals", 1),
     ("DECISIONS", 5, "SelectBatch", {"contexts": TWO, "top": 3}, "contexts", 1),

@@ -85,7 +85,7 @@ def test_a_drain_finishes_calls_under_way_and_does_not_wait_for_watchers(server,
         assert next(statuses) == "SERVING"
         with server.live("feed").lock:
             call = BanditServiceStub(channel).Update.future(update, timeout=PATIENCE)
-            wait_until(lambda: server.running.lanes.update.calls)
+            wait_until(lambda: server.running.lanes["update"].calls)
             stopped = stopper.submit(server.running.stop, grace=2 * PATIENCE)
             assert list(statuses) == ["NOT_SERVING"]
             assert not stopped.done()

@@ -22,7 +22,7 @@ def server(tmp_path):
     with LocalServer(tmp_path, max_calls=CAPACITY) as running, Client(running.address) as client:
         for name in ("feed", "spare"):
             client.create_bandit(name, ["a"]).select()
-        wait_until(lambda: not any(lane.calls for lane in running.running.lanes.all))
+        wait_until(lambda: not any(lane.calls for lane in running.running.lanes.values()))
         yield running
 
 
@@ -40,7 +40,7 @@ def send(count, method, request, lane):
 
 
 def test_calls_past_the_limit_are_shed_while_health_answers(server, channel):
-    stub, lane = BanditServiceStub(channel), server.running.lanes.select
+    stub, lane = BanditServiceStub(channel), server.running.lanes["select"]
     with server.live("feed").lock:
         admitted = send(CAPACITY, stub.Select, SELECT, lane)
         shed = [stub.Select.future(SELECT, timeout=PATIENCE) for _ in range(300)]
@@ -56,14 +56,14 @@ def test_selects_do_not_wait_behind_updates_that_are_stuck(server, channel):
     stub = BanditServiceStub(channel)
     update = api.UpdateRequest(bandit="feed", id=stub.Select(SELECT).id, reward=1)
     with server.live("feed").lock:
-        stuck = send(CAPACITY, stub.Update, update, server.running.lanes.update)
+        stuck = send(CAPACITY, stub.Update, update, server.running.lanes["update"])
         assert code_of(stub.Update, update) == StatusCode.RESOURCE_EXHAUSTED
         assert code_of(stub.Select, api.SelectRequest(bandit="spare")) == StatusCode.OK
     assert {call.code() for call in stuck} == {StatusCode.OK}
 
 
 def test_a_call_whose_deadline_passed_while_it_waited_is_not_run(server, channel):
-    stub, lane = BanditServiceStub(channel), server.running.lanes.select
+    stub, lane = BanditServiceStub(channel), server.running.lanes["select"]
     served = server.live("spare").decisions_served
     with server.live("feed").lock:
         running = send(32, stub.Select, SELECT, lane)

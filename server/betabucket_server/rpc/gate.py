@@ -1,83 +1,114 @@
-"""Decides from a call's headers alone whether it runs. A refused call's request is never read."""
+"""What every call goes through, whatever its protocol: roles, shedding, limits, errors, metrics.
 
-from dataclasses import dataclass
+A front asks `Gate.admit` as soon as it has a call's headers, so a refused request is never read.
+It then runs the route's `answer` or `stream` on the route's lane.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
-import grpc
-from grpc import StatusCode
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
 
-from betabucket_server.rpc.admission import AtOnce, Lane, Lanes, run_on
-from betabucket_server.rpc.handlers import Servicer, arrival, handler_for
-from betabucket_server.rpc.metrics import CallMetrics, MethodMetrics
-from betabucket_server.rpc.roles import STAND_INS, Role, role_for
+from betabucket_server.model.errors import Invalid
+from betabucket_server.rpc.lanes import Lanes
+from betabucket_server.rpc.methods.errors import Failure, failure_for
+from betabucket_server.rpc.methods.table import Method
+from betabucket_server.rpc.metrics import CallMetrics
 from betabucket_server.rpc.tokens import Tokens
-
-_AT_ONCE = AtOnce()
-
-
-@dataclass(slots=True)
-class _Route:
-    role: Role | None
-    lane: Lane
-    metrics: MethodMetrics
-    handler: Any
-    stand_in: "_Route | None" = None
+from betabucket_server.service.registry import Registry
 
 
-class Gate(grpc.GenericRpcHandler):
-    """Every call but a health check comes through here, on gRPC's one polling thread."""
+class Route:
+    """A method, bound to one server's bandits, lanes and metrics. It raises only `Failure`."""
 
-    def __init__(self, tokens: Tokens | None, lanes: Lanes, metrics: CallMetrics) -> None:
+    def __init__(
+        self, method: Method, registry: Registry, lanes: Lanes, metrics: CallMetrics
+    ) -> None:
+        self.rpc, self.role, self.lane = method.rpc, method.role, lanes[method.lane]
+        self._handler, self._sizes = method.handler, tuple(method.sizes.items())
+        self._registry, self._metrics = registry, metrics.of(method.rpc.name)
+        self._from_bytes = GetMessageClass(method.rpc.input_type).FromString
+        self.fallback: Route | None = None
+        if method.fallback:
+            role, handler = method.fallback
+            lesser = replace(method, role=role, handler=handler, fallback=None)
+            self.fallback = Route(lesser, registry, lanes, metrics)
+
+    def parse(self, payload: bytes) -> Message:
+        """Read a request in protobuf's binary form."""
+        try:
+            return self._from_bytes(payload)
+        except DecodeError:
+            raise Invalid("request", f"it is not a {self.rpc.input_type.name}") from None
+
+    def answer(
+        self, payload: bytes, parse: Callable[[bytes], Message], arrived: float, expired: bool
+    ) -> Any:
+        """Give a unary call's reply. `arrived` is the `perf_counter` of its admission."""
+        try:
+            if expired:
+                text = "the deadline passed before the call's turn came"
+                raise Failure("DEADLINE_EXCEEDED", text)
+            reply = self._handler(self._registry, self._within_limits(parse(payload)))
+        except Exception as error:
+            raise self.failed(error) from None
+        finally:
+            self._metrics.observe_seconds(perf_counter() - arrived)
+        self._metrics.count_success()
+        return reply
+
+    def stream(self, payloads: Iterable[bytes]) -> Iterator[Any]:
+        """Give the replies of a streaming call to each of its requests."""
+        for payload in payloads:
+            try:
+                yield from self._handler(self._registry, self._within_limits(self.parse(payload)))
+            except Exception as error:
+                raise self.failed(error) from None
+        self._metrics.count_success()
+
+    def _within_limits(self, request: Message) -> Message:
+        for field, check in self._sizes:
+            if size := len(getattr(request, field)):
+                check(field, size)
+        return request
+
+    def failed(self, error: Exception) -> Failure:
+        """Count a call that failed, and give what its caller is to be told."""
+        failure = failure_for(error)
+        self._metrics.count(failure.code)
+        return failure
+
+
+class Gate:
+    def __init__(
+        self, registry: Registry, tokens: Tokens | None, lanes: Lanes, metrics: CallMetrics
+    ) -> None:
         self.open = False
-        self._tokens, self._lanes, self._metrics = tokens, lanes, metrics
-        self._routes: dict[str, _Route] = {}
+        self.capacity = sum(lane.capacity for lane in lanes.values())
+        self._registry, self._tokens, self._lanes, self._metrics = registry, tokens, lanes, metrics
 
-    def add(self, servicer: Servicer, service: str | None = None) -> None:
-        """Offer a servicer's methods, under its own service's name or another."""
-        service = service or servicer.descriptor.full_name
-        for method in servicer.descriptor.methods:
-            name = method.name
-            lane, metrics = self._lanes.for_method(name), self._metrics.of(name)
-            handler = handler_for(method, getattr(servicer, name), lane, metrics)
-            route = _Route(role_for(service, name), lane, metrics, handler)
-            if name in STAND_INS:
-                role, other = STAND_INS[name]
-                handler = handler_for(method, getattr(servicer, other), lane, metrics)
-                route.stand_in = _Route(role, lane, metrics, handler)
-            self._routes[f"/{service}/{name}"] = route
+    def route(self, method: Method) -> Route:
+        return Route(method, self._registry, self._lanes, self._metrics)
 
-    def service(self, details: Any) -> Any:
-        if (route := self._routes.get(details.method)) is None:
-            return None
+    def admit(self, route: Route, headers: Iterable[tuple[str, str]]) -> Route:
+        """Give the route that is to answer, which may be the fallback, or raise `Failure`."""
         if self._tokens is not None:
-            role = self._tokens.role_of(details.invocation_metadata)
+            role = self._tokens.role_of(headers)
             if role is None:
                 text = "send a token that the server knows, as `authorization: Bearer TOKEN`"
-                return _refusal(route, StatusCode.UNAUTHENTICATED, text)
-            if route.role is None or role < route.role:
-                text, route = _denial(role, route.role), route.stand_in or route
-                if route.role is None or role < route.role:
-                    return _refusal(route, StatusCode.PERMISSION_DENIED, text)
+                raise route.failed(Failure("UNAUTHENTICATED", text))
+            if role < route.role:
+                if route.fallback is None or role < route.fallback.role:
+                    needed, held = route.role.name.lower(), role.name.lower()
+                    text = f"this call needs the {needed} role; the token has {held}"
+                    raise route.failed(Failure("PERMISSION_DENIED", text))
+                route = route.fallback
         if not self.open:
-            return _refusal(route, StatusCode.UNAVAILABLE, "the server is starting; retry")
+            raise route.failed(Failure("UNAVAILABLE", "the server is starting; retry"))
         if len(route.lane.calls) >= route.lane.capacity:
             text = "the server is overloaded; back off, send larger batches, or add a replica"
-            return _refusal(route, StatusCode.RESOURCE_EXHAUSTED, text)
-        arrival.set(perf_counter())
-        return route.handler
-
-
-def _denial(held: Role, needed: Role | None) -> str:
-    if needed is None:
-        return "no role allows this call"
-    return f"this call needs the {needed.name.lower()} role; the token has {held.name.lower()}"
-
-
-def _refusal(route: _Route, code: StatusCode, text: str) -> Any:
-    def refuse(_: object, call: grpc.ServicerContext) -> None:
-        call.abort(code, text)
-
-    route.metrics.count(code)
-    # Whatever the method's kind: only for a stream does gRPC not first wait for the request.
-    return grpc.stream_unary_rpc_method_handler(run_on(_AT_ONCE, refuse))
+            raise route.failed(Failure("RESOURCE_EXHAUSTED", text))
+        return route

@@ -10,8 +10,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from betabucket_server.model.state.ledger import Status
-from betabucket_server.rpc.admission import Lanes
 from betabucket_server.rpc.health import Health
+from betabucket_server.rpc.lanes import Lanes
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import Upkeep
@@ -68,8 +68,8 @@ class StateCollector(Collector):
         calls = GaugeMetricFamily(
             "betabucket_calls_in_flight", "Calls running or waiting.", labels=["lane"]
         )
-        for lane in self._lanes.all:
-            calls.add_metric([lane.name], len(lane.calls))
+        for name, lane in self._lanes.items():
+            calls.add_metric([name], len(lane.calls))
         yield calls
 
     def _of_bandits(self) -> Iterator[Metric]:

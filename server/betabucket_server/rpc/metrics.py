@@ -1,9 +1,8 @@
-"""Prometheus metrics of calls, and the page that serves all metrics."""
+"""Prometheus metrics of calls, and the endpoint that serves all metrics."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from grpc import StatusCode
 from prometheus_client import (
     CollectorRegistry,
     Counter,
@@ -23,11 +22,11 @@ class MethodMetrics:
 
     def __init__(self, method: str, calls: Counter, seconds: Histogram) -> None:
         self._method, self._calls = method, calls
-        self.count_success = calls.labels(method, StatusCode.OK.name).inc
+        self.count_success = calls.labels(method, "OK").inc
         self.observe_seconds = seconds.labels(method).observe
 
-    def count(self, code: StatusCode) -> None:
-        self._calls.labels(self._method, code.name).inc()
+    def count(self, code: str) -> None:
+        self._calls.labels(self._method, code).inc()
 
 
 class CallMetrics:
@@ -53,7 +52,7 @@ class CallMetrics:
 
 
 @contextmanager
-def metrics_page(address: Address, registry: CollectorRegistry) -> Iterator[Address]:
+def metrics_endpoint(address: Address, registry: CollectorRegistry) -> Iterator[Address]:
     """Serve the metrics over HTTP, and give the address that was bound."""
     try:
         http, _ = start_http_server(address.port, str(address.host), registry)

@@ -1,47 +1,25 @@
 """A server's life: bind, load, serve, drain."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from typing import Self
 
-import grpc
-
 from betabucket_server.journal.contract import Store
-from betabucket_server.model import limits
-from betabucket_server.rpc import health, reflection
+from betabucket_server.rpc import health
 from betabucket_server.rpc.addresses import Address
-from betabucket_server.rpc.admission import MAX_CALLS, Lanes
-from betabucket_server.rpc.analysis_servicer import AnalysisServicer
-from betabucket_server.rpc.backup_servicer import BackupServicer
 from betabucket_server.rpc.gate import Gate
 from betabucket_server.rpc.gauges import StateCollector
-from betabucket_server.rpc.handlers import Servicer
-from betabucket_server.rpc.metrics import CallMetrics, metrics_page
+from betabucket_server.rpc.grpc_front.listener import Listener
+from betabucket_server.rpc.lanes import MAX_CALLS, open_lanes
+from betabucket_server.rpc.methods.table import SERVICES
+from betabucket_server.rpc.metrics import CallMetrics, metrics_endpoint
 from betabucket_server.rpc.security import Security
-from betabucket_server.rpc.servicer import BanditServicer
 from betabucket_server.rpc.warmup import warm_up
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import BACKLOG_BYTES, Upkeep
 
 DRAIN_SECONDS = 10.0
 CONNECTION_AGE = 120.0
-
-_HEALTH_WORKERS = 8
-_HEALTH_CALLS = 10_000  # Room for every client to come back at once after a restart.
-_OPTIONS = (
-    ("grpc.so_reuseport", 0),  # Or a second server would quietly take half the traffic.
-    ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
-    # Find the clients that vanished, and let clients ping as often as gRPC's libraries will.
-    ("grpc.keepalive_time_ms", 60_000),
-    ("grpc.keepalive_timeout_ms", 20_000),
-    ("grpc.keepalive_permit_without_calls", 1),
-    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
-)
-
-
-def servicers(registry: Registry) -> list[Servicer]:
-    return [BanditServicer(registry), AnalysisServicer(registry), BackupServicer(registry)]
 
 
 class Server:
@@ -68,14 +46,17 @@ class Server:
         security = security or Security()
         self.registry = Registry(store, seed, context_samples)
         self.upkeep = Upkeep(self.registry, backlog_bytes)
-        self.lanes, self._metrics = Lanes(max_calls), CallMetrics()
-        self._gate = Gate(security.tokens, self.lanes, self._metrics)
-        self.health = health.Health(self._offer_services(), self._store_is_up)
+        self.lanes, self._metrics = open_lanes(max_calls), CallMetrics()
+        self._gate = Gate(self.registry, security.tokens, self.lanes, self._metrics)
+        self.health = health.Health(SERVICES, self._store_is_up)
+        self._listener = Listener(self._gate, self.health, connection_age)
         self._grace = 0.0
         with ExitStack() as running:  # A failed start unwinds as a stop does, last thing first.
             running.callback(store.close)
-            self.metrics_address = running.enter_context(self._page(metrics)) if metrics else None
-            self._listen(Address.parse(listen), security, connection_age)
+            self.metrics_address: Address | None = None
+            if metrics:
+                self.metrics_address = running.enter_context(self._serve_metrics(metrics))
+            self.address = str(self._listener.start(Address.parse(listen), security))
             running.callback(self._drain)
             prepare()
             self.registry.load_all()
@@ -84,55 +65,20 @@ class Server:
             self._gate.open = self.health.ready = True
             self._running = running.pop_all()
 
-    def _offer_services(self) -> list[str]:
-        ours = servicers(self.registry)
-        names = [servicer.descriptor.full_name for servicer in ours]
-        for servicer in ours:
-            self._gate.add(servicer)
-        describer = reflection.ReflectionServicer([*names, health.SERVICE])
-        for name in reflection.NAMES:
-            self._gate.add(describer, name)
-        return names
-
     def _store_is_up(self) -> bool:
         refusing = any(live.store_down for live in self.registry.loaded())
         return self.upkeep.store_reachable and not refusing
 
-    def _page(self, address: str) -> AbstractContextManager[Address]:
+    def _serve_metrics(self, address: str) -> AbstractContextManager[Address]:
         registry = self._metrics.registry
         registry.register(StateCollector(self.registry, self.upkeep, self.health, self.lanes))
-        return metrics_page(Address.parse(address), registry)
-
-    def _listen(self, address: Address, security: Security, connection_age: float) -> None:
-        security.check_exposure(address)
-        credentials = security.credentials()
-        self._health_workers = ThreadPoolExecutor(_HEALTH_WORKERS, thread_name_prefix="health")
-        self._grpc = grpc.server(
-            self._health_workers,
-            handlers=[self._gate],
-            # A client looks its name up again, and finds new replicas, only when it reconnects.
-            options=[*_OPTIONS, ("grpc.max_connection_age_ms", round(connection_age * 1000))],
-            maximum_concurrent_rpcs=sum(lane.capacity for lane in self.lanes.all) + _HEALTH_CALLS,
-        )
-        try:
-            if credentials is None:
-                port = self._grpc.add_insecure_port(str(address))
-            else:
-                port = self._grpc.add_secure_port(str(address), credentials)
-        except RuntimeError:
-            address.require_free()
-            raise address.unusable("gRPC could not use the port or the certificate") from None
-        self.address = str(address._replace(port=port))
-        self.health.offer(self._grpc)
-        self._grpc.start()
+        return metrics_endpoint(Address.parse(address), registry)
 
     def _drain(self) -> None:
         self.health.ready = False
-        drained = self._grpc.stop(self._grace)
-        self.health.close()
-        drained.wait()
-        for workers in (*self.lanes.all, self._health_workers):
-            workers.shutdown()
+        self._listener.stop(self._grace)
+        for lane in self.lanes.values():
+            lane.shutdown()
         if self._gate.open:  # After a failed start, no last snapshot is to touch the store.
             self.upkeep.stop()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from hmac import compare_digest
 
 from betabucket_server.rpc.addresses import CannotStart
-from betabucket_server.rpc.roles import Role
+from betabucket_server.rpc.methods.table import Role
 
 SHORTEST = 16
 _ENTRY = re.compile(rf"(read|serve|admin):([A-Za-z0-9._~+/=-]{{{SHORTEST},1024}})")
@@ -17,7 +17,7 @@ _FORM = (
 
 class Tokens:
     def __init__(self, sources: Mapping[str, str]) -> None:
-        """Take texts by their sources. Commas or white space part entries; # starts a comment."""
+        """Take texts by their sources. Commas or spaces separate entries; # starts a comment."""
         self._roles: dict[bytes, Role] = {}
         for source, text in sources.items():
             entries = re.sub(r"(?m)(^|\s)#.*", " ", text).replace(",", " ").split()
@@ -33,10 +33,10 @@ class Tokens:
         if self._roles.setdefault(found[2].encode(), role) != role:
             raise CannotStart(f"{place} gives a token a second role; give each token one")
 
-    def role_of(self, metadata: Iterable[tuple[str, str]]) -> Role | None:
+    def role_of(self, headers: Iterable[tuple[str, str]]) -> Role | None:
         """Compare the caller's token with every one of ours, each in constant time."""
         shown = b""
-        for key, value in metadata:
+        for key, value in headers:
             if key == "authorization" and value[:7].lower() == "bearer ":
                 shown = value[7:].encode()
         match = None

@@ -15,7 +15,7 @@ from betabucket_server.model.priors.empirical_bayes import fit
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Definition
-from betabucket_server.rpc.packing import put_integers
+from betabucket_server.rpc.messages.packing import put_integers
 
 
 def warm_up() -> None:

@@ -11,7 +11,7 @@ from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Buckets, Hashed
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.rpc.packing import put_integers, put_texts
+from betabucket_server.rpc.messages.packing import put_integers, put_texts
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.reading import ArmPage, CellPage
 from betabucket_server.service.selecting import Served

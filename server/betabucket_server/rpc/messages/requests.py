@@ -1,4 +1,8 @@
-"""Reads the parts of requests into the service's terms."""
+"""Reads the parts of requests into the service's terms.
+
+The table of methods bounds a request's own repeated fields. Those of the messages inside it are
+bounded here, before any of them becomes Python objects.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,7 +12,7 @@ import numpy as np
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import NO_INTS, Floats
+from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Buckets, Hashed, Segments
 from betabucket_server.model.errors import Invalid, quoted, require_length
 from betabucket_server.model.settings import Prior, Settings
@@ -23,20 +27,16 @@ SILENCES = {
 }
 
 
-def column(field: str, values: Any) -> list[str]:
-    """A column's length is checked before any of it becomes Python objects."""
-    check_rows(field, len(values))
-    texts: list[str] = values[:]
-    return texts
+def check_names(field: str, count: int) -> None:
+    limits.within(field, count, limits.LISTED_NAMES, "names", "send fewer at a time")
 
 
-def floats(field: str, values: Sequence[float]) -> Floats:
-    check_rows(field, len(values))
-    return np.array(values, np.float64)
+def check_features(field: str, count: int) -> None:
+    limits.within(field, count, limits.FEATURES, "features", "send the declared ones")
 
 
-def names(field: str, values: Any) -> list[str]:
-    limits.within(field, len(values), limits.LISTED_NAMES, "names", "send fewer at a time")
+def _names(field: str, values: Any) -> list[str]:
+    check_names(field, len(values))
     texts: list[str] = values[:]
     return texts
 
@@ -54,18 +54,19 @@ def contexts(message: wire.Contexts) -> Contexts:
         return Contexts(rows, hash_buckets=np.array(buckets, np.int64))
     if not features:
         return Contexts(rows, segments[:])
-    limits.within("features", len(features), limits.FEATURES, "features", "send the declared ones")
+    check_features("features", len(features))
     columns: dict[str, Sequence[str]] = {}
     for feature in features:
         if feature.name in columns:
             raise Invalid("features", f"{quoted(feature.name)} has two columns; give it one")
-        columns[feature.name] = column("features", feature.values)
+        check_rows("features", len(feature.values))
+        columns[feature.name] = feature.values[:]
     return Contexts(rows, features=columns)
 
 
 def batch(request: Any) -> Batch:
     """The fields that SelectBatchRequest and RerankBatchRequest share."""
-    units = column("units", request.units) if request.units else None
+    units = request.units[:] or None
     return Batch(contexts(request.contexts), units, request.request_id, request.validate_only)
 
 
@@ -74,13 +75,12 @@ def batch_of_one(request: api.SelectRequest) -> Batch:
     if features := request.features:
         if request.segment:
             raise Invalid("segment", "give only one of segment and features")
-        limits.within("features", len(features), limits.FEATURES, "features", "send fewer")
         row.features = {name: [features[name]] for name in features}
     return Batch(row, [request.unit] if request.unit else None, request.request_id)
 
 
 def shared_list(field: str, values: Any) -> NameLists | None:
-    return NameLists(field, names(field, values), NO_INTS) if values else None
+    return NameLists(field, values[:], NO_INTS) if values else None
 
 
 def name_lists(request: Any, field: str) -> NameLists | None:
@@ -100,9 +100,9 @@ def name_lists(request: Any, field: str) -> NameLists | None:
 def buckets(message: wire.Buckets) -> Buckets:
     if message.HasField("hashed"):
         hashed = message.hashed
-        return Hashed.declare(names("features", hashed.features), hashed.count, hashed.seed)
+        return Hashed.declare(_names("features", hashed.features), hashed.count, hashed.seed)
     segments = message.segments
-    return Segments.declare(names("segments", segments.names), segments.other or None)
+    return Segments.declare(_names("segments", segments.names), segments.other or None)
 
 
 def prior(message: wire.Prior) -> Prior:

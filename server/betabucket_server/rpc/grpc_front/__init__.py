@@ -1,0 +1,1 @@
+"""Serves the table of methods over gRPC."""

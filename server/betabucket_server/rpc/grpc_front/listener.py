@@ -1,0 +1,63 @@
+"""The gRPC server: its port, its options, and how it stops."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+
+from betabucket_server.model import limits
+from betabucket_server.rpc import health
+from betabucket_server.rpc.addresses import Address
+from betabucket_server.rpc.gate import Gate
+from betabucket_server.rpc.grpc_front import reflection
+from betabucket_server.rpc.grpc_front.handlers import Handlers
+from betabucket_server.rpc.methods.table import SERVICES, all_methods
+from betabucket_server.rpc.security import Security
+
+_HEALTH_WORKERS = 8
+_HEALTH_CALLS = 10_000  # Room for every client to come back at once after a restart.
+_OPTIONS = (
+    ("grpc.so_reuseport", 0),  # Or a second server would quietly take half the traffic.
+    ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
+    # Find the clients that vanished, and let clients ping as often as gRPC's libraries will.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+)
+
+
+class Listener:
+    def __init__(self, gate: Gate, health_service: health.Health, connection_age: float) -> None:
+        methods = {method.path: method for method in all_methods()}
+        methods |= reflection.methods_by_path([*SERVICES, health.SERVICE])
+        self._health = health_service
+        self._health_workers = ThreadPoolExecutor(_HEALTH_WORKERS, thread_name_prefix="health")
+        self._grpc = grpc.server(
+            self._health_workers,
+            handlers=[Handlers(gate, methods)],
+            # A client looks its name up again, and finds new replicas, only when it reconnects.
+            options=[*_OPTIONS, ("grpc.max_connection_age_ms", round(connection_age * 1000))],
+            maximum_concurrent_rpcs=gate.capacity + _HEALTH_CALLS,
+        )
+
+    def start(self, address: Address, security: Security) -> Address:
+        """Give the address that was bound."""
+        security.check_exposure(address)
+        credentials = security.credentials()
+        try:
+            if credentials is None:
+                port = self._grpc.add_insecure_port(str(address))
+            else:
+                port = self._grpc.add_secure_port(str(address), credentials)
+        except RuntimeError:
+            address.require_free()
+            raise address.unusable("gRPC could not use the port or the certificate") from None
+        self._health.offer(self._grpc)
+        self._grpc.start()
+        return address._replace(port=port)
+
+    def stop(self, grace: float) -> None:
+        drained = self._grpc.stop(grace)
+        self._health.close()
+        drained.wait()
+        self._health_workers.shutdown()

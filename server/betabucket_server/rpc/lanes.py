@@ -1,0 +1,40 @@
+"""The threads that calls run on, and the bound on how many calls may wait for one.
+
+There are three pools, so that selects wait neither for updates that the store holds up nor for
+long reads.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Literal
+
+MAX_CALLS = 256
+
+LaneName = Literal["select", "update", "other"]
+_WORKERS: dict[LaneName, int] = {"select": 32, "update": 32, "other": 16}
+
+
+class CountingPool(ThreadPoolExecutor):
+    """Knows how many calls are running or waiting, so that the gate can shed the excess."""
+
+    def __init__(self, name: str, workers: int, capacity: int) -> None:
+        super().__init__(min(workers, capacity), thread_name_prefix=name)
+        self.capacity = capacity
+        self.calls: list[None] = []  # A counter that needs no lock: append and pop are atomic.
+
+    def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
+        self.calls.append(None)
+        return super().submit(self._run, work, arguments)
+
+    def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        try:
+            return work(*arguments)
+        finally:
+            self.calls.pop()
+
+
+Lanes = dict[LaneName, CountingPool]
+
+
+def open_lanes(capacity: int) -> Lanes:
+    return {name: CountingPool(name, workers, capacity) for name, workers in _WORKERS.items()}

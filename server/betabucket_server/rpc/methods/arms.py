@@ -1,0 +1,50 @@
+"""Methods that manage and list arms and segments."""
+
+from betabucket.v1 import bandit_service_pb2 as api
+from betabucket_server.rpc.messages import replies, requests
+from betabucket_server.rpc.messages.requests import check_names
+from betabucket_server.rpc.methods.table import Role, method
+from betabucket_server.service import managing, reading
+from betabucket_server.service.registry import Registry
+
+
+@method("AddArms", Role.ADMIN, sizes={"names": check_names})
+def add_arms(registry: Registry, request: api.AddArmsRequest) -> api.AddArmsResponse:
+    prior = requests.prior(request.prior) if request.HasField("prior") else None
+    managing.add_arms(registry.get(request.bandit), request.names[:], prior)
+    return api.AddArmsResponse()
+
+
+@method("SetArmState", Role.ADMIN, sizes={"names": check_names})
+def set_arm_state(registry: Registry, request: api.SetArmStateRequest) -> api.SetArmStateResponse:
+    names, state = request.names[:], requests.arm_state(request.state)
+    managing.move_arms(registry.get(request.bandit), names, state)
+    return api.SetArmStateResponse()
+
+
+@method("ForgetArms", Role.ADMIN, sizes={"names": check_names})
+def forget_arms(registry: Registry, request: api.ForgetArmsRequest) -> api.ForgetArmsResponse:
+    managing.forget_arms(registry.get(request.bandit), request.names[:])
+    return api.ForgetArmsResponse()
+
+
+@method("ForgetSegments", Role.ADMIN, sizes={"names": check_names})
+def forget_segments(
+    registry: Registry, request: api.ForgetSegmentsRequest
+) -> api.ForgetSegmentsResponse:
+    managing.forget_segments(registry.get(request.bandit), request.names[:])
+    return api.ForgetSegmentsResponse()
+
+
+@method("ListArms", Role.READ)
+def list_arms(registry: Registry, request: api.ListArmsRequest) -> api.ListArmsResponse:
+    page = reading.list_arms(registry.get(request.bandit), request.page_size, request.page_token)
+    return api.ListArmsResponse(arms=replies.arms(page), next_page_token=page.token)
+
+
+@method("ListGraduates", Role.READ)
+def list_graduates(
+    registry: Registry, request: api.ListGraduatesRequest
+) -> api.ListGraduatesResponse:
+    page = reading.list_graduates(registry.get(request.bandit), request.page_size, request.cursor)
+    return api.ListGraduatesResponse(arms=replies.arms(page), cursor=page.token)

@@ -1,0 +1,65 @@
+"""Methods that report outcomes, and read what was learned from them."""
+
+import numpy as np
+
+from betabucket.v1 import bandit_service_pb2 as api
+from betabucket_server.rpc.messages import replies, requests
+from betabucket_server.rpc.messages.packing import put_integers
+from betabucket_server.rpc.methods.table import Role, method
+from betabucket_server.service import reading, updating
+from betabucket_server.service.columns import check_rows
+from betabucket_server.service.registry import Registry
+
+
+@method("Update", Role.SERVE, lane="update")
+def update(registry: Registry, request: api.UpdateRequest) -> api.UpdateResponse:
+    rewards, occurred_at = np.array([[request.reward], [request.occurred_at]])
+    statuses = updating.update(registry.get(request.bandit), [request.id], rewards, occurred_at)
+    return api.UpdateResponse(status=statuses.tolist()[0])
+
+
+@method(
+    "UpdateBatch",
+    Role.SERVE,
+    lane="update",
+    sizes=dict.fromkeys(["ids", "rewards", "occurred_at"], check_rows),
+)
+def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.UpdateBatchResponse:
+    statuses = updating.update(
+        registry.get(request.bandit),
+        request.ids[:],
+        np.array(request.rewards, np.float64),
+        np.array(request.occurred_at, np.float64),
+    )
+    reply = api.UpdateBatchResponse()
+    put_integers(reply, "statuses", statuses.astype(np.int64))
+    return reply
+
+
+@method("Record", Role.ADMIN, sizes=dict.fromkeys(["arms", "trials", "successes"], check_rows))
+def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse:
+    added = updating.record(
+        registry.get(request.bandit),
+        requests.contexts(request.contexts),
+        request.arms[:],
+        (
+            np.array(request.trials, np.float64),
+            np.array(request.successes, np.float64),
+        ),
+        request.key,
+        keep_key=request.keep_key,
+        validate_only=request.validate_only,
+    )
+    return api.RecordResponse(duplicate=not added)
+
+
+@method("ListPosteriors", Role.READ)
+def list_posteriors(
+    registry: Registry, request: api.ListPosteriorsRequest
+) -> api.ListPosteriorsResponse:
+    live, paging = registry.get(request.bandit), (request.page_size, request.page_token)
+    if request.HasField("context"):
+        page = reading.bucket_posteriors(live, requests.contexts(request.context), *paging)
+    else:
+        page = reading.all_posteriors(live, *paging)
+    return replies.posteriors(page)
