@@ -2,7 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 PROTOC := .tools/protoc
 PROTOS := $(wildcard protos/betabucket/v1/*.proto)
-GENERATE = $(PROTOC)/bin/python -m grpc_tools.protoc -Iprotos $(PROTOS)
+
+# Generates into the folder $(1): protobuf's code, then the client's typed classes.
+define generate
+	mkdir -p $(1)/betabucket/_generated
+	$(PROTOC)/bin/python -m grpc_tools.protoc -Iprotos $(PROTOS) \
+		--python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) \
+		--descriptor_set_out=.tools/descriptors --include_source_info
+	$(BIN)/python protos/generate_client.py .tools/descriptors $(1)/betabucket/_generated
+endef
 
 .PHONY: run demo test lint protos check-protos bench bench-regret faults
 
@@ -21,13 +29,14 @@ lint: .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/buf lint protos
 
-protos: $(PROTOC)/installed
-	$(GENERATE) --python_out=client --pyi_out=client --grpc_python_out=client
+protos: $(PROTOC)/installed .venv/installed
+	$(call generate,client)
 
-check-protos: $(PROTOC)/installed
-	rm -rf .tools/generated && mkdir .tools/generated
-	$(GENERATE) --python_out=.tools/generated --pyi_out=.tools/generated --grpc_python_out=.tools/generated
+check-protos: $(PROTOC)/installed .venv/installed
+	rm -rf .tools/generated
+	$(call generate,.tools/generated)
 	diff -r -x __init__.py -x __pycache__ .tools/generated/betabucket/v1 client/betabucket/v1
+	diff -r -x __init__.py -x __pycache__ .tools/generated/betabucket/_generated client/betabucket/_generated
 
 bench: .venv/with-bench .venv/kernels
 	$(BIN)/python -m benchmarks.speed $(ARGS)

@@ -1,9 +1,10 @@
 """What a bandit has found, and how sure that is. docs/analysis.md defines each figure."""
 
 from dataclasses import dataclass, fields
-from enum import StrEnum
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from betabucket._generated import figures
+from betabucket._generated.figures import *  # noqa: F403
 from betabucket._rows import Rows
 from betabucket._wire.scalars import refusal
 from betabucket.buckets import Bucket
@@ -13,151 +14,6 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas
     from numpy.typing import NDArray
-
-
-class BucketStatus(StrEnum):
-    """Whether a bucket has a winner, has none yet, or has too little data to compare arms."""
-
-    SETTLED = "settled"
-    LEARNING = "learning"
-    STARVED = "starved"
-
-
-@dataclass(frozen=True)
-class Lift:
-    """Explored against control. `lift` is relative, and None where none can be claimed."""
-
-    explored_trials: int
-    control_trials: int
-    explored_rate: float | None
-    control_rate: float | None
-    lift: float | None
-    low: float | None
-    """With `high`, the 95% interval."""
-    high: float | None
-    credible: bool
-
-
-@dataclass(frozen=True)
-class SampleRatio:
-    """The control group's share of the outcomes."""
-
-    expected: float
-    observed: float
-    p_value: float
-    mismatch: bool
-
-
-@dataclass(frozen=True)
-class ColdStart:
-    """Arms rewarded within 24 hours of first being shown. The young have not had their 24 hours."""
-
-    judged: int
-    rewarded: int
-    young: int
-    young_rewarded: int
-    share: float | None
-
-
-@dataclass(frozen=True)
-class Concentration:
-    """The traffic share of the busiest arm and of the busiest tenth, and the Gini coefficient."""
-
-    top_arm: float
-    top_tenth: float
-    gini: float
-
-
-@dataclass(frozen=True)
-class UpdateCounts:
-    applied: int
-    duplicate: int
-    late: int
-    unknown: int
-
-
-@dataclass(frozen=True)
-class Summary:
-    """The bandit as a whole. `settled`, `learning`, `starved` and `differing` count buckets."""
-
-    made_at: float
-    trials: int
-    successes: float
-    pending: int
-    arms: int
-    buckets: int
-    settled: int
-    learning: int
-    starved: int
-    differing: int
-    occupancy: float | None
-    overall_leader: str | None
-    overall_settled: bool
-    lift: Lift | None
-    sample_ratio: SampleRatio | None
-    cold_start: ColdStart
-    concentration: Concentration | None
-    updates: UpdateCounts
-
-
-@dataclass(frozen=True)
-class Finding:
-    """An answer or, with `warning`, a fault to look into. `code` is for programs."""
-
-    code: str
-    warning: bool
-    title: str
-    detail: str
-    advice: str
-
-
-@dataclass(frozen=True)
-class ArmFigures:
-    """An arm over all buckets. `adjusted_rate` is its rate if every bucket were shown it."""
-
-    arm: str
-    active: bool
-    trials: int
-    successes: float
-    share: float
-    adjusted_rate: float | None
-    wins: int
-
-
-@dataclass(frozen=True)
-class BucketFigures:
-    """A bucket and its leader, which `differs` if it credibly beats the overall leader here."""
-
-    bucket: Bucket
-    trials: int
-    successes: float
-    pending: int
-    share: float
-    status: BucketStatus
-    leader: str | None
-    probability_best: float | None
-    expected_loss: float | None
-    differs: bool
-    lift: Lift | None
-    contexts: list[str]
-
-
-@dataclass(frozen=True)
-class ArmTimeline:
-    arm: str
-    trials: list[float]
-    successes: list[float]
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """Outcomes in bins of `width` seconds, and the busiest arms' part in them."""
-
-    width: float
-    starts: list[float]
-    trials: list[float]
-    successes: list[float]
-    arms: list[ArmTimeline]
 
 
 class Cell(NamedTuple):
@@ -180,7 +36,7 @@ class Cell(NamedTuple):
     expected_loss: float
 
 
-class Cells(Rows[Cell]):
+class CellRows(Rows[Cell]):
     """Cells, as rows and as `columns`. A bucket's cells are adjacent, likeliest first."""
 
     def __init__(self, columns: "dict[str, NDArray[np.generic]]") -> None:
@@ -198,12 +54,12 @@ class Analysis:
     """Arms and buckets are in order of traffic, and findings begin with the answers."""
 
     bandit: BanditInfo
-    summary: Summary
-    findings: list[Finding]
-    arms: list[ArmFigures]
-    buckets: list[BucketFigures]
-    cells: Cells
-    timeline: Timeline
+    summary: figures.Summary
+    findings: list[figures.Finding]
+    arms: list[figures.ArmFigures]
+    buckets: list[figures.BucketFigures]
+    cells: CellRows
+    timeline: figures.Timeline
 
     def to_pandas(
         self, table: Literal["cells", "buckets", "arms", "timeline"] = "cells"
@@ -215,11 +71,14 @@ class Analysis:
             case "cells":
                 return pandas.DataFrame(self.cells.columns).infer_objects()
             case "arms":
-                return pandas.DataFrame(map(vars, self.arms), columns=_names(ArmFigures))
+                return pandas.DataFrame(map(vars, self.arms), columns=_names(figures.ArmFigures))
             case "buckets":
-                rows = [vars(each) | vars(each.lift or _NO_LIFT) for each in self.buckets]
-                own = [name for name in _names(BucketFigures) if name != "lift"]
-                frame = pandas.DataFrame(rows, columns=[*own, *_names(Lift)])
+                rows = [
+                    vars(each) | (vars(each.lift) if each.lift else _NO_LIFT)
+                    for each in self.buckets
+                ]
+                own = [name for name in _names(figures.BucketFigures) if name != "lift"]
+                frame = pandas.DataFrame(rows, columns=[*own, *_names(figures.Lift)])
                 return frame.rename(
                     columns={name: f"lift_{name}" for name in ("low", "high", "credible")}
                 )
@@ -235,8 +94,12 @@ class Analysis:
         return f"<Analysis of {self.bandit.name!r}: {'; '.join(f.title for f in self.findings)}>"
 
 
-_NO_LIFT = Lift(0, 0, None, None, None, None, None, credible=False)
-
-
 def _names(kind: type) -> list[str]:
     return [field.name for field in fields(kind)]
+
+
+_NO_LIFT = dict.fromkeys(_names(figures.Lift)) | {
+    "explored_trials": 0,
+    "control_trials": 0,
+    "credible": False,
+}

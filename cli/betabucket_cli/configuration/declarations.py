@@ -18,22 +18,19 @@ from betabucket import (
     Segments,
     Settings,
 )
+from betabucket.settings import KINDS
 from betabucket_cli.configuration.toml_file import Section
 from betabucket_cli.wording import quoted
 
-SETTING_READERS: dict[str, Callable[[Section, str], Any]] = {
-    "update_horizon": Section.duration,
-    "attribution_window": Section.duration,
-    "silence": Section.text,
-    "half_life": Section.duration,
-    "max_arm_share": Section.number,
-    "exploration_ratio": Section.number,
-    "graduate_after": Section.whole,
-    "max_arm_age": Section.duration,
-    "forget_after": Section.duration,
-    "protected_slots": Section.whole,
-    "max_explored": Section.whole,
+_READERS: dict[str, Callable[[Section, str], Any]] = {
+    "duration": Section.duration,
+    "number": Section.number,
+    "whole": Section.whole,
+    "flag": Section.flag,
+    "text": Section.text,
+    "choice": Section.text,
 }
+SETTING_READERS = {name: _READERS[kind] for name, kind in KINDS.items()}
 _PRIOR_FORMS: dict[tuple[str, ...], Callable[..., Prior]] = {
     ("alpha", "beta"): Prior,
     ("mean", "strength"): Prior.from_mean,

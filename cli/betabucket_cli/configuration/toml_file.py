@@ -61,6 +61,9 @@ class Section:
     def whole(self, key: str) -> int:
         return int(self._get(key, (int,), "a whole number, without quotes"))
 
+    def flag(self, key: str) -> bool:
+        return bool(self._get(key, (bool,), "true or false, without quotes"))
+
     def names(self, key: str) -> list[str]:
         names = self._get(key, (list,), 'a list of names, such as ["a", "b"]')
         for name in names:

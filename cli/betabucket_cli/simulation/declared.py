@@ -12,6 +12,7 @@ from betabucket_cli.wording import listed, quoted, suggestion
 from betabucket_server.model.errors import Refusal
 from betabucket_server.model.settings import Prior
 from betabucket_server.rpc.messages import requests
+from betabucket_server.rpc.messages.settings import read_settings
 
 
 def read_setup(path: Path, name: str | None) -> Setup:
@@ -25,7 +26,7 @@ def read_setup(path: Path, name: str | None) -> Setup:
     try:
         buckets = requests.buckets(buckets_message(declaration.buckets))
         message = settings_message({"prior": declaration.prior, **asdict(declaration.settings)})
-        settings = requests.settings(message)
+        settings = read_settings(message)
         settings.check()
     except Refusal as refusal:
         key = refusal.field if refusal.field in declaration.section else None

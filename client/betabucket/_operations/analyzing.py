@@ -12,14 +12,14 @@ from betabucket._operations.handle import Handle
 from betabucket._transport.steps import Operation
 from betabucket._wire import scalars
 from betabucket._wire.contexts import Context, context_columns
-from betabucket.analysis import Analysis, BucketStatus, Cells
+from betabucket.analysis import Analysis, BucketStatus, Cell, CellRows
 from betabucket.buckets import Bucket
-from betabucket.settings import BanditInfo, read_info
+from betabucket.settings import BanditInfo, enum_words, read_info
 from betabucket.v1 import analysis_service_pb2 as api
 
 # A timeout made for rendering a page is too short for millions of cells.
 _LEAST_TIMEOUT = 120.0
-_NUMBERS = ("successes", "alpha", "beta", "low", "high", "probability_best", "expected_loss")
+_STATUSES = enum_words(api.BucketStatus.DESCRIPTOR)
 
 
 def analysis(
@@ -63,27 +63,29 @@ def analysis(
     return result
 
 
-def _read_cells(cells: api.CellFigures) -> Cells:
-    columns: dict[str, Any] = {
-        name: np.array(getattr(cells, name), np.float64) for name in _NUMBERS
-    }
+def _read_cells(cells: api.CellFigures) -> CellRows:
     buckets = np.array([*cells.segments, *cells.hash_buckets], object)
-    columns["bucket"] = np.repeat(buckets, np.array(cells.lengths, np.int64))
-    columns["arm"] = np.array(cells.arms[:], object)
-    for name in ("trials", "pending"):
-        columns[name] = np.rint(getattr(cells, name)).astype(np.int64)
+    columns: dict[str, Any] = {
+        "bucket": np.repeat(buckets, np.array(cells.lengths, np.int64)),
+        "arm": np.array(cells.arms[:], object),
+    }
+    for name, kind in get_type_hints(Cell).items():
+        if hasattr(cells, name):
+            column = np.array(getattr(cells, name), np.float64)
+            columns[name] = np.rint(column).astype(np.int64) if kind is int else column
     columns["rate"] = columns["alpha"] / (columns["alpha"] + columns["beta"])
-    return Cells(columns)
+    return CellRows(columns)
 
 
 def _read_status(status: int) -> BucketStatus:
-    return BucketStatus[api.BucketStatus.Name(status).removeprefix("BUCKET_STATUS_")]
+    """A status that only a newer server knows is read as the one that claims the least."""
+    return BucketStatus(_STATUSES.get(status, BucketStatus.LEARNING))
 
 
 _SPECIAL: dict[Any, Callable[[Any], Any]] = {
     BanditInfo: read_info,
     BucketStatus: _read_status,
-    Cells: _read_cells,
+    CellRows: _read_cells,
     int: round,
 }
 

@@ -26,7 +26,10 @@ if _version_not_supported:
 
 
 class AnalysisServiceStub(object):
-    """What a bandit has found, and how sure that is. docs/analysis.md defines each figure.
+    """The Python client's classes are generated from these messages and their comments. A double whose
+    comment says "a whole number" is an int there.
+
+    What a bandit has found, and how sure that is. docs/analysis.md defines each figure.
     These calls store nothing, and read a running bandit a few buckets at a time.
     """
 
@@ -49,7 +52,10 @@ class AnalysisServiceStub(object):
 
 
 class AnalysisServiceServicer(object):
-    """What a bandit has found, and how sure that is. docs/analysis.md defines each figure.
+    """The Python client's classes are generated from these messages and their comments. A double whose
+    comment says "a whole number" is an int there.
+
+    What a bandit has found, and how sure that is. docs/analysis.md defines each figure.
     These calls store nothing, and read a running bandit a few buckets at a time.
     """
 
@@ -89,7 +95,10 @@ def add_AnalysisServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class AnalysisService(object):
-    """What a bandit has found, and how sure that is. docs/analysis.md defines each figure.
+    """The Python client's classes are generated from these messages and their comments. A double whose
+    comment says "a whole number" is an int there.
+
+    What a bandit has found, and how sure that is. docs/analysis.md defines each figure.
     These calls store nothing, and read a running bandit a few buckets at a time.
     """
 

@@ -1,8 +1,13 @@
-"""A bandit's prior and settings, and the values that they may take."""
+"""A bandit's prior and settings. Each setting is declared here, once.
 
-from typing import Literal
+To add one, give it a field in the proto's `Settings` and a line below, and run `make protos`.
+Checks, the wire, the clients and `betabucket apply` follow. Its type is a float, an int, a bool,
+a str, or a Literal of the lower-case names of an enum in the proto.
+"""
 
-from msgspec import Struct
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+
+from msgspec import Struct, structs
 
 from betabucket_server.model import limits
 from betabucket_server.model.errors import Invalid
@@ -10,19 +15,6 @@ from betabucket_server.model.errors import Invalid
 DAY = 86_400.0
 CENTURY = 36_525 * DAY
 SMALLEST_SHAPE = 0.01
-
-_RANGES = {
-    "update_horizon": (0.001, 30 * DAY),
-    "attribution_window": (1, 30 * DAY),
-    "half_life": (0.001, CENTURY),
-    "max_arm_share": (1e-6, 1),
-    "exploration_ratio": (0, 1),
-    "graduate_after": (1, limits.COUNT),
-    "max_arm_age": (0.001, CENTURY),
-    "forget_after": (0.001, CENTURY),
-    "protected_slots": (0, limits.LISTED_NAMES),
-    "max_explored": (0, limits.TOP),
-}
 
 
 class Prior(Struct, frozen=True):
@@ -38,31 +30,84 @@ class Prior(Struct, frozen=True):
         return "learned" if self.learned else f"Beta({self.alpha}, {self.beta})"
 
 
-class Settings(Struct, frozen=True):
-    """Durations are seconds, and None is off."""
+class Setting(Struct, frozen=True):
+    """What is declared of a setting, besides its name, type and default."""
 
-    prior: Prior = Prior()
-    update_horizon: float = DAY
-    attribution_window: float | None = None
-    silence: Literal["failure", "ignore"] = "failure"
-    half_life: float | None = None
-    max_arm_share: float = 1.0
-    exploration_ratio: float = 1.0
-    graduate_after: int | None = None
-    max_arm_age: float | None = None
-    forget_after: float | None = None
-    protected_slots: int = 4
-    max_explored: int = 1
+    doc: str
+    range: tuple[float, float] | None = None
+    changeable: bool = True  # while the bandit runs
+    since: int = 1  # the first version of the stored format that knows it
+    # These two are read from the type, but for the kind of a `Duration`.
+    kind: str = ""
+    choices: tuple[str, ...] = ()
+
+
+class Duration(Setting, frozen=True):
+    """Seconds, which callers may also give as a timedelta, or in a file as "30m"."""
+
+    kind: str = "duration"
+
+
+class Settings(Struct, frozen=True):
+    """None is off. It is stored by field name, so neither a name nor a default may ever change."""
+
+    prior: Annotated[Prior, Setting("The prior of every arm that has none of its own.")] = Prior()
+    update_horizon: Annotated[
+        float, Duration("How long an id can be updated, once any window closes.", (0.001, 30 * DAY))
+    ] = DAY
+    attribution_window: Annotated[
+        float | None, Duration("How long an outcome is held before it is learned.", (1, 30 * DAY))
+    ] = None
+    silence: Annotated[
+        Literal["failure", "ignore"], Setting("With a window, what a decision with no update is.")
+    ] = "failure"
+    half_life: Annotated[
+        float | None,
+        Duration("The time in which evidence loses half its weight.", (0.001, CENTURY)),
+    ] = None
+    max_arm_share: Annotated[
+        float, Setting("The largest share of explored decisions that one arm gets.", (1e-6, 1))
+    ] = 1.0
+    exploration_ratio: Annotated[
+        float, Setting("The share of requests that are not in the control group.", (0, 1))
+    ] = 1.0
+    graduate_after: Annotated[
+        int | None, Setting("An arm graduates after this many exposures.", (1, limits.COUNT))
+    ] = None
+    max_arm_age: Annotated[
+        float | None, Duration("An arm graduates this long after it was added.", (0.001, CENTURY))
+    ] = None
+    forget_after: Annotated[
+        float | None, Duration("When idle segments and former arms are erased.", (0.001, CENTURY))
+    ] = None
+    protected_slots: Annotated[
+        int, Setting("How many leading positions a rerank never touches.", (0, limits.LISTED_NAMES))
+    ] = 4
+    max_explored: Annotated[
+        int, Setting("The most items that a rerank puts in or moves up.", (0, limits.TOP))
+    ] = 1
 
     def check(self) -> None:
         self.prior.check()
-        for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                raise Invalid(name, f"{value} is out of range; use {low:.12g} to {high:.12g}")
+        for name, setting in DECLARED.items():
+            if setting.range and (value := getattr(self, name)) is not None:
+                low, high = setting.range
+                if not low <= value <= high:
+                    raise Invalid(name, f"{value} is out of range; use {low:.12g} to {high:.12g}")
+
+    def check_change_from(self, old: "Settings") -> None:
+        self.check()
+        for name in self.differences(old):
+            if not DECLARED[name].changeable:
+                raise Invalid(name, "it is fixed when a bandit is created; create another bandit")
 
     def differences(self, other: "Settings") -> list[str]:
         return [name for name in FIELDS if getattr(self, name) != getattr(other, name)]
+
+    @property
+    def format_version(self) -> int:
+        """The lowest version of the stored format that can hold these settings."""
+        return max((DECLARED[name].since for name in self.differences(Settings())), default=1)
 
     @property
     def silence_fails(self) -> bool:
@@ -75,4 +120,19 @@ class Settings(Struct, frozen=True):
         return needed and self.silence == "failure"
 
 
+_KINDS = {Prior: "prior", float: "number", int: "whole", bool: "flag", str: "text"}
+
+
+def _with_kind(hint: Any, setting: Setting) -> Setting:
+    if type(None) in get_args(hint):
+        hint = get_args(hint)[0]
+    if get_origin(hint) is Literal:
+        return structs.replace(setting, kind="choice", choices=get_args(hint))
+    return structs.replace(setting, kind=setting.kind or _KINDS[hint])
+
+
+DECLARED = {
+    name: _with_kind(*get_args(annotated))
+    for name, annotated in get_type_hints(Settings, include_extras=True).items()
+}
 FIELDS = Settings.__struct_fields__

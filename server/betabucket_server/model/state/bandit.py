@@ -133,7 +133,7 @@ class Bandit:
                 raise Conflict(name, text)
         changes = {name: getattr(event.settings, name) for name in event.fields}
         settings = structs.replace(self.settings, **changes)
-        settings.check()
+        settings.check_change_from(self.settings)
         versions = len(self.revisions.table) + 1
         limits.within("settings", versions, limits.REVISIONS, "versions", "start a new bandit")
         return settings

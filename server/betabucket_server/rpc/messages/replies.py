@@ -9,9 +9,9 @@ from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Buckets, Hashed
-from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.rpc.messages.packing import put_integers, put_texts
+from betabucket_server.rpc.messages.settings import settings_message
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.reading import ArmPage, CellPage
 from betabucket_server.service.selecting import Served
@@ -21,7 +21,7 @@ def bandit(name: str, state: Bandit) -> wire.Bandit:
     return wire.Bandit(
         name=name,
         buckets=_buckets(state.definition.buckets),
-        settings=_settings(state.settings),
+        settings=settings_message(state.settings),
         version=state.revisions.current + 1,
         created_at=state.definition.created_at,
     )
@@ -31,16 +31,6 @@ def _buckets(buckets: Buckets) -> wire.Buckets:
     if isinstance(buckets, Hashed):
         return wire.Buckets(hashed=wire.Hashed(**structs.asdict(buckets)))
     return wire.Buckets(segments=wire.Segments(**structs.asdict(buckets)))
-
-
-def _prior(prior: Prior) -> wire.Prior:
-    return wire.Prior(learned=True) if prior.learned else wire.Prior(**structs.asdict(prior))
-
-
-def _settings(settings: Settings) -> wire.Settings:
-    fields = structs.asdict(settings)
-    fields.update(prior=_prior(settings.prior), silence=f"SILENCE_{settings.silence.upper()}")
-    return wire.Settings(**fields)
 
 
 def write_decisions(

@@ -15,16 +15,9 @@ from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Buckets, Hashed, Segments
 from betabucket_server.model.errors import Invalid, quoted, require_length
-from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.model.state.arms import ArmState
 from betabucket_server.service.columns import Contexts, NameLists, check_rows
 from betabucket_server.service.selecting import Batch
-
-SILENCES = {
-    wire.SILENCE_UNSPECIFIED: "failure",
-    wire.SILENCE_FAILURE: "failure",
-    wire.SILENCE_IGNORE: "ignore",
-}
 
 
 def check_names(field: str, count: int) -> None:
@@ -103,25 +96,6 @@ def buckets(message: wire.Buckets) -> Buckets:
         return Hashed.declare(_names("features", hashed.features), hashed.count, hashed.seed)
     segments = message.segments
     return Segments.declare(_names("segments", segments.names), segments.other or None)
-
-
-def prior(message: wire.Prior) -> Prior:
-    if not message.learned:
-        return Prior(message.alpha, message.beta)
-    if message.alpha or message.beta:
-        raise Invalid("prior", "a learned prior takes no alpha or beta")
-    return Prior(learned=True)
-
-
-def settings(message: wire.Settings) -> Settings:
-    given = {field.name: value for field, value in message.ListFields()}
-    if "prior" in given:
-        given["prior"] = prior(message.prior)
-    if "silence" in given:
-        if message.silence not in SILENCES:
-            raise Invalid("silence", "use SILENCE_FAILURE or SILENCE_IGNORE")
-        given["silence"] = SILENCES[message.silence]
-    return Settings(**given)
 
 
 def arm_state(state: int) -> ArmState:

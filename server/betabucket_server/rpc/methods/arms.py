@@ -3,6 +3,7 @@
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.messages.requests import check_names
+from betabucket_server.rpc.messages.settings import read_prior
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service import managing, reading
 from betabucket_server.service.registry import Registry
@@ -10,7 +11,7 @@ from betabucket_server.service.registry import Registry
 
 @method("AddArms", Role.ADMIN, sizes={"names": check_names})
 def add_arms(registry: Registry, request: api.AddArmsRequest) -> api.AddArmsResponse:
-    prior = requests.prior(request.prior) if request.HasField("prior") else None
+    prior = read_prior(request.prior) if request.HasField("prior") else None
     managing.add_arms(registry.get(request.bandit), request.names[:], prior)
     return api.AddArmsResponse()
 

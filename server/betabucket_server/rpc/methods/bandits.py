@@ -6,6 +6,7 @@ from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_server.model.errors import quoted
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.messages.requests import check_names
+from betabucket_server.rpc.messages.settings import read_settings
 from betabucket_server.rpc.methods.errors import Failure
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service import managing, reading
@@ -40,7 +41,7 @@ def create_bandit(registry: Registry, request: api.CreateBanditRequest) -> api.C
         request.bandit,
         request.arms[:],
         requests.buckets(request.buckets),
-        requests.settings(request.settings),
+        read_settings(request.settings),
         request.validate_only,
     )
     return api.CreateBanditResponse(bandit=replies.bandit(request.bandit, state))
@@ -69,8 +70,8 @@ def configure_bandit(
     managing.configure(
         live,
         request.fields[:],
-        requests.settings(request.settings),
-        requests.settings(request.expected) if request.HasField("expected") else None,
+        read_settings(request.settings),
+        read_settings(request.expected) if request.HasField("expected") else None,
         request.validate_only,
     )
     return api.ConfigureBanditResponse(bandit=replies.bandit(live.name, live.bandit))

@@ -1,0 +1,1 @@
+"""Classes that `make protos` writes. `betabucket.settings` and `betabucket.analysis` offer them."""
