@@ -2,7 +2,13 @@ from pathlib import Path
 
 import pytest
 
-from betabucket import Client
+from tests.clients import (  # noqa: F401
+    client,
+    client_kind,
+    connect,
+    pytest_generate_tests,
+    shared_loop,
+)
 from tests.replicas import breakable_valkey, cleanup, replica  # noqa: F401
 from tests.servers import LocalServer
 from tests.valkey_servers import (  # noqa: F401
@@ -19,12 +25,6 @@ PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
 def server(tmp_path):
     with LocalServer(tmp_path / "data") as running:
         yield running
-
-
-@pytest.fixture
-def client(server):
-    with Client(server.address, timeout=30) as connected:
-        yield connected
 
 
 @pytest.fixture

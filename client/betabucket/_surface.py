@@ -8,7 +8,6 @@ from betabucket._operations.handle import Handle
 from betabucket._transport.blocking import BlockingDriver
 from betabucket._transport.steps import Operation, Result
 from betabucket.buckets import Buckets
-from betabucket.buffer import DEFAULT_CAPACITY, OnDrop, UpdateBuffer
 
 if TYPE_CHECKING:
     from betabucket._transport.awaiting import AsyncDriver
@@ -37,15 +36,6 @@ class BanditSurface(Surface[Handle, Runner]):
     @property
     def buckets(self) -> Buckets:
         return self._state.buckets
-
-    def buffered(
-        self, *, capacity: int = DEFAULT_CAPACITY, on_drop: OnDrop | None = None
-    ) -> UpdateBuffer:
-        """A buffer whose `update` never waits. It holds up to `capacity` updates.
-
-        Any that it has to give up are logged, and passed with the error to `on_drop`.
-        """
-        return UpdateBuffer(self._state, capacity, on_drop)
 
     def __repr__(self) -> str:
         return f"<Bandit {self.name!r}>"

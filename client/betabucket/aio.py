@@ -21,7 +21,7 @@ from betabucket._transport.blocking import BlockingDriver
 from betabucket._transport.channels import Credentials
 from betabucket._transport.session import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Session
 from betabucket._wire.scalars import Duration
-from betabucket.buffer import BufferBase
+from betabucket.buffer import DEFAULT_CAPACITY, BufferBase, OnDrop
 from betabucket.tls import TLS
 
 __all__ = ["Bandit", "Client", "UpdateBuffer"]
@@ -73,6 +73,12 @@ class Bandit(BanditSurface[AsyncDriver]):
     posteriors = awaitable(reading.posteriors)
     analysis = awaitable(analyzing.analysis)
     bucket_of = awaitable(reading.bucket_of)
+
+    def buffered(
+        self, *, capacity: int = DEFAULT_CAPACITY, on_drop: OnDrop | None = None
+    ) -> UpdateBuffer:
+        """As `betabucket.Bandit.buffered`, for `async with`. This call is not awaited."""
+        return UpdateBuffer(self._state, capacity, on_drop)
 
 
 class Client(Surface[Session, AsyncDriver]):

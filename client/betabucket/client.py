@@ -19,6 +19,7 @@ from betabucket._transport.blocking import BlockingDriver
 from betabucket._transport.channels import Credentials
 from betabucket._transport.session import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Session
 from betabucket._wire.scalars import Duration
+from betabucket.buffer import DEFAULT_CAPACITY, OnDrop, UpdateBuffer
 from betabucket.tls import TLS
 
 
@@ -50,6 +51,15 @@ class Bandit(BanditSurface[BlockingDriver]):
     posteriors = blocking(reading.posteriors)
     analysis = blocking(analyzing.analysis)
     bucket_of = blocking(reading.bucket_of)
+
+    def buffered(
+        self, *, capacity: int = DEFAULT_CAPACITY, on_drop: OnDrop | None = None
+    ) -> UpdateBuffer:
+        """A buffer whose `update` never waits. It holds up to `capacity` updates.
+
+        Any that it has to give up are logged, and passed with the error to `on_drop`.
+        """
+        return UpdateBuffer(self._state, capacity, on_drop)
 
 
 class Client(Surface[Session, BlockingDriver]):

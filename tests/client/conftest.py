@@ -1,6 +1,6 @@
 import pytest
 
-from betabucket import Client, Hashed
+from betabucket import Hashed
 from betabucket._operations import parts
 from tests.client.relay import Relay
 
@@ -28,8 +28,8 @@ def relay(server):
 
 
 @pytest.fixture
-def relayed(relay):
-    with Client(relay.address, timeout=30) as connected:
+def relayed(relay, connect):
+    with connect(relay.address, timeout=30) as connected:
         yield connected
 
 

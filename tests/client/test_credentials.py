@@ -6,11 +6,11 @@ import grpc
 import pytest
 import trustme
 
-from betabucket import TLS, Client, InvalidRequestError, UnavailableError
+from betabucket import TLS, InvalidRequestError, UnavailableError
 from tests.client.relay import Relay
 
 
-def test_a_token_travels_over_mutual_tls(server, tmp_path):
+def test_a_token_travels_over_mutual_tls(server, connect, tmp_path):
     authority = trustme.CA()
     identity = authority.issue_cert("127.0.0.1")
     pems = {
@@ -25,11 +25,11 @@ def test_a_token_travels_over_mutual_tls(server, tmp_path):
 
     with Relay(server.address, credentials) as relay:
         tls = TLS(**{name: tmp_path / name for name in pems})
-        with Client(relay.address, token="secret", tls=tls) as client:
+        with connect(relay.address, token="secret", tls=tls) as client:
             assert client.list_bandits() == []
         assert relay.metadata["authorization"] == "Bearer secret"
         with (
-            Client(relay.address, tls=True, timeout=0.3) as stranger,
+            connect(relay.address, tls=True, timeout=0.3) as stranger,
             pytest.raises(UnavailableError),
         ):
             stranger.list_bandits()
@@ -39,14 +39,14 @@ def test_a_token_travels_over_mutual_tls(server, tmp_path):
     "options",
     [{"token": "secret\n"}, {"tls": TLS(cert="alone")}, {"tls": TLS(ca="absent")}, {"timeout": 0}],
 )
-def test_bad_options_fail_at_once(options):
+def test_bad_options_fail_at_once(connect, options):
     with pytest.raises(InvalidRequestError) as raised:
-        Client("127.0.0.1:0", **options)
+        connect("127.0.0.1:0", **options)
     assert "secret" not in str(raised.value)
 
 
 @pytest.mark.parametrize("key", ["-----BEGIN hidden", b"-----BEGIN hidden"])
-def test_a_key_given_in_place_of_its_path_is_not_echoed(key):
+def test_a_key_given_in_place_of_its_path_is_not_echoed(connect, key):
     with pytest.raises(InvalidRequestError, match="cannot read key") as refusal:
-        Client("127.0.0.1:1", tls=TLS(cert="client.pem", key=key))
+        connect("127.0.0.1:1", tls=TLS(cert="client.pem", key=key))
     assert "hidden" not in "".join(traceback.format_exception(refusal.value))

@@ -10,7 +10,13 @@ import grpc
 import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from betabucket import BufferFullError, Client, InvalidRequestError, NotFoundError, UnavailableError
+from betabucket import (
+    BufferFullError,
+    InvalidRequestError,
+    NotFoundError,
+    UnavailableError,
+    UsageError,
+)
 from betabucket._transport import replicas
 from betabucket._transport.outbox import Outbox, close_all
 from tests.client.relay import Relay, fail
@@ -69,8 +75,8 @@ def test_a_client_survives_a_restart(server, feed):
     assert feed.update(decision.id, 1) == "applied"
 
 
-def test_replicas_share_the_calls_and_cover_for_each_other(server, relay, feed):
-    with Client([relay.address, server.address]) as client:
+def test_replicas_share_the_calls_and_cover_for_each_other(server, relay, connect, feed):
+    with connect([relay.address, server.address]) as client:
         bandit = client.bandit("feed")
         assert all(bandit.select().arm for _ in range(10))
         assert len(relay.requests["Select"]) == 5
@@ -88,12 +94,12 @@ def test_a_replica_that_hung_is_avoided_for_longer(monkeypatch, seconds_lost, tr
     assert {both.in_order()[0].address for _ in range(2)} == tried_first
 
 
-def test_an_unhealthy_replica_is_the_last_resort(server, relay, feed):
+def test_an_unhealthy_replica_is_the_last_resort(server, relay, connect, feed):
     with Relay(server.address) as unhealthy:
         status = health.HealthServicer()
         status.set("", health_pb2.HealthCheckResponse.NOT_SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(status, unhealthy.server)
-        with Client([unhealthy.address, relay.address]) as client:
+        with connect([unhealthy.address, relay.address]) as client:
             bandit = client.bandit("feed")
             assert all(bandit.select().arm for _ in range(4))
             assert not unhealthy.requests
@@ -116,6 +122,25 @@ def test_a_buffer_keeps_rewards_and_their_times_through_an_outage(server, window
     assert (buffer.counts, buffer.dropped) == ({"applied": 2}, 0)
 
 
+def test_a_buffer_can_be_flushed_and_closed(feed):
+    first, second = feed.select_batch([None, None]).ids
+    buffer = feed.buffered()
+    buffer.update(first, 1)
+    buffer.flush()
+    assert (buffer.pending, feed.posteriors().trials.sum()) == (0, 1)
+    buffer.update(second, 1)
+    buffer.close()
+    assert buffer.counts == {"applied": 2}
+    with pytest.raises(UsageError, match="closed"):
+        buffer.update(second, 1)
+
+
+def test_closing_the_client_sends_what_is_buffered(server, connect, feed):
+    with connect(server.address) as other:
+        other.bandit("feed").buffered().update(feed.select().id, 1)
+    assert feed.posteriors().successes.sum() == 1
+
+
 def test_a_buffer_never_drops_in_silence(client, feed, caplog):
     dropped = []
     with feed.buffered(
@@ -127,27 +152,28 @@ def test_a_buffer_never_drops_in_silence(client, feed, caplog):
     assert "dropped 1" in caplog.text
 
 
-def test_a_buffer_is_flushed_at_exit(server, feed):
-    script = f"""
-import betabucket
-feed = betabucket.Client({server.address!r}).bandit("feed")
-feed.buffered().update(feed.select().id, 1)
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
-    assert feed.posteriors().successes.sum() == 1
+LEAVE_AN_UPDATE_IN_A_BUFFER = """
+import asyncio, multiprocessing, sys, betabucket
 
-
-def test_a_buffer_is_flushed_when_a_forked_worker_ends(server, feed):
-    script = f"""
-import multiprocessing, betabucket
-
-def work():
-    feed = betabucket.Client({server.address!r}).bandit("feed")
+def on_blocking():
+    feed = betabucket.Client(sys.argv[1]).bandit("feed")
     feed.buffered().update(feed.select().id, 1)
 
-multiprocessing.get_context("fork").Process(target=work).start()
+def on_asyncio():
+    async def work():
+        feed = await betabucket.aio.Client(sys.argv[1]).bandit("feed")
+        feed.buffered().update((await feed.select()).id, 1)
+
+    asyncio.run(work())
 """
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
+@pytest.mark.parametrize(
+    "run", ["{}()", "multiprocessing.get_context('fork').Process(target={}).start()"]
+)
+def test_a_buffer_is_flushed_when_a_process_or_a_forked_worker_ends(server, feed, client_kind, run):
+    script = LEAVE_AN_UPDATE_IN_A_BUFFER + run.format(f"on_{client_kind}")
+    subprocess.run([sys.executable, "-c", script, server.address], check=True, timeout=60)
     assert feed.posteriors().successes.sum() == 1
 
 

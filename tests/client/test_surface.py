@@ -1,6 +1,7 @@
 """Every method does what it says, and says what is wrong."""
 
 import asyncio
+import inspect
 import pickle
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -13,7 +14,6 @@ from scipy import stats
 
 import betabucket
 from betabucket import (
-    Client,
     ConflictError,
     InvalidRequestError,
     NotFoundError,
@@ -168,13 +168,18 @@ def test_a_prior_puts_99_percent_in_its_range(mean, low, high):
 
 
 @pytest.mark.parametrize("name", aio.__all__)
-def test_both_clients_have_the_same_methods(name):
+def test_both_clients_have_the_same_methods_and_parameters(name):
     def public(module):
-        return {each for each in dir(getattr(module, name)) if not each.startswith("_")}
+        return {
+            each: inspect.signature(member).parameters if callable(member) else None
+            for each, member in inspect.getmembers(getattr(module, name))
+            if each == "__init__" or not each.startswith("_")
+        }
 
     assert public(aio) == public(betabucket)
 
 
+@pytest.mark.one_client
 def test_an_async_client_outlives_an_event_loop(server, feed):
     client = aio.Client(server.address)
     bandit = asyncio.run(client.bandit("feed"))
@@ -186,8 +191,8 @@ def test_an_async_client_outlives_an_event_loop(server, feed):
     assert asyncio.run(select_and_close()).arm == "c"
 
 
-def test_a_closed_client_says_so(server):
-    with Client(server.address) as client:
+def test_a_closed_client_says_so(server, connect):
+    with connect(server.address) as client:
         feed = client.create_bandit("feed")
     with pytest.raises(UsageError, match="closed"):
         feed.select()

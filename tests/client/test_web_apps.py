@@ -12,6 +12,8 @@ from pathlib import Path
 import httpx
 import pytest
 
+pytestmark = pytest.mark.one_client
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 WSGI_APP = """
