@@ -24,7 +24,8 @@ x-replica: &replica
       - |
         import grpc
         from grpc_health.v1 import health_pb2 as api, health_pb2_grpc as rpc
-        health = rpc.HealthStub(grpc.insecure_channel("127.0.0.1:50051"))
+        channel = grpc.insecure_channel("127.0.0.1:50051", [("grpc.enable_http_proxy", 0)])
+        health = rpc.HealthStub(channel)
         reply = health.Check(api.HealthCheckRequest(), timeout=3)
         raise SystemExit(reply.status != reply.SERVING)
     interval: 10s

@@ -18,6 +18,7 @@ from betabucket import Client, aio
 from betabucket_cli.serving.server_process import temporary_server
 
 SECONDS = 1.5
+NO_PROXY = [("grpc.enable_http_proxy", 0)]
 
 
 def rate_in_threads(work: Callable[[], object], threads: int) -> float:
@@ -40,7 +41,10 @@ async def rate_in_tasks(work: Callable[[], Awaitable[object]], tasks: int) -> fl
 
 
 async def _async_rates(address: str, name: str, empty_address: str) -> tuple[float, float]:
-    async with aio.Client(address) as client, grpc.aio.insecure_channel(empty_address) as channel:
+    async with (
+        aio.Client(address) as client,
+        grpc.aio.insecure_channel(empty_address, NO_PROXY) as channel,
+    ):
         bandit, call = await client.bandit(name), channel.unary_unary(METHOD)
         empty = [await rate_in_tasks(lambda: call(b""), tasks) for tasks in (8, 64, 256)]
         return await rate_in_tasks(lambda: bandit.select(SEGMENTS[7]), 256), max(empty)
@@ -71,7 +75,7 @@ def measure() -> Iterator[Figure]:
         temporary_server() as server,
         Client(server.address, timeout=60) as client,
         empty_server() as empty_address,
-        grpc.insecure_channel(empty_address) as channel,
+        grpc.insecure_channel(empty_address, NO_PROXY) as channel,
     ):
         bandit, call = Workload(100).bandit(client), channel.unary_unary(METHOD)
 

@@ -1,7 +1,9 @@
+import os
 from pathlib import Path
 
 import pytest
 
+from tests.client.proxy import asked_of_the_proxy  # noqa: F401
 from tests.clients import (  # noqa: F401
     client,
     client_kind,
@@ -19,6 +21,9 @@ from tests.valkey_servers import (  # noqa: F401
 )
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+# For the bare channels, browsers and web clients of the tests themselves.
+os.environ["no_proxy"] = ",".join(filter(None, [os.getenv("no_proxy"), "127.0.0.1,localhost"]))
 
 
 @pytest.fixture

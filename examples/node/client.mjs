@@ -10,7 +10,11 @@ const definition = protoLoader.loadSync("betabucket/v1/bandit_service.proto", {
 });
 const { BanditService } = grpc.loadPackageDefinition(definition).betabucket.v1;
 const address = process.argv[2] ?? "127.0.0.1:50051";
-const service = new BanditService(address, grpc.credentials.createInsecure());
+// gRPC obeys http_proxy and the like even for loopback.
+const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\]):/.test(address);
+const service = new BanditService(address, grpc.credentials.createInsecure(), {
+  "grpc.enable_http_proxy": isLoopback ? 0 : 1,
+});
 
 const bandit = "node-example";
 

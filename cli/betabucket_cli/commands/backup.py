@@ -11,7 +11,7 @@ import grpc
 import typer
 
 from betabucket import UnavailableError
-from betabucket._transport.channels import Credentials
+from betabucket._transport.channels import Credentials, open_channel
 from betabucket._transport.failures import read_failure
 from betabucket.v1.backup_service_pb2 import BackupRequest
 from betabucket.v1.backup_service_pb2_grpc import BackupServiceStub
@@ -90,8 +90,7 @@ def _download(
     address: str, credentials: Credentials, patience: float, request: BackupRequest, file: BinaryIO
 ) -> None:
     """A backup takes as long as it is large, so the timeout is for each piece."""
-    tls = credentials.tls
-    with grpc.secure_channel(address, tls) if tls else grpc.insecure_channel(address) as channel:
+    with open_channel(grpc, address, credentials) as channel:
         pieces = BackupServiceStub(channel).Backup(request, metadata=credentials.metadata)
         while True:
             watchdog = threading.Timer(patience, pieces.cancel)

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
@@ -10,6 +10,7 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from betabucket._transport import forks
+from betabucket._transport.addresses import is_loopback
 from betabucket._transport.steps import Attempt, Route
 from betabucket._wire.scalars import refusal
 from betabucket.errors import UsageError
@@ -45,6 +46,19 @@ class Credentials:
             raise refusal("tls", "give True, or TLS(ca=..., cert=..., key=...)")
         self.metadata = (("authorization", f"Bearer {token}"),) if token else None
         self.tls = channel_credentials(TLS() if tls is True else tls) if tls else None
+
+
+def open_channel(
+    library: ModuleType,
+    address: str,
+    credentials: Credentials,
+    options: Iterable[tuple[str, Any]] = (),
+) -> Any:
+    # gRPC obeys http_proxy and the like even for loopback, where a proxy would reach itself.
+    options = [*options, ("grpc.enable_http_proxy", int(not is_loopback(address)))]
+    if credentials.tls is None:
+        return library.insecure_channel(address, options)
+    return library.secure_channel(address, credentials.tls, options)
 
 
 class Channels:
@@ -100,6 +114,4 @@ class Channels:
         forks.note_connection()
         config = {**_ROUND_ROBIN, **(_HEALTH_CHECKS if route.checks_health else {})}
         options = [*_OPTIONS.items(), ("grpc.service_config", json.dumps(config))]
-        if self._credentials.tls is None:
-            return self._library.insecure_channel(route.address, options)
-        return self._library.secure_channel(route.address, self._credentials.tls, options)
+        return open_channel(self._library, route.address, self._credentials, options)
