@@ -1,20 +1,22 @@
 """Makes methods of operations, keeping their signatures and docstrings."""
 
 import functools
-from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, TypeVar, cast
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar, cast
 
 from betabucket._operations.handle import Handle
+from betabucket._transport.awaiting import AsyncDriver
 from betabucket._transport.blocking import BlockingDriver
-from betabucket._transport.steps import Operation, Result
+from betabucket._transport.channels import Credentials
+from betabucket._transport.session import Session
+from betabucket._transport.steps import Driver, Operation, Result
+from betabucket._wire.scalars import Duration
 from betabucket.buckets import Buckets
-
-if TYPE_CHECKING:
-    from betabucket._transport.awaiting import AsyncDriver
+from betabucket.tls import TLS
 
 Arguments = ParamSpec("Arguments")
 State = TypeVar("State")
-Runner = TypeVar("Runner")
+Runner = TypeVar("Runner", bound=Driver)
 
 
 class Surface(Generic[State, Runner]):
@@ -23,6 +25,23 @@ class Surface(Generic[State, Runner]):
     def __init__(self, state: State, driver: Runner) -> None:
         self._state = state
         self._driver = driver
+
+
+class ClientSurface(Surface[Session, Runner]):
+    _driver_type: Callable[[Credentials], Runner]
+
+    def __init__(
+        self,
+        address: str | Iterable[str] = "127.0.0.1:50051",
+        *,
+        timeout: Duration = 10.0,
+        token: str | None = None,
+        tls: bool | TLS | None = None,
+    ) -> None:
+        credentials = Credentials(token, tls)
+        driver = self._driver_type(credentials)
+        background = driver if isinstance(driver, BlockingDriver) else BlockingDriver(credentials)
+        super().__init__(Session(address, timeout, driver, background), driver)
 
 
 class BanditSurface(Surface[Handle, Runner]):
@@ -53,9 +72,9 @@ def blocking(
 
 def awaitable(
     operation: Callable[Concatenate[State, Arguments], Operation[Result]],
-) -> Callable[Concatenate["Surface[State, AsyncDriver]", Arguments], Coroutine[Any, Any, Result]]:
+) -> Callable[Concatenate[Surface[State, AsyncDriver], Arguments], Coroutine[Any, Any, Result]]:
     @functools.wraps(operation)
-    async def method(self: "Surface[State, AsyncDriver]", /, *args: Any, **kwargs: Any) -> Result:
+    async def method(self: Surface[State, AsyncDriver], /, *args: Any, **kwargs: Any) -> Result:
         return await self._driver.run(operation(self._state, *args, **kwargs))
 
     return method

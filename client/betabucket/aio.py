@@ -1,7 +1,6 @@
 """The client for asyncio: the same methods as `betabucket.Client`, to be awaited."""
 
 import asyncio
-from collections.abc import Iterable
 from typing import Self
 
 from betabucket._operations import (
@@ -15,14 +14,10 @@ from betabucket._operations import (
     select_one,
     updating,
 )
-from betabucket._surface import BanditSurface, Surface, awaitable, returning
+from betabucket._surface import BanditSurface, ClientSurface, awaitable, returning
 from betabucket._transport.awaiting import AsyncDriver
-from betabucket._transport.blocking import BlockingDriver
-from betabucket._transport.channels import Credentials
-from betabucket._transport.session import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Session
 from betabucket._wire.scalars import Duration
 from betabucket.buffer import DEFAULT_CAPACITY, BufferBase, OnDrop
-from betabucket.tls import TLS
 
 __all__ = ["Bandit", "Client", "UpdateBuffer"]
 
@@ -81,25 +76,15 @@ class Bandit(BanditSurface[AsyncDriver]):
         return UpdateBuffer(self._state, capacity, on_drop)
 
 
-class Client(Surface[Session, AsyncDriver]):
+class Client(ClientSurface[AsyncDriver]):
     """As `betabucket.Client`, for the tasks of one event loop."""
+
+    _driver_type = AsyncDriver
 
     create_bandit = awaitable(returning(Bandit, bandits.create_bandit))
     bandit = awaitable(returning(Bandit, bandits.bandit))
     list_bandits = awaitable(bandits.list_bandits)
     delete_bandit = awaitable(bandits.delete_bandit)
-
-    def __init__(
-        self,
-        address: str | Iterable[str] = DEFAULT_ADDRESS,
-        *,
-        timeout: Duration = DEFAULT_TIMEOUT,
-        token: str | None = None,
-        tls: bool | TLS | None = None,
-    ) -> None:
-        credentials = Credentials(token, tls)
-        driver = AsyncDriver(credentials)
-        super().__init__(Session(address, timeout, driver, BlockingDriver(credentials)), driver)
 
     async def close(self) -> None:
         """Disconnect, send what is buffered, and withdraw what was not delivered."""

@@ -41,7 +41,7 @@ class Arm:
 
 @dataclass(frozen=True)
 class Graduates:
-    """A page of graduates, oldest first. Keep `cursor` to go on from here."""
+    """Some graduates, oldest first. Keep `cursor` to go on from here."""
 
     arms: list[Arm]
     cursor: str

@@ -1,6 +1,5 @@
 """The client for threads."""
 
-from collections.abc import Iterable
 from typing import Self
 
 from betabucket._operations import (
@@ -14,13 +13,9 @@ from betabucket._operations import (
     select_one,
     updating,
 )
-from betabucket._surface import BanditSurface, Surface, blocking, returning
+from betabucket._surface import BanditSurface, ClientSurface, blocking, returning
 from betabucket._transport.blocking import BlockingDriver
-from betabucket._transport.channels import Credentials
-from betabucket._transport.session import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, Session
-from betabucket._wire.scalars import Duration
 from betabucket.buffer import DEFAULT_CAPACITY, OnDrop, UpdateBuffer
-from betabucket.tls import TLS
 
 
 class Bandit(BanditSurface[BlockingDriver]):
@@ -62,7 +57,7 @@ class Bandit(BanditSurface[BlockingDriver]):
         return UpdateBuffer(self._state, capacity, on_drop)
 
 
-class Client(Surface[Session, BlockingDriver]):
+class Client(ClientSurface[BlockingDriver]):
     """A connection to a server, or to its replicas. Make one for the process, and share it.
 
     `address` is HOST:PORT or a list of them. Each call is retried for up to `timeout` seconds.
@@ -70,21 +65,12 @@ class Client(Surface[Session, BlockingDriver]):
     Nothing connects until the first call.
     """
 
+    _driver_type = BlockingDriver
+
     create_bandit = blocking(returning(Bandit, bandits.create_bandit))
     bandit = blocking(returning(Bandit, bandits.bandit))
     list_bandits = blocking(bandits.list_bandits)
     delete_bandit = blocking(bandits.delete_bandit)
-
-    def __init__(
-        self,
-        address: str | Iterable[str] = DEFAULT_ADDRESS,
-        *,
-        timeout: Duration = DEFAULT_TIMEOUT,
-        token: str | None = None,
-        tls: bool | TLS | None = None,
-    ) -> None:
-        driver = BlockingDriver(Credentials(token, tls))
-        super().__init__(Session(address, timeout, driver, driver), driver)
 
     def close(self) -> None:
         """Send what is buffered, withdraw what was not delivered, and disconnect."""

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 from betabucket._rows import Row, Rows
 from betabucket.buckets import DEFAULT_SEGMENT, Bucket
+from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as types
 
 Value = TypeVar("Value")
@@ -57,7 +58,10 @@ class RerankedPage(Page):
 
 
 class _Batch(Rows[Row]):
-    """The columns that every kind of batch has. Each is made on first use."""
+    """The columns that every kind of batch has. Each is made on first use.
+
+    `named_segments` are the request's, which the reply does not repeat.
+    """
 
     def __init__(self, decisions: types.Decisions, named_segments: Sequence[str]) -> None:
         self._decisions = decisions
@@ -149,16 +153,15 @@ class RerankedBatch(_Pages[RerankedPage]):
 
     def __init__(
         self,
-        decisions: types.Decisions,
+        reply: api.RerankBatchResponse,
         named_segments: Sequence[str],
-        *,
         ranked: list[list[str]],
-        positions: list[int],
+        *,
         replaces: bool,
     ) -> None:
-        super().__init__(decisions, named_segments)
+        super().__init__(reply.decisions, named_segments)
         self._ranked = ranked
-        self._positions = positions
+        self._positions = reply.positions[:]
         self._replaces = replaces
 
     @cached_property

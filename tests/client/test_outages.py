@@ -89,7 +89,7 @@ def test_a_replica_that_hung_is_avoided_for_longer(monkeypatch, seconds_lost, tr
     clock = SimpleNamespace(monotonic=lambda: 100)
     monkeypatch.setattr(replicas, "time", clock)
     both = replicas.Replicas(["a:1", "b:1"])
-    both.shun(both.in_order()[0], seconds_lost)
+    both.avoid(both.in_order()[0], seconds_lost)
     clock.monotonic = lambda: 115
     assert {both.in_order()[0].address for _ in range(2)} == tried_first
 

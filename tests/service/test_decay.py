@@ -52,6 +52,7 @@ def test_a_new_half_life_applies_from_now_on(server, feed):
     assert shapes(feed) == pytest.approx((2 + 2, 3))
 
 
+@pytest.mark.one_client
 def test_decay_cuts_the_regret_under_drift_to_under_a_quarter(server, client):
     """Five rates, rotated two places every 250 of 1,000 rounds of 1,000 decisions."""
     random, names = np.random.default_rng(0), list("01234")

@@ -66,6 +66,7 @@ def test_more_graduates_than_a_page_holds_all_arrive(client):
     assert {arm.name for arm in first.arms + second.arms} == set(shown)
 
 
+@pytest.mark.one_client
 def test_posteriors_of_4096_buckets_by_500_arms_can_be_read(client):
     names = [str(arm) for arm in range(500)]
     feed = client.create_bandit("feed", names, Hashed(["user"], 4096))
@@ -76,6 +77,7 @@ def test_posteriors_of_4096_buckets_by_500_arms_can_be_read(client):
     assert (cells.trials == buckets + 1).all()
 
 
+@pytest.mark.one_client
 def test_a_batch_of_a_million_rows_is_served_and_counted(client):
     feed = client.create_bandit("feed", ["a", "b"])
     batch = feed.select_batch(["x", "y"] * 500_000)

@@ -2,25 +2,17 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from functools import partial
+from typing import TypeVar
 
-from betabucket._operations.parts import Batch, only_checked
+from betabucket._operations.parts import send_in_parts
 from betabucket._transport.calls import Reply
 from betabucket._transport.session import Session
 from betabucket._transport.steps import Operation
 from betabucket.v1 import bandit_service_pb2 as api
-from betabucket.v1 import types_pb2 as types
 
 BatchRequest = TypeVar("BatchRequest", bound=api.SelectBatchRequest | api.RerankBatchRequest)
-BatchReply = TypeVar("BatchReply", bound=api.SelectBatchResponse | api.RerankBatchResponse)
-
-
-class Decided(NamedTuple):
-    """The parts of a batch, put together again."""
-
-    decisions: types.Decisions
-    named_segments: Sequence[str]
-    positions: list[int]
+BatchReply = TypeVar("BatchReply", api.SelectBatchResponse, api.RerankBatchResponse)
 
 
 def decide(
@@ -46,8 +38,11 @@ def decide_in_parts(
     reply_type: type[BatchReply],
     rows: int,
     size: int,
-) -> Operation[Decided]:
-    """The caller gets every part or none, so a failure withdraws the parts that came before."""
+) -> Operation[tuple[BatchReply, Sequence[str]]]:
+    """One reply for all the parts, and the segments asked for, which a reply may leave out.
+
+    The caller gets every part or none, so a failure withdraws the parts that came before.
+    """
     shown: list[BatchRequest] = []
 
     def send(request: BatchRequest) -> Operation[BatchReply]:
@@ -56,31 +51,26 @@ def decide_in_parts(
             shown.append(request)
         return reply
 
-    batch = Batch(build, send, lambda request: session.call(only_checked(request), reply_type))
     try:
-        parts = yield from batch.run(rows, size)
+        check = partial(session.call, reply_type=reply_type)
+        parts = yield from send_in_parts(build, send, rows, size=size, check=check)
     except BaseException:
         for request in shown:
             session.withdrawals.add(request.bandit, request.request_id)
         raise
-    return _joined(parts)
-
-
-def _joined(parts: list[tuple[BatchRequest, BatchReply]]) -> Decided:
-    positions = [position for _, reply in parts for position in getattr(reply, "positions", ())]
     if len(parts) == 1:
         request, reply = parts[0]
-        return Decided(reply.decisions, request.contexts.segments, positions)
-    whole, rows = types.Decisions(), 0
+        return reply, request.contexts.segments
+    whole, first_row = reply_type(), 0
     for request, reply in parts:
         part = reply.decisions
-        part.control_rows[:] = [rows + row for row in part.control_rows]
-        part.over_cap[:] = [len(whole.arms) + index for index in part.over_cap]
+        part.control_rows[:] = [first_row + row for row in part.control_rows]
+        part.over_cap[:] = [len(whole.decisions.arms) + index for index in part.over_cap]
         if not part.segments:
             part.segments.MergeFrom(request.contexts.segments)
-        whole.MergeFrom(part)
-        rows += request.contexts.rows
-    return Decided(whole, (), positions)
+        whole.MergeFrom(reply)
+        first_row += request.contexts.rows
+    return whole, ()
 
 
 def _new_request_id() -> str:

@@ -9,7 +9,7 @@ from betabucket.v1 import types_pb2 as types
 
 
 class Handle:
-    """`seen` holds the settings that this handle's user is taken to know."""
+    """`seen` holds the settings as last read. `configure` sends them, to detect a lost update."""
 
     def __init__(self, session: Session, bandit: types.Bandit) -> None:
         self.session = session
@@ -21,7 +21,7 @@ class Handle:
         self.seen = bandit.settings
 
     def see_only(self, bandit: types.Bandit, fields: Collection[str]) -> None:
-        """Another operator's change to the other fields stays unseen, and so stays protected."""
+        """Refresh these fields alone, so that someone else's change to another still conflicts."""
         old, new = present_settings(self.seen), present_settings(bandit.settings)
         self.seen = types.Settings(
             **{name: value for name, value in old.items() if name not in fields},

@@ -1,10 +1,9 @@
 """Sends a batch of any length as parts that fit a call and do not hold up other callers."""
 
+import math
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
@@ -18,12 +17,7 @@ PART_ROWS = 10_000
 _PART_NAMES = 100_000
 _PART_BYTES = 2**20
 
-_ROW_IN_MESSAGE = re.compile(r"^([^\s\[]+)\[(\d+)\]")
-
-
-class Part(NamedTuple, Generic[Request]):
-    rows: range
-    request: Request
+_ROW_IN_MESSAGE = re.compile(r"^([^\s\[]+)\[(\d+)\]")  # as in "arms[3]: ..."
 
 
 def rows_in_a_part(rows: int, *, names: int, decisions_in_a_row: int = 1) -> int:
@@ -31,86 +25,66 @@ def rows_in_a_part(rows: int, *, names: int, decisions_in_a_row: int = 1) -> int
     return max(1, min(PART_ROWS // decisions_in_a_row, _PART_NAMES * rows // max(1, names)))
 
 
-@dataclass(frozen=True)
-class Batch(Generic[Request, Reply]):
-    """`build` makes the request for some rows, and `send` sends one.
+def send_in_parts(
+    build: Callable[[slice], Request],
+    send: Callable[[Request], Operation[Reply]],
+    rows: int,
+    *,
+    size: int | None = None,
+    check: Callable[[Request], Operation[Any]] | None = None,
+) -> Operation[list[tuple[Request, Reply]]]:
+    """`build` makes the request for up to `size` rows, and `send` sends it.
 
-    `check` has the server look at a part and store nothing. Where there are several parts, all are
-    checked before any is sent.
+    Where there are several parts, all go to `check` with `validate_only` set before any is sent.
     """
 
-    build: Callable[[slice], Request]
-    send: Callable[[Request], Operation[Reply]]
-    check: Callable[[Request], Operation[Any]] | None = None
-
-    def run(self, rows: int, size: int | None = None) -> Operation[list[tuple[Request, Reply]]]:
-        return self._send_all(self._split(range(rows), size or PART_ROWS))
-
-    def _send_all(self, parts: list[Part[Request]]) -> Operation[list[tuple[Request, Reply]]]:
-        if self.check and len(parts) > 1:
-            parts = yield from self._checked(parts, self.check)
+    def send_each(
+        parts: list[tuple[range, Request]], checking: bool
+    ) -> Operation[list[tuple[range, Request, Reply]]]:
+        if check and not checking and len(parts) > 1:
+            parts = [part[:2] for part in (yield from send_each(parts, checking=True))]
         answered = []
-        for part in parts:
+        for part, request in parts:
             try:
-                with _callers_rows(part.rows):
-                    answered.append((part.request, (yield from self.send(part.request))))
-            except LimitExceededError as error:
-                answered += yield from self._send_all(self._split_to_fit(part, error))
+                call = check(_validate_only(request)) if check and checking else send(request)
+                answered.append((part, request, (yield from call)))
+            except BetabucketError as error:
+                fitting = error.fitting_rows if isinstance(error, LimitExceededError) else 0
+                if not 0 < fitting < len(part):
+                    _renumber_rows(error, part.start)
+                    raise
+                answered += yield from send_each(_split(build, part, fitting), checking)
         return answered
 
-    def _checked(
-        self, parts: list[Part[Request]], check: Callable[[Request], Operation[Any]]
-    ) -> Operation[list[Part[Request]]]:
-        fitting = []
-        for part in parts:
-            try:
-                with _callers_rows(part.rows):
-                    yield from check(part.request)
-                fitting.append(part)
-            except LimitExceededError as error:
-                fitting += yield from self._checked(self._split_to_fit(part, error), check)
-        return fitting
-
-    def _split_to_fit(self, part: Part[Request], error: LimitExceededError) -> list[Part[Request]]:
-        if not 0 < error.fitting_rows < len(part.rows):
-            raise error
-        return self._split(part.rows, error.fitting_rows)
-
-    def _split(self, rows: range, size: int) -> list[Part[Request]]:
-        parts = []
-        for offset in range(0, len(rows), size):
-            some = rows[offset : offset + size]
-            request = self.build(slice(some.start, some.stop))
-            if len(some) > 1 and (pieces := self._pieces_by_bytes(request)) > 1:
-                parts += self._split(some, -(-len(some) // pieces))
-            else:
-                parts.append(Part(some, request))
-        return parts
-
-    def _pieces_by_bytes(self, request: Request) -> int:
-        size = request.ByteSize()
-        if size > _PART_BYTES:  # splitting does not shrink what the rows share
-            size -= self.build(slice(0, 0)).ByteSize()
-        return -(-size // _PART_BYTES)
+    answered = yield from send_each(_split(build, range(rows), size or PART_ROWS), checking=False)
+    return [(request, reply) for _, request, reply in answered]
 
 
-def only_checked(request: Request) -> Request:
-    """A copy of a request, with `validate_only` set."""
-    flag: dict[str, Any] = {"validate_only": True}
-    copy = type(request)(**flag)
+def _split(
+    build: Callable[[slice], Request], rows: range, size: int
+) -> list[tuple[range, Request]]:
+    parts = []
+    for offset in range(0, len(rows), size):
+        part = rows[offset : offset + size]
+        request = build(slice(part.start, part.stop))
+        if (byte_count := request.ByteSize()) > _PART_BYTES:
+            byte_count -= build(slice(0, 0)).ByteSize()  # every part repeats what the rows share
+        if len(part) > 1 and (pieces := math.ceil(byte_count / _PART_BYTES)) > 1:
+            parts += _split(build, part, math.ceil(len(part) / pieces))
+        else:
+            parts.append((part, request))
+    return parts
+
+
+def _validate_only(request: Any) -> Any:
+    copy = type(request)(validate_only=True)
     copy.MergeFrom(request)
     return copy
 
 
-@contextmanager
-def _callers_rows(rows: range) -> Iterator[None]:
-    """Renumber the rows in a refusal, from the part's to the whole batch's."""
-    try:
-        yield
-    except BetabucketError as error:
-        if error.rows:
-            error.rows = [rows.start + row for row in error.rows]
-            error.args = (
-                _ROW_IN_MESSAGE.sub(lambda at: f"{at[1]}[{rows.start + int(at[2])}]", str(error)),
-            )
-        raise
+def _renumber_rows(error: BetabucketError, first_row: int) -> None:
+    """The server counts rows from the start of the part, and the caller from that of the batch."""
+    if error.rows:
+        error.rows = [first_row + row for row in error.rows]
+        text = _ROW_IN_MESSAGE.sub(lambda at: f"{at[1]}[{first_row + int(at[2])}]", str(error))
+        error.args = (text,)

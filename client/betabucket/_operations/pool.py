@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.paging import all_pages
-from betabucket._operations.parts import Batch
+from betabucket._operations.parts import send_in_parts
 from betabucket._transport.steps import Operation
 from betabucket._wire import scalars
 from betabucket._wire.columns import name_list
@@ -48,10 +48,11 @@ def forget_arms(bandit: Handle, /, names: Names) -> Operation[None]:
 def forget_segments(bandit: Handle, /, names: Iterable[Key] | Key) -> Operation[None]:
     """Erase segments and their counts, as when a user asks to be deleted."""
     segments = segment_names(names)
-    yield from Batch(
+    yield from send_in_parts(
         lambda part: api.ForgetSegmentsRequest(bandit=bandit.name, names=segments[part]),
         lambda request: bandit.session.call(request, api.ForgetSegmentsResponse),
-    ).run(len(segments))
+        len(segments),
+    )
 
 
 def arms(bandit: Handle, /) -> Operation[list[Arm]]:
@@ -62,7 +63,7 @@ def arms(bandit: Handle, /) -> Operation[list[Arm]]:
 
 
 def graduates(bandit: Handle, /, cursor: str | None = None) -> Operation[Graduates]:
-    """The next page of arms that graduated after `cursor`. It is empty when there are no more."""
+    """The next arms that graduated after `cursor`. There are none once all have been read."""
     request = api.ListGraduatesRequest(bandit=bandit.name, cursor=scalars.text(cursor, "cursor"))
     reply = yield from bandit.session.call(request, api.ListGraduatesResponse)
     return Graduates(list(map(read_arm, reply.arms)), reply.cursor)

@@ -3,9 +3,10 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from functools import partial
 
 from betabucket._operations.handle import Handle
-from betabucket._operations.parts import Batch, only_checked
+from betabucket._operations.parts import send_in_parts
 from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
 from betabucket._wire.contexts import Contexts, context_columns
@@ -31,12 +32,12 @@ def record(
     so give one if you would repeat the call after an error. `validate_only` stores nothing, and
     says whether anything would be added.
     """
-    where = context_columns(contexts, bandit.buckets, by_number=True)
+    batch = context_columns(contexts, bandit.buckets, by_number=True)
     names = columns.names(arms, "arms")
-    columns.check_rows(names, "arms", where.rows)
+    columns.check_rows(names, "arms", batch.rows)
     counts = {
-        "trials": columns.numbers(trials, "trials", where.rows),
-        "successes": columns.numbers(successes, "successes", where.rows),
+        "trials": columns.numbers(trials, "trials", batch.rows),
+        "successes": columns.numbers(successes, "successes", batch.rows),
     }
     batch_key = os.urandom(16).hex() if key is None else scalars.name(key, "key")
 
@@ -48,19 +49,14 @@ def record(
             keep_key=keep_key,
             validate_only=validate_only,
         )
-        where.write(request.contexts, part)
+        batch.write(request.contexts, part)
         for field, column in counts.items():
             columns.put_doubles(request, field, column[part])
         return request
 
-    def send(request: api.RecordRequest) -> Operation[api.RecordResponse]:
-        return bandit.session.call(request, api.RecordResponse)
-
-    def check(request: api.RecordRequest) -> Operation[api.RecordResponse]:
-        return send(only_checked(request))
-
-    parts = yield from Batch(build, send, None if validate_only else check).run(where.rows)
-    # Only a lost attempt of this very call can have used a key that was made up for it.
+    send = partial(bandit.session.call, reply_type=api.RecordResponse)
+    parts = yield from send_in_parts(build, send, batch.rows, check=None if validate_only else send)
+    # With a key of our own making, a duplicate is this call's own retry, so the rows were added.
     return any(key is None or not reply.duplicate for _, reply in parts)
 
 

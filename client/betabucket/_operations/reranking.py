@@ -54,22 +54,22 @@ def rerank_batch(
     units: Units | None = None,
 ) -> Operation[RerankedBatch]:
     """`rerank` for each row. `items` and `scores` are each one list for all rows, or one a row."""
-    where = context_columns(contexts, bandit.buckets)
-    who = unit_column(units, where.rows)
-    given = name_lists(items, "items", where.rows)
+    batch = context_columns(contexts, bandit.buckets)
+    unit_texts = unit_column(units, batch.rows)
+    given = name_lists(items, "items", batch.rows)
     # Copied, since the new order is worked out only when it is read.
-    lists = given.lists if isinstance(given, RowLists) else [given.names] * where.rows
+    lists = given.lists if isinstance(given, RowLists) else [given.names] * batch.rows
     ranked = RowLists(list(map(list, lists)))
     starts = list(accumulate(map(len, lists), initial=0))
-    all_scores = None if scores is None else _end_to_end(scores, lists)
+    all_scores = None if scores is None else _flat_scores(scores, lists)
     slot = None if slot is None else scalars.whole(slot, "slot", least=1)
     weight = None if weight is None else scalars.number(weight, "weight")
 
     def build(part: slice) -> api.RerankBatchRequest:
         request = api.RerankBatchRequest(
-            bandit=bandit.name, units=who[part], slot=slot, weight=weight
+            bandit=bandit.name, units=unit_texts[part], slot=slot, weight=weight
         )
-        where.write(request.contexts, part)
+        batch.write(request.contexts, part)
         ranked.write(request.items, part)
         if all_scores is not None:
             columns.put_doubles(
@@ -77,16 +77,14 @@ def rerank_batch(
             )
         return request
 
-    size = rows_in_a_part(where.rows, names=starts[-1])
-    decisions, segments, positions = yield from decide_in_parts(
-        bandit.session, build, api.RerankBatchResponse, where.rows, size
+    size = rows_in_a_part(batch.rows, names=starts[-1])
+    reply, segments = yield from decide_in_parts(
+        bandit.session, build, api.RerankBatchResponse, batch.rows, size
     )
-    return RerankedBatch(
-        decisions, segments, ranked=ranked.lists, positions=positions, replaces=slot is not None
-    )
+    return RerankedBatch(reply, segments, ranked.lists, replaces=slot is not None)
 
 
-def _end_to_end(scores: Any, items: list[list[str]]) -> columns.Floats:
+def _flat_scores(scores: Any, items: list[list[str]]) -> columns.Floats:
     given = columns.as_list(scores, "scores")
     rows = given if given and is_row(given[0]) else [given] * len(items)
     columns.check_rows(rows, "scores", len(items))

@@ -1,9 +1,9 @@
 """Decisions for many rows, and lists of decisions."""
 
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
-from betabucket._operations.deciding import Decided, decide_in_parts
+from betabucket._operations.deciding import decide_in_parts
 from betabucket._operations.handle import Handle
 from betabucket._operations.parts import rows_in_a_part
 from betabucket._transport.steps import Operation
@@ -14,6 +14,7 @@ from betabucket.decisions import DecisionBatch, Page, PageBatch
 from betabucket.v1 import bandit_service_pb2 as api
 
 Units: TypeAlias = Iterable[scalars.Key | None]
+Result = TypeVar("Result", DecisionBatch, PageBatch)
 
 
 def select_batch(
@@ -30,8 +31,7 @@ def select_batch(
     `contexts` is a sequence, a dict of feature columns, or a DataFrame. `candidates` and `exclude`
     are each one list for all rows, or a list for each row.
     """
-    decided = yield from _select(bandit, contexts, candidates, exclude, units, top=None)
-    return DecisionBatch(decided.decisions, decided.named_segments)
+    return _select(DecisionBatch, bandit, contexts, candidates, exclude, units, top=None)
 
 
 def select_top(
@@ -66,8 +66,7 @@ def select_top_batch(
 ) -> Operation[PageBatch]:
     """`select_top` for each row, with the arguments of `select_batch`."""
     top = scalars.whole(k, "k", least=1)
-    decided = yield from _select(bandit, contexts, candidates, exclude, units, top)
-    return PageBatch(decided.decisions, decided.named_segments)
+    return _select(PageBatch, bandit, contexts, candidates, exclude, units, top)
 
 
 def unit_column(units: Units | None, rows: int) -> list[str]:
@@ -79,28 +78,32 @@ def unit_column(units: Units | None, rows: int) -> list[str]:
 
 
 def _select(
+    result_type: type[Result],
     bandit: Handle,
     contexts: Contexts,
     candidates: NamesByRow | None,
     exclude: NamesByRow | None,
     units: Units | None,
     top: int | None,
-) -> Operation[Decided]:
-    where = context_columns(contexts, bandit.buckets)
-    who = unit_column(units, where.rows)
+) -> Operation[Result]:
+    batch = context_columns(contexts, bandit.buckets)
+    unit_texts = unit_column(units, batch.rows)
     lists = {
-        field: name_lists(names, field, where.rows)
+        field: name_lists(names, field, batch.rows)
         for field, names in [("candidates", candidates), ("exclude", exclude)]
         if names is not None
     }
 
     def build(part: slice) -> api.SelectBatchRequest:
-        request = api.SelectBatchRequest(bandit=bandit.name, units=who[part], top=top)
-        where.write(request.contexts, part)
+        request = api.SelectBatchRequest(bandit=bandit.name, units=unit_texts[part], top=top)
+        batch.write(request.contexts, part)
         for field, names in lists.items():
             names.write(getattr(request, field), part)
         return request
 
     listed = sum(names.names_in_rows for names in lists.values())
-    size = rows_in_a_part(where.rows, names=listed, decisions_in_a_row=top or 1)
-    return decide_in_parts(bandit.session, build, api.SelectBatchResponse, where.rows, size)
+    size = rows_in_a_part(batch.rows, names=listed, decisions_in_a_row=top or 1)
+    reply, segments = yield from decide_in_parts(
+        bandit.session, build, api.SelectBatchResponse, batch.rows, size
+    )
+    return result_type(reply.decisions, segments)

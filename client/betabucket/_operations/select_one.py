@@ -68,11 +68,11 @@ def _together(
     request = _as_batch(rows)
     reply = yield from decide(session, request, api.SelectBatchResponse, deadline)
 
-    def take_back(row: int) -> None:
+    def withdraw(row: int) -> None:
         session.withdrawals.add(request.bandit, request.request_id, [row])
 
     decisions = DecisionBatch(reply.decisions, request.contexts.segments or [""] * len(rows))
-    return Answers(list(decisions), take_back if reply.withdrawable else None)
+    return Answers(list(decisions), withdraw if reply.withdrawable else None)
 
 
 def _as_batch(rows: list[api.SelectRequest]) -> api.SelectBatchRequest:

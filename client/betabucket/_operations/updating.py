@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from betabucket._operations.handle import Handle
-from betabucket._operations.parts import Batch
+from betabucket._operations.parts import send_in_parts
 from betabucket._transport.calls import Caller
 from betabucket._transport.merging import STALLED_AFTER, Answers
 from betabucket._transport.steps import Operation
@@ -69,16 +69,15 @@ def send_rewards(caller: Caller, bandit: str, rewards: RewardColumns) -> Operati
         def after_failure(_: bool) -> None:
             nonlocal delayed
             delayed = True
-            _stamp(request, [reported_at] * len(request.ids))
+            _fill_times(request, [reported_at] * len(request.ids))
 
         if delayed:
-            after_failure(False)
+            _fill_times(request, [reported_at] * len(request.ids))
         return caller.call(request, api.UpdateBatchResponse, after_failure=after_failure)
 
+    parts = yield from send_in_parts(partial(rewards.request, bandit), send, len(rewards.ids))
     whole = api.UpdateBatchResponse()
-    for _, reply in (
-        yield from Batch(partial(rewards.request, bandit), send).run(len(rewards.ids))
-    ):
+    for _, reply in parts:
         whole.MergeFrom(reply)
     return UpdateBatch(whole.statuses)
 
@@ -86,11 +85,11 @@ def send_rewards(caller: Caller, bandit: str, rewards: RewardColumns) -> Operati
 def _alone(caller: Caller, reported: _Reported, deadline: float) -> Operation[UpdateStatus]:
     request = reported.request
 
-    def stamp(_: bool) -> None:
+    def fill_times(_: bool) -> None:
         request.occurred_at = request.occurred_at or reported.at
 
     reply = yield from caller.call(
-        request, api.UpdateResponse, deadline=deadline, after_failure=stamp
+        request, api.UpdateResponse, deadline=deadline, after_failure=fill_times
     )
     return STATUS_BY_NUMBER[reply.status]
 
@@ -105,18 +104,18 @@ def _together(
         occurred_at=[row.request.occurred_at for row in rows],
     )
 
-    def stamp(_: bool) -> None:
-        _stamp(request, [row.at for row in rows])
+    def fill_times(_: bool) -> None:
+        _fill_times(request, [row.at for row in rows])
 
     if time.time() - rows[0].at > STALLED_AFTER:
-        stamp(False)
+        fill_times(False)
     reply = yield from caller.call(
-        request, api.UpdateBatchResponse, deadline=deadline, after_failure=stamp
+        request, api.UpdateBatchResponse, deadline=deadline, after_failure=fill_times
     )
     return Answers(UpdateBatch(reply.statuses).statuses)
 
 
-def _stamp(request: api.UpdateBatchRequest, reported_at: list[float]) -> None:
+def _fill_times(request: api.UpdateBatchRequest, reported_at: list[float]) -> None:
     """Say when delayed rewards were first reported, so that the delay cannot make them late."""
     given = request.occurred_at or [0.0] * len(reported_at)
     request.occurred_at[:] = [own or first for own, first in zip(given, reported_at, strict=True)]

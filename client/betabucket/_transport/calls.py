@@ -67,7 +67,7 @@ class Caller:
                     raise self.no_answer(reason)
                 else:
                     share = 1.0
-                self.replicas.shun(route, seconds_lost=remaining - (deadline - time.monotonic()))
+                self.replicas.avoid(route, seconds_lost=remaining - (deadline - time.monotonic()))
             yield Wait(max(0, min(pause * _jitter.uniform(0.5, 1), deadline - time.monotonic())))
             pause = min(2 * pause, _LONGEST_PAUSE)
 

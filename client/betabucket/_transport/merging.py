@@ -26,22 +26,22 @@ _MOST_MERGED = 1000
 
 class Answers(NamedTuple, Generic[Answer]):
     rows: Sequence[Answer]
-    take_back: Callable[[int], None] | None = None
-    """What to do about a row whose caller has left."""
+    withdraw: Callable[[int], None] | None = None
+    """Called with each row whose caller timed out or was cancelled."""
 
 
 @dataclass(slots=True)
-class _Ticket(Generic[Question, Answer]):
+class _Waiter(Generic[Question, Answer]):
     question: Question
     deadline: float
     signal: Any
     outcome: Answers[Answer] | Exception | None = None
     row: int = 0
-    left: bool = False
+    gave_up: bool = False
 
-    def take_back(self) -> None:
-        if isinstance(self.outcome, Answers) and self.outcome.take_back:
-            self.outcome.take_back(self.row)
+    def withdraw(self) -> None:
+        if isinstance(self.outcome, Answers) and self.outcome.withdraw:
+            self.outcome.withdraw(self.row)
 
 
 class Merger(Generic[Question, Answer]):
@@ -59,66 +59,61 @@ class Merger(Generic[Question, Answer]):
         self._together = together
         self._timed_out = timed_out
         self._lock = threading.Lock()
-        self._queue: list[_Ticket[Question, Answer]] = []
+        self._queue: list[_Waiter[Question, Answer]] = []
         self._senders = 0
         self._sent_at = 0.0
 
     def ask(self, question: Question, timeout: float) -> Operation[Answer]:
         now = time.monotonic()
-        ticket: _Ticket[Question, Answer] | None = None
+        waiter: _Waiter[Question, Answer] | None = None
         with self._lock:
             if self._senders:
-                ticket = _Ticket(question, now + timeout, self._driver.new_signal())
-                self._queue.append(ticket)
-                stalled = self._enlist_if_stalled(now)
+                waiter = _Waiter(question, now + timeout, self._driver.new_signal())
+                self._queue.append(waiter)
+                self._add_sender_if_stalled(now)
             else:
                 self._senders, self._sent_at = 1, now
 
-        if ticket is None:
+        if waiter is None:
             try:
                 return (yield from self._alone(question, now + timeout))
             finally:
                 if self._keep_sending():
                     self._driver.spawn(self._send_queue())
-        if stalled:
-            self._driver.spawn(self._send_queue())
 
         try:
-            yield Wait(min(timeout, STALLED_AFTER), ticket.signal)
-            if ticket.outcome is None and timeout > STALLED_AFTER:
-                yield from self._wait_out_stall(ticket, now + STALLED_AFTER)
+            yield Wait(min(timeout, STALLED_AFTER), waiter.signal)
+            if waiter.outcome is None and timeout > STALLED_AFTER:
+                yield from self._wait_out_stall(waiter, now + STALLED_AFTER)
         except GeneratorExit:
-            self._leave(ticket)
+            self._give_up(waiter)
             raise
-        if ticket.outcome is None:
-            self._leave(ticket)
+        if waiter.outcome is None:
+            self._give_up(waiter)
             raise self._timed_out()
-        if isinstance(ticket.outcome, Exception):
-            raise copy.copy(ticket.outcome)  # each caller gets a traceback of its own
-        return ticket.outcome.rows[ticket.row]
+        if isinstance(waiter.outcome, Exception):
+            raise copy.copy(waiter.outcome)  # each caller gets a traceback of its own
+        return waiter.outcome.rows[waiter.row]
 
-    def _enlist_if_stalled(self, now: float) -> bool:
-        """Whether the caller, who holds the lock, is to start another sender."""
-        stalled = now - self._sent_at >= STALLED_AFTER and self._senders < _MOST_SENDERS
-        if stalled:
+    def _add_sender_if_stalled(self, now: float) -> None:
+        """The caller holds the lock."""
+        if self._queue and now - self._sent_at >= STALLED_AFTER and self._senders < _MOST_SENDERS:
             self._senders += 1
             self._sent_at = now
-        return stalled
-
-    def _wait_out_stall(self, ticket: _Ticket[Question, Answer], due: float) -> Operation[None]:
-        """No later call may come to notice the stall, so one that has waited looks for itself."""
-        with self._lock:
-            if ticket.outcome is not None:
-                return
-            ticket.signal = self._driver.new_signal()
-            now = max(due, time.monotonic())  # a loop's timer may fire a little early
-            stalled = bool(self._queue) and self._enlist_if_stalled(now)
-        if stalled:
             self._driver.spawn(self._send_queue())
-        yield Wait(max(0, ticket.deadline - now), ticket.signal)
+
+    def _wait_out_stall(self, waiter: _Waiter[Question, Answer], due: float) -> Operation[None]:
+        """A stall is otherwise noticed only when another call arrives, and none may."""
+        with self._lock:
+            if waiter.outcome is not None:
+                return
+            waiter.signal = self._driver.new_signal()
+            now = max(due, time.monotonic())  # a loop's timer may fire a little early
+            self._add_sender_if_stalled(now)
+        yield Wait(max(0, waiter.deadline - now), waiter.signal)
 
     def _keep_sending(self) -> bool:
-        """Whether there is a queue. If not, the sender that asks has resigned."""
+        """Whether there is a queue. If not, the sender that asks is no longer counted, and ends."""
         with self._lock:
             if not self._queue:
                 self._senders -= 1
@@ -128,50 +123,50 @@ class Merger(Generic[Question, Answer]):
         try:
             while self._keep_sending():
                 with self._lock:
-                    tickets, self._queue = self._queue[:_MOST_MERGED], self._queue[_MOST_MERGED:]
+                    waiters, self._queue = self._queue[:_MOST_MERGED], self._queue[_MOST_MERGED:]
                     self._sent_at = time.monotonic()
-                yield from self._send(tickets)
+                yield from self._send(waiters)
         except GeneratorExit:
             with self._lock:
                 self._senders -= 1
             raise
 
-    def _send(self, tickets: list[_Ticket[Question, Answer]]) -> Operation[None]:
-        tickets = [ticket for ticket in tickets if not ticket.left]
-        if not tickets:
+    def _send(self, waiters: list[_Waiter[Question, Answer]]) -> Operation[None]:
+        waiters = [waiter for waiter in waiters if not waiter.gave_up]
+        if not waiters:
             return
-        deadline = max(ticket.deadline for ticket in tickets)
+        deadline = max(waiter.deadline for waiter in waiters)
         outcome: Answers[Answer] | Exception
         try:
-            outcome = yield from self._together([ticket.question for ticket in tickets], deadline)
+            outcome = yield from self._together([waiter.question for waiter in waiters], deadline)
         except Exception as error:
             outcome = error
-        if isinstance(outcome, InvalidRequestError | LimitExceededError) and len(tickets) > 1:
-            for group in _isolate(len(tickets), outcome.rows):
-                yield from self._send([tickets[row] for row in group])
+        if isinstance(outcome, InvalidRequestError | LimitExceededError) and len(waiters) > 1:
+            for group in _isolate(len(waiters), outcome.rows):
+                yield from self._send([waiters[row] for row in group])
         else:
-            self._settle(tickets, outcome)
+            self._deliver(waiters, outcome)
 
-    def _settle(
-        self, tickets: list[_Ticket[Question, Answer]], outcome: Answers[Answer] | Exception
+    def _deliver(
+        self, waiters: list[_Waiter[Question, Answer]], outcome: Answers[Answer] | Exception
     ) -> None:
         with self._lock:
-            for row, ticket in enumerate(tickets):
-                ticket.row, ticket.outcome = row, outcome
-                if ticket.left:
-                    ticket.take_back()
+            for row, waiter in enumerate(waiters):
+                waiter.row, waiter.outcome = row, outcome
+                if waiter.gave_up:
+                    waiter.withdraw()
                 else:
-                    self._driver.give(ticket.signal)
+                    self._driver.give(waiter.signal)
 
-    def _leave(self, ticket: _Ticket[Question, Answer]) -> None:
+    def _give_up(self, waiter: _Waiter[Question, Answer]) -> None:
         with self._lock:
-            ticket.left = True
-            ticket.take_back()  # in case the answer has just come
+            waiter.gave_up = True
+            waiter.withdraw()  # in case the answer has just come
 
 
-def _isolate(count: int, blamed: list[int]) -> list[Sequence[int]]:
+def _isolate(count: int, bad_rows: list[int]) -> list[Sequence[int]]:
     """Smaller groups of a refused batch's rows, so that each bad row ends up with its own error."""
-    innocent = sorted(set(range(count)).difference(blamed))
-    if len(innocent) == count:
+    bad = set(range(count)).intersection(bad_rows)
+    if not bad:
         return [range(count // 2), range(count // 2, count)]
-    return [innocent, *([row] for row in sorted(set(range(count)).intersection(blamed)))]
+    return [[row for row in range(count) if row not in bad], *([row] for row in sorted(bad))]

@@ -119,7 +119,7 @@ class Outbox(Generic[Item]):
 
 
 def close_all(outboxes: Iterable[Outbox[Any]]) -> None:
-    """They all send at once, so their graces run together."""
+    """They all send at once, so time spent waiting for one counts against the grace of each."""
     began = time.monotonic()
     for outbox in list(outboxes):
         outbox.close(waited=time.monotonic() - began)

@@ -14,10 +14,7 @@ from betabucket._transport.steps import Driver, Operation
 from betabucket._transport.withdrawals import Withdrawals
 from betabucket._wire import scalars
 
-DEFAULT_ADDRESS = "127.0.0.1:50051"
-DEFAULT_TIMEOUT = 10.0
-
-# A timeout made for rendering a page is too short for a full buffer.
+# A timeout that suits one select is too short for sending a full buffer.
 _LEAST_BACKGROUND_TIMEOUT = 2.0
 
 
