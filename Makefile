@@ -12,15 +12,15 @@ define generate
 	$(BIN)/python protos/generate_client.py .tools/descriptors $(1)/betabucket/_generated
 endef
 
-.PHONY: run demo test lint protos check-protos bench bench-regret faults
+.PHONY: kernels run demo test lint protos check-protos bench bench-regret faults
 
-run: .venv/installed .venv/kernels
+run: .venv/installed
 	$(BIN)/betabucket serve $(ARGS)
 
-demo: .venv/installed .venv/kernels
+demo: .venv/installed
 	$(BIN)/betabucket demo
 
-test: .venv/with-test .venv/kernels
+test: .venv/with-test kernels
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 lint: .venv/with-lint
@@ -38,13 +38,13 @@ check-protos: $(PROTOC)/installed .venv/installed
 	diff -r -x __init__.py -x __pycache__ .tools/generated/betabucket/v1 client/betabucket/v1
 	diff -r -x __init__.py -x __pycache__ .tools/generated/betabucket/_generated client/betabucket/_generated
 
-bench: .venv/with-bench .venv/kernels
+bench: .venv/with-bench kernels
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-bench-regret: .venv/installed .venv/kernels
+bench-regret: .venv/installed kernels
 	$(BIN)/python -m benchmarks.regret $(ARGS)
 
-faults: .venv/with-test .venv/kernels
+faults: .venv/with-test kernels
 	$(BIN)/python -m tests.faults $(ARGS)
 
 .venv/installed: pyproject.toml
@@ -56,11 +56,9 @@ faults: .venv/with-test .venv/kernels
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
-# numba's cache misses a change in a kernel that another file calls, so start it afresh.
-.venv/kernels: .venv/installed $(shell find server -name "*.py")
-	find server -name '*.nb[ic]' -delete
+# Compiles once what several processes would each compile. With nothing changed it only loads.
+kernels: .venv/installed
 	$(BIN)/python -c 'from betabucket_server.rpc.warmup import warm_up; warm_up()'
-	touch $@
 
 # Generated code refuses a runtime older than its generator, so the generator is an old one.
 $(PROTOC)/installed:

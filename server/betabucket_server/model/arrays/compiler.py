@@ -1,33 +1,35 @@
 """The decorators that compile the model's loops with numba."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+
+from betabucket_server.model.arrays.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"error_model": "numpy"}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No cache folder is writable, as in a read-only container.
-        return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # No cache folder is writable, as in a read-only container.
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def kernel(function: Function) -> Function:
-    """Compile a short loop. It keeps the GIL, which costs less than winning it back."""
+    """Compile a short loop. It holds the GIL: releasing and retaking it would cost more."""
     return _compile(function)
 
 
 def long_kernel(function: Function) -> Function:
-    """Compile a loop that runs long enough for other threads to be let in meanwhile."""
+    """Compile a long loop. It releases the GIL, so that other threads run meanwhile."""
     return _compile(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
-    """Compile a step of a loop. It may not allocate, and so is spared counting references."""
+    """Compile a helper into its callers. It may not allocate, so it counts no references."""
     return _compile(function, forceinline=True, _nrt=False)
 
 
