@@ -1,4 +1,8 @@
-"""CSV and its relatives, as people and spreadsheets save them."""
+"""CSV and its relatives, as people and spreadsheets save them.
+
+This is Python's `csv` and not DuckDB's reader. That one can take all the rows above a ragged row
+for a title and drop them, gives no row its line number, and needs a download to read cp1252.
+"""
 
 import csv
 import re
@@ -12,14 +16,14 @@ from typing import NamedTuple
 from betabucket_cli.console import CommandError
 from betabucket_cli.tables.table import Columns, Row, folded
 from betabucket_cli.tables.text import TextTable
-from betabucket_cli.wording import counted
+from betabucket_server.analysis.wording import counted
 
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE_HEADER = 100
 _LONGEST_VALUE = 2**24
 
-# A spreadsheet would run these, so they are written after an apostrophe. A name that already looks
-# guarded gets one more, which makes taking one off exact.
+# A spreadsheet would run such a name as a formula, so it is written after an apostrophe. One that
+# begins with apostrophes already gets another, so that import can always take exactly one off.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
 
 
@@ -59,22 +63,19 @@ class DelimitedTable(TextTable):
         width, last = len(header), max(columns)
         pick = itemgetter(*columns) if len(columns) > 1 else lambda row: (row[last],)
         heading = header[last]
-        with self._lines() as lines:
-            body = islice(lines, above, None)
-            reader = csv.reader(
-                body, delimiter=delimiter, skipinitialspace=self._padded, strict=True
-            )
-            start = above + 1
-            try:
-                for row in reader:
-                    self.position, start = start, above + reader.line_num + 1
-                    usual = len(row) == width and row[last].strip() and row[last] != heading
-                    if usual or self._is_data(row):
-                        yield pick(row)
-            except csv.Error as error:
-                self.position = start
-                advice = 'put the value in quotes, and write a quote inside it as ""'
-                raise self.error(f"its quotes do not pair up ({error}); {advice}") from None
+        body = islice(self._lines(), above, None)
+        reader = csv.reader(body, delimiter=delimiter, skipinitialspace=self._padded, strict=True)
+        start = above + 1
+        try:
+            for row in reader:
+                self.position, start = start, above + reader.line_num + 1
+                usual = len(row) == width and row[last].strip() and row[last] != heading
+                if usual or self._is_data(row):
+                    yield pick(row)
+        except csv.Error as error:
+            self.position = start
+            advice = 'put the value in quotes, and write a quote inside it as ""'
+            raise self.error(f"its quotes do not pair up ({error}); {advice}") from None
 
     def _is_data(self, row: list[str]) -> bool:
         """Pass over blank rows and the repeated header of joined files, and refuse ragged ones."""
@@ -92,8 +93,7 @@ class DelimitedTable(TextTable):
 
     def _find_header(self, expected: set[str]) -> _Header:
         """The row and delimiter that give the most expected names, and then the most names."""
-        with self._lines() as lines:
-            top = list(islice(lines, _LINES_ABOVE_HEADER))
+        top = list(islice(self._lines(), _LINES_ABOVE_HEADER))
         candidates = []
         for delimiter in _DELIMITERS:
             reader = csv.reader(top, delimiter=delimiter)

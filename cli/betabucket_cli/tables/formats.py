@@ -1,12 +1,11 @@
 """Which reader or writer a file's extension calls for."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from betabucket_cli.console import CommandError
+from betabucket_cli.files import check_folder_of, replacing
 from betabucket_cli.tables.delimited import DelimitedTable, write_delimited
 from betabucket_cli.tables.json_lines import JsonLinesTable, write_json_lines
 from betabucket_cli.tables.parquet import ParquetTable, write_parquet
@@ -21,12 +20,10 @@ _WRITERS: dict[str, Callable[[Path, Columns], None]] = {
 }
 
 
-def open_table(path: Path, expected: Sequence[str] = (), encoding: str | None = None) -> Table:
+def open_table(path: Path, expected: Sequence[str] = (), encoding: str = "utf-8") -> Table:
     """Read a file's header. The `expected` columns tell it from any title above it."""
     if not path.is_file():
         raise CommandError(f"{path} is not a file" if path.exists() else f"{path} does not exist")
-    if encoding is None or encoding.lower() in ("utf-8", "utf8"):
-        encoding = "utf-8-sig"
     extension = Path(path.name.lower().removesuffix(".gz")).suffix
     if extension in (".csv", ".tsv", ".txt"):
         return DelimitedTable(path, encoding, expected)
@@ -41,17 +38,14 @@ def writer_for(path: Path) -> Callable[[Columns], None]:
     """Check the path now. The function returned replaces the file whole, or not at all."""
     if (write := _WRITERS.get(path.suffix.lower())) is None:
         raise _unknown_format(path)
-    target = path.resolve()
-    if not target.parent.is_dir():
-        raise CommandError(f"there is no folder {path.parent}; create it first")
+    check_folder_of(path)
+    target = path.resolve()  # a symbolic link stays one
 
     def replace(columns: Columns) -> None:
-        with TemporaryDirectory(prefix=".betabucket-", dir=target.parent) as folder:
-            draft = Path(folder, "draft")
+        with replacing(target) as draft:
             write(draft, columns)
             if target.is_file():
                 draft.chmod(target.stat().st_mode)
-            os.replace(draft, target)
 
     return replace
 

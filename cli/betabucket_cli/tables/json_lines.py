@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from betabucket._wire import scalars
 from betabucket_cli.console import CommandError
 from betabucket_cli.tables.table import Columns, Row
 from betabucket_cli.tables.text import TextTable
@@ -16,6 +18,8 @@ from betabucket_cli.wording import quoted
 _LINES_SAMPLED = 1000
 # Python's json module writes a missing number as NaN, which JSON does not have.
 _STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|NaN')
+
+_client_text = lru_cache(maxsize=4096, typed=True)(scalars.text)
 
 
 class JsonLinesTable(TextTable):
@@ -40,30 +44,28 @@ class JsonLinesTable(TextTable):
             values = map(record.get, keys)
             yield tuple([value if type(value) is str else self._text(value) for value in values])
 
+    def _text(self, value: object) -> str:
+        """As the client writes it, so that a feature hashes as it does when it is served."""
+        if isinstance(value, float) and not value.is_integer():
+            return repr(value)  # the client refuses a fraction, but a reward may be one
+        try:
+            return _client_text(value, "value")
+        except TypeError:  # a list or an object, which the cache cannot hash
+            problem = f"{quoted(value)} is not a single value; give text or a number"
+            raise self.error(problem) from None
+
     def _records(self) -> Iterator[dict[str, Any]]:
         decode = msgspec.json.Decoder(dict[str, Any]).decode
-        with self._lines() as lines:
-            for self.position, line in enumerate(lines, 1):
-                if "NaN" in line:
-                    line = _STRING_OR_NAN.sub(lambda found: found[1] or "null", line)
-                if not line.isspace():
-                    try:
-                        yield decode(line)
-                    except (msgspec.DecodeError, RecursionError) as error:
-                        problem = f"{quoted(line.strip())} is not a JSON object ({error})"
-                        raise self.error(f"{problem}; write one whole object a line") from None
-
-    def _text(self, value: object) -> str:
-        """Write a value as the client would, so that a feature hashes as it does when served."""
-        if type(value) is int:
-            return str(value)
-        if isinstance(value, float):
-            return str(int(value)) if value.is_integer() else repr(value)
-        if isinstance(value, bool):
-            return "true" if value else "false"
-        if value is None:
-            return ""
-        raise self.error(f"{quoted(value)} is not a single value; give text or a number")
+        for number, line in enumerate(self._lines(), 1):
+            self.position = number
+            if "NaN" in line:
+                line = _STRING_OR_NAN.sub(lambda found: found[1] or "null", line)
+            if not line.isspace():
+                try:
+                    yield decode(line)
+                except (msgspec.DecodeError, RecursionError) as error:
+                    problem = f"{quoted(line.strip())} is not a JSON object ({error})"
+                    raise self.error(f"{problem}; write one whole object a line") from None
 
 
 def write_json_lines(path: Path, columns: Columns) -> None:

@@ -17,7 +17,8 @@ from betabucket_cli.wording import quoted
 _ROWS_FETCHED = 10_000
 _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE"}
 
-# As the client writes them: 3.0 is "3", and NaN is missing.
+# As the client writes them: 3.0 is "3", and NaN is missing. Calling the client for each value would
+# double the time to read a row, so this is SQL, and a test holds the two together.
 _FRACTION_AS_TEXT = """CASE WHEN isnan({0}) THEN ''
     WHEN {0} = trunc({0}) AND abs({0}) < 1e38 THEN {0}::HUGEINT::VARCHAR ELSE {0}::VARCHAR END"""
 _AS_TEXT = dict.fromkeys(["FLOAT", "DOUBLE", "DECIMAL"], _FRACTION_AS_TEXT) | {

@@ -1,9 +1,13 @@
 import gzip
+import json
+import math
 
 import duckdb
 import pytest
 
 from betabucket import Hashed, Segments
+from betabucket._wire import scalars
+from betabucket_cli.tables import open_table
 
 HEADER = "segment,arm,trials,successes\n"
 CLEAN = HEADER + "NA,007,2661,63.5\nnew,Café,1000,0\nNA,007,4,1\n"
@@ -87,6 +91,7 @@ def test_a_file_that_cannot_be_read_says_why(run, save, feed):
         ("a.csv", "segment,arm,click\n", "give --reward COLUMN"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "not a whole gzip file"),
         ("a.jsonl", '{"arm": "a"}\n[1]\n', "line 2: '[1]' is not a JSON object"),
+        ("a.jsonl", '{"segment": [1], "arm": "a", "reward": 1}', "line 1: [1] is not a single"),
         ("a.parquet", CLEAN, "cannot be read as Parquet"),
         ("a.xlsx", CLEAN, "use .csv, .tsv, .jsonl or .parquet"),
     ]:
@@ -120,6 +125,18 @@ def test_features_hash_as_they_do_when_served(run, save, client, counts, tmp_pat
     for name in ("log.parquet", "log.jsonl", "log.csv"):
         run("import", "feed", name, "--label", name)
     assert counts() == {(bandit.bucket_of({"age": 30, "app": True}), "7"): (3, 3)}
+
+
+@pytest.mark.parametrize("name", ["values.parquet", "values.jsonl"])
+def test_typed_values_become_the_text_that_the_client_sends(tmp_path, name):
+    values = [True, False, 0, 1, -7, 2**63 - 1, 1.0, -0.0, 30.0, 1e22, -(2.0**70), math.nan, None]
+    path, names = tmp_path / name, [f"c{number}" for number in range(len(values))]
+    if path.suffix == ".parquet":
+        duckdb.execute(f"COPY (SELECT {', '.join('?' * len(values))}) TO '{path}'", values)
+    else:
+        path.write_text(json.dumps(dict(zip(names, values, strict=True))))
+    (row,) = open_table(path).rows(range(len(values)))
+    assert list(row) == [scalars.text(value, "value") for value in values]
 
 
 @pytest.mark.parametrize(
