@@ -1,17 +1,12 @@
 """The options that every command which talks to a server has."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Concatenate, ParamSpec
+from typing import Annotated, Any
 
 import typer
 
 from betabucket import TLS, Client
-
-Options = ParamSpec("Options")
 
 
 def _option(name: str, text: str) -> Any:
@@ -32,30 +27,13 @@ class Connection:
     tls_cert: Annotated[Path | None, _option("TLS_CERT", "A certificate, for mutual TLS.")] = None
     tls_key: Annotated[Path | None, _option("TLS_KEY", "That certificate's private key.")] = None
 
+    @property
+    def addresses(self) -> list[str]:
+        return [each.strip() for each in self.address.split(",")]
+
     def security(self) -> TLS | None:
         secure = self.tls or self.tls_ca or self.tls_cert or self.tls_key
         return TLS(ca=self.tls_ca, cert=self.tls_cert, key=self.tls_key) if secure else None
 
     def client(self) -> Client:
-        return Client(
-            self.address.split(","),
-            timeout=self.timeout,
-            token=self.token,
-            tls=self.security(),
-        )
-
-
-def connected(command: Callable[Concatenate[Connection, Options], None]) -> Callable[..., None]:
-    """Offer a command's first parameter, a `Connection`, as options."""
-
-    @functools.wraps(command)
-    def run(*args: Any, **options: Any) -> None:
-        given = {field.name: options.pop(field.name) for field in fields(Connection)}
-        command(Connection(**given), *args, **options)
-
-    _, *own = inspect.signature(command).parameters.values()
-    shared = inspect.signature(Connection).parameters.values()
-    parameters = [*own, *(each.replace(kind=each.KEYWORD_ONLY) for each in shared)]
-    vars(run)["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    return run
+        return Client(self.addresses, timeout=self.timeout, token=self.token, tls=self.security())

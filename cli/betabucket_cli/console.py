@@ -1,10 +1,13 @@
 """The terminal. Markup is off, so that users' names are printed as they are."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 out = Console(markup=False, highlight=False, emoji=False)
@@ -27,3 +30,31 @@ def printable(text: str) -> str:
 def print_error(message: str) -> None:
     lines = "\n".join(map(printable, message.split("\n")))
     err.print(Text.assemble(("error: ", "bold red"), lines), soft_wrap=True)
+
+
+def plain_table(*headers: str) -> Table:
+    """A table with no borders. A header that begins with > is that of a column of numbers."""
+    table = Table(box=None, pad_edge=False, caption_justify="left", caption_style="dim")
+    for header in headers:
+        if header.startswith(">"):
+            table.add_column(header[1:], justify="right", no_wrap=True)
+        else:
+            table.add_column(header, overflow="fold")
+    return table
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A bar on standard error, if that is a terminal. Give it a caption and the share done."""
+    from rich import progress
+
+    columns = (
+        progress.BarColumn(20),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    bar = progress.Progress(*columns, console=err, transient=True, disable=not err.is_interactive)
+    task = bar.add_task("", total=1)
+    with bar:
+        yield lambda caption, done: bar.update(task, description=printable(caption), completed=done)

@@ -10,6 +10,7 @@ import typer
 from betabucket import BetabucketError
 from betabucket_cli import commands
 from betabucket_cli.console import CommandError, print_error
+from betabucket_cli.option_groups import with_option_groups
 
 app = typer.Typer(
     help="Contextual Thompson sampling as a gRPC service.",
@@ -20,7 +21,7 @@ app = typer.Typer(
 )
 for found in pkgutil.iter_modules(commands.__path__):
     module = importlib.import_module(f"{commands.__name__}.{found.name}")
-    app.command(found.name.rstrip("_"))(module.command)
+    app.command(found.name.rstrip("_"))(with_option_groups(module.command))
 
 
 @app.callback()

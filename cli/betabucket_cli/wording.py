@@ -20,10 +20,6 @@ def listed(names: Collection[str]) -> str:
     return f"{shown} and {more:,} more" if more > 0 else shown
 
 
-def counted(number: float, noun: str, plural: str = "") -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,.15g} {plural or noun + 's'}"
-
-
 def closest(name: str, known: Collection[str]) -> str | None:
     by_folded = {each.casefold(): each for each in known}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)

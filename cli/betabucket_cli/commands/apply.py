@@ -10,14 +10,14 @@ import typer
 
 from betabucket_cli.configuration.declarations import read_declarations
 from betabucket_cli.configuration.plan import Plan, describe_buckets, describe_setting, make_plan
-from betabucket_cli.connection import Connection, connected
+from betabucket_cli.connection import Connection
 from betabucket_cli.console import JsonFlag, out
-from betabucket_cli.wording import counted, listed
+from betabucket_cli.wording import listed
+from betabucket_server.analysis.wording import counted
 
 _HEADINGS = {"create": "+ {}: new", "change": "~ {}: differs", "none": "= {}: up to date"}
 
 
-@connected
 def command(
     connection: Connection,
     file: Annotated[Path, typer.Argument(help="A TOML file with a table for each bandit.")],

@@ -6,12 +6,11 @@ from typing import Annotated
 
 import typer
 
-from betabucket_cli.connection import Connection, connected
+from betabucket_cli.connection import Connection
 from betabucket_cli.console import JsonFlag, out, printable
-from betabucket_cli.wording import counted
+from betabucket_server.analysis.wording import counted
 
 
-@connected
 def command(
     connection: Connection,
     bandit: Annotated[str, typer.Argument(help="The bandit's name.")],

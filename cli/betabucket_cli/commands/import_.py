@@ -3,70 +3,36 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from betabucket_cli.connection import Connection, connected
-from betabucket_cli.console import CommandError, JsonFlag, err, out
-from betabucket_cli.wording import counted, listed
+from betabucket_cli.connection import Connection
+from betabucket_cli.console import JsonFlag, out, progress_bar
+from betabucket_cli.importing.options import ImportOptions
+from betabucket_cli.wording import listed
+from betabucket_server.analysis.wording import counted
 
 if TYPE_CHECKING:
     from betabucket_cli.importing.job import Summary
 
 
-def _column(text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar="COLUMN", rich_help_panel="Columns")
-
-
-@connected
 def command(
-    connection: Connection,
     bandit: Annotated[str, typer.Argument(help="The bandit, which must exist.")],
     file: Annotated[Path, typer.Argument(help="A .csv, .tsv, .jsonl or .parquet file.")],
-    arm: Annotated[str, _column("The arm's name.")] = "arm",
-    reward: Annotated[str | None, _column("From 0 to 1, where each row is one trial.")] = None,
-    trials: Annotated[str | None, _column("A count, where each row is many trials.")] = None,
-    successes: Annotated[str | None, _column("The sum of those trials' rewards.")] = None,
-    segment: Annotated[str | None, _column("The segment, or a hash bucket's number.")] = None,
-    add_arms: Annotated[bool, typer.Option("--add-arms", help="Add arms that are new.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and add nothing.")] = False,
-    label: Annotated[
-        str, typer.Option(help="Count this apart from a like import under another label.")
-    ] = "",
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None,
-    features_as: Annotated[
-        str | None, typer.Option(help="Hash a CSV's 30.0 and True as text, or as typed values.")
-    ] = None,
-    encoding: Annotated[str, typer.Option(help="Such as cp1252 or utf-16.")] = "utf-8",
+    options: ImportOptions,
+    connection: Connection,
     as_json: JsonFlag = False,
 ) -> None:
     """Warm-start a bandit from logged outcomes or an export. A file counts once."""
-    from rich.progress import Progress
+    from betabucket_cli.importing.job import import_file
 
-    from betabucket_cli.importing.job import Options, import_file
-    from betabucket_cli.importing.layout import Mapping
-
-    if decimal not in (None, ".", ","):
-        raise CommandError("--decimal is either . or ,")
-    mapping = Mapping(arm, reward, trials, successes, segment, features_as)
-    options = Options(
-        add_arms=add_arms, dry_run=dry_run, label=label, decimal=decimal, encoding=encoding
-    )
-    bar = Progress(console=err, transient=True, disable=not err.is_terminal)
-    with connection.client() as client, bar:
-        task = bar.add_task("Checking", total=1)
-        summary = import_file(
-            client.bandit(bandit),
-            file,
-            mapping,
-            options,
-            lambda stage, share: bar.update(task, description=stage, completed=share),
-        )
+    with connection.client() as client, progress_bar() as show_progress:
+        summary = import_file(client.bandit(bandit), file, options, show_progress)
     if as_json:
-        print(json.dumps({"bandit": bandit, "dry_run": dry_run} | asdict(summary)))
+        print(json.dumps({"bandit": bandit, "dry_run": options.dry_run} | asdict(summary)))
     else:
-        out.print(_in_words(summary, bandit, dry_run), soft_wrap=True)
+        out.print(_in_words(summary, bandit, options.dry_run), soft_wrap=True)
 
 
 def _in_words(summary: "Summary", bandit: str, dry_run: bool) -> str:

@@ -10,15 +10,15 @@ import typer
 from rich.console import RenderableType
 
 from betabucket import Analysis, Client, Context, Hashed, NotFoundError, UnavailableError
-from betabucket_cli.connection import Connection, connected
+from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError, JsonFlag, out, print_error
 
 BUCKETS_SHOWN = 20
-_SHORTEST_REST = 2.0  # seconds
-_REST = 4  # times as long as a reading took, so that watching costs the server little
+# --watch pauses max(2 s, 4 × the time that a reading took), so that it costs the server little.
+_SHORTEST_PAUSE = 2.0
+_PAUSE_FACTOR = 4
 
 
-@connected
 def command(
     connection: Connection,
     bandit: Annotated[str | None, typer.Argument(help="Leave it out to list them all.")] = None,
@@ -51,12 +51,13 @@ def command(
             return terminal.overview(analyses)
         return (terminal.bandit_view if segment is None else terminal.bucket_view)(analyses[0])
 
-    with connection.client() as client, suppress(*[KeyboardInterrupt] * watch):
+    quiet_endings = [KeyboardInterrupt] if watch else []
+    with connection.client() as client, suppress(*quiet_endings):
 
         def read() -> list[Analysis]:
             return [_one(client, bandit, segment, busiest)] if bandit is not None else _all(client)
 
-        readings = _again_and_again(read) if watch else [read()]
+        readings = _watched(read) if watch else [read()]
         if watch and out.is_terminal and not as_json:
             with Live(console=out, auto_refresh=False) as screen:
                 for analyses in readings:
@@ -87,12 +88,12 @@ def _all(client: Client) -> list[Analysis]:
     return analyses
 
 
-def _again_and_again(read: Callable[[], list[Analysis]]) -> Iterator[list[Analysis]]:
-    """Outlasts a server's restart."""
+def _watched(read: Callable[[], list[Analysis]]) -> Iterator[list[Analysis]]:
+    """Readings without end. Once the first has come, a server that is away is waited for."""
     yield read()
     took = 0.0
     while True:
-        sleep(max(_SHORTEST_REST, _REST * took))
+        sleep(max(_SHORTEST_PAUSE, _PAUSE_FACTOR * took))
         started = monotonic()
         try:
             yield read()

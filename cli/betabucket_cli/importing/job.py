@@ -8,23 +8,16 @@ from pathlib import Path
 from betabucket import Bandit, Hashed, LimitExceededError, OverloadedError, UnavailableError
 from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import identity_of, sources_of
-from betabucket_cli.importing.layout import Layout, Mapping, find_layout
+from betabucket_cli.importing.layout import Layout, find_layout
+from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.reading import read_contents
 from betabucket_cli.importing.sending import Sender
-from betabucket_cli.importing.totals import open_tally
+from betabucket_cli.importing.totals import open_spool
 from betabucket_cli.tables import Table, open_table
-from betabucket_cli.wording import closest, counted, quoted
+from betabucket_cli.wording import closest, quoted
+from betabucket_server.analysis.wording import counted
 
 _ARMS_A_CALL = 10_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    add_arms: bool = False
-    dry_run: bool = False
-    label: str = ""
-    decimal: str | None = None
-    encoding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -41,25 +34,21 @@ class Summary:
 
 
 def import_file(
-    bandit: Bandit,
-    path: Path,
-    mapping: Mapping,
-    options: Options,
-    on_progress: Callable[[str, float], None] = lambda stage, share: None,
+    bandit: Bandit, path: Path, options: ImportOptions, on_progress: Callable[[str, float], None]
 ) -> Summary:
     features = bandit.buckets.features if isinstance(bandit.buckets, Hashed) else ()
-    expected = [*mapping.names, *(features if mapping.segment is None else ())]
+    expected = [*options.named_columns, *(features if options.segment is None else ())]
     table = open_table(path, expected, options.encoding)
-    layout = find_layout(table, mapping, bandit.buckets)
+    layout = find_layout(table, options, bandit.buckets)
     sources = sources_of(table)
     if sources and identity_of(bandit) in sources:
         raise CommandError(
             f"{path} was exported from {bandit.name} itself, so its rows would count twice; "
             "import it into another bandit, or go back to an earlier state with a backup"
         )
-    with open_tally() as tally:
+    with open_spool() as spool:
         checking = partial(on_progress, "Checking")
-        contents = read_contents(table, layout, bandit.buckets, options.decimal, tally, checking)
+        contents = read_contents(table, layout, bandit.buckets, options.decimal, spool, checking)
         sender = Sender(
             bandit, table, layout, contents.totals, options.label, table.fingerprints(), sources
         )

@@ -6,32 +6,9 @@ from typing import Literal
 from betabucket import Buckets, Hashed
 from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import is_export
+from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.tables import Table
 from betabucket_cli.wording import listed, quoted
-
-
-@dataclass(frozen=True)
-class Mapping:
-    """The columns as the user named them."""
-
-    arm: str
-    reward: str | None
-    trials: str | None
-    successes: str | None
-    segment: str | None
-    features_as: str | None = None
-
-    def __post_init__(self) -> None:
-        given = [name is not None for name in (self.reward, self.trials, self.successes)]
-        if given not in ([True, False, False], [False, True, True], [False, False, False]):
-            raise CommandError("give either --reward, or both --trials and --successes")
-        if self.features_as not in (None, "text", "typed"):
-            raise CommandError("--features-as is either text or typed")
-
-    @property
-    def names(self) -> list[str]:
-        named = (self.arm, self.reward, self.trials, self.successes, self.segment)
-        return [name for name in named if name is not None]
 
 
 @dataclass(frozen=True)
@@ -49,11 +26,11 @@ class Layout:
         return [*self.context, self.arm, *self.outcome]
 
 
-def find_layout(table: Table, mapping: Mapping, buckets: Buckets) -> Layout:
-    arm, outcome = table.column(mapping.arm), list(map(table.column, _outcome(table, mapping)))
-    segment = "bucket" if mapping.segment is None and is_export(table) else mapping.segment
+def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layout:
+    arm, outcome = table.column(options.arm), list(map(table.column, _outcome(table, options)))
+    segment = "bucket" if options.segment is None and is_export(table) else options.segment
     if not isinstance(buckets, Hashed):
-        if mapping.segment is None and segment and table.has("hashing"):
+        if options.segment is None and segment and table.has("hashing"):
             raise CommandError(
                 f"{table.path} is from a hashed bandit, and this one has segments; to take the "
                 "buckets' numbers for segments' names, give --segment bucket"
@@ -62,13 +39,13 @@ def find_layout(table: Table, mapping: Mapping, buckets: Buckets) -> Layout:
             segment = "segment"
         layout = Layout("segment", [] if segment is None else [table.column(segment)], arm, outcome)
     elif segment is None:
-        layout = Layout("features", _features(table, buckets), arm, outcome, mapping.features_as)
+        layout = Layout("features", _features(table, buckets), arm, outcome, options.features_as)
     else:
-        # The hashing beside each number shows that the number means the same in this bandit.
+        # An export's `hashing` column is read too, to check that its bucket numbers apply here.
         context = [table.column(segment)]
         if table.has("hashing"):
             context.append(table.column("hashing"))
-        elif mapping.segment is None:
+        elif options.segment is None:
             raise CommandError(
                 f"{table.path} does not say how its buckets were hashed; if they are this "
                 "bandit's, give --segment bucket"
@@ -81,8 +58,8 @@ def find_layout(table: Table, mapping: Mapping, buckets: Buckets) -> Layout:
     return layout
 
 
-def _outcome(table: Table, mapping: Mapping) -> list[str]:
-    named = [name for name in (mapping.reward, mapping.trials, mapping.successes) if name]
+def _outcome(table: Table, options: ImportOptions) -> list[str]:
+    named = [name for name in (options.reward, options.trials, options.successes) if name]
     usual = [names for names in (["reward"], ["trials", "successes"]) if all(map(table.has, names))]
     if not named and len(usual) != 1:
         raise CommandError(

@@ -26,7 +26,7 @@ class OutcomeReader:
         return trials, int(self._number(values, 1, trials, wanted) * ONE_SUCCESS)
 
     def _number(self, values: Row, at: int, most: int, wanted: str, whole: bool = False) -> float:
-        """The one reading of a value that can be right."""
+        """Try each possible decimal mark, and refuse a value that they leave in doubt."""
         text = values[at]
         if text.isdecimal() and (number := float(text)) <= most:
             return number

@@ -8,10 +8,10 @@ from typing import TypeVar
 from betabucket import Buckets
 from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import is_export
-from betabucket_cli.importing.cells import CellReader
 from betabucket_cli.importing.layout import Layout
+from betabucket_cli.importing.names import NameReader
 from betabucket_cli.importing.outcomes import ONE_SUCCESS, OutcomeReader
-from betabucket_cli.importing.totals import Tally, Totals
+from betabucket_cli.importing.totals import Spool, Totals
 from betabucket_cli.tables import Table
 from betabucket_cli.tables.table import Row, folded
 
@@ -39,23 +39,23 @@ def read_contents(
     layout: Layout,
     buckets: Buckets,
     decimal: str | None,
-    tally: Tally,
+    spool: Spool,
     on_progress: Callable[[float], None],
 ) -> Contents:
-    cells, read_outcome = CellReader(table, layout, buckets), OutcomeReader(table, layout, decimal)
+    names, read_outcome = NameReader(table, layout, buckets), OutcomeReader(table, layout, decimal)
 
     def outcome(values: Row) -> tuple[int, int, bytes]:
         counts = read_outcome(values)
-        return *counts, tally.outcome_field(*counts)
+        return *counts, spool.outcome_field(*counts)
 
     # Values repeat, so each is checked and encoded once, and a row costs three lookups.
-    contexts = _Memo[Row, bytes](lambda values: tally.context_field(cells.context(values)))
-    arms = _Memo[str, bytes](lambda value: tally.arm_field(cells.arm(value)))
+    contexts = _Memo[Row, bytes](lambda values: spool.context_field(names.context(values)))
+    arms = _Memo[str, bytes](lambda value: spool.arm_field(names.arm(value)))
     outcomes = _Memo[Row, tuple[int, int, bytes]](outcome)
     arm_at, rows, all_trials, all_successes = len(layout.context), 0, 0, 0
     fields: list[bytes] = []
     may_have_total = len(layout.outcome) == 2 and not is_export(table)
-    on_top: tuple[int, int, CommandError] | None = None
+    total_on_top: tuple[int, int, CommandError] | None = None
 
     for rows, values in enumerate(table.rows(layout.columns), 1):
         context, arm = contexts[values[:arm_at]], arms[values[arm_at]]
@@ -65,21 +65,23 @@ def read_contents(
             refusal = table.error("this row is the total of the others; remove it")
             if _are_equal(trials, successes, all_trials, all_successes):
                 raise refusal
-            on_top = on_top or (trials, successes, refusal)
+            total_on_top = total_on_top or (trials, successes, refusal)
         fields += context, arm, counts
         all_trials += trials
         all_successes += successes
         if not rows % _ROWS_A_STEP:
-            tally.add(fields)
+            spool.add(fields)
             fields.clear()
             on_progress(table.progress)
 
-    if on_top and _are_equal(2 * on_top[0], 2 * on_top[1], all_trials, all_successes):
-        raise on_top[2]
+    if total_on_top:
+        trials, successes, refusal = total_on_top
+        if _are_equal(2 * trials, 2 * successes, all_trials, all_successes):
+            raise refusal
     if all_trials > _MOST_TRIALS_IN_A_FILE:
         raise table.error("the rows add up to over 1e14 trials; split the file")
-    tally.add(fields)
-    return Contents(rows, all_trials, all_successes / ONE_SUCCESS, cells.arms, tally.total())
+    spool.add(fields)
+    return Contents(rows, all_trials, all_successes / ONE_SUCCESS, names.arms, spool.total())
 
 
 class _Memo(dict[Key, Value]):
@@ -96,7 +98,7 @@ class _Memo(dict[Key, Value]):
 
 
 def _is_named_total(names: Row) -> bool:
-    """pandas calls its total `All`. As a segment, that is a usual name."""
+    """`All`, which is pandas's word, counts only as an arm: a real segment is often called that."""
     return names[-1] == "All" or any(_TOTAL.fullmatch(folded(name)) for name in names)
 
 

@@ -2,8 +2,13 @@
 
 An import is known by its totals, which no change of name, format or row order affects. They are
 sent in sorted parts, each under a key that the bandit keeps for life, so a rerun adds just the
-parts that are missing. Marks, which are records of no trials, say which totals were begun and which
-files and bandits they came from, so that the same rows cannot come back as other totals unnoticed.
+parts that are missing. A mark is a record of no trials, sent only so that the bandit keeps its key.
+Marks catch the same rows coming back as other totals. Their kinds, which are stored and so fixed:
+
+    totals   these totals were begun
+    file     from this file
+    most     whose longest fingerprinted beginning was this, so a grown log is recognised
+    export   which was an export of this bandit
 """
 
 import hashlib

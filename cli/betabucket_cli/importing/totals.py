@@ -44,7 +44,7 @@ class Totals:
                 yield Part(*msgspec.json.decode(line))
 
 
-class Tally:
+class Spool:
     """Collects rows on disk, and then adds them up.
 
     A row is a line of its cell's names as a JSON array, its trials, and its successes in fixed
@@ -102,10 +102,10 @@ class Tally:
 
 
 @contextmanager
-def open_tally() -> Iterator[Tally]:
+def open_spool() -> Iterator[Spool]:
     with scratch_database() as (database, folder):
         try:
-            yield Tally(database, folder)
+            yield Spool(database, folder)
         except duckdb.Error as error:
             reason = str(error).partition("\n")[0]
             raise CommandError(f"the rows could not be added up in {folder}: {reason}") from None

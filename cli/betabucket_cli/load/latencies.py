@@ -1,32 +1,34 @@
-"""Durations in an HDR histogram, which keeps three digits from a microsecond to a day."""
+"""A histogram of durations, in bins that widen with the duration, so that it stays small."""
 
-from hdrh.histogram import HdrHistogram
+from collections import Counter
 
-_DAY = 86_400 * 10**6
-_PERCENTILES = {"p50": 50, "p99": 99, "p99.9": 99.9, "max": 100}
+import numpy as np
+
+PERCENTILES = {"p50": 50, "p99": 99, "p99.9": 99.9, "max": 100}
+
+# A bin's width is at most 2^-10 of the durations in it, which keeps three decimal digits.
+_BITS_KEPT = 11
 
 
 class Latencies:
     def __init__(self) -> None:
-        self._microseconds = HdrHistogram(1, _DAY, 3)
-
-    def __len__(self) -> int:
-        return int(self._microseconds.get_total_count())
+        self._counts: Counter[int] = Counter()  # by the longest duration in the bin, in µs
 
     def record(self, seconds: float, count: int = 1) -> None:
-        self._microseconds.record_value(min(max(1, round(seconds * 1e6)), _DAY), count)
+        microseconds = max(1, round(seconds * 1e6))
+        width = 1 << max(0, microseconds.bit_length() - _BITS_KEPT)
+        self._counts[microseconds | (width - 1)] += count
 
     def add(self, other: "Latencies") -> None:
-        self._microseconds.add(other._microseconds)
+        self._counts += other._counts
 
     def milliseconds(self) -> dict[str, float]:
         """The percentiles by name, or nothing if nothing was recorded."""
-        at = self._microseconds.get_value_at_percentile
-        return {name: at(share) / 1000 for name, share in _PERCENTILES.items()} if self else {}
-
-    # The histogram holds ctypes arrays, which pickle cannot send between processes.
-    def __getstate__(self) -> bytes:
-        return bytes(self._microseconds.encode())
-
-    def __setstate__(self, encoded: bytes) -> None:
-        self._microseconds = HdrHistogram.decode(encoded)
+        if not self._counts:
+            return {}
+        bins, counts = zip(*sorted(self._counts.items()), strict=True)
+        ranks = np.cumsum(counts)
+        return {
+            name: bins[ranks.searchsorted(round(ranks[-1] * percentile / 100))] / 1000
+            for name, percentile in PERCENTILES.items()
+        }

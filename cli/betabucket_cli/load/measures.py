@@ -53,22 +53,9 @@ class Measures:
     updates: Calls = field(default_factory=Calls)
     tally: Tally = field(default_factory=Tally)
     seconds: float = 0
-    rounds: int = 0
-    held_rounds: int = 0  # that fell due while every caller was busy
-    cpu_seconds: float = 0  # of the busiest process
-    hiccups: Latencies = field(default_factory=Latencies)  # how late the generator woke from naps
-
-    def progress(self) -> Progress:
-        return Progress(
-            self.selects.rows, self.selects.errors.total() + self.updates.errors.total()
-        )
 
     def add(self, other: "Measures") -> None:
         self.selects.add(other.selects)
         self.updates.add(other.updates)
         self.tally.add(other.tally)
         self.seconds = max(self.seconds, other.seconds)
-        self.rounds += other.rounds
-        self.held_rounds += other.held_rounds
-        self.cpu_seconds = max(self.cpu_seconds, other.cpu_seconds)
-        self.hiccups.add(other.hiccups)

@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
-from rich import progress
-from rich.table import Column, Table
+from rich.table import Table
 from rich.text import Text
 
-from betabucket_cli.console import err, out, printable
-from betabucket_cli.load import limits
+from betabucket_cli.console import err, out, plain_table, printable, progress_bar
 from betabucket_cli.load.audit import Audit
+from betabucket_cli.load.latencies import PERCENTILES
 from betabucket_cli.load.measures import Calls, Measures, Progress
 from betabucket_cli.load.plan import Plan
 
@@ -22,38 +21,28 @@ _VERDICT_STYLES = {"passed": "bold green", "failed": "bold red", "inconclusive":
 @contextmanager
 def live_progress(plan: Plan) -> Iterator[Callable[[float, Progress], None]]:
     """On standard error: a bar in a terminal, and otherwise a line now and then."""
-    columns = (progress.BarColumn(20), progress.TextColumn("{task.description}"))
-    bar = progress.Progress(*columns, console=err, transient=True, disable=not err.is_interactive)
-    task, next_line_at = bar.add_task("starting", total=plan.duration), _SECONDS_BETWEEN_LINES
+    next_line_at = _SECONDS_BETWEEN_LINES
 
     def show(seconds: float, so_far: Progress) -> None:
         nonlocal next_line_at
         pace = so_far.decisions / max(min(seconds, plan.duration), 0.001)
         text = f"{seconds:.0f} s  {so_far.decisions:,} decisions  {pace:,.0f}/s"
         text += f"  {so_far.errors:,} errors"
-        bar.update(task, completed=seconds, description=text)
-        if bar.disable and seconds >= next_line_at:
+        show_bar(text, seconds / plan.duration)
+        if not err.is_interactive and seconds >= next_line_at:
             err.print(text)
             next_line_at += _SECONDS_BETWEEN_LINES
 
-    with bar:
+    with progress_bar() as show_bar:
         yield show
 
 
 def figures(plan: Plan, measures: Measures, audit: Audit) -> dict[str, Any]:
-    reasons = limits.generator_limits(measures)
     return {
-        "plan": asdict(plan),
+        "plan": asdict(plan) | {"concurrency": plan.callers},
         "seconds": measures.seconds,
         "select": _call_figures(measures.selects, measures.seconds),
         "update": _call_figures(measures.updates, measures.seconds),
-        "generator": {
-            "was_the_limit": bool(reasons),
-            "reasons": reasons,
-            "shortage_of_callers": limits.shortage_of_callers(plan, measures),
-            "cpu_share": limits.cpu_share(measures),
-            "hiccups_ms": measures.hiccups.milliseconds(),
-        },
         "audit": {
             "verdict": audit.verdict,
             "summary": audit.summary,
@@ -70,7 +59,7 @@ def print_report(plan: Plan, figures: dict[str, Any]) -> None:
     loop = "Closed loop" if plan.rate is None else f"Open loop at {plan.rate:,g} selects a second"
     out.print(f"{loop} for {figures['seconds']:.1f} s", style="bold")
     out.print(
-        f"batch size {plan.batch_size:,}, concurrency {plan.concurrency:,}, "
+        f"batch size {plan.batch_size:,}, concurrency {plan.callers:,}, "
         f"processes {plan.processes}, arms {plan.arms:,}, buckets {plan.buckets:,}\n"
     )
     out.print(_table(figures), "")
@@ -79,11 +68,7 @@ def print_report(plan: Plan, figures: dict[str, Any]) -> None:
         if errors:
             _say(f"{kind.capitalize()} errors:", "bold red", errors)
 
-    generator, audit = figures["generator"], figures["audit"]
-    if generator["was_the_limit"]:
-        _say("The generator was the limit.", "bold yellow", " ".join(generator["reasons"]))
-    if generator["shortage_of_callers"]:
-        _say("The schedule slipped.", "bold yellow", generator["shortage_of_callers"])
+    audit = figures["audit"]
     if audit["resent"]:
         out.print(f"{audit['resent']:,} updates had no answer at first, and were sent again.")
     _say(f"Audit {audit['verdict']}:", _VERDICT_STYLES[audit["verdict"]], f"{audit['summary']}.")
@@ -103,18 +88,14 @@ def _call_figures(calls: Calls, seconds: float) -> dict[str, Any]:
 
 
 def _table(figures: dict[str, Any]) -> Table:
-    percentiles = ["p50", "p99", "p99.9", "max"]
-    headings = ["rows/s", "calls/s", *(f"{name} ms" for name in percentiles), "errors"]
-    table = Table(
-        "", *(Column(each, justify="right") for each in headings), box=None, pad_edge=False
-    )
+    table = plain_table("", ">rows/s", ">calls/s", *(f">{at} ms" for at in PERCENTILES), ">errors")
     for kind in ("select", "update"):
         calls, latency = figures[kind], figures[kind]["latency_ms"]
         table.add_row(
             kind,
             f"{calls['rows_per_second']:,.0f}",
             f"{calls['calls_per_second']:,.1f}",
-            *(f"{latency[name]:,.2f}" if latency else "-" for name in percentiles),
+            *(f"{latency[name]:,.2f}" if latency else "-" for name in PERCENTILES),
             f"{sum(calls['errors'].values()):,}",
         )
     return table

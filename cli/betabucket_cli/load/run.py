@@ -10,8 +10,8 @@ from betabucket_cli.console import CommandError, err, out
 from betabucket_cli.interrupts import INTERRUPTED, Interrupts
 from betabucket_cli.load import report
 from betabucket_cli.load.audit import audit
-from betabucket_cli.load.crew import generate
 from betabucket_cli.load.plan import Plan
+from betabucket_cli.load.workers import generate
 
 
 def run(connection: Connection, plan: Plan, json: bool) -> int:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 from betabucket_cli.load.plan import Plan
 
-# A round that falls due just before the end still gets its chance.
+# How long after the end a round that fell due before it may still be sent.
 _SECONDS_TO_CATCH_UP = 1.0
-_GROUPS_OF_UNSENT = 1000
+_GROUPS_OF_UNSENT = 1000  # there may be millions of them, so they are timed in groups
 
 
 class ClosedLoop:

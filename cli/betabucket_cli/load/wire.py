@@ -37,8 +37,8 @@ class Wire:
         self._bandit = bandit
         self._timeout = connection.timeout
         self._channels = Channels(grpc, Credentials(connection.token, connection.security()))
-        self._routes = [Route(each.strip(), False) for each in connection.address.split(",")]
-        # Apart, or with two addresses one would get every select and the other every update.
+        self._routes = [Route(each, False) for each in connection.addresses]
+        # With one cycle and two addresses, one would get every select and the other every update.
         self._select_turns = itertools.cycle(self._routes)
         self._update_turns = itertools.cycle(self._routes)
 

@@ -1,1 +1,1 @@
-"""The views of an analysis: a page to forward, and the terminal."""
+"""The views of an analysis: an HTML file to forward, and the terminal."""

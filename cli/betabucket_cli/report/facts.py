@@ -1,4 +1,4 @@
-"""What the page and the terminal both say of an analysis, besides its findings."""
+"""What the HTML report and the terminal both say of an analysis, besides its findings."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from betabucket import Analysis, Hashed
 from betabucket.analysis import Cell, Lift
 from betabucket_cli.configuration.durations import format_duration
-from betabucket_cli.wording import counted
-from betabucket_server.analysis.wording import percent
+from betabucket_server.analysis.wording import counted, percent
 
 
 class Fact(NamedTuple):
@@ -86,5 +85,5 @@ def as_data(analysis: Analysis) -> dict[str, Any]:
 
 
 def cell_data(cell: Cell) -> dict[str, Any]:
-    """JSON has no NaN, the one value that differs from itself."""
+    """NaN, which is the one value that differs from itself, becomes null: JSON has no NaN."""
     return {name: value if value == value else None for name, value in cell._asdict().items()}

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from betabucket import Analysis, BucketStatus
 from betabucket.analysis import BucketFigures, Lift
-from betabucket_cli.console import printable
+from betabucket_cli.console import plain_table, printable
 from betabucket_cli.report import facts
 from betabucket_server.analysis.wording import percent
 
@@ -22,7 +22,7 @@ def overview(analyses: Sequence[Analysis]) -> RenderableType:
     """A line for each bandit."""
     if not analyses:
         return Text("This server has no bandits yet. Create one with `betabucket apply`.")
-    table = _table("Bandit", ">Arms", ">Trials", ">Rate", ">Settled", ">Lift", "Warnings")
+    table = plain_table("Bandit", ">Arms", ">Trials", ">Rate", ">Settled", ">Lift", "Warnings")
     for analysis in analyses:
         summary, lift = analysis.summary, analysis.summary.lift
         warnings = "\n".join(finding.title for finding in analysis.findings if finding.warning)
@@ -63,7 +63,7 @@ def _bandit_parts(analysis: Analysis) -> Iterator[RenderableType]:
 
 def _buckets(analysis: Analysis) -> Table:
     noun, lifted = facts.bucket_noun(analysis), analysis.summary.lift is not None
-    table = _table(noun.title(), ">Trials", ">Rate", "Status", "Leader", ">P(best)")
+    table = plain_table(noun.title(), ">Trials", ">Rate", "Status", "Leader", ">P(best)")
     if lifted:
         table.add_column("Lift", justify="right")
     for each in analysis.buckets:
@@ -115,7 +115,7 @@ def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
 
 
 def _arms(analysis: Analysis) -> Table:
-    table = _table(
+    table = plain_table(
         "Arm", ">Trials", ">Pending", ">Estimate", ">95% interval", ">P(best)", ">Exp. loss"
     )
     for cell in analysis.cells[:ARMS_SHOWN]:
@@ -132,17 +132,6 @@ def _arms(analysis: Analysis) -> Table:
         )
     if len(analysis.cells) > ARMS_SHOWN:
         table.caption = f"The likeliest {ARMS_SHOWN} arms. --json has the rest."
-    return table
-
-
-def _table(*headers: str) -> Table:
-    """A header that begins with > is that of a column of numbers."""
-    table = Table(box=None, pad_edge=False, caption_justify="left", caption_style="dim")
-    for header in headers:
-        if header.startswith(">"):
-            table.add_column(header[1:], justify="right", no_wrap=True)
-        else:
-            table.add_column(header, overflow="fold")
     return table
 
 

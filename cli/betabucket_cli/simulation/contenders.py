@@ -76,10 +76,10 @@ class Contender:
         return self.label or self.policy.value
 
     def play(
-        self, world: World, runs: int, seed: int, progress: Callable[[int], None] = lambda _: None
+        self, world: World, runs: int, seed: int, progress: Callable[[float], None] = lambda _: None
     ) -> Outcome:
-        side_by_side = Runs(world, runs, seed)
-        return play(self._policy(world, runs, seed), side_by_side, progress)
+        all_runs = Runs(world, runs, seed)  # first, since it refuses a size that would not fit
+        return play(self._policy(world, runs, seed), all_runs, progress)
 
     def _policy(self, world: World, runs: int, seed: int) -> Policy:
         random = np.random.default_rng([seed, 1])  # apart from the world's own stream

@@ -47,8 +47,8 @@ def margin(samples: Floats) -> float | None:
     return float(stdtrit(runs - 1, 0.975) * samples.std(ddof=1) / runs**0.5) if runs > 1 else None
 
 
-def play(policy: Policy, runs: Runs, progress: Callable[[int], None] = lambda _: None) -> Outcome:
-    """`progress` is told, now and then, how many more decisions each run has made."""
+def play(policy: Policy, runs: Runs, progress: Callable[[float], None] = lambda _: None) -> Outcome:
+    """`progress` is told, now and then, the share of the decisions that have been made."""
     world = runs.world
     waiting: deque[tuple[int, Report, Floats]] = deque()
     regret, reward = np.zeros((2, runs.count))
@@ -71,7 +71,7 @@ def play(policy: Policy, runs: Runs, progress: Callable[[int], None] = lambda _:
         if runs.made * CURVE_POINTS >= len(decisions) * world.decisions or (
             runs.made == world.decisions
         ):
-            progress(runs.made - decisions[-1])
+            progress(runs.made / world.decisions)
             decisions.append(runs.made)
             curves.append(regret.copy())
     return Outcome(np.array(decisions), np.array(curves), reward)

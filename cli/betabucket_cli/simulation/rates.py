@@ -70,7 +70,7 @@ class LogitRates:
 
 def _evenly(share: float, random: np.random.Generator) -> Iterator[bool]:
     """Yield True for a share of the time, at even steps from a random start."""
-    owed = random.random()
+    carried = random.random()
     while True:
-        due, owed = divmod(owed + share, 1)
+        due, carried = divmod(carried + share, 1)
         yield bool(due)

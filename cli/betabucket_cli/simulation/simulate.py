@@ -7,13 +7,14 @@ from typing import Any
 
 import msgspec
 
-from betabucket_cli.console import CommandError
+from betabucket_cli.console import CommandError, progress_bar
+from betabucket_cli.files import check_html_path
 from betabucket_cli.simulation.contenders import Contender, Setup, usual_policies
 from betabucket_cli.simulation.declared import parse_prior, read_setup
 from betabucket_cli.simulation.labelled import read_labelled
-from betabucket_cli.simulation.options import BanditOptions, StudyOptions, WorldOptions
+from betabucket_cli.simulation.options import SimulateOptions
+from betabucket_cli.simulation.play import Outcome
 from betabucket_cli.simulation.plot import write_plot
-from betabucket_cli.simulation.study import play_all
 from betabucket_cli.simulation.summary import print_summary, summarise
 from betabucket_cli.simulation.sweeps import Sweep
 from betabucket_cli.simulation.world import World
@@ -23,49 +24,56 @@ from betabucket_server.model.buckets import Hashed
 from betabucket_server.model.errors import Refusal
 
 
-def simulate(where: WorldOptions, bandit: BanditOptions, study: StudyOptions) -> None:
-    if study.plot is not None:
-        _check_plot(study.plot)
-    sweep = None if study.sweep is None else Sweep.parse(study.sweep)
+def simulate(options: SimulateOptions) -> None:
+    if options.plot is not None:
+        check_html_path(options.plot)
+    sweep = None if options.sweep is None else Sweep.parse(options.sweep)
     try:
-        setup = _declared_setup(bandit)
-        world = _world(where, setup)
-        if bandit.buckets is not None:
-            setup = setup.hashed_into(bandit.buckets, world)
+        setup = _declared_setup(options)
+        world = _world(options, setup)
+        if options.buckets is not None:
+            setup = setup.hashed_into(options.buckets, world)
         contenders = [] if sweep is None else sweep.contenders(setup, world)
-        policies = study.policies or ([] if sweep else usual_policies(setup, world))
+        policies = options.policy or ([] if sweep else usual_policies(setup, world))
         contenders += [Contender(policy, setup) for policy in dict.fromkeys(policies)]
-        outcomes = play_all(contenders, world, study.runs, study.seed)
+        outcomes = _play_all(contenders, world, options)
     except Refusal as refusal:
         raise CommandError(str(refusal)) from None
 
-    summary = summarise(outcomes, world, study.runs, study.seed, sweep)
-    if study.json:
+    summary = summarise(outcomes, world, options.runs, options.seed, sweep)
+    if options.json:
         print(msgspec.json.format(msgspec.json.encode(summary)).decode())
     else:
         print_summary(summary)
-    if study.plot is not None:
-        write_plot(outcomes, summary.title, study.plot)
+    if options.plot is not None:
+        write_plot(outcomes, summary.title, options.plot)
 
 
-def _check_plot(path: Path) -> None:
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise CommandError(f"--plot writes a web page; name it {path.stem}.html")
-    if not path.parent.is_dir():
-        raise CommandError(f"--plot: there is no folder {path.parent}; create it first")
+def _play_all(
+    contenders: list[Contender], world: World, options: SimulateOptions
+) -> dict[str, Outcome]:
+    outcomes: dict[str, Outcome] = {}
+
+    def show(done: float) -> None:
+        show_bar(contender.name, (len(outcomes) + done) / len(contenders))
+
+    with progress_bar() as show_bar:
+        for contender in contenders:
+            outcomes[contender.name] = contender.play(world, options.runs, options.seed, show)
+    return outcomes
 
 
-def _declared_setup(options: BanditOptions) -> Setup:
-    if options.name is not None and options.file is None:
+def _declared_setup(options: SimulateOptions) -> Setup:
+    if options.name is not None and options.bandit is None:
         raise CommandError("--name chooses a bandit from the file given with --bandit")
-    setup = Setup() if options.file is None else read_setup(options.file, options.name)
+    setup = Setup() if options.bandit is None else read_setup(options.bandit, options.name)
     return setup if options.prior is None else setup.with_settings(prior=parse_prior(options.prior))
 
 
-def _world(options: WorldOptions, setup: Setup) -> World:
+def _world(options: SimulateOptions, setup: Setup) -> World:
     if options.table is None and (options.label or options.features):
         raise CommandError("--label and --features name the columns of a --table")
-    match options.file, options.rates, options.table:
+    match options.world, options.rates, options.table:
         case Path() as file, None, None:
             world = read_world(file)
         case None, str(rates), None:
@@ -78,7 +86,8 @@ def _world(options: WorldOptions, setup: Setup) -> World:
             world = read_labelled(table, options.label, named or hashed)
         case _:
             raise CommandError("give one world: a TOML file, --rates 0.02,0.05, or a --table")
-    given: dict[str, Any] = {key: value for key, value in options.pace.items() if value is not None}
+    pace = {"decisions": options.decisions, "batch": options.batch, "delay": options.delay}
+    given: dict[str, Any] = {key: value for key, value in pace.items() if value is not None}
     return replace(world, **given)
 
 

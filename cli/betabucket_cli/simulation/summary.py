@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 
 from msgspec import Struct
-from rich.table import Column, Table
 
-from betabucket_cli.console import out, printable
+from betabucket_cli.console import out, plain_table, printable
 from betabucket_cli.simulation.play import Outcome, margin
 from betabucket_cli.simulation.sweeps import Sweep
 from betabucket_cli.simulation.world import World
-from betabucket_cli.wording import counted
+from betabucket_server.analysis.wording import counted
 
 
 class Result(Struct):
@@ -67,8 +66,7 @@ def _result(name: str, outcome: Outcome, world: World) -> Result:
 
 
 def print_summary(summary: Summary) -> None:
-    figures = [Column(name, justify="right") for name in ("regret", "95% interval", "reward rate")]
-    table = Table("policy", *figures, box=None, pad_edge=False)
+    table = plain_table("policy", ">regret", ">95% interval", ">reward rate")
     for result in summary.results:
         interval = "{:,.1f} to {:,.1f}".format(*result.interval) if result.interval else ""
         name = printable(result.policy)

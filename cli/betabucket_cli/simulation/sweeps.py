@@ -70,7 +70,7 @@ class Sweep:
     def verdict(self, outcomes: Mapping[str, Outcome]) -> tuple[str, list[str]]:
         """Return the value with the least regret, and those that the runs cannot tell from it.
 
-        All met the same luck, so runs are compared in pairs.
+        Every value was played with the same random numbers, so the test is a paired one.
         """
         regrets = {value: outcomes[self.label(value)].regrets for value in self.values}
         best = min(regrets, key=lambda value: regrets[value].mean())

@@ -64,8 +64,8 @@ class Runs:
     """Runs of a world, side by side: every array has a row for each run.
 
     The seed alone settles who comes, which arms there are and who is inclined to click, so
-    policies that are given one seed meet the same luck. Runs share the times and places of
-    turnover, and nothing else.
+    policies that are given one seed are compared on common random numbers. Runs share the times
+    and places of turnover, and nothing else.
     """
 
     def __init__(self, world: World, count: int, seed: int) -> None:

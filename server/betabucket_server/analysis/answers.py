@@ -45,7 +45,7 @@ def _no_data(standing: Standing) -> Parts:
 def _winners(standing: Standing) -> Parts:
     summary, noun, likely, pool = standing.summary, standing.noun, standing.likely, standing.pool
     basis = (
-        f"This rests on {counted(summary.trials, 'trial')}, "
+        f"This rests on {counted(round(summary.trials), 'trial')}, "
         f"at a reward rate of {percent(summary.successes / summary.trials)}."
     )
     if len(pool) < 2:

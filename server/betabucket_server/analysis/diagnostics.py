@@ -48,10 +48,11 @@ def _only_clicks(seen: Symptoms) -> Iterator[Finding]:
         return
     latest = min(int(np.searchsorted(trials, 25 * _ENOUGH)), len(trials) - 1)
     if successes[latest] >= 0.995 * trials[latest]:
+        outcomes = counted(round(trials[latest]), "outcome")
         yield Finding(
             "only_clicks",
             "Only successes are being reported",
-            f"{successes[latest]:,.0f} of the last {counted(trials[latest], 'outcome')} were "
+            f"{successes[latest]:,.0f} of the last {outcomes} were "
             "rewards. A miss that is not reported counts as nothing, so every arm looks perfect.",
             'Set attribution_window with silence="failure", or send update(id, 0) on display.'
             if seen.timeline.starts
@@ -110,7 +111,7 @@ def _no_rewards(seen: Symptoms) -> Iterator[Finding]:
             )
         return
     if trials >= _DROUGHT:
-        detail = f"There have been {counted(trials, 'trial')} without a reward."
+        detail = f"There have been {counted(round(trials), 'trial')} without a reward."
     elif not trials and waited > _HOUR + window:
         detail = f"The first was made {duration(waited)} ago, and none has had an update."
     else:

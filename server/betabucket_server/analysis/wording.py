@@ -7,8 +7,8 @@ def percent(share: float, sign: str = "") -> str:
     return f"{value:{sign}.2g}%" if 0 < abs(value) < 0.1 else f"{value:{sign},.{digits}f}%"
 
 
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+def counted(number: float, noun: str, plural: str = "") -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,.15g} {plural or noun + 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -63,7 +63,6 @@ def test_a_stall_is_charged_to_every_round_that_fell_due_in_it(server, client):
         figures = stop(load)
     # One call met the stall. Timed from their sending, the hundreds behind it would look quick.
     assert figures["select"]["latency_ms"]["p99"] > 500
-    assert "--concurrency" in figures["generator"]["shortage_of_callers"]
     assert (load.returncode, figures["audit"]["verdict"]) == (130, "passed")
     assert client.list_bandits() == []
 

@@ -6,32 +6,20 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from betabucket_cli.connection import Connection
+from betabucket_cli.load.acknowledgements import Acknowledgements, Updates
 from betabucket_cli.load.audit import audit
-from betabucket_cli.load.bookkeeper import Bookkeeper, Updates
 from betabucket_cli.load.latencies import Latencies
-from betabucket_cli.load.limits import generator_limits
-from betabucket_cli.load.measures import Measures, Tally
+from betabucket_cli.load.measures import Tally
 from betabucket_cli.load.plan import Plan
 from betabucket_cli.load.schedule import OpenLoop
 from betabucket_cli.load.traffic import Traffic
 from betabucket_cli.load.wire import Wire
 
-PLAN = Plan(
-    bandit="load",
-    duration=10,
-    rate=1000,
-    batch_size=60_000,
-    concurrency=1,
-    processes=2,
-    arms=2,
-    buckets=3,
-    skew=1,
-    click_rate=0.25,
-    patience=0,
-)
+PLAN = Plan(duration=10, rate=1000, batch_size=60_000, processes=2, buckets=3, click_rate=0.25)
 
 
 @pytest.fixture
@@ -51,22 +39,22 @@ def ten_updates(wire):
 
 
 def test_updates_with_no_answer_count_once_whether_or_not_they_were_stored(server, client, wire):
-    updates, bookkeeper = ten_updates(wire), Bookkeeper(wire)
+    updates, acknowledgements = ten_updates(wire), Acknowledgements(wire)
     wire.update(updates.ids[:4], updates.rewards[:4])
     server.stop()
-    bookkeeper.unanswered(updates)
+    acknowledgements.unanswered(updates)
     server.start()
-    tally = bookkeeper.close(patience=60)
+    tally = acknowledgements.close(patience=60)
     result = audit(client, "load", tally)
     assert (result.verdict, result.counted, tally.resent) == ("passed", (10, 5), 10)
 
 
 def test_updates_that_never_get_an_answer_are_not_guessed(server, client, wire):
-    updates, bookkeeper = ten_updates(wire), Bookkeeper(wire)
+    updates, acknowledgements = ten_updates(wire), Acknowledgements(wire)
     wire.update(updates.ids[:4], updates.rewards[:4])
     server.stop()
-    bookkeeper.unanswered(updates)
-    tally = bookkeeper.close(patience=0)
+    acknowledgements.unanswered(updates)
+    tally = acknowledgements.close(patience=0)
     server.start()
     assert (tally.unresolved, tally.trials.total()) == (10, 0)
     assert audit(client, "load", tally).verdict == "inconclusive"
@@ -115,20 +103,13 @@ def test_percentiles_survive_the_journey_between_processes():
     assert total.milliseconds() == pytest.approx(expected, rel=0.002)
 
 
-@pytest.mark.parametrize(
-    ("cpu_seconds", "hiccup", "latency", "advice"),
-    [
-        (3, 0.0002, 0.0005, None),
-        (9, 0.0002, 0.0005, "--processes"),
-        (3, 0.02, 0.03, "idle"),
-        (3, 0.02, 1.0, None),
-    ],
-)
-def test_it_says_when_the_generator_was_the_limit(cpu_seconds, hiccup, latency, advice):
-    measures = Measures(seconds=10, cpu_seconds=cpu_seconds)
-    measures.hiccups.record(hiccup)
-    measures.selects.latencies.record(latency)
-    assert [advice in limit for limit in generator_limits(measures)] == [True] * bool(advice)
+def test_percentiles_keep_three_digits_from_a_microsecond_to_a_day():
+    microseconds = np.geomspace(1, 86_400e6, 50_000).round()
+    latencies = Latencies()
+    for each in microseconds.tolist():
+        latencies.record(each / 1e6, count=3)
+    exact = np.quantile(microseconds / 1000, [0.5, 0.99, 0.999, 1], method="inverted_cdf")
+    assert list(latencies.milliseconds().values()) == pytest.approx(exact, rel=0.001)
 
 
 @pytest.mark.parametrize(("skew", "shares"), [(0, [1 / 3] * 3), (1, [6 / 11, 3 / 11, 2 / 11])])

@@ -58,7 +58,7 @@ def view(browser):
     assert troubles == []
 
 
-def test_the_page_answers_first_and_lets_the_reader_choose_a_segment(server, client, report, view):
+def test_the_report_answers_first_and_a_segment_can_be_chosen(server, client, report, view):
     bandit = client.create_bandit("feed", ["news", "sport"], exploration_ratio=0.5)
     segments = [f"s{n}" for n in range(30) for _ in "ab"]
     successes = [300, 100] * 29 + [100, 300]
@@ -113,12 +113,12 @@ def test_an_arm_that_has_left_is_mentioned_and_keeps_its_column(client, report, 
     assert "arm0" in page.locator("#heat-map .xtick").all_text_contents()
 
 
-def test_an_empty_bandit_has_a_page(client, report, view):
+def test_an_empty_bandit_has_a_report(client, report, view):
     client.create_bandit("new", ["a"])
     assert view(report("new")).inner_text("h1") == "There are no outcomes yet"
 
 
-def test_segments_with_no_arms_have_a_page(client, report, view):
+def test_segments_with_no_arms_have_a_report(client, report, view):
     client.create_bandit("new", buckets=Segments(["x", "y"]))
     page = view(report("new"))
     assert page.inner_text("#verdict") == "There are no arms to compare here."
@@ -130,9 +130,9 @@ def test_a_lone_arm_is_not_said_to_lead(client, report, view):
     assert view(report("lone")).inner_text("#verdict") == "“a” has no rival here."
 
 
-def test_a_file_that_is_no_page_is_left_alone(run, tmp_path):
+def test_a_file_that_is_not_html_is_left_alone(run, tmp_path):
     (tmp_path / "data.csv").write_text("precious")
-    with pytest.raises(CommandError, match=r"end it with \.html"):
+    with pytest.raises(CommandError, match=r"name it data\.html"):
         run("report", "feed", "--output", tmp_path / "data.csv")
     assert (tmp_path / "data.csv").read_text() == "precious"
 

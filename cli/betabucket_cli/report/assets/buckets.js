@@ -1,6 +1,6 @@
 // The heat map, the table of buckets, and the bucket that is chosen.
 
-const PAGE = 12, HEAT_ARMS = 24, LABELLED_ARMS = 16, LISTED_ARMS = 12, CURVES = 6;
+const ROWS = 12, HEAT_ARMS = 24, LABELLED_ARMS = 16, LISTED_ARMS = 12, CURVES = 6;
 const view = { matches: [], first: 0, chosen: null };
 
 data.buckets.reduce((start, bucket, place) => {
@@ -20,7 +20,7 @@ const isStarved = (bucket) => bucket.status === "starved";
 const hasWinner = (bucket) => bucket.status === "settled";
 const isWinner = (bucket, cell) => hasWinner(bucket) && cell.arm === bucket.leader;
 const observed = (each) => (each.trials ? each.successes / each.trials : null);
-const pageOfBuckets = () => view.matches.slice(view.first, view.first + PAGE);
+const shownBuckets = () => view.matches.slice(view.first, view.first + ROWS);
 
 // The arms with the best claim on these rows: winners, then likely arms, then busy ones.
 // An arm that has left the pool has no chance, so its share of the trials stands in.
@@ -43,7 +43,7 @@ const SHADES = {
 };
 
 function drawHeatMap() {
-  const buckets = pageOfBuckets(), rows = buckets.map(cellsOf), arms = heatArms(buckets, rows);
+  const buckets = shownBuckets(), rows = buckets.map(cellsOf), arms = heatArms(buckets, rows);
   const mode = byId("colour").value;
   const grid = (figure) => rows.map((cells, row) => arms.map((arm) => {
     const cell = cells.find((each) => each.arm === arm);
@@ -114,7 +114,7 @@ function drawBucketTable() {
     ["Expected loss", unlessStarved((bucket) => points(bucket.expected_loss))],
     data.summary.lift?.lift != null && ["Lift (95%)", lift],
   ].filter(Boolean);
-  const buckets = pageOfBuckets();
+  const buckets = shownBuckets();
   fillTable("bucket-table", columns, buckets).forEach((line, row) => {
     line.classList.toggle("chosen", buckets[row] === view.chosen);
     line.tabIndex = 0;
@@ -204,7 +204,7 @@ function visit(bucket) {
 }
 
 function turnTo(first) {
-  const count = view.matches.length, last = Math.min(first + PAGE, count);
+  const count = view.matches.length, last = Math.min(first + ROWS, count);
   view.first = first;
   byId("range").textContent = count ? `${whole(first + 1)}–${whole(last)} of ${whole(count)}` : "None match";
   byId("previous").disabled = first === 0;
@@ -222,7 +222,7 @@ function search() {
     .filter((bucket) => !kind || (kind === "differs" ? bucket.differs : bucket.status === kind))
     .filter((bucket) => texts(bucket).some((text) => String(text).toLowerCase().includes(wanted)))
     .sort((a, b) => exact(b) - exact(a));
-  view.chosen = (!wanted && view.matches.slice(0, PAGE).find(hasWinner)) || (view.matches[0] ?? view.chosen);
+  view.chosen = (!wanted && view.matches.slice(0, ROWS).find(hasWinner)) || (view.matches[0] ?? view.chosen);
   turnTo(0);
   drawDetail();
 }
@@ -230,8 +230,8 @@ function search() {
 if (data.buckets.length) {
   byId("search").oninput = byId("filter").onchange = search;
   byId("colour").onchange = drawHeatMap;
-  byId("previous").onclick = () => turnTo(view.first - PAGE);
-  byId("next").onclick = () => turnTo(view.first + PAGE);
+  byId("previous").onclick = () => turnTo(view.first - ROWS);
+  byId("next").onclick = () => turnTo(view.first + ROWS);
   search();
-  byId("heat-map").on("plotly_click", (event) => visit(pageOfBuckets()[event.points[0].y]));
+  byId("heat-map").on("plotly_click", (event) => visit(shownBuckets()[event.points[0].y]));
 }

@@ -1,4 +1,4 @@
-// The data, and the ways in which it is written. A name only ever enters the page as text.
+// The data, and the ways in which it is written. A name only ever enters the document as text.
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);

@@ -1,10 +1,14 @@
-"""The worker processes, as their parent sees them."""
+"""The worker processes, and both ends of the pipe to each.
+
+A worker says that it is ready, is told when to start, and sends its progress and then its measures.
+Any further message to it means stop.
+"""
 
 import multiprocessing
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from multiprocessing.connection import Connection as Pipe
 from multiprocessing.connection import wait
 from typing import Any
@@ -12,12 +16,14 @@ from typing import Any
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError, err
 from betabucket_cli.interrupts import SIGNALS
+from betabucket_cli.load.callers import Callers
 from betabucket_cli.load.measures import Measures, Progress
 from betabucket_cli.load.plan import Plan
-from betabucket_cli.load.worker import work
+from betabucket_cli.load.schedule import ClosedLoop, OpenLoop
+from betabucket_cli.load.wire import CallFailed, Wire
 
-_SECONDS_BETWEEN_LOOKS = 0.1
-_SECONDS_TO_GET_SET = 0.2  # for the workers to start their threads
+_POLL_SECONDS = 0.1
+_START_DELAY = 0.2  # seconds for the workers to start their threads
 
 
 def generate(
@@ -31,7 +37,7 @@ def generate(
         pipes = [stack.enter_context(_worker(connection, plan, n)) for n in range(plan.processes)]
         for pipe in pipes:
             _receive(pipe)  # so that no process's start-up is timed
-        start = time.monotonic() + _SECONDS_TO_GET_SET
+        start = time.monotonic() + _START_DELAY
         _tell(pipes, start)
 
         total, working, told_to_stop = Measures(), list(pipes), False
@@ -41,7 +47,7 @@ def generate(
                 err.print("Stopping. Ctrl-C again skips the audit.")
                 _tell(working, "stop")
                 told_to_stop = True
-            wait(working, _SECONDS_BETWEEN_LOOKS)
+            wait(working, _POLL_SECONDS)
             for pipe in [pipe for pipe in working if pipe.poll()]:
                 message = _receive(pipe)
                 if isinstance(message, Measures):
@@ -49,10 +55,8 @@ def generate(
                     working.remove(pipe)
                 else:
                     latest[pipe] = message
-            show(
-                max(0, time.monotonic() - start),
-                Progress._make(map(sum, zip(*latest.values(), strict=True))),
-            )
+            so_far = Progress._make(map(sum, zip(*latest.values(), strict=True)))
+            show(max(0, time.monotonic() - start), so_far)
         return total
 
 
@@ -60,7 +64,7 @@ def generate(
 def _worker(connection: Connection, plan: Plan, number: int) -> Iterator[Pipe]:
     spawning = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
     ours, theirs = spawning.Pipe()
-    process = spawning.Process(target=work, args=(theirs, connection, plan, number))
+    process = spawning.Process(target=_work, args=(theirs, connection, plan, number))
     with theirs, _signals_ignored():
         process.start()
     try:
@@ -69,6 +73,25 @@ def _worker(connection: Connection, plan: Plan, number: int) -> Iterator[Pipe]:
         process.kill()
         process.join()
         ours.close()
+
+
+def _work(pipe: Pipe, connection: Connection, plan: Plan, number: int) -> None:
+    def carry_on(progress: Progress) -> bool:
+        pipe.send(progress)
+        return not pipe.poll()
+
+    # If the pipe breaks, the parent has gone, and there is nobody to tell.
+    with closing(Wire(connection, plan.bandit)) as wire, suppress(EOFError, ConnectionError):
+        try:
+            wire.connect(plan.batch_size)
+        except CallFailed as failure:
+            pipe.send(CommandError(f"a trial select failed with {failure.code}: {failure}"))
+            return
+        callers = Callers(plan, wire)
+        pipe.send("ready")
+        start = pipe.recv()
+        schedule = ClosedLoop(plan, start) if plan.rate is None else OpenLoop(plan, start, number)
+        pipe.send(callers.run(schedule, carry_on))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from betabucket_cli.load.wire import CallFailed, Wire
 # Every decision is reported with one reward, so DUPLICATE means that an earlier attempt counted.
 COUNTED = frozenset({UpdateStatus.APPLIED, UpdateStatus.DUPLICATE})
 
-_MOST_IN_DOUBT = 1_000_000
+_MOST_UNANSWERED = 1_000_000
 _ROWS_RESENT_TOGETHER = 1000
 _SECONDS_BETWEEN_TRIES = 0.1
 
@@ -24,22 +24,22 @@ class Updates(NamedTuple):
     rewards: list[float]
 
 
-class Bookkeeper:
+class Acknowledgements:
     """An update that had no answer is sent again, from a thread of its own, until it has one."""
 
     def __init__(self, wire: Wire) -> None:
         self._wire = wire
         self._tally = Tally()
         self._lock = threading.Lock()
-        self._doubts: deque[tuple[Cell, str, float]] = deque()
+        self._unanswered: deque[tuple[Cell, str, float]] = deque()
         self._give_up_at: float | None = None
-        self._resender = threading.Thread(target=self._resolve_doubts, daemon=True)
+        self._resender = threading.Thread(target=self._resend_until_closed, daemon=True)
         self._resender.start()
 
     @property
     def full(self) -> bool:
-        """Whether new updates should go unsent, lest a server that takes none use up our memory."""
-        return len(self._doubts) > _MOST_IN_DOUBT
+        """Whether to send no new updates, so that a server that answers none cannot fill memory."""
+        return len(self._unanswered) > _MOST_UNANSWERED
 
     def answered(self, updates: Updates, statuses: list[UpdateStatus]) -> None:
         counted = list(map(COUNTED.__contains__, statuses))
@@ -50,30 +50,30 @@ class Bookkeeper:
             self._tally.successes.update(compress(cells, clicked))
 
     def unanswered(self, updates: Updates) -> None:
-        self._doubts.extend(zip(*updates, strict=True))
+        self._unanswered.extend(zip(*updates, strict=True))
 
     def close(self, patience: float) -> Tally:
-        """Wait up to `patience` seconds for the doubts to be resolved."""
+        """Wait up to `patience` seconds for every update to be answered."""
         self._give_up_at = time.monotonic() + patience
         self._resender.join()
-        self._tally.unresolved = len(self._doubts)
+        self._tally.unresolved = len(self._unanswered)
         return self._tally
 
-    def _resolve_doubts(self) -> None:
-        while self._give_up_at is None or self._doubts:
-            if self._doubts and self._resend_some():
+    def _resend_until_closed(self) -> None:
+        while self._give_up_at is None or self._unanswered:
+            if self._unanswered and self._resend_some():
                 continue
             if self._give_up_at is not None and time.monotonic() > self._give_up_at:
                 return
             time.sleep(_SECONDS_BETWEEN_TRIES)
 
     def _resend_some(self) -> bool:
-        count = min(len(self._doubts), _ROWS_RESENT_TOGETHER)
-        rows = [self._doubts.popleft() for _ in range(count)]
+        count = min(len(self._unanswered), _ROWS_RESENT_TOGETHER)
+        rows = [self._unanswered.popleft() for _ in range(count)]
         updates = Updates._make(map(list, zip(*rows, strict=True)))
         try:
             self.answered(updates, self._wire.update(updates.ids, updates.rewards))
-        except CallFailed:  # even a refusal says nothing of the first attempt
+        except CallFailed:  # even if this attempt was refused, the first may have counted
             self.unanswered(updates)
             return False
         self._tally.resent += count

@@ -1,9 +1,10 @@
-"""A row's context and arm, checked as the server will check them, but while the line is known."""
+"""A row's context and arm, checked as the server would, so that an error can name the line."""
 
 import re
 from collections.abc import Callable
 
 from betabucket import Buckets, Hashed, Segments
+from betabucket._wire import scalars
 from betabucket.buckets import DEFAULT_SEGMENT
 from betabucket_cli.exporting.columns import hashing_of
 from betabucket_cli.importing.layout import Layout
@@ -13,10 +14,10 @@ from betabucket_cli.wording import quoted, suggestion
 from betabucket_server.model import limits
 
 # How pandas and spreadsheets write what a client sends as 30 and as true.
-_RESPELLED = re.compile(r"(0|-?[1-9][0-9]*)\.0+|(True|TRUE|False|FALSE)")
+_RESPELLED = re.compile(r"(0|-?[1-9][0-9]{0,400})\.0+|(True|TRUE|False|FALSE)")
 
 
-class CellReader:
+class NameReader:
     """Turns the values of a layout's context and arm into the names that they stand for."""
 
     def __init__(self, table: Table, layout: Layout, buckets: Buckets) -> None:
@@ -60,7 +61,7 @@ class CellReader:
         text, reading = self._table.name(value), self._layout.features_as
         if self._table.has_types or reading == "text" or not (found := _RESPELLED.fullmatch(text)):
             return text
-        typed = found[1] or found[2].lower()
+        typed = scalars.text(int(found[1]) if found[1] else found[2] in ("True", "TRUE"), "value")
         if reading is None:
             raise self._table.error(
                 f"{quoted(text)} and {quoted(typed)} hash apart; give --features-as typed if "

@@ -1,0 +1,45 @@
+"""The options of `betabucket import`."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+from betabucket_cli.console import CommandError
+
+
+def _column(text: str) -> Any:
+    return typer.Option(help=text, metavar="COLUMN", rich_help_panel="Columns")
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    arm: Annotated[str, _column("The arm's name.")] = "arm"
+    reward: Annotated[str | None, _column("From 0 to 1, where each row is one trial.")] = None
+    trials: Annotated[str | None, _column("A count, where each row is many trials.")] = None
+    successes: Annotated[str | None, _column("The sum of those trials' rewards.")] = None
+    segment: Annotated[str | None, _column("The segment, or a hash bucket's number.")] = None
+    add_arms: Annotated[bool, typer.Option("--add-arms", help="Add arms that are new.")] = False
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and add nothing.")] = False
+    label: Annotated[
+        str, typer.Option(help="Count this apart from a like import under another label.")
+    ] = ""
+    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None
+    features_as: Annotated[
+        str | None, typer.Option(help="Hash a CSV's 30.0 and True as text, or as typed values.")
+    ] = None
+    encoding: Annotated[str, typer.Option(help="Such as cp1252 or utf-16.")] = "utf-8"
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise CommandError("--decimal is either . or ,")
+        given = [name is not None for name in (self.reward, self.trials, self.successes)]
+        if given not in ([True, False, False], [False, True, True], [False, False, False]):
+            raise CommandError("give either --reward, or both --trials and --successes")
+        if self.features_as not in (None, "text", "typed"):
+            raise CommandError("--features-as is either text or typed")
+
+    @property
+    def named_columns(self) -> list[str]:
+        named = (self.arm, self.reward, self.trials, self.successes, self.segment)
+        return [name for name in named if name is not None]
