@@ -32,6 +32,7 @@ def measure() -> Iterator[Figure]:
                 "restart after kill -9, to first answer", once(answer_again), "s", at_most=5
             )
         store = open_store(folder)
-        size = Registry(store).get(bandit.name).bandit.outcomes.ledger.nbytes
+        with Registry(store).get(bandit.name).state as (state, _):
+            size = state.outcomes.ledger.nbytes
         store.close()
     yield Figure("ledger", size / (ROUNDS * len(ROWS)), "bytes a decision", at_most=2)

@@ -15,9 +15,9 @@ from betabucket_server.model.buckets import Segments
 from betabucket_server.model.choosing.picking import Lists, Rows
 from betabucket_server.model.choosing.selector import NO_LISTS, Request, Selector
 from betabucket_server.model.format import events
+from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
-from betabucket_server.model.state.bandit import Definition
 
 # By arms: in process over NumPy, gRPC over NumPy, and gRPC over the faster library.
 TARGETS = {10: (5, None, 2), 100: (8, 3, 10), 1000: (8, 6, 20)}

@@ -15,6 +15,11 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.instance }} cannot write. It selects, and learns nothing."
+      - alert: BetabucketUnreadableBandit
+        expr: betabucket_unreadable_bandits > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} has stopped serving a bandit. Its log says which, and why."
       - alert: BetabucketReplicaBehind
         expr: betabucket_journal_lag_seconds > 10 and betabucket_ready == 1
         for: 2m

@@ -8,6 +8,7 @@ import pytest
 from betabucket import Client, UnavailableError
 from betabucket_server.journal.valkey.store import ValkeyStore
 from betabucket_server.rpc.server import Server
+from tests.servers import state_of
 from tests.valkey_servers import ValkeyServer, require_valkey, wait_until
 
 
@@ -31,6 +32,9 @@ class Replica:
 
     def live(self, name="feed"):
         return self.server.registry.get(name)
+
+    def state(self, name="feed"):
+        return state_of(self.live(name))
 
     def stop(self):
         self.client.close()

@@ -14,6 +14,12 @@ class Clock:
         return self.time
 
 
+def state_of(live):
+    """For a look at what no call shows."""
+    with live.state as (bandit, _):
+        return bandit
+
+
 class LocalServer:
     """Seeded, and restartable on the same store and port."""
 
@@ -47,6 +53,9 @@ class LocalServer:
 
     def live(self, name):
         return self.running.registry.get(name)
+
+    def state(self, name):
+        return state_of(self.live(name))
 
     def __enter__(self):
         return self

@@ -92,7 +92,7 @@ def _states(location):
         registry.load_all()
         for name in BANDITS:
             with _refusal_allowed():
-                states[name] = codec.encode(registry.get(name).copy_state())
+                states[name] = codec.encode(registry.get(name).copy_state(), 1)
     return states
 
 

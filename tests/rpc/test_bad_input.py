@@ -225,7 +225,7 @@ def shared(tmp_path_factory):
 def refusal(server, method, request, code):
     def stored():
         registry = server.running.registry
-        return {name: registry.get(name).bandit.now.sequence for name in registry.names()}
+        return {name: server.state(name).now.sequence for name in registry.names()}
 
     before = stored()
     if method == "CreateBandit" and "bandit" not in request:

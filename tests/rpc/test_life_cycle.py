@@ -83,7 +83,7 @@ def test_a_drain_finishes_calls_under_way_and_does_not_wait_for_watchers(server,
     with channel_to(server.address) as channel, ThreadPoolExecutor(1) as stopper:
         statuses = watch(channel)
         assert next(statuses) == "SERVING"
-        with server.live("feed").lock:
+        with server.live("feed").state:
             call = BanditServiceStub(channel).Update.future(update, timeout=PATIENCE)
             wait_until(lambda: server.running.lanes["update"].calls)
             stopped = stopper.submit(server.running.stop, grace=2 * PATIENCE)

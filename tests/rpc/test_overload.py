@@ -41,7 +41,7 @@ def send(count, method, request, lane):
 
 def test_calls_past_the_limit_are_shed_while_health_answers(server, channel):
     stub, lane = BanditServiceStub(channel), server.running.lanes["select"]
-    with server.live("feed").lock:
+    with server.live("feed").state:
         admitted = send(CAPACITY, stub.Select, SELECT, lane)
         shed = [stub.Select.future(SELECT, timeout=PATIENCE) for _ in range(300)]
         assert {call.code() for call in shed} == {StatusCode.RESOURCE_EXHAUSTED}
@@ -55,7 +55,7 @@ def test_calls_past_the_limit_are_shed_while_health_answers(server, channel):
 def test_selects_do_not_wait_behind_updates_that_are_stuck(server, channel):
     stub = BanditServiceStub(channel)
     update = api.UpdateRequest(bandit="feed", id=stub.Select(SELECT).id, reward=1)
-    with server.live("feed").lock:
+    with server.live("feed").state:
         stuck = send(CAPACITY, stub.Update, update, server.running.lanes["update"])
         assert code_of(stub.Update, update) == StatusCode.RESOURCE_EXHAUSTED
         assert code_of(stub.Select, api.SelectRequest(bandit="spare")) == StatusCode.OK
@@ -65,7 +65,7 @@ def test_selects_do_not_wait_behind_updates_that_are_stuck(server, channel):
 def test_a_call_whose_deadline_passed_while_it_waited_is_not_run(server, channel):
     stub, lane = BanditServiceStub(channel), server.running.lanes["select"]
     served = server.live("spare").decisions_served
-    with server.live("feed").lock:
+    with server.live("feed").state:
         running = send(32, stub.Select, SELECT, lane)
         late = stub.Select.future(api.SelectRequest(bandit="spare"), timeout=0.2)
         assert late.code() == StatusCode.DEADLINE_EXCEEDED

@@ -198,7 +198,7 @@ class Histories(RuleBasedStateMachine):
 
     def follow_forgetting(self):
         """The design bounds when `forget_after` strikes, and leaves the moment to the server."""
-        model, state = self.model, self.server.live("feed").bandit
+        model, state = self.model, self.server.state("feed")
         gone = [(model.arms, state.arms, a, a.left_at) for a in model.arms.values() if a.left_at]
         idle = [(model.segments, state.segments, s, s.used_at) for s in model.segments.values()]
         for things, roster, thing, last_used in gone + idle:

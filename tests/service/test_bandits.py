@@ -109,4 +109,4 @@ def test_the_hash_sees_values_in_the_order_of_their_names_and_keeps_them_apart(c
 def test_memory_goes_only_to_buckets_that_have_been_seen(server, client):
     feed = client.create_bandit("feed", map(str, range(1000)), Hashed(["user"], 1_000_000))
     feed.update_batch(feed.select_batch({"user": range(100)}).ids, 1)
-    assert server.live("feed").bandit.cells.grid.nbytes < 100_000
+    assert server.state("feed").cells.grid.nbytes < 100_000

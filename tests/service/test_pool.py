@@ -180,5 +180,5 @@ def test_endless_turnover_takes_bounded_room(server, client):
         feed.add_arms(names)
         feed.update_batch(feed.select_batch(names * 2).ids, 1)
         server.advance(5)
-    state = server.live("feed").bandit
+    state = server.state("feed")
     assert max(state.arms.count, state.segments.count, state.cells.grid.index.count) <= 30

@@ -109,7 +109,7 @@ def test_a_window_closes_once(pair):
     ids = [id for each in both for id in each.select_batch(["x"] * 10).ids]
     both[1].update_batch(ids[:3], 1, occurred_at=1)
     for each in pair:
-        wait_until(lambda each=each: each.live().bandit.arms.table["trials"].sum() == 20)
+        wait_until(lambda each=each: each.state().arms.table["trials"].sum() == 20)
     assert [totals(each) for each in both] == [(20, 3)] * 2
 
 
@@ -176,7 +176,7 @@ def test_catching_up_ends_though_others_never_stop_writing(pair, monkeypatch):
 
     monkeypatch.setattr(ValkeyJournal, "read", outpaced)
     pair[1].live().catch_up()
-    assert pair[1].live().bandit.arms.table["trials"].sum() == len(reads)
+    assert pair[1].state().arms.table["trials"].sum() == len(reads)
 
 
 def test_after_a_rollback_all_reload_and_no_lost_id_is_credited_to_its_successor(

@@ -112,7 +112,7 @@ def test_a_server_that_is_cut_off_leaves_what_it_cannot_know_to_the_others(
         for _ in range(4):
             assert either.update(either.select(candidates=["b"]).id, 1) == UpdateStatus.APPLIED
     proxy.mend()
-    wait_until(lambda: cut_off.live().bandit.arms.table["trials"].sum() == 4)
+    wait_until(lambda: cut_off.state().arms.table["trials"].sum() == 4)
 
 
 def test_an_update_whose_reply_was_lost_counts_once(replica, proxy):

@@ -73,7 +73,7 @@ def test_control_requests_earn_no_room_under_the_cap(client):
 def tallies(server):
     """(trials, successes) by (period, whether it is the control group)."""
     sums = {}
-    for piece in server.live("feed").bandit.cells.grid.pieces():
+    for piece in server.state("feed").cells.grid.pieces():
         for place in np.flatnonzero(piece.cell_keys() >= TALLY_KEY):
             period, tally = divmod(piece.columns[place] - TALLY_COLUMN, 2 * GROUPS)
             key = period, tally >= GROUPS

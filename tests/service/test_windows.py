@@ -60,7 +60,7 @@ def test_a_reward_from_inside_the_window_mends_a_failure_until_the_horizon(serve
 def test_windows_that_closed_while_the_server_was_down_are_settled_at_its_start(server, feed):
     feed.update(feed.select_batch([None] * 4).ids[0], 1)
     server.restart(after=DAY)
-    assert server.live("feed").bandit.arms.table["trials"][0] == 4  # before any call asks
+    assert server.state("feed").arms.table["trials"][0] == 4  # before any call asks
     assert counts(feed) == (4, 1, 0)
 
 

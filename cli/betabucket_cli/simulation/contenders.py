@@ -15,8 +15,9 @@ from betabucket_cli.simulation.world import Runs, World
 from betabucket_cli.wording import listed, quoted
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Buckets, Hashed, Segments
+from betabucket_server.model.format.records import SEGMENT
 from betabucket_server.model.settings import Prior, Settings
-from betabucket_server.model.state.segments import SEGMENT, SegmentRoster
+from betabucket_server.model.state.segments import SegmentRoster
 
 LEARNED = Prior(learned=True)
 

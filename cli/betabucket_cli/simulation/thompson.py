@@ -1,21 +1,18 @@
-"""Thompson sampling by the service's own model: its events, ids and draws, with no store."""
-
-import math
+"""Thompson sampling by the service itself, with no network and no store."""
 
 import numpy as np
 
 from betabucket_cli.simulation.play import Report
 from betabucket_cli.simulation.world import SEGMENT, World
-from betabucket_server.model.arrays.types import Floats, Ints, grown
+from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.buckets import Hashed
-from betabucket_server.model.choosing.selector import Request, Selector
-from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import NONE
-from betabucket_server.model.priors.empirical_bayes import fit
+from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Settings
-from betabucket_server.model.state import saving
-from betabucket_server.model.state.arms import ArmState
-from betabucket_server.model.state.bandit import Definition
+from betabucket_server.service import managing, selecting, updating
+from betabucket_server.service.columns import Contexts
+from betabucket_server.service.refitting import refit
+from betabucket_server.service.unstored import unstored_bandit
+from betabucket_server.service.view import BanditView
 
 # A server refits as often as a share of its time allows. To be repeatable, this counts rewards
 # instead: a twentieth more than there were, or at most so many, and one for every few cells.
@@ -64,63 +61,54 @@ class Thompson:
 
 
 class _SimulatedBandit:
-    """Does for one `Bandit` what the service does, on the world's clock."""
+    """A caller of one live bandit, which keeps the world's time."""
 
     def __init__(
         self, world: World, buckets: int, settings: Settings, random: np.random.Generator
     ) -> None:
-        self._random = random
+        self._random, self._now = random, 0.0
         self._lag = max(world.delay / world.per_second, 0.001)  # from a decision to its reward
         self._names = [str(arm) for arm in range(world.arms)]  # by place
         self._places = np.arange(world.arms)  # by arm number
         self._arms_added = world.arms
         self._rewards = self._rewards_fitted = 0
-        secret = random.integers(2**64, size=2, dtype=np.uint64)
-        definition = Definition(Hashed((SEGMENT,), buckets), settings, 0.0, secret, salt=0)
-        self._bandit = saving.create(definition, self._names, self._tag())
-        self._selector = Selector(self._bandit, random)
+        rule = Hashed((SEGMENT,), buckets)
+        self._live = unstored_bandit(self._names, rule, settings, lambda: self._now, random)
 
     def choose(self, buckets: Ints, now: float) -> tuple[Ints, Report]:
-        bandit, now = self._bandit, math.floor(now * 1000) / 1000
-        while min(bandit.next_change(), bandit.outcomes.next_expiry()) <= now:
-            bandit.apply(events.Tick(now))
-        if bandit.settings.prior.learned:
-            self._refit_if_due(now)
-        selection = self._selector.select(Request(buckets), now)
-        if bandit.settings.counts_when_issued:
-            bandit.apply(selection.shown(request_id=""))
-        if selection.reserved:
-            self._selector.release(selection)
+        live, self._now = self._live, now
+        while live.tick_if_due():
+            pass
+        if live.settings.prior.learned:
+            self._refit_if_due()
+        batch = selecting.Batch(Contexts(len(buckets), hash_buckets=buckets), by_number=True)
+        served = selecting.select(live, batch)
+        assert served is not None
+        ids, numbers = served.selection.ids, served.selection.decisions["arm"]
 
         def report(rewards: Floats, later: float) -> None:
-            occurred_at = np.full(len(rewards), now + self._lag)
-            bandit.apply(events.Reported(later, selection.ids, rewards, occurred_at))
+            self._now = later
+            updating.report(live, ids, rewards, np.full(len(rewards), now + self._lag))
             self._rewards += len(rewards)
 
-        numbers = selection.decisions["arm"]
         places = self._places[numbers]
-        if numbers.min() == NONE:  # The caller must still show something.
-            armless = numbers == NONE
-            places[armless] = self._random.integers(len(self._names), size=armless.sum())
+        if numbers.min() < 0:  # No arm was eligible, and the caller must still show something.
+            places[numbers < 0] = self._random.integers(len(self._names), size=(numbers < 0).sum())
         return places, report
 
     def replace(self, place: int, now: float) -> None:
-        bandit, name = self._bandit, str(self._arms_added)
-        if self._names[place] in bandit.arms.numbers:
-            bandit.apply(events.ArmsMoved(now, [self._names[place]], ArmState.RETIRED))
-        bandit.apply(events.ArmsAdded(now, [name], None, self._tag()))
-        self._names[place] = name
+        live, self._now, leaving = self._live, now, [self._names[place]]
+        if not managing.missing_arms(live, leaving):
+            managing.move_arms(live, leaving, ArmState.RETIRED)
+        self._names[place] = str(self._arms_added)
         self._arms_added += 1
-        self._places = grown(self._places, bandit.arms.count)
-        self._places[bandit.arms.numbers[name]] = place
+        managing.add_arms(live, [self._names[place]])
+        places = {name: place for place, name in enumerate(self._names)}
+        self._places = np.array([places.get(name, 0) for name in BanditView(live).arm_names])
 
-    def _refit_if_due(self, now: float) -> None:
-        bandit = self._bandit
+    def _refit_if_due(self) -> None:
         growth = min(self._rewards_fitted // 20, LONGEST_BETWEEN_FITS)
-        wait = max(growth, bandit.cells.grid.size // CELLS_PER_REWARD)
+        wait = max(growth, self._live.cell_count // CELLS_PER_REWARD)
         if self._rewards > self._rewards_fitted + wait:
-            bandit.priors.install(fit(bandit.priors.observe(bandit.revisions.age(now))))
+            refit(self._live)
             self._rewards_fitted = self._rewards
-
-    def _tag(self) -> int:
-        return int(self._random.integers(1, 2**63))

@@ -122,17 +122,16 @@ def _lift(summary: Summary, exploration_ratio: float) -> Parts:
             "There is no control group to compare the bandit with.",
             "Set exploration_ratio below 1, and pass each user's id as the unit.",
         )
-    sides = f"{lift.explored_trials:,.0f} explored and {lift.control_trials:,.0f} control requests"
+    counts = f"{lift.explored_trials:,.0f} explored and {lift.control_trials:,.0f} control requests"
     if ratio.mismatch:
-        detail = f"The {sides} are not in the configured ratio, so they cannot be compared."
+        detail = f"The {counts} are not in the configured ratio, so they cannot be compared."
         return "lift_withheld", "Lift cannot be judged", detail, "Mend the control group first."
     stalled = None
     if exploration_ratio in (0, 1):
         stalled = f"While exploration_ratio is {exploration_ratio:.0f}, nothing more is compared."
     if lift.lift is None or lift.low is None or lift.high is None:
-        detail = (
-            f"So far there are {sides}. Each side needs rewards from {FEWEST_GROUPS} users or more."
-        )
+        needed = f"Each side needs rewards from {FEWEST_GROUPS} users or more."
+        detail = f"So far there are {counts}. {needed}"
         advice = "Keep it running."
         if {lift.explored_rate, lift.control_rate} <= {None, 0, 1}:
             advice += " Report both rewards and misses; a list is judged by its page_id alone."
@@ -140,7 +139,7 @@ def _lift(summary: Summary, exploration_ratio: float) -> Parts:
     detail = (
         f"The lift is {percent(lift.lift, '+')} (95% interval {percent(lift.low, '+')} to "
         f"{percent(lift.high, '+')}): a reward rate of {percent(lift.explored_rate or 0)} "
-        f"against {percent(lift.control_rate or 0)}, over {sides}."
+        f"against {percent(lift.control_rate or 0)}, over {counts}."
     )
     if not lift.credible:
         advice = stalled or "Keep it running: a verdict needs 99% confidence."

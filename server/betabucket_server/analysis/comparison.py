@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
+from betabucket_server.analysis.contenders import with_untried
 from betabucket_server.analysis.quadrature import compare
-from betabucket_server.analysis.reader import Block, Reader
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.state.cells import PENDING, SUCCESSES, TRIALS
+from betabucket_server.service.view import BanditView, Block
 
 UNTRIED_LISTED = 20
 MOST_PER_BUCKET = 50_000
@@ -46,10 +47,10 @@ class CellTable:
     complete: bool
 
 
-def contest(reader: Reader, keys: Ints, every_arm: bool = False) -> Contest:
-    block, compared = reader.with_untried(reader.cells(keys), every_arm)
+def contest(view: BanditView, keys: Ints, every_arm: bool = False) -> Contest:
+    block, compared = with_untried(view, view.cells(keys), every_arm)
     give_way()
-    alphas, betas = reader.shapes(block)
+    alphas, betas = view.shapes(block)
     bounds = np.searchsorted(block.owners[compared], np.arange(len(keys) + 1))
     chances, losses = np.full((2, len(alphas)), np.nan)
     results = in_background(_compare_in_steps, bounds, alphas[compared], betas[compared])
@@ -67,7 +68,7 @@ def _compare_in_steps(bounds: Ints, alphas: Floats, betas: Floats) -> Floats:
 
 
 def tabulate(
-    reader: Reader, result: Contest, most: int = MOST_PER_BUCKET, every_arm: bool = False
+    view: BanditView, result: Contest, most: int = MOST_PER_BUCKET, every_arm: bool = False
 ) -> CellTable:
     """List up to `most` cells of each bucket, likeliest first; the untried only if near the top."""
     block = result.block
@@ -93,9 +94,9 @@ def tabulate(
     }
     return CellTable(
         block.keys,
-        reader.segments(block.keys),
+        view.segments(block.keys),
         np.bincount(block.owners[cells], minlength=len(block.keys)),
-        reader.arm_names[block.arms[cells]].tolist(),
+        view.arm_names[block.arms[cells]].tolist(),
         columns,
         complete=len(cells) == np.count_nonzero(wanted),
     )

@@ -29,7 +29,7 @@ class Symptoms:
     collisions: tuple[int, int]
 
 
-def faults(seen: Symptoms) -> list[Finding]:
+def diagnose(seen: Symptoms) -> list[Finding]:
     clicks = list(_only_clicks(seen))
     checks = [_sample_ratio, _one_sided, _no_rewards, _rewards_stopped, _lost_updates]
     if not clicks:  # Or every rate is wrong, and there is no point in tuning.

@@ -1,43 +1,42 @@
 """Explored against control.
 
-The sides are compared only within a period of constant ratio, so a ramp under a drifting base rate
-fakes nothing. Errors come from leaving out one group of units at a time. A unit keeps its group on
-either side and in every period, so users who return are not mistaken for independent evidence.
+The two are compared only within a period of constant ratio, so a ramp under a drifting base rate
+fakes nothing. Errors come from leaving out one group of units at a time. A unit keeps its group in
+either and in every period, so users who return are not mistaken for independent evidence.
 """
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from betabucket_server.analysis.figures import Lift, SampleRatio
-from betabucket_server.analysis.reader import Block, Reader
-from betabucket_server.analysis.throttle import steps
+from betabucket_server.analysis.throttle import steps, stored_cells
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.format.ids import GROUPS
 from betabucket_server.model.state.cells import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
+from betabucket_server.service.view import BanditView, Block
 
 EXPLORED, CONTROL = 0, 1
-FEWEST_GROUPS = 10  # with a reward, on each side
+FEWEST_GROUPS = 10  # with a reward, both explored and in control
 _FALSE_ALARMS = 0.01
 _MISMATCH = 0.001
 _FREEDOM = GROUPS - 1
 _REACH = float(stdtrit(_FREEDOM, 0.975))
 
-# Tallies are arrays of [periods, (trials, successes), sides, groups].
+# Tallies are arrays of [periods, (trials, successes), (explored, control), groups].
 
 
-def compare_sides(
-    reader: Reader, tallied: Ints, listed: Ints
+def measure_lift(
+    view: BanditView, tallied: Ints, listed: Ints
 ) -> tuple[Lift | None, SampleRatio | None, dict[int, Lift]]:
     """Return the overall lift, the sample-ratio check, and the lift of each listed bucket."""
-    revisions = reader.bandit.revisions.table
-    ratios = revisions["ratio"][np.diff(revisions["period"], prepend=-1) > 0]
+    ratios = view.ratios
     if ratios.min() == 1:
         return None, None, {}
     overall = np.zeros((len(ratios), 2, 2, GROUPS))
     by_bucket: dict[int, Lift] = {}
     keys, wanted = tallied + TALLY_KEY, np.isin(tallied, listed)
-    for step in steps(4 * reader.lengths(keys)):
-        owners, periods, tallies = _unpack(reader.stored(keys[step]), len(ratios))
+    for step in steps(4 * stored_cells(view, keys)):
+        owners, periods, tallies = _unpack(view.stored(keys[step]), len(ratios))
         np.add.at(overall, periods, tallies)
         chosen = wanted[step][owners]
         firsts = np.flatnonzero(np.diff(owners[chosen], prepend=-1))
@@ -67,14 +66,14 @@ def _withheld(lift: Lift) -> Lift:
 
 
 def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[Lift]:
-    """A lift for each run of periods, the runs beginning at `firsts`."""
+    """A lift for each stretch of periods, the stretches beginning at `firsts`."""
     if not len(firsts):
         return []
     totals = tallies.sum(axis=-1, keepdims=True)
     samples = np.concatenate([totals, totals - tallies], axis=-1)  # All, then each group left out.
     trials, successes = samples[:, 0], samples[:, 1].clip(0)
     with np.errstate(divide="ignore", invalid="ignore"):
-        # Mantel and Haenszel's weights: a period counts by how well it compares the sides.
+        # Mantel and Haenszel's weights: a period counts by how well it compares the two.
         requests = trials.sum(axis=1, keepdims=True) + 1e-300
         weights = np.add.reduceat(trials.prod(axis=1, keepdims=True) / requests, firsts)
         rates = np.add.reduceat(successes * trials[:, ::-1] / requests, firsts) / weights
@@ -85,7 +84,7 @@ def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[L
     compared = (totals[:, :1] > 0).all(axis=2, keepdims=True)
     rewarded = np.add.reduceat((tallies * compared)[:, 1], firsts) > 0
     enough = (rewarded.sum(axis=-1) >= FEWEST_GROUPS).all(axis=1) & (errors > 1e-12)
-    results = [Lift(*sides) for sides in np.add.reduceat(trials[..., 0], firsts).tolist()]
+    results = [Lift(*counts) for counts in np.add.reduceat(trials[..., 0], firsts).tolist()]
     for i, lift in enumerate(results):
         if weights[i, 0, 0] > 0:
             lift.explored_rate, lift.control_rate = rates[i, :, 0].tolist()

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from betabucket_server.analysis.figures import ArmTimeline, ColdStart, Concentration, Timeline
-from betabucket_server.analysis.reader import Reader
-from betabucket_server.analysis.throttle import CELLS_PER_STEP, give_way
+from betabucket_server.analysis.throttle import give_way
 from betabucket_server.model.arrays.types import Floats, Records
 from betabucket_server.model.settings import DAY
 from betabucket_server.model.state.history import ALL_ARMS
+from betabucket_server.service.view import BanditView
 
 ARMS_IN_TIMELINE = 8
 
@@ -34,22 +34,8 @@ def concentration(traffic: Floats) -> Concentration | None:
     return Concentration(float(shares[-1]), float(top_tenth), max(float(gini), 0.0))
 
 
-def timeline(reader: Reader) -> Timeline:
-    history = reader.bandit.history
-    while True:
-        with reader.lock:
-            grid, width = history.grid, history.width
-            pieces = [history.open_bin(reader.bandit.arms.table)]
-            start, row = history.start, 0
-        while row < grid.index.count:
-            with reader.lock:
-                pieces.append(grid.piece(row, CELLS_PER_STEP))
-            row += len(pieces[-1].keys)
-            give_way()
-        with reader.lock:
-            if history.start == start and history.grid is grid:  # Or a bin would count twice.
-                break
-
+def timeline(view: BanditView) -> Timeline:
+    width, pieces = view.history(rest=give_way)
     starts = np.unique(np.concatenate([piece.keys[piece.lengths > 0] for piece in pieces]))
     columns = np.concatenate([piece.columns for piece in pieces])
     bins = np.searchsorted(starts, np.concatenate([piece.cell_keys() for piece in pieces]))
@@ -59,9 +45,9 @@ def timeline(reader: Reader) -> Timeline:
         own = columns == column
         return [np.bincount(bins[own], plane[own], len(starts)).tolist() for plane in values]
 
-    known = columns < len(reader.arms)
-    traffic = np.bincount(columns[known], values[0, known], len(reader.arms)) * reader.exists
+    known = columns < len(view.arms)
+    traffic = np.bincount(columns[known], values[0, known], len(view.arms)) * view.exists
     busiest = np.argsort(-traffic, kind="stable")[:ARMS_IN_TIMELINE]
-    arms = [ArmTimeline(reader.arm_names[arm], *series(arm)) for arm in busiest if traffic[arm] > 0]
+    arms = [ArmTimeline(view.arm_names[arm], *series(arm)) for arm in busiest if traffic[arm] > 0]
     trials, successes = series(ALL_ARMS)
     return Timeline(width, starts.tolist(), trials, successes, arms)

@@ -43,7 +43,7 @@ def compare(bounds: Ints, alphas: Floats, betas: Floats) -> tuple[Floats, Floats
     """Return each cell's chance of being best and expected loss, within `bounds[b]:bounds[b+1]`."""
     chances, losses = np.zeros(len(alphas)), np.empty(len(alphas))
     work = np.empty((_ROWS, int(np.diff(bounds).max(initial=0))))
-    _compare(bounds, alphas, betas, (chances, losses), work, np.empty((2, _ORDER)))
+    _compare(bounds, alphas, betas, chances, losses, work, np.empty((2, _ORDER)))
     return chances, losses
 
 
@@ -52,11 +52,11 @@ def _compare(
     bounds: Ints,
     alphas: Floats,
     betas: Floats,
-    results: tuple[Floats, Floats],
+    chances: Floats,
+    losses: Floats,
     work: Floats,
     nodes: Floats,
 ) -> None:
-    chances, losses = results
     for bucket in range(len(bounds) - 1):
         first, count = bounds[bucket], bounds[bucket + 1] - bounds[bucket]
         z = -math.inf

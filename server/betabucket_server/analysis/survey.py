@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
-from betabucket_server.analysis.reader import Block, Reader
-from betabucket_server.analysis.throttle import steps
+from betabucket_server.analysis.contenders import count_contenders
+from betabucket_server.analysis.throttle import steps, stored_cells
 from betabucket_server.analysis.verdicts import FALSE_ALARMS
-from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.state.cells import (
     PENDING,
-    TALLY_KEY,
     TRIALS,
     WEIGHED_SUCCESSES,
     WEIGHED_TRIALS,
 )
+from betabucket_server.service.view import BanditView, Block
 
 # A bucket is starved until it has, for each arm, this many trials and one of the rarer outcome.
 TRIALS_PER_ARM = 10
@@ -36,23 +36,13 @@ class Survey:
     overall_settled: bool
 
 
-def bucket_keys(reader: Reader) -> tuple[Ints, Ints]:
-    """The buckets that have outcomes or are declared, in order; and those that have tallies."""
-    with reader.lock:
-        keys, segments = reader.bandit.cells.grid.index.keys.copy(), reader.bandit.segments
-        declared = NO_INTS if segments is None or segments.open else np.arange(segments.count)
-    tallied = keys[keys >= TALLY_KEY] - TALLY_KEY
-    keys = np.sort(np.concatenate([keys[keys >= 0] % TALLY_KEY, declared]))
-    return keys[np.diff(keys, prepend=-1) > 0], tallied
-
-
-def survey(reader: Reader, keys: Ints) -> Survey:
+def survey(view: BanditView, keys: Ints) -> Survey:
     totals, contenders = np.zeros((PENDING + 1, len(keys))), np.zeros(len(keys), np.int64)
-    lengths, edges = reader.lengths(keys), np.zeros((3, len(reader.arms)))
+    lengths, edges = stored_cells(view, keys), np.zeros((3, len(view.arms)))
     for step in steps(lengths):
-        block = reader.cells(keys[step])
+        block = view.cells(keys[step])
         totals[:, step] = [block.sums(plane) for plane in block.values]
-        contenders[step] = reader.contenders(block)
+        contenders[step] = count_contenders(view, block)
         _add_edges(edges, block, totals[:, step])
 
     trials, successes = totals[WEIGHED_TRIALS], totals[WEIGHED_SUCCESSES]
@@ -61,7 +51,7 @@ def survey(reader: Reader, keys: Ints) -> Survey:
     rarer = np.maximum(np.minimum(successes, trials - successes), trials * min(rate, 1 - rate))
     needed = np.maximum(contenders, 1)
     starved = (trials < TRIALS_PER_ARM * needed) | (rarer < needed)
-    rates = np.where(reader.arms["trials"] > 0, np.clip(rate + edges[0] / weight, 0, 1), np.nan)
+    rates = np.where(view.arms["trials"] > 0, np.clip(rate + edges[0] / weight, 0, 1), np.nan)
     order = np.argsort(-totals[TRIALS] - totals[PENDING], kind="stable")
     return Survey(
         keys[order],
@@ -70,7 +60,7 @@ def survey(reader: Reader, keys: Ints) -> Survey:
         np.maximum(contenders, lengths)[order],
         starved[order],
         rates,
-        *_overall_leader(reader, rates, (edges[1] + edges[2]) / weight**2),
+        *_overall_leader(view, rates, (edges[1] + edges[2]) / weight**2),
     )
 
 
@@ -91,13 +81,13 @@ def _add_edges(edges: Floats, block: Block, totals: Floats) -> None:
     np.maximum.at(edges[2], block.arms, weights**2 * _PULL)
 
 
-def _overall_leader(reader: Reader, rates: Floats, variances: Floats) -> tuple[int | None, bool]:
-    arms = np.flatnonzero(reader.active & ~np.isnan(rates))
+def _overall_leader(view: BanditView, rates: Floats, variances: Floats) -> tuple[int | None, bool]:
+    arms = np.flatnonzero(view.active & ~np.isnan(rates))
     if not len(arms):
         return None, False
     leader = int(arms[np.argmax(rates[arms])])
     rivals = arms[arms != leader]
     errors = np.sqrt(variances[leader] + variances[rivals] + 1e-300)
     closest = ndtr((rates[rivals] - rates[leader]) / errors).max(initial=0.0)
-    all_tried = len(arms) == np.count_nonzero(reader.active)
+    all_tried = len(arms) == np.count_nonzero(view.active)
     return leader, bool(all_tried and len(rivals) and len(arms) * closest < FALSE_ALARMS / 4)

@@ -11,10 +11,10 @@ from typing import TypeVar
 import numpy as np
 
 from betabucket_server.model.arrays.types import Ints
+from betabucket_server.service.view import CELLS_PER_STEP, BanditView
 
 Result = TypeVar("Result")
 
-CELLS_PER_STEP = 8192  # as many as are read under the bandit's lock at once
 _NICENESS = 10
 _ONE_CALL = 0.0005
 
@@ -49,10 +49,18 @@ def slices(items: Sequence[Result], size: int) -> Iterator[Sequence[Result]]:
 
 
 def steps(costs: Ints, size: int = CELLS_PER_STEP, rest: float = _ONE_CALL) -> Iterator[slice]:
-    """Split items into runs that cost about `size`."""
+    """Split items into slices that cost about `size`."""
     ends, start = np.cumsum(costs + 4), 0
     while start < len(ends):
         stop = int(np.searchsorted(ends, (ends[start - 1] if start else 0) + size)) + 1
         yield slice(start, min(stop, len(ends)))
         start = stop
         give_way(rest)
+
+
+def stored_cells(view: BanditView, keys: Ints) -> Ints:
+    """How many cells each key has, which is what reading it costs."""
+    lengths = np.zeros(len(keys), np.int64)
+    for step in steps(lengths):
+        lengths[step] = view.lengths(keys[step])
+    return lengths

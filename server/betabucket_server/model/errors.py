@@ -51,6 +51,10 @@ class OverLimit(Refusal):
         self.fitting_rows = fitting_rows
 
 
+class Unreadable(Exception):
+    """Stored bytes are sound, but say something that this release does not understand."""
+
+
 def quoted(text: str) -> str:
     """Echo a caller's text, cut short: a status message travels in a header."""
     return repr(text[:ECHOED_CHARACTERS]) + ("…" if len(text) > ECHOED_CHARACTERS else "")

@@ -2,8 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -12,40 +11,26 @@ from prometheus_client.registry import Collector
 from betabucket_server.model.state.ledger import Status
 from betabucket_server.rpc.health import Health
 from betabucket_server.rpc.lanes import Lanes
-from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import Upkeep
+from betabucket_server.service.view import gauges
 
 LABELLED_BANDITS = 200
 THE_REST = "(other)"  # No bandit can have this name.
 
 
-class _Figure(NamedTuple):
-    name: str
-    text: str
-    read: Callable[[LiveBandit], float]
-
-
-_FIGURES = (
-    _Figure("decisions_total", "Decisions served here.", lambda live: live.decisions_served),
-    _Figure(
-        "cap_overflow_total",
+# Each metric of a bandit: the field of `Gauges` that has it, and what it means.
+_OF_BANDITS = {
+    "decisions_total": ("decisions_served", "Decisions served here."),
+    "cap_overflow_total": (
+        "decisions_over_cap",
         "Decisions served here past max_arm_share, for want of eligible arms.",
-        lambda live: live.decisions_over_cap,
     ),
-    _Figure(
-        "pending_decisions",
-        "Decisions that wait for their windows to close.",
-        lambda live: live.bandit.arms.table["pending"].sum(),
-    ),
-    _Figure("active_arms", "Arms in the pool.", lambda live: len(live.bandit.arms.active)),
-    _Figure(
-        "state_bytes",
-        "Memory of the cells and the ledger.",
-        lambda live: live.bandit.cells.grid.nbytes + live.bandit.outcomes.ledger.nbytes,
-    ),
-    _Figure("journal_bytes", "The journal since the last snapshot.", lambda live: live.backlog),
-)
+    "pending_decisions": ("pending", "Decisions that wait for their windows to close."),
+    "active_arms": ("active_arms", "Arms in the pool."),
+    "state_bytes": ("state_bytes", "Memory of the cells and the ledger."),
+    "journal_bytes": ("journal_bytes", "The journal since the last snapshot."),
+}
 
 
 class StateCollector(Collector):
@@ -63,6 +48,7 @@ class StateCollector(Collector):
             ("store_up", "1 while the store takes writes.", self._health.writable),
             ("journal_lag_seconds", "Time since every journal was read to its end.", lag),
             ("bandits", "Bandits loaded.", len(self._registry.loaded())),
+            ("unreadable_bandits", "Bandits not served here.", len(self._registry.stopped())),
         ):
             yield GaugeMetricFamily(f"betabucket_{name}", text, value)
         calls = GaugeMetricFamily(
@@ -74,26 +60,21 @@ class StateCollector(Collector):
 
     def _of_bandits(self) -> Iterator[Metric]:
         """The oldest have labels of their own: all replicas agree on those, and they stay put."""
-        bandits = self._registry.loaded()
-        bandits.sort(key=lambda live: (live.bandit.definition.created_at, live.name))
-        totals: dict[str, list[float]] = defaultdict(lambda: [0.0] * (len(_FIGURES) + len(Status)))
-        for rank, live in enumerate(bandits):
-            with live.lock:
-                values = [figure.read(live) for figure in _FIGURES]
-                values += [live.bandit.outcomes.status_counts[status] for status in Status]
-            label = live.name if rank < LABELLED_BANDITS else THE_REST
-            totals[label] = [a + float(b) for a, b in zip(totals[label], values, strict=True)]
+        read = {live.name: gauges(live) for live in self._registry.loaded()}
+        labelled = defaultdict(list)
+        for rank, name in enumerate(sorted(read, key=lambda name: (read[name].created_at, name))):
+            labelled[name if rank < LABELLED_BANDITS else THE_REST].append(read[name])
 
-        for column, (name, text, _) in enumerate(_FIGURES):
+        for name, (field, text) in _OF_BANDITS.items():
             kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
             family = kind(f"betabucket_{name}", text, labels=["bandit"])
-            for label, sums in totals.items():
-                family.add_metric([label], sums[column])
+            for label, bandits in labelled.items():
+                family.add_metric([label], sum(getattr(each, field) for each in bandits))
             yield family
         updates = CounterMetricFamily(
             "betabucket_updates", "Updates through all replicas.", labels=["bandit", "status"]
         )
-        for label, sums in totals.items():
-            for status, count in zip(Status, sums[len(_FIGURES) :], strict=True):
-                updates.add_metric([label, status.name], count)
+        for label, bandits in labelled.items():
+            for status in Status:
+                updates.add_metric([label, status.name], sum(b.updates[status] for b in bandits))
         yield updates

@@ -1,7 +1,8 @@
 """The standard health service, whose Watch streams hold no thread and end when the server drains.
 
 The service "" says whether this server can select, and stays SERVING while the store is down: that
-may be so for every replica at once, and a balancer would then have nowhere to send selects.
+may be so for every replica at once, and a balancer would then have nowhere to send selects. For the
+same reason a bandit that cannot be read shows only in a service of its own.
 """
 
 import logging
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 SERVICE = "grpc.health.v1.Health"
 WRITES = "betabucket.writes"
+BANDITS = "betabucket.bandits"
 _INTERVAL = 0.1
 
 Send = Callable[[HealthCheckResponse | None], None]  # None ends the stream.
@@ -28,9 +30,18 @@ class _Watcher:
 
 
 class Health:
-    def __init__(self, services: Collection[str], store_is_up: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        services: Collection[str],
+        store_is_up: Callable[[], bool],
+        all_readable: Callable[[], bool],
+    ) -> None:
         self.ready = False  # loaded, and not draining
-        self._services = {"", WRITES, *services}
+        self._conditions: dict[str, Callable[[], bool]] = {
+            **dict.fromkeys(["", *services], lambda: True),
+            WRITES: lambda: self.writable,
+            BANDITS: all_readable,
+        }
         self._store_is_up = store_is_up
         self.writable = True
         self._watchers: dict[Send, _Watcher] = {}
@@ -58,16 +69,16 @@ class Health:
         self._closing.set()
 
     def _status(self, service: str) -> int:
-        if service not in self._services:
+        if service not in self._conditions:
             return int(HealthCheckResponse.SERVICE_UNKNOWN)
-        serving = self.ready and (service != WRITES or self.writable)
+        serving = self.ready and self._conditions[service]()
         return int(HealthCheckResponse.SERVING if serving else HealthCheckResponse.NOT_SERVING)
 
     def _check(
         self, request: HealthCheckRequest, call: grpc.ServicerContext
     ) -> HealthCheckResponse:
-        if request.service not in self._services:
-            call.abort(grpc.StatusCode.NOT_FOUND, f'ask after "" or "{WRITES}"')
+        if request.service not in self._conditions:
+            call.abort(grpc.StatusCode.NOT_FOUND, f'ask after "", "{WRITES}" or "{BANDITS}"')
         return HealthCheckResponse(status=self._status(request.service))
 
     def _watch(self, service: str, call: grpc.ServicerContext, send: Send) -> None:

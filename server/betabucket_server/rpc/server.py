@@ -48,7 +48,9 @@ class Server:
         self.upkeep = Upkeep(self.registry, backlog_bytes)
         self.lanes, self._metrics = open_lanes(max_calls), CallMetrics()
         self._gate = Gate(self.registry, security.tokens, self.lanes, self._metrics)
-        self.health = health.Health(SERVICES, self._store_is_up)
+        self.health = health.Health(
+            SERVICES, self._store_is_up, lambda: not self.registry.stopped()
+        )
         self._listener = Listener(self._gate, self.health, connection_age)
         self._grace = 0.0
         with ExitStack() as running:  # A failed start unwinds as a stop does, last thing first.

@@ -1,11 +1,11 @@
 """Copies bandits out of a live server, and puts the copies into a store."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from betabucket_server.journal.contract import Store, StoreError
 from betabucket_server.model.errors import NotFound, quoted
-from betabucket_server.model.format import codec
 from betabucket_server.model.state import saving
+from betabucket_server.service import backup_file
 from betabucket_server.service.backup_file import BackupFile, Copy, Heading
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registry import Registry, checked_name
@@ -13,26 +13,29 @@ from betabucket_server.service.registry import Registry, checked_name
 _NAMES_LISTED = 10
 
 
-def copies(registry: Registry, names: Sequence[str], from_memory: bool = False) -> Iterator[Copy]:
-    """Copy the named bandits, or all. Memory holds one copy at a time."""
-    loaded = [live.name for live in registry.loaded()]
-    for name in dict.fromkeys(names) or (sorted(loaded) if from_memory else registry.store.names()):
-        if not from_memory:
-            registry.follow(name)
-        try:
-            live = registry.get(name)
-        except NotFound:
-            if names:
-                raise
-            continue  # It was deleted after it was listed.
-        yield _copy(live)
+def chunks(registry: Registry, names: Sequence[str], from_memory: bool = False) -> Iterator[bytes]:
+    """Return a backup file of the named bandits, or all. Memory holds one copy at a time."""
+    held = {live.name: live for live in registry.in_memory()} if from_memory else {}
+
+    def current(wanted: Iterable[str]) -> Iterator[LiveBandit]:
+        for name in wanted:
+            if not from_memory:
+                registry.follow(name)
+            try:
+                yield held.get(name) or registry.get(name)
+            except NotFound:
+                if names:  # Or else it was deleted after it was listed.
+                    raise
+
+    wanted = list(dict.fromkeys(names)) or (sorted(held) if from_memory else registry.store.names())
+    version = max((live.describe().format_version for live in current(wanted)), default=1)
+    return backup_file.chunks(map(_copy, current(wanted)), version)
 
 
 def _copy(live: LiveBandit) -> Copy:
-    sequence, state = live.copy_state()
-    parts = list(state)
-    payloads = (codec.encode(state.pop(part)) for part in parts)
-    return Copy(Heading(live.name, sequence, parts), payloads)
+    capture = live.copy_state()
+    heading = Heading(live.name, capture.sequence, list(capture.parts), capture.version)
+    return Copy(heading, (payload for _, payload in capture.encoded()))
 
 
 def check(backup: BackupFile, names: Sequence[str]) -> list[str]:

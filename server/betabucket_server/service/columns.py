@@ -40,7 +40,7 @@ class Located(NamedTuple):
 
 
 def locate(bandit: Bandit, contexts: Contexts, by_number: bool = False) -> Located:
-    rule, rows = bandit.definition.buckets, contexts.rows
+    rule, rows = bandit.buckets, contexts.rows
     if bandit.segments is not None:
         if contexts.features or contexts.hash_buckets is not None:
             raise Invalid("contexts", "this bandit has segments; give a segment's name")

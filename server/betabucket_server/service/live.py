@@ -5,28 +5,33 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betabucket_server.journal.contract import (
+    Corrupt,
     Deleted,
     Diverged,
     Entry,
     Journal,
     Position,
+    StoreError,
     StoreUnavailable,
+    TooNew,
 )
-from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import damaged
+from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.choosing.selector import Selector
-from betabucket_server.model.errors import Refusal
-from betabucket_server.model.format import codec, events
+from betabucket_server.model.errors import Refusal, Unreadable
+from betabucket_server.model.format import codec, events, migrations
+from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.clock import SteadyClock
 from betabucket_server.service.context_samples import ContextSamples
+from betabucket_server.service.guard import Guard
 
 log = logging.getLogger(__name__)
 
@@ -42,8 +47,24 @@ def new_tag() -> int:
     return secrets.randbits(63) | 1
 
 
+class Description(NamedTuple):
+    name: str
+    buckets: Buckets
+    settings: Settings
+    version: int  # of the settings, from 1
+    created_at: float
+    format_version: int
+
+
+def describe(name: str, bandit: Bandit) -> Description:
+    version, created_at = bandit.revisions.current + 1, bandit.definition.created_at
+    return Description(
+        name, bandit.buckets, bandit.settings, version, created_at, bandit.format_version
+    )
+
+
 class LiveBandit:
-    """`lock` guards `bandit` and `selector`, and is never held across I/O."""
+    """Its `state` is for this package alone. All others get a `Description` or a view."""
 
     def __init__(
         self,
@@ -56,11 +77,12 @@ class LiveBandit:
     ) -> None:
         self.name = name
         self.context_samples = ContextSamples(context_samples)
-        self.lock = FairLock()
+        self.state = Guard()
         self.store_down = False  # from a failed call on the store until a write succeeds
         self.deleted = False
+        self.stopped: StoreError | None = None  # why it can no longer follow its journal
         self.shared = journal.shared
-        self.strangers: set[int] = set()  # hashes of names that were looked for and are no arms
+        self.unknown_arms: set[int] = set()  # hashes of names that were looked for in vain
         self.decisions_served = self.decisions_over_cap = 0  # by this process
         self._journal, self._random, self._changed = journal, random, changed
         self._clock = SteadyClock(wall)
@@ -69,19 +91,31 @@ class LiveBandit:
         self._writes = GroupCommit(self._append)
         self._undelivered: dict[str, float] = {}  # when each request met a failure
         self.backlog = self.backlog_entries = 0  # since the last snapshot
-        self._load()
+        with self._using_store():
+            self._load()
+
+    @property
+    def settings(self) -> Settings:
+        return self._bandit.now.settings
+
+    @property
+    def cell_count(self) -> int:
+        return self._bandit.cells.grid.size
+
+    def describe(self) -> Description:
+        with self.state as (bandit, _):
+            return describe(self.name, bandit)
 
     def now(self) -> float:
-        return self._clock.now(self.bandit.now.time)
-
-    def pause(self) -> None:
-        """Let those who wait for the lock have their turn. For its holder to call."""
-        self.lock.__exit__()
-        self.lock.__enter__()
+        return self._clock.now(self._bandit.now.time)
 
     def commit(self, event: events.Event, numbered_by: Bandit | None = None) -> Any:
         """Make an event durable, and return what folding it gave."""
-        return self._writes.submit((event, codec.encode(event), numbered_by))
+        version = migrations.version_of(event)
+        if version > 1:
+            with self._using_store():
+                self._journal.require_version(version)
+        return self._writes.submit((event, codec.encode(event, version), numbered_by))
 
     def _append(self, writes: list[Write]) -> list[Any]:
         with self._folding, self._using_store():
@@ -97,7 +131,7 @@ class LiveBandit:
         """Write all but the events whose numbers are those of a state that was since reloaded."""
         outcomes: list[Any] = [Diverged("the bandit was reloaded during this call; retry")]
         outcomes *= len(writes)
-        current = [i for i, (*_, by) in enumerate(writes) if by is None or by is self.bandit]
+        current = [i for i, (*_, by) in enumerate(writes) if by is None or by is self._bandit]
         if current:
             entries = self._journal.append(self._position, [writes[i][1] for i in current])
             self.store_down = False
@@ -108,6 +142,9 @@ class LiveBandit:
 
     @contextmanager
     def _using_store(self) -> Iterator[None]:
+        """To go on past an entry that cannot be read would be to differ from the other replicas."""
+        if self.stopped is not None:
+            raise self.stopped.with_traceback(None)
         try:
             yield
         except StoreUnavailable:
@@ -116,11 +153,19 @@ class LiveBandit:
         except Deleted:
             self.deleted = True
             raise
+        except Unreadable as error:
+            text = f"this server cannot read bandit {self.name!r}: {error}; upgrade betabucket"
+            self.stopped = TooNew(text)
+            raise self.stopped from error
+        except (TooNew, Corrupt) as error:
+            if self.shared:  # With no replicas, what is in memory is still right.
+                self.stopped = error
+            raise
 
     def _fold(self, entry: Entry, event: events.Event) -> Any:
         self._stale = True  # It stays so if the fold breaks off half done.
-        with self.lock:
-            outcome = self._apply(self.bandit, entry, event)
+        with self.state as (bandit, _):
+            outcome = self._apply(bandit, entry, event)
         self._stale = False
         self._changed(self)
         return outcome
@@ -162,9 +207,8 @@ class LiveBandit:
             if len(tried) == 1:
                 raise damaged(f"what follows the snapshot of {self.name!r}")
             raise StoreUnavailable(f"the journal of {self.name} is trimmed faster than it loads")
-        with self.lock:
-            self.bandit, self.selector = bandit, Selector(bandit, self._random)
-            self._due = -1, 0.0
+        self.state.replace(Selector(bandit, self._random))
+        self._bandit, self._due = bandit, (-1, 0.0)
         self._stale = False
         self._changed(self)
 
@@ -214,9 +258,8 @@ class LiveBandit:
         """Do a little of the work that time has brought. A tick also tries a store that is down."""
         sequence, due_at = self._due
         if sequence != self._position.sequence:
-            with self.lock:
-                due_at = min(self.bandit.next_change(), self.bandit.outcomes.next_expiry())
-                self._due = self.bandit.now.sequence, due_at
+            with self.state as (bandit, _):
+                sequence, due_at = self._due = bandit.now.sequence, bandit.next_tick()
         if undelivered := self._undelivered.copy():
             # Dated as of the failure, or a long outage would outlast the requests' receipts.
             failed_at = min(undelivered.values())
@@ -233,22 +276,19 @@ class LiveBandit:
         """Whether the store still has segments that a caller asked to have erased."""
         return self._erased_at > self._saved_at
 
-    def copy_state(self) -> tuple[int, dict[str, Any]]:
-        """Return a sequence, and the whole state at it."""
+    def copy_state(self) -> saving.Capture:
         if self._stale:
             self.catch_up()
-        _, position, state = self._capture(since=-1)
-        return position.sequence, state
+        return self._capture(since=-1)[2]
 
-    def _capture(self, since: int) -> tuple[Bandit, Position, dict[str, Any]]:
+    def _capture(self, since: int) -> tuple[Bandit, Position, saving.Capture]:
         """Copy the state between two folds. Selects and writes go on meanwhile."""
         with ExitStack() as copying:
             with self._folding:
                 if self._stale:
                     raise Diverged("the bandit must be reloaded before it can be copied")
-                copying.enter_context(self.lock)
-                bandit, position = self.bandit, self._position
-            return bandit, position, saving.capture(bandit, since, self.pause)
+                (bandit, _), position = copying.enter_context(self.state), self._position
+            return bandit, position, saving.capture(bandit, since, self.state.pause)
 
     def notice_snapshot(self) -> bool:
         """Allow for a snapshot that another replica has saved, and say whether one has."""
@@ -264,11 +304,12 @@ class LiveBandit:
             since = self._journal.snapshot_sequence()
             if self._stale or self._position.sequence <= since:
                 return
-            bandit, position, state = self._capture(since)
-            parts = {name: _encoded(state.pop(name)) for name in list(state)}
+            bandit, position, capture = self._capture(since)
+            parts = dict(capture.encoded())
+            self._journal.require_version(capture.version)
             saved = self._journal.save(position, parts, since)
             with self._folding:
-                if saved and self.bandit is bandit:
+                if saved and self._bandit is bandit:
                     self.snapshot_bytes = sum(len(part or b"") for part in parts.values())
                     self._shorten_backlog(position.sequence)
 
@@ -276,7 +317,3 @@ class LiveBandit:
         left = max(self._position.sequence - saved_at, 0)
         self.backlog = self.backlog * left // max(self.backlog_entries, 1)
         self.backlog_entries, self._saved_at = left, saved_at
-
-
-def _encoded(part: Any) -> bytes | None:
-    return None if part is None else codec.encode(part)

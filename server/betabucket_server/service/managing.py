@@ -1,9 +1,11 @@
 """Changes to a bandit's arms, segments and settings."""
 
+from collections.abc import Sequence
+
 from betabucket_server.model.errors import Invalid
 from betabucket_server.model.format import events
+from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
-from betabucket_server.model.state.arms import ArmState
 from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.preconditions import with_all_arms
 
@@ -15,11 +17,15 @@ def add_arms(
         raise Invalid("prior", "an arm's own prior is fixed; give Prior.learned() to the bandit")
     event = events.ArmsAdded(live.now(), names, prior, new_tag())
     _check(live, event)
-    with live.lock:
-        event.names = live.bandit.arms.missing(names)
+    event.names = missing_arms(live, names)
     # Every process may declare its arms at start-up, and that needs no write.
     if event.names and not validate_only:
         live.commit(event)
+
+
+def missing_arms(live: LiveBandit, names: Sequence[str]) -> list[str]:
+    with live.state as (bandit, _):
+        return bandit.arms.missing(names)
 
 
 def move_arms(live: LiveBandit, names: list[str], state: ArmState) -> None:
@@ -47,8 +53,8 @@ def configure(
 
 def _check(live: LiveBandit, event: events.Event) -> None:
     def attempt() -> None:
-        with live.lock:
-            live.bandit.check(event)
+        with live.state as (bandit, _):
+            bandit.check(event)
 
     live.refresh()
     with_all_arms(live, attempt)

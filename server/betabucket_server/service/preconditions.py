@@ -18,7 +18,7 @@ from betabucket_server.service.live import LiveBandit, new_tag
 
 Result = TypeVar("Result")
 
-_STRANGERS_KEPT = 100_000
+_UNKNOWN_ARMS_KEPT = 100_000
 
 
 def with_all_arms(live: LiveBandit, attempt: Callable[[], Result]) -> Result:
@@ -39,16 +39,17 @@ def look_for_arms(live: LiveBandit, names: Iterable[str]) -> None:
 
     Forgotten arms may be offered again and again, and must not cost a read each time.
     """
-    strangers = set(map(hash, set(names).difference(live.bandit.arms.numbers))) - live.strangers
-    if strangers and not live.store_down:
+    with live.state as (bandit, _):
+        unknown = set(map(hash, set(names).difference(bandit.arms.numbers))) - live.unknown_arms
+    if unknown and not live.store_down:
         with suppress(StoreUnavailable):
             live.catch_up()
-        if len(live.strangers) > _STRANGERS_KEPT:
-            live.strangers.clear()
-        live.strangers |= strangers
+        if len(live.unknown_arms) > _UNKNOWN_ARMS_KEPT:
+            live.unknown_arms.clear()
+        live.unknown_arms |= unknown
 
 
-def sighting(bandit: Bandit, located: Located, rows: Ints, now: float) -> events.SegmentsSeen:
+def segments_seen(bandit: Bandit, located: Located, rows: Ints, now: float) -> events.SegmentsSeen:
     """Return the event that writes down the segments of these rows, if there is room for them."""
     assert located.segments is not None
     names = list(dict.fromkeys(map(located.segments.__getitem__, rows.tolist())))
@@ -57,8 +58,8 @@ def sighting(bandit: Bandit, located: Located, rows: Ints, now: float) -> events
     return event
 
 
-def near_cell_limit(bandit: Bandit, rows: int) -> bool:
-    return bandit.cells.grid.size + rows > limits.CELLS
+def near_cell_limit(live: LiveBandit, rows: int) -> bool:
+    return live.cell_count + rows > limits.CELLS
 
 
 def check_cell_room(bandit: Bandit, decisions: Records) -> None:

@@ -1,4 +1,4 @@
-"""Arms and posteriors, a page at a time. A page token holds on any replica and across restarts."""
+"""Arms and posteriors, a reply at a time. A token holds on any replica and across restarts."""
 
 import re
 from dataclasses import dataclass
@@ -7,18 +7,19 @@ import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.types import Floats, Ints, Records
+from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
 from betabucket_server.service.columns import Contexts, locate
 from betabucket_server.service.live import LiveBandit
 
-ARMS_PER_PAGE = 1000
-CELLS_PER_PAGE = 5000
+ARMS_PER_REPLY = 1000
+CELLS_PER_REPLY = 5000
 
 
 @dataclass(slots=True)
-class ArmPage:
+class ArmListing:
     names: list[str]
     records: Records
     priors: Floats  # [arms, 4] terms
@@ -26,7 +27,7 @@ class ArmPage:
 
 
 @dataclass(slots=True)
-class CellPage:
+class CellListing:
     buckets: Ints
     segments: list[str] | None
     arms: list[str]
@@ -40,68 +41,67 @@ def page_size(asked: int, limit: int) -> int:
     return min(asked or limit, limit)
 
 
-def list_arms(live: LiveBandit, size: int, token: str) -> ArmPage:
+def list_arms(live: LiveBandit, size: int, token: str) -> ArmListing:
     live.refresh()
-    size = page_size(size, ARMS_PER_PAGE)
-    with live.lock:
-        bandit = live.bandit
-        first, _ = _position(bandit, "page_token", token)
-        numbers = first + np.flatnonzero(bandit.arms.table["tag"][first:])[: size + 1]
-        token = _token(bandit, numbers[size]) if len(numbers) > size else ""
-        return _arm_page(bandit, numbers[:size], token)
+    size = page_size(size, ARMS_PER_REPLY)
+    with live.state as (bandit, _):
+        return _arm_listing(bandit, *_next_arms(bandit, size, token))
 
 
-def list_graduates(live: LiveBandit, size: int, cursor: str) -> ArmPage:
+def _next_arms(bandit: Bandit, size: int, token: str) -> tuple[Ints, str]:
+    first, _ = _position(bandit, "page_token", token)
+    numbers = first + np.flatnonzero(bandit.arms.table["tag"][first:])[: size + 1]
+    return numbers[:size], _token(bandit, numbers[size]) if len(numbers) > size else ""
+
+
+def list_graduates(live: LiveBandit, size: int, cursor: str) -> ArmListing:
     live.refresh()
-    with live.lock:
-        bandit = live.bandit
+    with live.state as (bandit, _):
         last, _ = _position(bandit, "cursor", cursor)
         places = bandit.arms.table["graduation"]
         numbers = np.flatnonzero(places > last)
-        numbers = numbers[np.argsort(places[numbers])][: page_size(size, ARMS_PER_PAGE)]
-        return _arm_page(bandit, numbers, _token(bandit, places[numbers].max(initial=last)))
+        numbers = numbers[np.argsort(places[numbers])][: page_size(size, ARMS_PER_REPLY)]
+        return _arm_listing(bandit, numbers, _token(bandit, places[numbers].max(initial=last)))
 
 
-def _arm_page(bandit: Bandit, numbers: Ints, token: str) -> ArmPage:
+def _arm_listing(bandit: Bandit, numbers: Ints, token: str) -> ArmListing:
     arms, priors = bandit.arms, bandit.priors.table(bandit.settings.prior)
     terms = priors.arm_terms[numbers]
     if bandit.settings.prior.learned:  # An arm's fitted terms already hold its counts.
         terms[arms.table["alpha"][numbers] == 0] = priors.newcomer
-    return ArmPage(arms.names[numbers].tolist(), arms.table[numbers], terms, token)
+    return ArmListing(arms.names[numbers].tolist(), arms.table[numbers], terms, token)
 
 
-def bucket_posteriors(live: LiveBandit, context: Contexts, size: int, token: str) -> CellPage:
+def bucket_posteriors(live: LiveBandit, context: Contexts, size: int, token: str) -> CellListing:
     """Every arm of one bucket, with data or without."""
     if context.rows != 1:
         raise Invalid("context", f"give one row, not {context.rows}")
     live.refresh()
-    size = page_size(size, CELLS_PER_PAGE)
-    with live.lock:
-        bandit = live.bandit
+    size = page_size(size, CELLS_PER_REPLY)
+    with live.state as (bandit, selector):
         located = locate(bandit, context, by_number=True)
-        first, _ = _position(bandit, "page_token", token)
-        arms = first + np.flatnonzero(bandit.arms.table["tag"][first:])[: size + 1]
-        token = _token(bandit, arms[size]) if len(arms) > size else ""
-        arms = arms[:size]
-        page = _cell_page(live, np.repeat(located.numbers, len(arms)), arms, token)
+        arms, token = _next_arms(bandit, size, token)
+        listing = _cell_listing(
+            selector, live.now(), np.repeat(located.numbers, len(arms)), arms, token
+        )
     if located.segments is not None:
-        page.segments = list(located.segments) * len(arms)
-    return page
+        listing.segments = list(located.segments) * len(arms)
+    return listing
 
 
-def all_posteriors(live: LiveBandit, size: int, token: str) -> CellPage:
-    """Every cell with data. A page may be short, or even empty, and not be the last."""
+def all_posteriors(live: LiveBandit, size: int, token: str) -> CellListing:
+    """Every cell with data. A reply may be short, or even empty, and not be the last."""
     live.refresh()
-    size = page_size(size, CELLS_PER_PAGE)
-    with live.lock:
-        bandit, grid = live.bandit, live.bandit.cells.grid
+    size = page_size(size, CELLS_PER_REPLY)
+    with live.state as (bandit, selector):
+        grid = bandit.cells.grid
         row, column = _position(bandit, "page_token", token)
         rows = np.arange(row, min(row + size, grid.index.count))
-        starts = grid.runs[rows, START]
-        stops = starts + grid.runs[rows, LENGTH] * (grid.index.keys[rows] < TALLY_KEY)
+        starts = grid.extents[rows, START]
+        stops = starts + grid.extents[rows, LENGTH] * (grid.index.keys[rows] < TALLY_KEY)
         if len(rows):
             starts[0] = seek(grid.columns, starts[0], stops[0], column)
-        # One cell more than the page tells where the next begins.
+        # One cell more than fits tells where the next begins.
         ends = np.minimum(np.cumsum(stops - starts), size + 1)
         lengths = np.diff(ends, prepend=0)
         cell_rows = np.repeat(rows, lengths)
@@ -113,22 +113,26 @@ def all_posteriors(live: LiveBandit, size: int, token: str) -> CellPage:
         places, cell_rows = places[:size], cell_rows[:size]
         has_data = grid.values[TRIALS, places] + grid.values[PENDING, places] > 0
         arms = grid.columns[places[has_data]].astype(np.int64)
-        page = _cell_page(live, grid.index.keys[cell_rows[has_data]], arms, token)
+        listing = _cell_listing(
+            selector, live.now(), grid.index.keys[cell_rows[has_data]], arms, token
+        )
         if bandit.segments is not None:
-            page.segments = bandit.segments.names[page.buckets].tolist()
-    return page
+            listing.segments = bandit.segments.names[listing.buckets].tolist()
+    return listing
 
 
-def _cell_page(live: LiveBandit, buckets: Ints, arms: Ints, token: str) -> CellPage:
-    grid = live.bandit.cells.grid
+def _cell_listing(
+    selector: Selector, now: float, buckets: Ints, arms: Ints, token: str
+) -> CellListing:
+    grid = selector.bandit.cells.grid
     firsts = np.flatnonzero(np.diff(buckets, prepend=-2))
     lengths = np.diff(firsts, append=len(buckets))
-    alphas, betas = live.selector.shapes(buckets[firsts], lengths, arms, live.now())
+    alphas, betas = selector.shapes(buckets[firsts], lengths, arms, now)
     places = grid.find(buckets, arms)
     counts = np.zeros((3, len(arms)))
     counts[:, places >= 0] = grid.values[TRIALS:, places[places >= 0]]
-    names = live.bandit.arms.names[arms].tolist()
-    return CellPage(buckets, None, names, alphas, betas, counts, token)
+    names = selector.bandit.arms.names[arms].tolist()
+    return CellListing(buckets, None, names, alphas, betas, counts, token)
 
 
 def _token(bandit: Bandit, first: int, second: int = 0) -> str:

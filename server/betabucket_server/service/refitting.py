@@ -14,11 +14,10 @@ _SHELF_LIFE = 0.1
 
 
 def refit(live: LiveBandit) -> None:
-    with live.lock:
-        bandit = live.bandit
-        observations = bandit.priors.observe(bandit.revisions.age(live.now()), live.pause)
+    with live.state as (bandit, _):
+        observations = bandit.priors.observe(bandit.revisions.age(live.now()), live.state.pause)
     fitted = fit(observations)
-    with live.lock:
+    with live.state:
         bandit.priors.install(fitted)
 
 
@@ -32,7 +31,7 @@ class Refitter:
         self.wanted = threading.Event()
 
     def note_change(self, live: LiveBandit) -> None:
-        if live not in self._waiting and live.bandit.settings.prior.learned:
+        if live not in self._waiting and live.settings.prior.learned:
             self._waiting[live] = None
             self.wanted.set()
 
@@ -48,6 +47,6 @@ class Refitter:
             for live in list(self._waiting):
                 del self._waiting[live]
                 refit(live)
-                if half_life := live.bandit.settings.half_life:
+                if half_life := live.settings.half_life:
                     self._stale_at[live] = live.now() + _SHELF_LIFE * half_life
             return _REST * (time.thread_time() - started)

@@ -11,21 +11,28 @@ from contextlib import suppress
 
 import numpy as np
 
-from betabucket_server.journal.contract import Corrupt, Deleted, Store, StoreError, StoreUnavailable
+from betabucket_server.journal.contract import (
+    Corrupt,
+    Deleted,
+    Store,
+    StoreError,
+    StoreUnavailable,
+    TooNew,
+)
 from betabucket_server.model import limits
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
-from betabucket_server.model.format import codec
+from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
-from betabucket_server.model.state.bandit import Bandit, Definition
+from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service import managing
-from betabucket_server.service.live import LiveBandit, new_tag
+from betabucket_server.service.live import Description, LiveBandit, describe, new_tag
 from betabucket_server.service.refitting import Refitter
 
 log = logging.getLogger(__name__)
 
-SECONDS_LEFT_ALONE = 5.0  # a damaged bandit, before it is read again
+SECONDS_LEFT_ALONE = 5.0  # a bandit that could not be read, before it is read again
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
 
 
@@ -36,29 +43,39 @@ class Registry:
         self.refitter = Refitter()
         self._seed, self._context_samples = seed, context_samples
         self._bandits: dict[str, LiveBandit] = {}
-        self._damaged: dict[str, tuple[float, str]] = {}  # when it was found so, and how
+        self._unreadable: dict[str, tuple[float, StoreError]] = {}  # when it last was, and why
         self._opening = threading.Lock()
 
     def load_all(self) -> None:
-        """A damaged bandit refuses its own calls. It stops the start only if none is sound."""
+        """An unreadable bandit refuses its own calls. It stops the start only if none is sound."""
         for name in self.store.names():
-            with suppress(Corrupt):
+            with suppress(Corrupt, TooNew):
                 self._open(name)
-        if self._damaged and not self._bandits:
-            raise Corrupt(next(text for _, text in self._damaged.values()))
+        if self._unreadable and not self._bandits:
+            raise next(error for _, error in self._unreadable.values())
 
     def loaded(self) -> list[LiveBandit]:
+        """The bandits that are being served."""
+        return [live for live in self.in_memory() if live.stopped is None]
+
+    def in_memory(self) -> list[LiveBandit]:
         return list(self._bandits.values())
+
+    def stopped(self) -> list[str]:
+        """The bandits that are in the store, and are not served because they cannot be read."""
+        return sorted(
+            {*self._unreadable, *(live.name for live in self.in_memory() if live.stopped)}
+        )
 
     def names(self) -> list[str]:
         try:
             return self.store.names()
         except StoreUnavailable:
-            return sorted({*self._bandits, *self._damaged})
+            return sorted({*self._bandits, *self._unreadable})
 
     def get(self, name: str) -> LiveBandit:
         live = self._bandits.get(name)
-        if live is None or live.deleted:
+        if live is None or live.deleted or live.stopped:
             live = self.fresh(name)
         if live is None:
             raise no_such_bandit(name)
@@ -84,27 +101,32 @@ class Registry:
                 return live
             except Deleted:
                 self._drop(live)
+            except (Corrupt, TooNew):
+                if live.stopped is None:
+                    raise
         return self._open(checked_name(name))
 
     def _open(self, name: str) -> LiveBandit | None:
         with self._opening:
-            found_at, text = self._damaged.get(name, (0, ""))
-            if text and time.monotonic() < found_at + SECONDS_LEFT_ALONE:
-                raise Corrupt(text)
-            self._damaged.pop(name, None)
+            failed_at, failure = self._unreadable.get(name, (0, None))
+            if failure and time.monotonic() < failed_at + SECONDS_LEFT_ALONE:
+                raise failure.with_traceback(None)
             try:
-                if name not in self._bandits:
+                if name not in self._bandits or self._bandits[name].stopped:
                     self._load(name)
-            except Corrupt as error:
+            except (Corrupt, TooNew) as error:
                 log.error("bandit %s cannot be served: %s", name, error, exc_info=error.__cause__)
-                self._damaged[name] = time.monotonic(), str(error)
+                self._unreadable[name] = time.monotonic(), error
                 raise
+            self._unreadable.pop(name, None)
             return self._bandits.get(name)
 
     def _load(self, name: str) -> None:
         random, changed = self._random(name, "draws"), self.refitter.note_change
         try:
-            if (journal := self.store.open(name)) is not None:
+            if (journal := self.store.open(name)) is None:
+                self._bandits.pop(name, None)
+            else:
                 self._bandits[name] = LiveBandit(
                     name, journal, self.store.now, random, changed, self._context_samples
                 )
@@ -131,7 +153,7 @@ class Registry:
         buckets: Buckets,
         settings: Settings,
         validate_only: bool = False,
-    ) -> Bandit:
+    ) -> Description:
         """Create a bandit, or return the one that matches, with any arms that it lacked."""
         settings.check()
         while (live := self.fresh(name)) is None:
@@ -143,12 +165,13 @@ class Registry:
             definition = Definition(buckets, settings, created_at, secret, salt)
             bandit = saving.create(definition, arms, new_tag())
             if validate_only:
-                return bandit
-            parts = {key: codec.encode(part) for key, part in saving.capture(bandit).items()}
-            self.store.create(name, 0, parts)
-        _check_match(name, live.bandit, buckets, settings)
+                return describe(name, bandit)
+            capture = saving.capture(bandit)
+            self.store.create(name, 0, dict(capture.encoded()), capture.version)
+        with live.state as (bandit, _):
+            _check_match(name, bandit, buckets, settings)
         managing.add_arms(live, list(arms), validate_only=validate_only)
-        return live.bandit
+        return live.describe()
 
     def delete(self, name: str) -> None:
         live = self._bandits.get(name)
@@ -158,7 +181,7 @@ class Registry:
             if live is not None:
                 live.store_down = True  # It may be gone all the same, which a tick will find out.
             raise
-        self._damaged.pop(name, None)
+        self._unreadable.pop(name, None)
         if live is not None:
             self._drop(live)
         self.follow(name)  # in case it was opened meanwhile
@@ -178,8 +201,8 @@ def checked_name(name: str) -> str:
 
 
 def _check_match(name: str, bandit: Bandit, buckets: Buckets, settings: Settings) -> None:
-    if buckets != bandit.definition.buckets:
-        text = f"{name} has {str(bandit.definition.buckets)[:300]}, not {str(buckets)[:300]}"
+    if buckets != bandit.buckets:
+        text = f"{name} has {str(bandit.buckets)[:300]}, not {str(buckets)[:300]}"
         raise Mismatch("buckets", f"{text}; buckets cannot change, so use another name")
     if settings not in (bandit.definition.first_settings, bandit.settings):
         fields = settings.differences(bandit.settings)

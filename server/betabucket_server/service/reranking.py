@@ -1,4 +1,4 @@
-"""Exploration in a list that the caller has ranked. Both forms are a select with a twist."""
+"""Exploration in a list that the caller has ranked. Both forms are a select with floors."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -80,8 +80,10 @@ def rescore(
     assert selection.lengths is not None
     lifts = weight * (rates_of(selection.ranks()) - np.repeat(means, selection.lengths))
     arms = selection.decisions["arm"][: len(lifts)].astype(np.int64)
-    lifted = selection.lengths, arms, lifts
-    return Reranked(served, *reranking.place(listed.arms, scores, listed.bounds, protected, lifted))
+    places = reranking.place(
+        listed.arms, scores, listed.bounds, protected, selection.lengths, arms, lifts
+    )
+    return Reranked(served, *places)
 
 
 def _by_row(items: NameLists, rows: int) -> NameLists:

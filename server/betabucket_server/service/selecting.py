@@ -22,7 +22,7 @@ from betabucket_server.service.preconditions import (
     check_cell_room,
     look_for_arms,
     near_cell_limit,
-    sighting,
+    segments_seen,
     with_all_arms,
 )
 
@@ -37,6 +37,7 @@ class Batch:
     units: list[str] | None = None
     request_id: str = ""
     validate_only: bool = False
+    by_number: bool = False  # whether the contexts may be the numbers of hash buckets
 
 
 @dataclass(slots=True)
@@ -68,7 +69,7 @@ def select(
         if top < 1:
             raise Invalid("top", "a list has at least one place")
         limits.within("top", top, limits.TOP, "places", "ask for a shorter list")
-    if candidates is not None and live.shared and live.bandit.settings.forget_after is not None:
+    if candidates is not None and live.shared and live.settings.forget_after is not None:
         look_for_arms(live, candidates.names)
 
     def number(bandit: Bandit, buckets: Ints) -> Request:
@@ -97,18 +98,18 @@ def check_request_id(request_id: str) -> None:
 
 def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -> Served | None:
     seen = None
-    with live.lock:
-        bandit, selector, now = live.bandit, live.selector, live.now()
-        settings, located = bandit.settings, locate(bandit, batch.contexts)
+    with live.state as (bandit, selector):
+        now, settings = live.now(), bandit.settings
+        located = locate(bandit, batch.contexts, batch.by_number)
         request = number(bandit, located.numbers)
         eligible = selector.eligible(request, now)
         if len(new_rows := unleased(bandit, located, now)):
-            seen = sighting(bandit, located, new_rows, now)
+            seen = segments_seen(bandit, located, new_rows, now)
             located.numbers[new_rows] = NONE
         if batch.validate_only:
             return None
         if seen is None or not may_write:
-            selection = selector.select(request, now, eligible, live.pause)
+            selection = selector.select(request, now, eligible, live.state.pause)
     if seen is not None and may_write:
         with suppress(StoreUnavailable):
             live.commit(seen)
@@ -124,7 +125,7 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
             _write_first_showings(live, bandit, selection, now)
     finally:
         if selection.reserved:
-            with live.lock:
+            with live.state:
                 selector.release(selection)
     live.decisions_served += selection.count
     live.decisions_over_cap += selection.over_cap_count
@@ -136,8 +137,8 @@ def _write_exposures(
 ) -> bool:
     if live.store_down:
         return False
-    if near_cell_limit(bandit, len(selection.decisions)):
-        with live.lock:
+    if near_cell_limit(live, len(selection.decisions)):
+        with live.state:
             check_cell_room(bandit, selection.decisions)
     request_id = request_id or f"{selection.decisions[0]['serial']:x}"
     try:
@@ -153,8 +154,9 @@ def _write_first_showings(
     live: LiveBandit, bandit: Bandit, selection: Selection, now: float
 ) -> None:
     arms = selection.decisions["arm"]
-    first = arms[bandit.arms.table["first_shown_at"][arms] == math.inf]
-    first = np.unique(first[first != NONE]).astype(np.int64) if len(first) else first
+    with live.state:
+        first = arms[bandit.arms.table["first_shown_at"][arms] == math.inf]
+    first = np.unique(first[first != NONE]).astype(np.int64)
     if len(first) and not live.store_down:
         # Should this fail, the arm's first update will say when it was shown.
         with suppress(StoreUnavailable, Diverged):
@@ -162,8 +164,8 @@ def _write_first_showings(
 
 
 def find_buckets(live: LiveBandit, contexts: Contexts) -> Located:
-    with live.lock:
-        return locate(live.bandit, contexts)
+    with live.state as (bandit, _):
+        return locate(bandit, contexts)
 
 
 def withdraw(live: LiveBandit, withdrawals: Sequence[tuple[str, list[int]]]) -> None:
@@ -178,5 +180,7 @@ def withdraw(live: LiveBandit, withdrawals: Sequence[tuple[str, list[int]]]) -> 
         grouped.setdefault(request_id, []).append(rows)
     rows_by_request = {key: events.joined_rows(each) for key, each in grouped.items()}
     live.refresh()
-    if rows_by_request and live.bandit.revisions.any_counted_when_issued():
+    with live.state as (bandit, _):
+        counted = bandit.revisions.any_counted_when_issued()
+    if rows_by_request and counted:
         live.commit(events.Withdrawn(live.now(), rows_by_request))

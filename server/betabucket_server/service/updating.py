@@ -15,7 +15,7 @@ from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import (
     check_cell_room,
     near_cell_limit,
-    sighting,
+    segments_seen,
     with_all_arms,
 )
 
@@ -34,12 +34,16 @@ def update(
         require("occurred_at", valid, "give seconds, not milliseconds, since the Unix epoch")
     if not ids:
         return np.empty(0, np.uint8)
-    event, bandit = events.Reported(live.now(), id_rows(ids), rewards, occurred_at), live.bandit
-    if near_cell_limit(bandit, len(ids)):
-        with live.lock:
-            decisions = bandit.outcomes.decisions_of(event.ids, bandit.now.sequence)
+    return report(live, id_rows(ids), rewards, occurred_at)
+
+
+def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -> Bytes:
+    """As `update`, for columns that have been checked."""
+    if near_cell_limit(live, len(ids)):
+        with live.state as (bandit, _):
+            decisions = bandit.outcomes.decisions_of(ids, bandit.now.sequence)
             check_cell_room(bandit, decisions[decisions["tag"] != 0])
-    statuses: Bytes = live.commit(event)
+    statuses: Bytes = live.commit(events.Reported(live.now(), ids, rewards, occurred_at))
     return statuses
 
 
@@ -66,18 +70,18 @@ def record(
 
     def attempt() -> bool:
         while True:
-            with live.lock:
-                bandit, now = live.bandit, live.now()
+            with live.state as (bandit, _):
+                now = live.now()
                 if bandit.outcomes.is_repeat(key, trials, successes, now):
                     return False
                 located = locate(bandit, contexts, by_number=True)
                 numbers, as_of = bandit.arms.require("arms", arms), bandit.now.sequence
-                if near_cell_limit(bandit, len(numbers)):
+                if near_cell_limit(live, len(numbers)):
                     cells = np.zeros(len(numbers), DECISION)
                     cells["bucket"], cells["arm"] = located.distinct_numbers(), numbers
                     check_cell_room(bandit, cells)
                 new_rows = unleased(bandit, located, now)
-                seen = sighting(bandit, located, new_rows, now) if len(new_rows) else None
+                seen = segments_seen(bandit, located, new_rows, now) if len(new_rows) else None
             if validate_only:
                 return True
             if seen is None:

@@ -77,7 +77,8 @@ class Upkeep:
         except (StoreUnavailable, Deleted, Diverged):
             self._behind.add(name)
         except Exception:
-            log.exception("upkeep of bandit %s failed", name)
+            if name not in self._registry.stopped():  # The registry logs those.
+                log.exception("upkeep of bandit %s failed", name)
             self._left_alone[name] = time.monotonic() + SECONDS_LEFT_ALONE
             self._behind.add(name)
 

@@ -126,7 +126,7 @@ def test_a_restore_overwrites_only_when_told_and_running_replicas_follow(run, fi
         assert [cell.trials for cell in feed.posteriors()] == [2]
 
         run("restore", file, "--store", valkey_url, "--replace")
-        wait_until(lambda: server.live("feed").bandit.arms.count == 1)
+        wait_until(lambda: server.state("feed").arms.count == 1)
         feed.add_arms(["another"])  # It takes the number that "later" had.
         assert feed.update(later.id, 1) is UpdateStatus.UNKNOWN
         assert [(cell.arm, cell.trials) for cell in feed.posteriors()] == [("a", 1)]
@@ -215,4 +215,4 @@ def test_a_bandit_larger_than_a_message_is_carried(run, file, server, client, tm
     assert file.stat().st_size > 4 * 2**20
     run("restore", file, "--store", tmp_path / "copy")
     with LocalServer(tmp_path / "copy") as copy:
-        assert copy.live("feed").bandit.segments.names[:30_000].tolist() == segments
+        assert copy.state("feed").segments.names[:30_000].tolist() == segments

@@ -58,7 +58,7 @@ def test_an_open_loop_shares_its_rate_among_processes(server):
 def test_a_stall_is_charged_to_every_round_that_fell_due_in_it(server, client):
     options = ["--rate", 400, "--concurrency", 1, "--batch-size", 1]
     with under_way(server.address, client, *options) as (load, bandit):
-        with server.live(bandit.name).lock:
+        with server.live(bandit.name).state:
             time.sleep(1)
         figures = stop(load)
     # One call met the stall. Timed from their sending, the hundreds behind it would look quick.

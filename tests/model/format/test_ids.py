@@ -2,16 +2,17 @@ import base64
 import string
 
 import numpy as np
+import pytest
 from siphash24 import siphash24
 
-from betabucket_server.model.format import ids as decisions
+from betabucket_server.model.format import ids
 
 SECRET = np.array([0x0706050403020100, 0x0F0E0D0C0B0A0908], np.uint64)
 CARRIED = ["serial", "time", "revision", "bucket", "arm", "tally"]
 
 
 def examples():
-    made = np.zeros(2, decisions.DECISION)
+    made = np.zeros(2, ids.DECISION)
     made[CARRIED] = [
         (2**63 + 5, 1_800_000_000.123, 999_999, 2**31 - 2, 999_999, 63),
         (0, 0.001, 0, 0, -1, -1),
@@ -20,15 +21,20 @@ def examples():
     return made
 
 
-def sealed(made):
-    return [row.tobytes().decode() for row in decisions.seal(made, SECRET)]
+def codes_of(count):
+    return np.array([[2**30 - 1] * count, range(count)], np.uint32).reshape(2, count)
+
+
+def sealed(made, codes=None):
+    rows = ids.seal(made, SECRET) if codes is None else ids.seal_with_codes(made, codes, SECRET)
+    return [row.tobytes().decode() for row in rows]
 
 
 def opened(texts, tags):
-    words = decisions.unpack(decisions.id_rows(texts))
-    claimed = decisions.claims(words)
+    words, codes, counts = ids.unpack(ids.id_rows(texts, longest=2000))
+    claimed = ids.claims(words)
     claimed["tag"] = tags
-    decisions.verify(claimed, words, SECRET)
+    ids.verify(claimed, words, codes, counts, SECRET)
     return claimed
 
 
@@ -38,6 +44,23 @@ def test_an_id_carries_its_decision_at_both_ends_of_every_range():
     assert opened(texts, made["tag"]).tolist() == made.tolist()
 
 
+def test_ids_of_both_versions_and_any_length_are_told_apart_in_one_batch():
+    made, counts = examples(), [0, 1, 8, 256]
+    texts = sealed(made) + [text for count in counts for text in sealed(made, codes_of(count))]
+    assert [len(text) for text in texts[::2]] == [40, 41, 46, 81, 1321]
+    assert opened(texts, np.tile(made["tag"], 5)).tolist() == made.tolist() * 5
+    _, codes, found = ids.unpack(ids.id_rows(texts, longest=2000))
+    assert found[::2].tolist() == [-1, *counts]
+    assert codes[6:8, :8].tolist() == codes_of(8).tolist()
+
+
+def test_an_id_cannot_pass_for_one_of_another_version_or_length():
+    first, second = sealed(examples())[0], sealed(examples(), codes_of(2))[1]
+    assert not opened(["2" + first, "1" + first, "2" + first + "AAAAA"], 12345)["tag"].any()
+    forged = [second[1:41], second[:-5], second + "AAAAA", "3" + second[1:]]
+    assert not opened(forged, 1)["tag"].any()
+
+
 def test_an_id_is_url_safe_base64_ending_in_standard_siphash():
     text = sealed(examples())[0]
     raw = base64.urlsafe_b64decode(text)
@@ -45,8 +68,9 @@ def test_an_id_is_url_safe_base64_ending_in_standard_siphash():
     assert raw[24:] == siphash24(message, key=SECRET.tobytes()).digest()[:6]
 
 
-def test_no_change_of_one_character_passes_the_check():
-    text = sealed(examples())[0]
+@pytest.mark.parametrize("codes", [None, codes_of(3)])
+def test_no_change_of_one_character_passes_the_check(codes):
+    text = sealed(examples(), codes)[0]
     altered = [
         text[:place] + letter + text[place + 1 :]
         for place in range(len(text))

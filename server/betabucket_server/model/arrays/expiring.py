@@ -1,4 +1,4 @@
-"""A dictionary that forgets, a generation at a time."""
+"""A dictionary whose entries expire. Those put at about the same time form a generation."""
 
 import math
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ class Generation(Struct, Generic[Value]):
     entries: dict[str, Value]
 
 
-class Recent(Generic[Value]):
+class ExpiringDict(Generic[Value]):
     """An entry lasts for `lifetime`. Old generations never change, so they are saved once."""
 
     def __init__(self, lifetime: float, generations: dict[int, Generation[Value]]) -> None:

@@ -1,4 +1,8 @@
-"""The compiled loops of a `Grid`. `runs` says where each row's cells lie in the shared arrays."""
+"""The compiled loops of a `Grid`.
+
+All rows keep their cells in the same two arrays, `columns` and `values[plane]`. A row's extent is
+its stretch of them, sorted by column: `extents[row]` holds its START, LENGTH and CAPACITY.
+"""
 
 import numpy as np
 
@@ -10,8 +14,8 @@ START, LENGTH, CAPACITY = range(3)
 
 @inlined
 def seek(columns: Int32s, start: int, stop: int, column: int) -> int:
-    """Return the first place in a sorted run whose column is not below `column`."""
-    if start < stop:  # A run with no gaps needs no search.
+    """Return the first place in a sorted extent whose column is not below `column`."""
+    if start < stop:  # An extent with no gaps needs no search.
         guess = start + column - columns[start]
         if start <= guess < stop and columns[guess] == column:
             return int(guess)
@@ -24,14 +28,14 @@ def seek(columns: Int32s, start: int, stop: int, column: int) -> int:
 
 
 @kernel
-def locate(runs: Ints, columns: Int32s, rows: Ints, wanted: Ints) -> tuple[Ints, bool]:
+def locate(extents: Ints, columns: Int32s, rows: Ints, wanted: Ints) -> tuple[Ints, bool]:
     places = np.empty(len(rows), np.int64)
     missing = False
     for i in range(len(rows)):
         places[i] = -1
         if rows[i] >= 0:
-            start = runs[rows[i], START]
-            stop = start + runs[rows[i], LENGTH]
+            start = extents[rows[i], START]
+            stop = start + extents[rows[i], LENGTH]
             place = seek(columns, start, stop, wanted[i])
             if place < stop and columns[place] == wanted[i]:
                 places[i] = place
@@ -40,59 +44,65 @@ def locate(runs: Ints, columns: Int32s, rows: Ints, wanted: Ints) -> tuple[Ints,
 
 
 @kernel
-def relocate(runs: Ints, columns: Int32s, rows: Ints, wanted: Ints, places: Ints) -> None:
+def relocate(extents: Ints, columns: Int32s, rows: Ints, wanted: Ints, places: Ints) -> None:
     """Bring places up to date after cells were inserted. Most have not moved."""
     for i in range(len(rows)):
-        start = runs[rows[i], START]
-        stop = start + runs[rows[i], LENGTH]
+        start = extents[rows[i], START]
+        stop = start + extents[rows[i], LENGTH]
         if not (start <= places[i] < stop and columns[places[i]] == wanted[i]):
             places[i] = seek(columns, start, stop, wanted[i])
 
 
 @inlined
 def _copy_cells(
-    columns: Int32s, values: Floats, source: int, count: int, to: tuple[Int32s, Floats], target: int
+    columns: Int32s,
+    values: Floats,
+    source: int,
+    count: int,
+    to_columns: Int32s,
+    to_values: Floats,
+    target: int,
 ) -> None:
-    """Copy from the back, so that a run can be shifted up over itself."""
+    """Copy from the back, so that an extent can be shifted up over itself."""
     for i in range(count - 1, -1, -1):
-        to[0][np.uint64(target + i)] = columns[np.uint64(source + i)]
+        to_columns[np.uint64(target + i)] = columns[np.uint64(source + i)]
     for plane in range(len(values)):
         for i in range(count - 1, -1, -1):
-            to[1][plane, np.uint64(target + i)] = values[plane, np.uint64(source + i)]
+            to_values[plane, np.uint64(target + i)] = values[plane, np.uint64(source + i)]
 
 
 @kernel
 def insert(
-    runs: Ints, columns: Int32s, values: Floats, used: int, rows: Ints, wanted: Ints
+    extents: Ints, columns: Int32s, values: Floats, used: int, rows: Ints, wanted: Ints
 ) -> tuple[int, int, int, int]:
     """Add cells until the arrays are full. Returns (done, added, used, room wanted)."""
     added = 0
     for i in range(len(rows)):
         row = rows[i]
-        start, length = runs[row, START], runs[row, LENGTH]
+        start, length = extents[row, START], extents[row, LENGTH]
         offset = seek(columns, start, start + length, wanted[i]) - start
         if offset < length and columns[start + offset] == wanted[i]:
             continue
-        if length == runs[row, CAPACITY]:
+        if length == extents[row, CAPACITY]:
             capacity = max(2 * length, 1)
             if used + capacity > len(columns):
                 return i, added, used, capacity
-            _copy_cells(columns, values, start, length, (columns, values), used)
+            _copy_cells(columns, values, start, length, columns, values, used)
             start, used = used, used + capacity
-            runs[row, START], runs[row, CAPACITY] = start, capacity
+            extents[row, START], extents[row, CAPACITY] = start, capacity
         place = start + offset
-        _copy_cells(columns, values, place, length - offset, (columns, values), place + 1)
+        _copy_cells(columns, values, place, length - offset, columns, values, place + 1)
         columns[place] = wanted[i]
         for plane in range(len(values)):
             values[plane, place] = 0
-        runs[row, LENGTH] += 1
+        extents[row, LENGTH] += 1
         added += 1
     return len(rows), added, used, 0
 
 
 @kernel
-def copy_runs(
-    runs: Ints,
+def copy_extents(
+    extents: Ints,
     columns: Int32s,
     values: Floats,
     rows: Ints,
@@ -101,17 +111,17 @@ def copy_runs(
     to_values: Floats,
 ) -> None:
     for i in range(len(rows)):
-        start, length = runs[rows[i], START], runs[rows[i], LENGTH]
-        _copy_cells(columns, values, start, length, (to_columns, to_values), starts[i])
+        start, length = extents[rows[i], START], extents[rows[i], LENGTH]
+        _copy_cells(columns, values, start, length, to_columns, to_values, starts[i])
 
 
 @kernel
-def rows_with(runs: Ints, columns: Int32s, lowest: int, marked: Flags) -> Ints:
+def rows_with(extents: Ints, columns: Int32s, lowest: int, marked: Flags) -> Ints:
     """Return the rows that have a marked column, of which none is under `lowest`."""
-    rows, count = np.empty(len(runs), np.int64), 0
-    for row in range(len(runs)):
-        stop = runs[row, START] + runs[row, LENGTH]
-        place = seek(columns, runs[row, START], stop, lowest)
+    rows, count = np.empty(len(extents), np.int64), 0
+    for row in range(len(extents)):
+        stop = extents[row, START] + extents[row, LENGTH]
+        place = seek(columns, extents[row, START], stop, lowest)
         while place < stop and columns[place] < len(marked) and not marked[columns[place]]:
             place += 1
         rows[count] = row
@@ -120,11 +130,11 @@ def rows_with(runs: Ints, columns: Int32s, lowest: int, marked: Flags) -> Ints:
 
 
 @kernel
-def drop_columns(runs: Ints, columns: Int32s, values: Floats, rows: Ints, doomed: Flags) -> int:
+def drop_columns(extents: Ints, columns: Int32s, values: Floats, rows: Ints, doomed: Flags) -> int:
     dropped = 0
     for row in rows:
-        start = kept = runs[row, START]
-        stop = start + runs[row, LENGTH]
+        start = kept = extents[row, START]
+        stop = start + extents[row, LENGTH]
         for place in range(start, stop):
             if columns[place] < len(doomed) and doomed[columns[place]]:
                 continue
@@ -133,6 +143,6 @@ def drop_columns(runs: Ints, columns: Int32s, values: Floats, rows: Ints, doomed
                 for plane in range(len(values)):
                     values[plane, kept] = values[plane, place]
             kept += 1
-        runs[row, LENGTH] = kept - start
+        extents[row, LENGTH] = kept - start
         dropped += stop - kept
     return dropped

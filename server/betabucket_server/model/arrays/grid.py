@@ -1,7 +1,7 @@
-"""A sparse table of numbers, addressed by (key, column), that takes memory only where it is set.
+"""A sparse table addressed by (key, column), whose cells each hold a number in every plane.
 
-The cells of a key form one run, sorted by column, in arrays that all runs share. Reading a bucket
-is therefore a straight pass over memory, and finding one cell is a binary search.
+The cells of a key form one extent, sorted by column, in arrays that all keys share. Reading a
+key is therefore a straight pass over memory, and finding one cell is a binary search.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -37,7 +37,7 @@ class Grid:
         order = slice(None) if rows is None else np.argsort(rows)
         lengths = np.concatenate([piece.lengths for piece in pieces])
         self.index = Index(np.concatenate([piece.keys for piece in pieces])[order])
-        self.runs = np.column_stack([np.cumsum(lengths) - lengths, lengths, lengths])[order]
+        self.extents = np.column_stack([np.cumsum(lengths) - lengths, lengths, lengths])[order]
         self.columns = np.concatenate([piece.columns for piece in pieces])
         self.values = np.concatenate([piece.values for piece in pieces], axis=1)
         self.size = self._used = len(self.columns)
@@ -45,26 +45,26 @@ class Grid:
 
     def find(self, keys: Ints, columns: Ints) -> Ints:
         """Return each cell's place in `values`, or -1. Places hold until the grid next changes."""
-        return extents.locate(self.runs, self.columns, self.index.find(keys), columns)[0]
+        return extents.locate(self.extents, self.columns, self.index.find(keys), columns)[0]
 
     def reserve(self, keys: Ints, columns: Ints) -> tuple[Ints, Ints]:
         """Return each cell's row and place, making at zero the cells that are new."""
         rows = self.index.add(keys)
-        self.runs = grown(self.runs, self.index.count)
+        self.extents = grown(self.extents, self.index.count)
         self._announce(rows)
-        places, missing = extents.locate(self.runs, self.columns, rows, columns)
+        places, missing = extents.locate(self.extents, self.columns, rows, columns)
         if not missing:
             return rows, places
         new = np.flatnonzero(places < 0)
         while len(new):
             done, added, self._used, wanted = extents.insert(
-                self.runs, self.columns, self.values, self._used, rows[new], columns[new]
+                self.extents, self.columns, self.values, self._used, rows[new], columns[new]
             )
             self.size += added
             new = new[done:]
             if len(new):
                 self._repack(spare=wanted + len(new))
-        extents.relocate(self.runs, self.columns, rows, columns, places)
+        extents.relocate(self.extents, self.columns, rows, columns, places)
         return rows, places
 
     def _announce(self, rows: Ints) -> None:
@@ -72,41 +72,41 @@ class Grid:
             watcher(rows)
 
     def _repack(self, spare: int) -> None:
-        """Move to larger arrays, leaving behind the gaps of runs that moved or were dropped."""
-        capacities = self.runs[:, CAPACITY]
+        """Move to larger arrays, leaving behind the gaps of extents that moved or were dropped."""
+        capacities = self.extents[:, CAPACITY]
         self._used = int(capacities.sum())
         starts = np.cumsum(capacities) - capacities
         self.columns, self.values = self._copy(
-            np.arange(len(self.runs)), starts, 2 * (self._used + spare)
+            np.arange(len(self.extents)), starts, 2 * (self._used + spare)
         )
-        self.runs[:, START] = starts
+        self.extents[:, START] = starts
 
     def _copy(self, rows: Ints, starts: Ints, room: int) -> tuple[Int32s, Floats]:
         columns, values = np.empty(room, np.int32), np.empty((len(self.values), room))
-        extents.copy_runs(self.runs, self.columns, self.values, rows, starts, columns, values)
+        extents.copy_extents(self.extents, self.columns, self.values, rows, starts, columns, values)
         return columns, values
 
     def copy_rows(self, rows: Ints) -> Piece:
-        lengths = self.runs[rows, LENGTH]
+        lengths = self.extents[rows, LENGTH]
         cells = self._copy(rows, np.cumsum(lengths) - lengths, int(lengths.sum()))
         return Piece(self.index.keys[rows], lengths, *cells)
 
     def next_rows(self, first_row: int, cells: int = PIECE) -> Ints:
         """Return the rows, from `first_row` on, that have about so many cells between them."""
-        lengths = self.runs[first_row : min(first_row + cells, self.index.count), LENGTH]
+        lengths = self.extents[first_row : min(first_row + cells, self.index.count), LENGTH]
         count = min(int(np.searchsorted(np.cumsum(lengths), cells)) + 1, len(lengths))
         return np.arange(first_row, first_row + count)
 
-    def piece(self, first_row: int, cells: int = PIECE) -> Piece:
-        return self.copy_rows(self.next_rows(first_row, cells))
-
-    def pieces(self) -> Iterator[Piece]:
-        """Copy every row in turn. The grid may change between one piece and the next."""
+    def row_batches(self, cells: int = PIECE) -> Iterator[Ints]:
+        """Yield every row in turn. The grid may change between one batch and the next."""
         row = 0
         while row < self.index.count:
-            piece = self.piece(row)
-            row += len(piece.keys)
-            yield piece
+            rows = self.next_rows(row, cells)
+            row += len(rows)
+            yield rows
+
+    def pieces(self, cells: int = PIECE) -> Iterator[Piece]:
+        return map(self.copy_rows, self.row_batches(cells))
 
     def rows_of(self, keys: Ints) -> Ints:
         """Return the rows of the keys that have one."""
@@ -115,19 +115,19 @@ class Grid:
 
     def drop_rows(self, rows: Ints) -> None:
         self._announce(rows)
-        self.size -= int(self.runs[rows, LENGTH].sum())
-        self.runs[rows] = 0
+        self.size -= int(self.extents[rows, LENGTH].sum())
+        self.extents[rows] = 0
         self.index.remove(rows)
 
     def drop_columns(self, columns: Ints) -> None:
         doomed = np.zeros(columns.max(initial=-1) + 1, np.bool_)
         doomed[columns] = True
         rows = extents.rows_with(
-            self.runs, self.columns, int(columns.min(initial=len(doomed))), doomed
+            self.extents, self.columns, int(columns.min(initial=len(doomed))), doomed
         )
         self._announce(rows)
-        self.size -= extents.drop_columns(self.runs, self.columns, self.values, rows, doomed)
+        self.size -= extents.drop_columns(self.extents, self.columns, self.values, rows, doomed)
 
     @property
     def nbytes(self) -> int:
-        return self.index.nbytes + self.runs.nbytes + self.columns.nbytes + self.values.nbytes
+        return self.index.nbytes + self.extents.nbytes + self.columns.nbytes + self.values.nbytes

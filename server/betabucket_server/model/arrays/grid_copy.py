@@ -20,21 +20,21 @@ class GridCopy:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._keys = grid.index.keys[: grid.index.count].copy()
-        self._owed = np.ones(len(self._keys), np.bool_)
+        self._uncopied = np.ones(len(self._keys), np.bool_)
         self._saved: list[SavedRows] = []
         grid.watchers.append(self._save)
 
     def _save(self, rows: Ints) -> None:
-        rows = rows[rows < len(self._owed)]
-        if len(rows := np.unique(rows[self._owed[rows]])):
-            self._owed[rows] = False
+        rows = rows[rows < len(self._uncopied)]
+        if len(rows := np.unique(rows[self._uncopied[rows]])):
+            self._uncopied[rows] = False
             piece = self._grid.copy_rows(rows)
             piece.keys = self._keys[rows]  # A row that was free may just have been given a key.
             self._saved.append(SavedRows(rows, piece))
 
     def finish(self, pause: Callable[[], None]) -> list[SavedRows]:
         row = 0
-        while row < len(self._owed):
+        while row < len(self._uncopied):
             pause()
             rows = self._grid.next_rows(row)
             self._save(rows)

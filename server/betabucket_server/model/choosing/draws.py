@@ -199,8 +199,8 @@ def _shrink_small_shapes(alphas: Floats, betas: Floats, ranks: Ints, space: Work
     table, count = space.tables[1], len(ranks)
     shapes, powers, wholes = table[D1], table[T1], table[T2]
     powers[: _whole_vectors(count)] = 0
-    for side in range(2):
-        given, sign, small = betas if side else alphas, float32(1 - 2 * side), 0
+    for is_beta in range(2):
+        given, sign, small = betas if is_beta else alphas, float32(1 - 2 * is_beta), 0
         for i in range(count):
             shapes[i] = given[i] if given[i] < 1 else np.inf
             small += given[i] < 1

@@ -1,11 +1,11 @@
-"""Thompson sampling over a batch: stage the posteriors, draw, and take the highest draws allowed.
+"""Thompson sampling over a batch: lay out the posteriors, draw, and take the highest draws allowed.
 
 The cap is a leaky bucket. Being chosen puts an arm one decision in debt, and every decision pays
 `max_arm_share` of each arm's debt off. An arm in debt by more than EVEN_DEBT is passed over while
 another is not, so in n decisions it gets at most share·n + MOST_DEBT + 1.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,14 @@ from betabucket_server.model.arrays.compiler import vector_kernel
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints, Records
 from betabucket_server.model.choosing.draws import BLOCK, LOWEST_RANK, Workspace, draw
 from betabucket_server.model.choosing.ordering import highest, move_highest_last
-from betabucket_server.model.choosing.posteriors import Shortlist, delist, enlist, stage
+from betabucket_server.model.choosing.posteriors import (
+    UNLISTED,
+    Counts,
+    Shortlist,
+    clear_shortlist,
+    fill_shortlist,
+    write_posteriors,
+)
 from betabucket_server.model.format.ids import GROUPS
 from betabucket_server.model.priors.fitted import FittedPrior
 
@@ -41,6 +48,8 @@ class Rows(NamedTuple):
 
 
 class Quotas(NamedTuple):
+    """What can keep the highest draw from being chosen: graduation, and the cap."""
+
     arms: Records
     graduate_after: int  # 0 for none
     reserved: Ints  # by arm: exposures that the fold has yet to see
@@ -49,13 +58,31 @@ class Quotas(NamedTuple):
     owed: Floats  # by arm: its debt is this less `paid`
 
 
-class Bench(NamedTuple):
-    """The staged cells of some rows, end to end."""
+class Candidates(NamedTuple):
+    """Scratch space for the eligible arms of some rows, end to end."""
 
-    shapes: Floats  # [2, cells]
-    ranks: Ints
+    alphas: Floats
+    betas: Floats
+    ranks: Ints  # of their draws
     arms: Int32s
-    ends: Ints
+    ends: Ints  # by row
+
+
+class Scratch(NamedTuple):
+    shortlist: Shortlist
+    candidates: Candidates
+    space: Workspace
+
+
+def scratch_for(arms: int, space: Workspace) -> Scratch:
+    """Make room to choose among so many arms."""
+    places, lowest, cells = np.full(arms, UNLISTED, np.int32), np.zeros(1, np.int64), arms + BLOCK
+    shortlist = Shortlist(np.empty(arms, np.int32), np.empty((4, arms)), places, lowest)
+    ranks, ends = np.empty(cells, np.int64), np.empty(BLOCK, np.int64)
+    candidates = Candidates(
+        np.empty(cells), np.empty(cells), ranks, np.empty(cells, np.int32), ends
+    )
+    return Scratch(shortlist, candidates, space)
 
 
 # The rows of a table of picks, which starts at zero. Row i of a batch has the `top` columns from
@@ -71,51 +98,56 @@ def _span(lists: Lists, row: int) -> slice:
 
 
 @vector_kernel
-def pick_rows(first: int, asked: Any, known: Any, limits: Any, scratch: Any, picks: Ints) -> int:
-    """Pick for one step's worth of rows, from `first`. Returns the row to go on from.
-
-    The structures come as plain tuples, whose types numba checks in half the time.
-    """
-    rows = Rows(asked[0], Lists(*asked[1]), Lists(*asked[2]), asked[3], asked[4], asked[5])
-    beliefs, quotas = (FittedPrior(*known[0]), known[1], known[2]), Quotas(*limits)
-    shortlist, bench, space = Shortlist(*scratch[0]), Bench(*scratch[1]), Workspace(*scratch[2])
-    alphas, betas, ranks = bench.shapes[0], bench.shapes[1], bench.ranks
+def pick_rows(
+    first: int,
+    rows: Rows,
+    prior: FittedPrior,
+    counts: Counts,
+    quotas: Quotas,
+    scratch: Scratch,
+    picks: Ints,
+) -> int:
+    """Pick for one step's worth of rows, from `first`. Returns the row to go on from."""
+    shortlist, candidates, space = scratch
+    alphas, betas, ranks = candidates.alphas, candidates.betas, candidates.ranks
     shared = len(rows.offered.bounds) == 0 and len(rows.excluded.bounds) == 0
     limited = len(rows.floors) > 0 or quotas.share < 1 or quotas.graduate_after > 0
     plain = shared and rows.top == 1 and not limited
-    count = enlist(shortlist, rows.offered.arms, rows.excluded.arms, beliefs[0]) if shared else 0
+    count = fill_shortlist(shortlist, rows.offered.arms, rows.excluded.arms, prior) if shared else 0
     row, drawn = first, 0
     while row < len(rows.buckets) and drawn < DRAWS_PER_STEP:
-        block_start, staged = row, 0
+        block_start, filled = row, 0
         while row < len(rows.buckets) and row - block_start < BLOCK:
             if len(rows.tallies) == 0 or rows.tallies[row] < GROUPS:
                 if not shared:
-                    delist(shortlist, count)
+                    clear_shortlist(shortlist, count)
                     offered = rows.offered.arms[_span(rows.offered, row)]
                     excluded = rows.excluded.arms[_span(rows.excluded, row)]
-                    count = enlist(shortlist, offered, excluded, beliefs[0])
-                cells = slice(staged, staged + count)
-                stage(alphas[cells], betas[cells], rows.buckets[row], shortlist, beliefs)
+                    count = fill_shortlist(shortlist, offered, excluded, prior)
+                cells = slice(filled, filled + count)
+                write_posteriors(
+                    alphas[cells], betas[cells], rows.buckets[row], shortlist, prior, counts
+                )
                 for i in range(0 if plain else count):
-                    bench.arms[np.uint64(staged + i)] = shortlist.arms[i]
-                staged += count
-            bench.ends[row - block_start] = staged
+                    candidates.arms[np.uint64(filled + i)] = shortlist.arms[i]
+                filled += count
+            candidates.ends[row - block_start] = filled
             row += 1
-            if staged + count > BLOCK:
+            if filled + count > BLOCK:
                 break
 
-        draw(alphas[:staged], betas[:staged], ranks[:staged], space)
+        draw(alphas[:filled], betas[:filled], ranks[:filled], space)
         start = 0
         for each in range(block_start, row):
-            stop = bench.ends[each - block_start]
+            stop = candidates.ends[each - block_start]
             if plain and stop > start:
                 best = shortlist.arms[highest(ranks, start, stop) - start]
                 picks[LISTED, each], picks[ARM, each] = 1, best
             elif stop > start:
-                _pick(each, ranks[start:stop], bench.arms[start:stop], rows, quotas, picks)
+                _pick(each, ranks[start:stop], candidates.arms[start:stop], rows, quotas, picks)
             start = stop
-        drawn += staged + 8 * rows.top * (row - block_start)
-    delist(shortlist, count)
+        drawn += filled + 8 * rows.top * (row - block_start)
+    clear_shortlist(shortlist, count)
     return row
 
 

@@ -1,4 +1,9 @@
-"""Lays out the α and β of one bucket's eligible arms, side by side, ready to be drawn from."""
+"""Lays out the α and β of one bucket's eligible arms, side by side, ready to be drawn from.
+
+    α = the prior's α + w · successes        β = the prior's β + w · (trials − successes)
+
+where w is the bucket's factor of decay. A fitted prior's α and β are as `FittedPrior` gives them.
+"""
 
 from typing import NamedTuple
 
@@ -6,6 +11,7 @@ import numpy as np
 from numpy import uint64
 
 from betabucket_server.model.arrays.compiler import inlined, kernel, vector_kernel
+from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.index import row_of
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints
@@ -15,23 +21,29 @@ from betabucket_server.model.state.cells import WEIGHED_SUCCESSES, WEIGHED_TRIAL
 UNLISTED, BARRED = -1, -2
 
 
-# The arrays of `Cells`: its index's slots and keys, its runs, columns and values, and its origins.
-Evidence = tuple[Int32s, Ints, Ints, Int32s, Floats, Floats]
-# The last is the bandit's age.
-Beliefs = tuple[FittedPrior, Evidence, float]
+class Counts(NamedTuple):
+    """The arrays of `CellCounts` and of its grid, and the bandit's age now, in half-lives."""
+
+    slots: Int32s
+    keys: Ints
+    extents: Ints
+    columns: Int32s
+    values: Floats
+    origins: Floats
+    age: float
 
 
 class Shortlist(NamedTuple):
     """The arms that a row may have. It is made once for all the rows that share it."""
 
     arms: Int32s
-    terms: Floats  # [4, arms] of their priors
+    terms: Floats  # [4, arms]: their rows of `FittedPrior.arm_terms`
     places: Int32s  # by arm number: its place in `arms`. UNLISTED between calls
     lowest: Ints  # [1]: the lowest number in `arms`
 
 
 @inlined
-def enlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPrior) -> int:
+def fill_shortlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPrior) -> int:
     """List each offered arm once, unless it is negative or excluded, and return how many."""
     arms, terms, places, lowest = shortlist
     lowest[0] = len(places)
@@ -52,7 +64,7 @@ def enlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPri
 
 
 @inlined
-def delist(shortlist: Shortlist, count: int) -> None:
+def clear_shortlist(shortlist: Shortlist, count: int) -> None:
     for i in range(count):
         shortlist.places[shortlist.arms[i]] = UNLISTED
 
@@ -61,7 +73,7 @@ def delist(shortlist: Shortlist, count: int) -> None:
 def _visits(
     columns: Int32s, start: int, stop: int, shortlist: Shortlist, count: int
 ) -> tuple[int, bool, int]:
-    """Walk a short run; search a long one for each listed arm, so that the list bounds the cost.
+    """Walk a short extent; search a long one for each listed arm, so that the list bounds the cost.
 
     Returns where to start, past the arms older than any listed; whether to search; and the steps.
     """
@@ -75,7 +87,7 @@ def _visits(
 def _visit(
     columns: Int32s, start: int, stop: int, shortlist: Shortlist, search: bool, step: int
 ) -> tuple[uint64, int]:
-    """Return a cell of the run and its arm's place in the list, which is negative for no match."""
+    """Return a cell of the extent and its arm's place in the list, or a negative for no match."""
     if not search:
         cell = uint64(start + step)
         return cell, shortlist.places[np.uint32(columns[cell])]
@@ -85,17 +97,22 @@ def _visit(
 
 
 @vector_kernel
-def stage(
-    alphas: Floats, betas: Floats, bucket: int, shortlist: Shortlist, beliefs: Beliefs
+def write_posteriors(
+    alphas: Floats,
+    betas: Floats,
+    bucket: int,
+    shortlist: Shortlist,
+    prior: FittedPrior,
+    counts: Counts,
 ) -> None:
-    """Write the bucket's posterior for each listed arm: there are as many as `alphas` has room."""
-    prior, (slots, keys, runs, columns, values, origins), age = beliefs
+    """Write the bucket's posterior for each listed arm. There are `len(alphas)` of those."""
+    slots, keys, extents, columns, values, origins, age = counts
     count, terms, row = len(alphas), shortlist.terms, row_of(slots, keys, bucket)
     start = stop = 0
     weight = 1.0
     if row >= 0:
-        start, stop = runs[row, START], runs[row, START] + runs[row, LENGTH]
-        weight = 1.0 if origins[row] >= age else np.exp2(origins[row] - age)
+        start, stop = extents[row, START], extents[row, START] + extents[row, LENGTH]
+        weight = weight_at(age, min(origins[row], age))
     trials, successes = values[WEIGHED_TRIALS], values[WEIGHED_SUCCESSES]
     fitted = 0 <= row < len(prior.bucket_lifts)
 
@@ -121,7 +138,7 @@ def stage(
             return
 
     if fitted:
-        _stage_fitted_prior(alphas, betas, row, shortlist, prior)
+        _write_fitted_prior(alphas, betas, row, shortlist, prior)
     else:
         for i in range(count):
             alphas[i], betas[i] = terms[0, i] + terms[1, i], terms[2, i] + terms[3, i]
@@ -134,7 +151,7 @@ def stage(
 
 
 @vector_kernel
-def _stage_fitted_prior(
+def _write_fitted_prior(
     alphas: Floats, betas: Floats, row: int, shortlist: Shortlist, prior: FittedPrior
 ) -> None:
     count, terms, shapes = len(alphas), shortlist.terms, prior.shapes
@@ -154,14 +171,21 @@ def _stage_fitted_prior(
 
 @kernel
 def shapes_of(
-    buckets: Ints, lengths: Ints, arms: Ints, shortlist: Shortlist, beliefs: Beliefs
+    buckets: Ints,
+    lengths: Ints,
+    arms: Ints,
+    shortlist: Shortlist,
+    prior: FittedPrior,
+    counts: Counts,
 ) -> tuple[Floats, Floats]:
     """Return the α and β that selection would use, for a list of distinct arms in each bucket."""
     alphas, betas = np.empty(len(arms)), np.empty(len(arms))
     start = 0
     for i in range(len(buckets)):
-        stop = start + enlist(shortlist, arms[start : start + lengths[i]], arms[:0], beliefs[0])
-        stage(alphas[start:stop], betas[start:stop], buckets[i], shortlist, beliefs)
-        delist(shortlist, stop - start)
+        stop = start + fill_shortlist(shortlist, arms[start : start + lengths[i]], arms[:0], prior)
+        write_posteriors(
+            alphas[start:stop], betas[start:stop], buckets[i], shortlist, prior, counts
+        )
+        clear_shortlist(shortlist, stop - start)
         start = stop
     return alphas, betas

@@ -31,14 +31,16 @@ def place(
     scores: Floats,
     bounds: Ints,
     protected: int,
-    lifted: tuple[Ints, Ints, Floats],
+    lengths: Ints,
+    arms: Ints,
+    lifts: Floats,
 ) -> tuple[Ints, Ints]:
     """Return the order that puts each row's lifted arms by position, and those positions, from 1.
 
-    `items` are arm numbers, and `lifted` is (count by row, arms, lift of each). An arm goes ahead
-    of the first unprotected item that now scores less, and never behind one that it was ahead of.
+    `items` are arm numbers. Row i has `lengths[i]` of the lifted `arms`, each of whose scores rises
+    by its lift. An arm goes ahead of the first unprotected item that now scores less, and never
+    behind one that it was ahead of.
     """
-    lengths, arms, lifts = lifted
     order, positions = np.empty(len(arms), np.int64), np.empty(len(arms), np.int64)
     new_scores, passed = np.empty(len(arms)), np.empty(len(arms), np.int64)
     stays = np.ones(len(items), np.bool_)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
-from betabucket_server.model.arrays.types import NO_INTS, Bytes, Ints, Records, Words
+from betabucket_server.model.arrays.types import NO_INTS, Bytes, Ints, Records
 from betabucket_server.model.choosing.picking import ARM, LISTED, OVER_CAP, RANK
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import DECISION, GROUPS, NONE, Tables, identify, seal
+from betabucket_server.model.format.ids import DECISION, GROUPS, NONE
 
 
 @dataclass(slots=True)
@@ -76,16 +76,18 @@ class Selection:
 
 
 @kernel
-def issue(
+def decisions_of(
     picks: Ints,
-    rows: tuple[Ints, Ints, int, bool],
-    stamp: tuple[int, float, int, int],
-    tables: Tables,
-    secret: Words,
-) -> tuple[Records, Bytes, int, int, int]:
-    """Return the first five fields of a selection."""
-    buckets, tallies, top, listed = rows
-    first_serial, now, revision, as_of = stamp
+    buckets: Ints,
+    tallies: Ints,
+    top: int,
+    listed: bool,
+    first_serial: int,
+    now: float,
+    revision: int,
+    arms: Records,
+) -> tuple[Records, int, int, int]:
+    """Return the picks as decisions, untagged, and the three counts that a `Selection` has."""
     first_request = picks[LISTED].sum() if listed else 0
     decisions = np.empty(first_request + len(buckets), DECISION)
     count = over_cap = unbacked = unshown = 0
@@ -100,10 +102,9 @@ def issue(
                 decisions[count].bucket, decisions[count].tally = buckets[row], NONE
             decisions[count if listed else row].arm = picks[ARM, place]
             over_cap += picks[OVER_CAP, place]
-            unshown += tables[0][picks[ARM, place]].first_shown_at == np.inf
+            unshown += arms[picks[ARM, place]].first_shown_at == np.inf
             count += 1
     for i in range(len(decisions)):
         decisions[i].serial, decisions[i].time = first_serial + i, now
         decisions[i].revision = revision
-    identify(decisions, tables, as_of)
-    return decisions, seal(decisions, secret), over_cap, unbacked, unshown
+    return decisions, over_cap, unbacked, unshown

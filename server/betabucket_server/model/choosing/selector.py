@@ -14,11 +14,19 @@ from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints, Records, grown
 from betabucket_server.model.choosing import draws
 from betabucket_server.model.choosing.control_group import tallies_of
-from betabucket_server.model.choosing.picking import LISTED, Bench, Lists, Rows, pick_rows
-from betabucket_server.model.choosing.posteriors import UNLISTED, Beliefs, Shortlist, shapes_of
-from betabucket_server.model.choosing.selection import Selection, issue
-from betabucket_server.model.format.ids import NONE
-from betabucket_server.model.state.arms import ArmState
+from betabucket_server.model.choosing.picking import (
+    LISTED,
+    Lists,
+    Quotas,
+    Rows,
+    pick_rows,
+    scratch_for,
+)
+from betabucket_server.model.choosing.posteriors import Counts, shapes_of
+from betabucket_server.model.choosing.selection import Selection, decisions_of
+from betabucket_server.model.format.ids import NONE, identify, seal
+from betabucket_server.model.format.records import ArmState
+from betabucket_server.model.priors.fitted import FittedPrior
 from betabucket_server.model.state.bandit import Bandit
 
 NO_LISTS = Lists(NO_INTS, NO_INTS)
@@ -42,35 +50,28 @@ class Selector:
     def __init__(self, bandit: Bandit, random: np.random.Generator) -> None:
         self.bandit = bandit
         self._random = random
-        self._space = draws.workspace(random)
         # A random start, whatever the seed, keeps this process's serials apart from all others'.
         self._next_serial = secrets.randbits(63)
         self._reserved = np.zeros(0, np.int64)
         self._paid, self._owed = np.zeros(1), np.zeros(0)
-        self._make_room()
+        self._scratch = scratch_for(0, draws.workspace(random))
 
-    def _make_room(self) -> None:
-        arms = len(self.bandit.arms.table)
-        self._reserved, self._owed = grown(self._reserved, arms), grown(self._owed, arms)
-        places, lowest = np.full(arms, UNLISTED, np.int32), np.zeros(1, np.int64)
-        self._shortlist = Shortlist(np.empty(arms, np.int32), np.empty((4, arms)), places, lowest)
-        cells = arms + draws.BLOCK
-        ranks, ends = np.empty(cells, np.int64), np.empty(draws.BLOCK, np.int64)
-        bench = Bench(np.empty((2, cells)), ranks, np.empty(cells, np.int32), ends)
-        self._scratch = tuple(self._shortlist), tuple(bench), tuple(self._space)
-
-    def _beliefs(self, now: float) -> Beliefs:
-        bandit = self.bandit
-        if len(self._shortlist.places) < len(bandit.arms.table):
-            self._make_room()
-        grid, origins = bandit.cells.grid, bandit.cells.origins
-        evidence = grid.index.slots, grid.index.keys, grid.runs, grid.columns, grid.values, origins
-        return bandit.priors.table(bandit.now.settings.prior), evidence, bandit.revisions.age(now)
+    def _evidence(self, now: float) -> tuple[FittedPrior, Counts]:
+        """Return what the posteriors are made of, having made room for any new arms."""
+        bandit, arms = self.bandit, len(self.bandit.arms.table)
+        if len(self._scratch.shortlist.places) < arms:
+            self._reserved, self._owed = grown(self._reserved, arms), grown(self._owed, arms)
+            self._scratch = scratch_for(arms, self._scratch.space)
+        grid, origins, age = bandit.cells.grid, bandit.cells.origins, bandit.revisions.age(now)
+        counts = Counts(
+            grid.index.slots, grid.index.keys, grid.extents, grid.columns, grid.values, origins, age
+        )
+        return bandit.priors.table(bandit.now.settings.prior), counts
 
     def shapes(self, buckets: Ints, lengths: Ints, arms: Ints, now: float) -> tuple[Floats, Floats]:
         """Return the α and β of some distinct arms in each bucket, as a draw would have them."""
-        beliefs = self._beliefs(now)
-        return shapes_of(buckets, lengths, arms, self._shortlist, beliefs)
+        prior, counts = self._evidence(now)
+        return shapes_of(buckets, lengths, arms, self._scratch.shortlist, prior, counts)
 
     def eligible(self, request: Request, now: float) -> tuple[Lists, Lists]:
         """Return the arms offered and those still to be excluded. Refuses too large a request."""
@@ -110,15 +111,32 @@ class Selector:
         floors = NO_INTS if request.floors is None else draws.ranks_of(request.floors)
         picks = self.pick(Rows(buckets, offered, excluded, tallies, floors, top), now, pause)
 
-        stamp, tables = (self._next_serial, now, revision, as_of), bandit.outcomes.tables()
-        issued = issue(
-            picks, (buckets, tallies, top, listed), stamp, tables, bandit.definition.secret
+        serial, secret, tables = (
+            self._next_serial,
+            bandit.definition.secret,
+            bandit.outcomes.tables(),
         )
-        self._next_serial += len(issued[0])
+        decisions, over_cap, unbacked, unshown = decisions_of(
+            picks, buckets, tallies, top, listed, serial, now, revision, tables.arms
+        )
+        identify(decisions, *tables, as_of)
+        self._next_serial += len(decisions)
         lengths, reserved = None, settings.graduate_after is not None
         if listed:
             lengths = picks[LISTED, ::top].copy() if top else np.zeros(rows, np.int64)
-        return Selection(*issued, picks, lengths, tallies, names, as_of, reserved)
+        return Selection(
+            decisions,
+            seal(decisions, secret),
+            over_cap,
+            unbacked,
+            unshown,
+            picks,
+            lengths,
+            tallies,
+            names,
+            as_of,
+            reserved,
+        )
 
     def pick(self, rows: Rows, now: float, pause: Callable[[], None] = lambda: None) -> Ints:
         """Choose the arms, a step at a time, and return the table of picks."""
@@ -127,15 +145,15 @@ class Selector:
         if share < 1 and self._paid[0] > 1e6:  # Keep the sums small, and so exact enough.
             self._owed -= self._paid[0]
             self._paid[0] = 0
-        asked = rows.buckets, rows.offered[:], rows.excluded[:], rows.tallies, rows.floors, rows.top
         picks, row = np.zeros((4, count * rows.top), np.int64), 0
         while row < count and rows.top:
             if row:
                 pause()
-            prior, evidence, age = self._beliefs(now)
-            known, arms = (prior[:], evidence, age), self.bandit.arms.table
-            quotas = arms, limit, self._reserved, share, self._paid, self._owed
-            row = pick_rows(row, asked, known, quotas, self._scratch, picks)
+            prior, counts = self._evidence(now)
+            quotas = Quotas(
+                self.bandit.arms.table, limit, self._reserved, share, self._paid, self._owed
+            )
+            row = pick_rows(row, rows, prior, counts, quotas, self._scratch, picks)
         return picks
 
     def release(self, selection: Selection) -> None:

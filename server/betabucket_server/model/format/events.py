@@ -8,11 +8,13 @@ numbers; a row whose arm or segment has been forgotten since is passed over.
 from msgspec import Struct
 
 from betabucket_server.model.arrays.types import Bytes, Floats, Int32s, Ints
+from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
-from betabucket_server.model.state.arms import ArmState
 
 
-class _Event(Struct, tag=True, tag_field="event"):
+class _Event(Struct, tag=True, tag_field="event", forbid_unknown_fields=True, omit_defaults=True):
+    """To pass over an unknown field would be to count otherwise than the server that wrote it."""
+
     time: float
 
 

@@ -1,23 +1,29 @@
 """Decisions as columns, and the ids that stand for them.
 
-An id is 30 bytes in URL-safe base64: three little-endian words, then 48 bits of SipHash-2-4.
+An id is URL-safe base64. Its body is 40 characters: three little-endian words, then a check of 48
+bits, from SipHash-2-4.
 
     serial (64) | time in ms (44), revision (20) | bucket (32), arm + 1 (24), tally + 1 (8)
 
 The check is keyed with the bandit's secret, and covers a fourth word that is not in the id: the
 tags of its arm, segment and revision. When one of their numbers changes hands, the check fails.
+
+An id of version 1 is the body alone. Every other is longer, and its first character is its version.
+Version 2 is "2", the body, and five characters for each 30-bit code of the decision's context.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64
 
 from betabucket_server.model.arrays.compiler import inlined, kernel, vector_kernel
-from betabucket_server.model.arrays.types import Bytes, Int32s, Records, Words
+from betabucket_server.model.arrays.types import Bytes, Codes, Int32s, Ints, Records, Words
+from betabucket_server.model.format.siphash import absorb, digest, keyed, rotate
 
-ID_LENGTH = 40
+BODY_LENGTH = 40
+CODE_LENGTH = 5
 GROUPS = 32  # of units, in the tallies
 NONE = -1
 
@@ -38,8 +44,14 @@ DECISION = np.dtype(
     ]
 )
 
-# The records of the arms, the segments and the revisions.
-Tables = tuple[Records, Records, Records]
+
+class Tables(NamedTuple):
+    """Where the tags of a decision's numbers are found. A bandit may have no segments."""
+
+    arms: Records
+    segments: Records
+    revisions: Records
+
 
 _ALPHABET = np.frombuffer(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_", np.uint8
@@ -47,34 +59,50 @@ _ALPHABET = np.frombuffer(
 _DIGITS = np.full(256, 255, np.uint8)
 _DIGITS[_ALPHABET] = np.arange(64)
 _PAIRS = np.add.outer(_ALPHABET, _ALPHABET.astype(np.uint16) << 8).ravel()
-_MALFORMED = "?" * ID_LENGTH
+_VERSION_2 = ord("2")
 
 
-def id_rows(texts: Sequence[str]) -> Bytes:
-    """Lay ids out as rows of ASCII. Text that cannot be an id becomes a row that is none."""
-    if set(map(len, texts)) != {ID_LENGTH}:
-        texts = [text if len(text) == ID_LENGTH else _MALFORMED for text in texts]
+def id_rows(texts: Sequence[str], longest: int = BODY_LENGTH) -> Bytes:
+    """Lay ids out as rows of ASCII, padded with zeros. What cannot be an id becomes a blank row."""
+    lengths = set(map(len, texts))
+    width = max((length for length in lengths if length <= longest), default=0)
+    if lengths != {width := max(width, BODY_LENGTH)}:
+        texts = [(text if len(text) <= width else "").ljust(width, "\0") for text in texts]
     joined = bytearray("".join(texts), "ascii", "replace")
-    return np.frombuffer(joined, np.uint8).reshape(-1, ID_LENGTH)
+    return np.frombuffer(joined, np.uint8).reshape(-1, width)
 
 
 @kernel
-def unpack(ids: Bytes) -> Words:
-    """Return each id's three words and its check. A row that is not base64 gets no valid check."""
-    words = np.empty((len(ids), 4), uint64)
+def unpack(ids: Bytes) -> tuple[Words, Codes, Ints]:
+    """Return each id's three words and its check; its codes; and how many, or NONE in version 1.
+
+    A row that is no id of a known version gets a check that cannot be right.
+    """
+    words, counts = np.empty((len(ids), 4), uint64), np.full(len(ids), NONE)
+    codes = np.zeros((len(ids), max(ids.shape[1] - 1 - BODY_LENGTH, 0) // CODE_LENGTH), np.uint32)
     raw = words.view(np.uint8)
     for row in range(len(ids)):
-        seen = 0
+        length, start, seen = ids.shape[1], 0, 0  # `seen` passes 63 at anything that is no digit
+        while length > BODY_LENGTH and ids[row, length - 1] == 0:
+            length -= 1
+        if length > BODY_LENGTH:
+            start, (counts[row], spare) = 1, divmod(length - 1 - BODY_LENGTH, CODE_LENGTH)
+            seen = 0 if ids[row, 0] == _VERSION_2 and not spare else 255
         for group in range(10):
             bits = 0
             for i in range(4):
-                digit = _DIGITS[ids[row, 4 * group + i]]
+                digit = _DIGITS[ids[row, uint64(start + 4 * group + i)]]
                 bits = bits << 6 | digit
                 seen |= digit
             for i in range(3):
                 raw[row, 3 * group + i] = bits >> (16 - 8 * i)
+        for column in range(counts[row]):
+            for i in range(CODE_LENGTH):
+                digit = _DIGITS[ids[row, 1 + BODY_LENGTH + CODE_LENGTH * column + i]]
+                codes[row, column] |= (digit & 63) << 6 * i
+                seen |= digit
         raw[row, 30] = raw[row, 31] = seen >> 6
-    return words
+    return words, codes, counts
 
 
 @kernel
@@ -94,32 +122,32 @@ def claims(words: Words) -> Records:
 
 @kernel
 def consecutive(
-    stamp: tuple[int, float, int], buckets: Int32s, arms: Int32s, tallies: Bytes
+    first_serial: int, time: float, revision: int, buckets: Int32s, arms: Int32s, tallies: Bytes
 ) -> Records:
-    """Return one call's decisions, untagged, from its first serial, its time and its revision."""
+    """Return one call's decisions, untagged. `tallies` are each plus one."""
     decisions = np.empty(len(arms), DECISION)
     for i in range(len(arms)):
         decision = decisions[i]
-        decision.serial, decision.time, decision.revision = stamp[0] + i, stamp[1], stamp[2]
-        decision.bucket, decision.arm, decision.tally = (
-            buckets[i],
-            arms[i],
-            np.int32(tallies[i]) - 1,
-        )
+        decision.serial, decision.time, decision.revision = first_serial + i, time, revision
+        decision.bucket, decision.arm = buckets[i], arms[i]
+        decision.tally = np.int32(tallies[i]) - 1
     return decisions
 
 
 @kernel
-def verify(decisions: Records, words: Words, secret: Words) -> None:
-    """Clear the tag of each decision whose id has the wrong check."""
+def verify(decisions: Records, words: Words, codes: Codes, counts: Ints, secret: Words) -> None:
+    """Clear the tag of each decision whose unpacked id has the wrong check."""
     for i in range(len(words)):
-        if _check(secret, words[i, 0], words[i, 1], words[i, 2], decisions[i].tag) != words[i, 3]:
+        tag = decisions[i].tag
+        if counts[i] != NONE:
+            tag = _with_codes(secret, tag, codes[i, : counts[i]])
+        if _check(secret, words[i, 0], words[i, 1], words[i, 2], tag) != words[i, 3]:
             decisions[i].tag = 0
 
 
 @kernel
 def seal(decisions: Records, secret: Words) -> Bytes:
-    """Return the ids, a row of ASCII for each."""
+    """Return ids of version 1, a row of ASCII for each."""
     count = len(decisions)
     columns = np.empty((4, count), uint64)
     serials, moments, cells, checks = columns[0], columns[1], columns[2], columns[3]
@@ -132,7 +160,7 @@ def seal(decisions: Records, secret: Words) -> Bytes:
     for i in range(count):
         checks[i] = _check(secret, serials[i], moments[i], cells[i], checks[i])
 
-    pairs = np.empty((count, ID_LENGTH // 2), np.uint16)
+    pairs = np.empty((count, BODY_LENGTH // 2), np.uint16)
     for row in range(count):
         words = serials[row], moments[row], cells[row], checks[row]
         # Thirty bytes are five times six, and six bytes are four pairs of characters.
@@ -142,6 +170,25 @@ def seal(decisions: Records, secret: Words) -> Bytes:
         _spell(words[2] >> uint64(16), pairs, row, 12)
         _spell(words[3], pairs, row, 16)
     return pairs.view(np.uint8)
+
+
+@kernel
+def seal_with_codes(decisions: Records, codes: Codes, secret: Words) -> Bytes:
+    """Return ids of version 2, which carry a row of `codes` each."""
+    bound = decisions.copy()
+    for row in range(len(bound)):
+        bound[row].tag = _with_codes(secret, decisions[row].tag, codes[row])
+    bodies = seal(bound, secret)
+    ids = np.empty((len(bound), 1 + BODY_LENGTH + CODE_LENGTH * codes.shape[1]), np.uint8)
+    for row in range(len(bound)):
+        ids[row, 0] = _VERSION_2
+        for i in range(BODY_LENGTH):
+            ids[row, 1 + i] = bodies[row, i]
+        for column in range(codes.shape[1]):
+            start = 1 + BODY_LENGTH + CODE_LENGTH * column
+            for i in range(CODE_LENGTH):
+                ids[row, start + i] = _ALPHABET[codes[row, column] >> 6 * i & 63]
+    return ids
 
 
 @inlined
@@ -155,54 +202,37 @@ def _spell(word: Any, pairs: Records, row: int, at: int) -> None:
 
 
 @vector_kernel
-def _rotate(word: Any, bits: int) -> Any:
-    return word << uint64(bits) | word >> uint64(64 - bits)
-
-
-@vector_kernel
-def _sip_round(v: Any) -> Any:
-    v0, v1, v2, v3 = v
-    v0, v2 = v0 + v1, v2 + v3
-    v1, v3 = _rotate(v1, 13) ^ v0, _rotate(v3, 16) ^ v2
-    v0, v2 = _rotate(v0, 32) + v3, v2 + v1
-    return v0, _rotate(v1, 17) ^ v2, _rotate(v2, 32), _rotate(v3, 21) ^ v0
-
-
-@vector_kernel
-def _absorb(v: Any, word: Any) -> Any:
-    v0, v1, v2, v3 = _sip_round(_sip_round((v[0], v[1], v[2], v[3] ^ word)))
-    return v0 ^ word, v1, v2, v3
-
-
-@vector_kernel
 def _check(secret: Words, serial: Any, moment: Any, cell: Any, tag: Any) -> Any:
     """The low 48 bits of SipHash-2-4 of four words."""
-    v = (
-        secret[0] ^ uint64(0x736F6D6570736575),
-        secret[1] ^ uint64(0x646F72616E646F6D),
-        secret[0] ^ uint64(0x6C7967656E657261),
-        secret[1] ^ uint64(0x7465646279746573),
-    )
-    v = _absorb(_absorb(_absorb(_absorb(v, serial), moment), cell), tag)
-    v = _absorb(v, uint64(32 << 56))
-    v = _sip_round(_sip_round(_sip_round(_sip_round((v[0], v[1], v[2] ^ uint64(255), v[3])))))
-    return (v[0] ^ v[1] ^ v[2] ^ v[3]) & uint64(2**48 - 1)
+    state = absorb(absorb(absorb(absorb(keyed(secret), serial), moment), cell), tag)
+    return digest(state, 4) & uint64(2**48 - 1)
+
+
+@inlined
+def _with_codes(secret: Words, tag: Any, codes: Codes) -> Any:
+    """What stands for the tag in version 2: a hash of it, the version, and the codes."""
+    state = absorb(absorb(keyed(secret), tag), uint64(2 << 32 | len(codes)))
+    for i in range(0, len(codes), 2):
+        second = uint64(codes[i + 1]) if i + 1 < len(codes) else uint64(0)
+        state = absorb(state, uint64(codes[i]) | second << uint64(32))
+    return digest(state, 2 + (len(codes) + 1) // 2)
 
 
 @kernel
-def identify(decisions: Records, tables: Tables, as_of: int) -> None:
+def identify(
+    decisions: Records, arms: Records, segments: Records, revisions: Records, as_of: int
+) -> None:
     """Tag each decision whose arm, segment and revision all date from `as_of` or before.
 
     A hashed bandit has no segments, and its buckets need no tag.
     """
-    arms, segments, revisions = tables
     for i in range(len(decisions)):
         decision = decisions[i]
         revision = _tag_of(revisions, decision.revision, as_of)
         arm = uint64(1) if decision.arm == NONE else _tag_of(arms, decision.arm, as_of)
         segment = _tag_of(segments, decision.bucket, as_of) if len(segments) else uint64(1)
         known = revision != 0 and arm != 0 and segment != 0 and decision.bucket != NONE
-        mixed = revision ^ _rotate(arm, 21) ^ _rotate(segment, 42) | uint64(1)
+        mixed = revision ^ rotate(arm, 21) ^ rotate(segment, 42) | uint64(1)
         decision.tag = mixed if known else uint64(0)
 
 

@@ -14,7 +14,7 @@ from betabucket_server.model.arrays.types import Floats, Int32s, Ints
 from betabucket_server.model.priors.effects import doubt_of, without_cell
 from betabucket_server.model.priors.fitted import FittedPrior, Observations
 from betabucket_server.model.priors.hierarchy import Model, estimate, predict
-from betabucket_server.model.priors.outliers import added_variance, surprise
+from betabucket_server.model.priors.outliers import added_variance, log_bayes_factor
 
 WIDEST = 4.0  # the variance of Beta(½, ½)
 ARM_NARROWING = 0.75
@@ -23,8 +23,8 @@ HALFWAY = 15.0
 SUCCESSES_TO_COME = 30.0  # credited to every bucket, on top of those that it has had
 DISCOUNT = 1.5  # standard deviations
 DEEPEST_DISCOUNT = 0.5
-# A maverick varies by this much, on top of the variances of arms and of cells.
-MAVERICK_VARIANCE = 0.25
+# An outlier varies by this much, on top of the variances of arms and of cells.
+OUTLIER_VARIANCE = 0.25
 # How far a prior may be widened, as a share of its variance, to leave its own cell out.
 MOST_WIDENING = 0.25
 
@@ -42,21 +42,21 @@ def _fit(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     model = estimate(starts, arms, trials, successes, arm_count)
     unseen_variance, unseen_discount = _tempered(model.cell_variance, 0.0)
-    extra = min(model.arms.variance + model.cell_variance + MAVERICK_VARIANCE, WIDEST)
+    extra = min(model.arms.variance + model.cell_variance + OUTLIER_VARIANCE, WIDEST)
     lifts, variances = np.empty((2, len(starts) - 1))
-    shapes, surprises = np.empty((len(arms), 2)), np.empty(len(arms))
+    shapes, log_factors = np.empty((len(arms), 2)), np.empty(len(arms))
     for bucket in range(len(starts) - 1):
         together = traffic = 0.0
         for cell in range(starts[bucket], starts[bucket + 1]):
             odds, usual = predict(model, cell)
-            surprises[cell] = surprise(successes[cell], trials[cell], odds, usual, extra)
-            together += surprises[cell]
+            log_factors[cell] = log_bayes_factor(successes[cell], trials[cell], odds, usual, extra)
+            together += log_factors[cell]
             traffic += trials[cell] * odds / (1 + odds) ** 2
         stake = traffic / (arm_count + 1)
         variance, discount = _tempered(model.cell_variance, traffic)
         added = added_variance(together, stake, extra)
         for cell in range(starts[bucket], starts[bucket + 1]):
-            own = variance + max(added, added_variance(surprises[cell], stake, extra))
+            own = variance + max(added, added_variance(log_factors[cell], stake, extra))
             shapes[cell, 0], shapes[cell, 1] = _observed_prior(model, cell, own, discount)
         lift = model.buckets.factors[bucket] / model.buckets.mean
         lifts[bucket] = lift * discount / unseen_discount

@@ -13,22 +13,22 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints
 from betabucket_server.model.priors.effects import (
-    Cells,
     Effects,
+    Evidence,
     refined,
     unknown_effects,
     without_cell,
 )
-from betabucket_server.model.priors.variance import Guess, beta_score, bounded, improved
+from betabucket_server.model.priors.variance import Hyperprior, beta_score, bounded, improved
 
-ARM_GUESS = Guess(variance=0.5, vagueness=0.7, outlier=30.0, caution=2.0)
-BUCKET_GUESS = Guess(variance=0.25, vagueness=0.7, outlier=100.0, caution=2.0)
-CELL_GUESS = Guess(variance=0.2, vagueness=0.3, outlier=12.0, caution=0.5)
+ARM_HYPERPRIOR = Hyperprior(variance=0.5, vagueness=0.7, outlier=30.0, caution=2.0)
+BUCKET_HYPERPRIOR = Hyperprior(variance=0.25, vagueness=0.7, outlier=100.0, caution=2.0)
+CELL_HYPERPRIOR = Hyperprior(variance=0.2, vagueness=0.3, outlier=12.0, caution=0.5)
 SWEEPS = 6
 
 
 class Model(NamedTuple):
-    cells: Cells
+    cells: Evidence
     arms: Effects  # The last has no cells, and stands for a newcomer.
     buckets: Effects
     cell_variance: float
@@ -42,13 +42,13 @@ def estimate(
     for bucket in range(len(starts) - 1):
         cell_buckets[starts[bucket] : starts[bucket + 1]] = bucket
     base_odds = (successes.sum() + 0.5) / (max(trials.sum() - successes.sum(), 0.0) + 0.5)
-    cells = Cells(trials, successes, base_odds)
-    arms = unknown_effects(cell_arms, arm_count + 1, ARM_GUESS)
-    buckets = unknown_effects(cell_buckets, len(starts) - 1, BUCKET_GUESS)
-    variance = CELL_GUESS.variance
+    cells = Evidence(trials, successes, base_odds)
+    arms = unknown_effects(cell_arms, arm_count + 1, ARM_HYPERPRIOR)
+    buckets = unknown_effects(cell_buckets, len(starts) - 1, BUCKET_HYPERPRIOR)
+    variance = CELL_HYPERPRIOR.variance
     for _ in range(SWEEPS):
-        arms = refined(arms, buckets, cells, variance, ARM_GUESS)
-        buckets = refined(buckets, arms, cells, variance, BUCKET_GUESS)
+        arms = refined(arms, buckets, cells, variance, ARM_HYPERPRIOR)
+        buckets = refined(buckets, arms, cells, variance, BUCKET_HYPERPRIOR)
         variance = _improved_cell_variance(Model(cells, arms, buckets, variance))
     return Model(cells, arms, buckets, variance)
 
@@ -69,6 +69,6 @@ def _improved_cell_variance(model: Model) -> float:
     for cell in range(len(trials)):
         odds, variance = predict(model, cell)
         score, precision = beta_score(successes[cell], trials[cell], odds, variance)
-        total += bounded(score, precision, CELL_GUESS)
+        total += bounded(score, precision, CELL_HYPERPRIOR)
         information += precision * precision
-    return improved(model.cell_variance, total, information, CELL_GUESS)
+    return improved(model.cell_variance, total, information, CELL_HYPERPRIOR)

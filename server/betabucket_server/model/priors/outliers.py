@@ -2,20 +2,22 @@
 
 Were all deviations from one distribution, a hundred buckets that agree would make the prior so
 strong that the next, with the opposite taste, never tried its own best arm. So a bucket, and a
-cell, has a small chance of being a maverick, which deviates as widely as arms do. A Beta cannot be
-that mixture; its variance is raised instead, by as much as the evidence favours the maverick.
+cell, has a small chance of being an outlier, which deviates as widely as arms do. A Beta cannot be
+that mixture; its variance is raised instead, by as much as the evidence favours the outlier.
 """
 
 import math
 
 from betabucket_server.model.arrays.compiler import kernel
 
-MAVERICK_ODDS = 0.005  # before any evidence
+OUTLIER_ODDS = 0.005  # before any evidence
 NEGLIGIBLE = 1e-4
 
 
 @kernel
-def surprise(successes: float, trials: float, odds: float, usual: float, extra: float) -> float:
+def log_bayes_factor(
+    successes: float, trials: float, odds: float, usual: float, extra: float
+) -> float:
     """Return the log Bayes factor for a variance about `odds` of usual + extra, against `usual`.
 
     The likelihood is taken as normal in the log odds, with its precision from midway between the
@@ -30,13 +32,15 @@ def surprise(successes: float, trials: float, odds: float, usual: float, extra: 
 
 
 @kernel
-def added_variance(surprise: float, stake: float, extra: float) -> float:
-    """Return the part of `extra` that a suspected maverick is given.
+def added_variance(log_factor: float, stake: float, extra: float) -> float:
+    """Return the part of `extra` that a suspected outlier is given: extra · chance², where
+
+        chance / (1 − chance) = OUTLIER_ODDS · (1 + stake) · exp(log_factor)
 
     The `stake` is how much traffic there is to lose, against the cost of finding out. So a busy
     bucket is checked in the end however little is suspected, and the check ends itself: agreeing
-    evidence lowers the surprise. The chance is squared, since widening every prior a little costs
+    evidence lowers the factor. The chance is squared, since widening every prior a little costs
     far more than widening a few priors fully.
     """
-    chance = 1 / (1 + math.exp(min(-surprise, 700.0)) / (MAVERICK_ODDS * (1 + stake)))
+    chance = 1 / (1 + math.exp(min(-log_factor, 700.0)) / (OUTLIER_ODDS * (1 + stake)))
     return extra * chance * chance if chance * chance > NEGLIGIBLE else 0.0

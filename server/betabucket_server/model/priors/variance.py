@@ -16,7 +16,7 @@ SMALLEST_VARIANCE = 1e-5
 LARGEST_VARIANCE = 8.0
 
 
-class Guess(NamedTuple):
+class Hyperprior(NamedTuple):
     """What is assumed of a variance before there is evidence. It counts as one more member."""
 
     variance: float
@@ -52,21 +52,21 @@ def gamma_score(count: float, expected: float, variance: float) -> tuple[float, 
 
 
 @kernel
-def bounded(score: float, precision: float, guess: Guess) -> float:
+def bounded(score: float, precision: float, hyperprior: Hyperprior) -> float:
     """Keep a single outlier from setting the variance of all."""
-    return min(score, guess.outlier * (precision + 1))
+    return min(score, hyperprior.outlier * (precision + 1))
 
 
 @kernel
-def improved(variance: float, score: float, information: float, guess: Guess) -> float:
+def improved(variance: float, score: float, information: float, hyperprior: Hyperprior) -> float:
     """Take one step of Fisher scoring, from the members' summed scores and squared precisions.
 
     An estimate that cannot be told from zero comes out as a part of its standard error, since a
     bandit that wrongly believes in no differences would not look for any.
     """
-    weight = 1 / (variance + guess.vagueness) ** 2
+    weight = 1 / (variance + hyperprior.vagueness) ** 2
     information += weight
-    estimate = variance + (score + weight * (guess.variance - variance)) / information
-    positive = (estimate + math.sqrt(estimate * estimate + guess.caution / information)) / 2
+    estimate = variance + (score + weight * (hyperprior.variance - variance)) / information
+    positive = (estimate + math.sqrt(estimate * estimate + hyperprior.caution / information)) / 2
     stepped = min(max(positive, variance / 8), 4 * variance + 0.05)
     return min(max(stepped, SMALLEST_VARIANCE), LARGEST_VARIANCE)

@@ -2,48 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from enum import IntEnum
 
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.roster import IDENTITY, Roster
+from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints, Records
 from betabucket_server.model.errors import UnknownName, WrongState, quoted
+from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
-
-
-class ArmState(IntEnum):
-    ACTIVE = 1
-    PAUSED = 2
-    GRADUATED = 3
-    RETIRED = 4
-
-
-ARM = np.dtype(
-    [
-        *IDENTITY,
-        ("state", "i8"),
-        # Its own prior, or zeros.
-        ("alpha", "f8"),
-        ("beta", "f8"),
-        # Times, infinite until it happens.
-        ("added_at", "f8"),
-        ("first_shown_at", "f8"),
-        ("first_rewarded_at", "f8"),
-        ("left_at", "f8"),
-        # Its place, from 1, in the feed of graduates.
-        ("graduation", "i8"),
-        ("exposures", "i8"),
-        # Sums over its cells.
-        ("trials", "f8"),
-        ("successes", "f8"),
-        ("pending", "f8"),
-        # Learned from decisions in the history's current bin.
-        ("recent_trials", "f8"),
-        ("recent_successes", "f8"),
-    ]
-)
 
 
 class Arms(Roster):

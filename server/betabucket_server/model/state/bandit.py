@@ -5,54 +5,49 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import structs
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Ints, Records, Words
+from betabucket_server.model.arrays.types import Ints, Records
 from betabucket_server.model.buckets import Buckets
-from betabucket_server.model.errors import Conflict, Invalid, quoted
-from betabucket_server.model.format import events
+from betabucket_server.model.errors import Conflict, Invalid, UnknownName, Unreadable, quoted
+from betabucket_server.model.format import events, migrations
+from betabucket_server.model.format.records import ArmState
+from betabucket_server.model.format.snapshots import Definition, Moment
 from betabucket_server.model.settings import FIELDS, Settings
-from betabucket_server.model.state.arms import ArmState
 from betabucket_server.model.state.cells import keys_of
 from betabucket_server.model.state.history import History
-from betabucket_server.model.state.outcomes import Moment, Outcomes
-from betabucket_server.model.state.prior_table import Priors
+from betabucket_server.model.state.outcomes import Outcomes
+from betabucket_server.model.state.prior_table import PriorTable
 
 SEGMENTS_FORGOTTEN_PER_TICK = 8192
 # An id may be issued a moment after its arm left, by a call under way or a replica not yet told.
-_STRAGGLE = 1.0
-
-
-class Definition(Struct, frozen=True):
-    """What never changes."""
-
-    buckets: Buckets
-    first_settings: Settings
-    created_at: float
-    secret: Words  # keys the ids' checks
-    salt: int  # makes a unit's side of the ratio this bandit's own
+_LATE_ISSUE = 1.0
 
 
 @dataclass
 class Bandit:
-    """Made by `snapshots.create` or `snapshots.load`. Not safe to share without a lock."""
+    """Made by `saving.create` or `saving.load`. Not safe to share without a lock."""
 
     definition: Definition
     now: Moment
     outcomes: Outcomes
     history: History
     next_sweep: float = 0.0
-    priors: Priors = field(init=False)
+    priors: PriorTable = field(init=False)
 
     def __post_init__(self) -> None:
         self.arms, self.segments = self.outcomes.arms, self.outcomes.segments
         self.cells, self.revisions = self.outcomes.cells, self.outcomes.revisions
-        self.priors = Priors(self.arms, self.cells)
+        self.priors = PriorTable(self.arms, self.cells)
 
     @property
     def settings(self) -> Settings:
         return self.now.settings
+
+    @property
+    def buckets(self) -> Buckets:
+        return self.now.buckets
 
     def check(self, event: events.Event) -> None:
         """Raise the refusal, if any, that applying the event would meet."""
@@ -71,7 +66,7 @@ class Bandit:
                 raise Invalid("names", "this bandit hashes features, and has no segments")
 
     def apply(self, event: events.Event) -> Any:
-        """Fold the next event. A refused one takes its sequence, and changes nothing else."""
+        """Fold the next event. One that lost a race takes its sequence, and raises a `Refusal`."""
         now = self.now
         now.sequence += 1
         now.time = max(now.time, event.time)
@@ -90,7 +85,13 @@ class Bandit:
                 return self.outcomes.record(event, now)
             case events.Tick():
                 return self._tick()
-        self.check(event)
+        try:
+            self.check(event)
+        except Invalid as refusal:
+            if isinstance(refusal, UnknownName):  # The arm was forgotten on the event's way here.
+                raise
+            # Its writer found it well formed, and so knows something that this release does not.
+            raise Unreadable(str(refusal)) from refusal
         return self._administer(event)
 
     def _administer(self, event: events.Event) -> None:
@@ -146,7 +147,7 @@ class Bandit:
             self.next_sweep = 0.0
         if segments is not None and settings.forget_after and not now.settings.forget_after:
             # Until now a segment could be in use without a trace.
-            segments.lease(np.arange(segments.count), now.time + _STRAGGLE)
+            segments.lease(np.arange(segments.count), now.time + _LATE_ISSUE)
         now.settings = settings
         self.revisions.add(settings, tag, now.sequence, now.time)
         self._graduate()
@@ -154,10 +155,16 @@ class Bandit:
     def _graduate(self) -> None:
         self.arms.graduate(self.arms.active, self.settings, self.now.time)
 
-    def next_change(self) -> float:
-        """When a `Tick` will next change what a reader sees."""
+    def next_tick(self) -> float:
+        """When a `Tick` will next have anything to do."""
+        closing, ageing = self.outcomes.windows.next_close(), self.arms.next_ageing(self.settings)
         sweep = self.next_sweep if self.settings.forget_after else math.inf
-        return min(self.outcomes.windows.next_close(), self.arms.next_ageing(self.settings), sweep)
+        return min(closing, ageing, sweep, self.outcomes.next_expiry())
+
+    @property
+    def format_version(self) -> int:
+        """The oldest version of the stored format that can hold it."""
+        return migrations.version_needed(self.definition.first_settings, self.settings)
 
     def _tick(self) -> None:
         time, forget_after = self.now.time, self.settings.forget_after
@@ -178,7 +185,7 @@ class Bandit:
 
     def _lapsed(self, records: Records, last_use: str, forget_after: float) -> Any:
         last_used, time = records[last_use], self.now.time
-        updatable = self.revisions.updatable(records["born"], last_used + _STRAGGLE, time)
+        updatable = self.revisions.updatable(records["born"], last_used + _LATE_ISSUE, time)
         return (last_used + forget_after <= time) & ~updatable
 
     def _forget_arms(self, numbers: Ints) -> None:

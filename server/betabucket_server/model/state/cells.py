@@ -1,7 +1,8 @@
-"""The counts of every (bucket, arm), and the tallies that compare the two sides of the ratio.
+"""The counts of every (bucket, arm), and the tallies that compare explored with control.
 
-Decay is lazy. A bucket's evidence is stored as it would have weighed at the bucket's origin, so
-reading it takes one factor for the whole bucket, and adding to it touches one cell.
+Decay is lazy. Ages are counted in half-lives, and each bucket has an age of its own, its origin.
+The WEIGHED planes hold Σ count · 2^(age of the count − origin). So reading a bucket takes one
+factor for all its cells, and adding to it touches one cell.
 """
 
 from typing import NamedTuple
@@ -9,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.decay import weight_at, weights_at
 from betabucket_server.model.arrays.extents import LENGTH, START
-from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.grid import Grid, Piece
 from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records, grown
 from betabucket_server.model.format.ids import GROUPS, NONE
 from betabucket_server.model.state.ledger import Gains
@@ -46,7 +48,7 @@ class Credits(NamedTuple):
         )
 
 
-class Cells:
+class CellCounts:
     """Every change is also made to the sums in the arms' table."""
 
     def __init__(self, grid: Grid, origins: Floats) -> None:
@@ -62,8 +64,8 @@ class Cells:
         recorded: bool = False,
     ) -> None:
         rows, places = self._reserve(credits)
-        cells = (self.grid.runs, self.grid.values, self.origins, rows, places)
-        _learn(cells, credits, arms, revisions, now, recorded)
+        extents, values, origins = self.grid.extents, self.grid.values, self.origins
+        _learn(extents, values, origins, rows, places, credits, arms, revisions, now, recorded)
 
     def add_pending(self, credits: Credits, arms: Records, sign: int) -> None:
         _, places = self._reserve(credits)
@@ -73,6 +75,13 @@ class Cells:
         rows, places = self.grid.reserve(credits.keys, credits.columns)
         self.origins = grown(self.origins, self.grid.index.count)
         return rows, places
+
+    def copy_decayed(self, rows: Ints, age: float) -> Piece:
+        """Copy rows of the grid, with their evidence as it weighs at `age`."""
+        piece = self.grid.copy_rows(rows)
+        weights = np.repeat(weights_at(age, self.origins[rows]), piece.lengths)
+        piece.values[WEIGHED_TRIALS : WEIGHED_SUCCESSES + 1] *= weights
+        return piece
 
     def forget_buckets(self, buckets: Ints, arms: Records) -> Ints:
         """Erase buckets, tallies and all, and return the rows that their cells had."""
@@ -138,24 +147,27 @@ def credit(
 
 @kernel
 def _learn(
-    cells: tuple[Ints, Floats, Floats, Ints, Ints],
+    extents: Ints,
+    values: Floats,
+    origins: Floats,
+    rows: Ints,
+    places: Ints,
     credits: Credits,
     arms: Records,
     revisions: Records,
     now: float,
     recorded: bool,
 ) -> None:
-    runs, values, origins, rows, places = cells
     for i in range(len(rows)):
         row, place = rows[i], places[i]
         age = age_at(revisions, min(credits.times[i], now))
         if age - origins[row] > _LONGEST_LEAD:
-            factor = np.exp2(origins[row] - age)
-            for cell in range(runs[row, START], runs[row, START] + runs[row, LENGTH]):
+            factor = weight_at(age, origins[row])
+            for cell in range(extents[row, START], extents[row, START] + extents[row, LENGTH]):
                 values[WEIGHED_TRIALS, cell] *= factor
                 values[WEIGHED_SUCCESSES, cell] *= factor
             origins[row] = age
-        weight = 1.0 if age == origins[row] else np.exp2(age - origins[row])
+        weight = weight_at(origins[row], age)
         trials, successes = credits.trials[i], credits.successes[i]
         _add(values, WEIGHED_TRIALS, place, weight * trials, weight * successes)
         _add(values, TRIALS, place, trials, successes)

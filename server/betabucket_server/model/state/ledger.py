@@ -1,7 +1,8 @@
 """What is known of each decision, so that it counts once, at its highest reward.
 
-Serials are consecutive, so three bits say all there is to say of most decisions. Only a reward
-between 0 and 1 takes more. A page goes when the last of its ids can no longer be updated.
+Serials are consecutive, so three bits, kept in blocks, say all there is to say of most decisions:
+SHOWN, REPORTED, and FULL for a reward of 1. Only a reward between 0 and 1 takes more. A block
+goes when the last of its ids can no longer be updated.
 """
 
 import math
@@ -10,17 +11,16 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.grid import Grid, Piece
+from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.index import FREE, Index
 from betabucket_server.model.arrays.types import NO_INTS, Bytes, Floats, Ints, Records, grown
+from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
+from betabucket_server.model.format.snapshots import LedgerBlock
 
-PAGE_BITS = 16
-FRACTION_BITS = 10  # A short run keeps a fraction quick to insert.
+FRACTION_BITS = 10  # Those rewards lie in rows of 2^10 serials: a short row is quick to insert in.
 SHOWN, REPORTED, FULL = range(3)
-PAGE = np.dtype([("deadline", "f8"), ("changed", "i8"), ("bits", "u1", (2**PAGE_BITS // 8, 3))])
 
 
 class Status(IntEnum):
@@ -38,25 +38,19 @@ class Gains(NamedTuple):
     successes: Floats
 
 
-class SavedPage(Struct):
-    key: int
-    page: Records
-    fractions: Piece
-
-
 class Ledger:
-    def __init__(self, saved: Iterable[SavedPage] = ()) -> None:
+    def __init__(self, saved: Iterable[LedgerBlock] = ()) -> None:
         saved = list(saved)
         self._index = Index(np.array([each.key for each in saved], np.int64))
-        self._pages = np.concatenate([np.empty(0, PAGE), *(each.page for each in saved)])
+        self._blocks = np.concatenate([np.empty(0, BLOCK), *(each.block for each in saved)])
         self._fractions = Grid(1, (each.fractions for each in saved))
 
     def mark_shown(
         self, decisions: Records, revisions: Records, sequence: int, shown: bool
     ) -> Gains:
         """Note that decisions were issued, or take that back for those not reported since."""
-        rows = self._page_rows(decisions)
-        return Gains(*_mark_shown(self._pages, rows, decisions, revisions, sequence, shown))
+        rows = self._block_rows(decisions)
+        return Gains(*_mark_shown(self._blocks, rows, decisions, revisions, sequence, shown))
 
     def report(
         self,
@@ -69,7 +63,7 @@ class Ledger:
     ) -> tuple[Bytes, Gains]:
         """Take rewards in order, and return a status for each."""
         statuses, fractional = _screen(decisions, rewards, now)
-        rows = self._page_rows(decisions)
+        rows = self._block_rows(decisions)
         places = NO_INTS
         if fractional or self._fractions.size:
             keys = (decisions["serial"] >> FRACTION_BITS).astype(np.int64)
@@ -79,72 +73,78 @@ class Ledger:
             places = self._fractions.find(keys, columns)
         fractions = self._fractions.values[0]
         gains = _report(
-            (self._pages, rows, fractions, places),
-            (decisions, rewards, occurred_at, statuses),
+            self._blocks,
+            rows,
+            fractions,
+            places,
+            decisions,
+            rewards,
+            occurred_at,
+            statuses,
             revisions,
             sequence,
             now,
         )
         return statuses, Gains(*gains)
 
-    def _page_rows(self, decisions: Records) -> Ints:
-        """Return the page of each tagged decision, and -1 for the rest."""
-        keys, all_tagged = _page_keys(decisions)
+    def _block_rows(self, decisions: Records) -> Ints:
+        """Return the block of each tagged decision, and -1 for the rest."""
+        keys, all_tagged = _block_keys(decisions)
         if all_tagged:
             rows = self._index.add(keys)
         else:
             self._index.add(keys[keys >= 0])
             rows = self._index.find(keys)
-        self._pages = grown(self._pages, self._index.count)
+        self._blocks = grown(self._blocks, self._index.count)
         return rows
 
     def _live_rows(self) -> Ints:
         return np.flatnonzero(self._index.keys != FREE)
 
-    def _fraction_rows(self, page_row: int) -> Ints:
-        runs = 2 ** (PAGE_BITS - FRACTION_BITS)
-        return self._fractions.rows_of(self._index.keys[page_row] * runs + np.arange(runs))
+    def _fraction_rows(self, block_row: int) -> Ints:
+        count = 2 ** (BLOCK_BITS - FRACTION_BITS)
+        return self._fractions.rows_of(self._index.keys[block_row] * count + np.arange(count))
 
     def next_expiry(self) -> float:
-        return float(self._pages["deadline"][self._live_rows()].min(initial=math.inf))
+        return float(self._blocks["deadline"][self._live_rows()].min(initial=math.inf))
 
     def expire(self, now: float) -> None:
         rows = self._live_rows()
-        rows = rows[self._pages["deadline"][rows] < now]
+        rows = rows[self._blocks["deadline"][rows] < now]
         for row in rows:
             self._fractions.drop_rows(self._fraction_rows(row))
-        self._pages[rows] = 0
+        self._blocks[rows] = 0
         self._index.remove(rows)
 
-    def save(self, since: int) -> Iterator[tuple[int, SavedPage | None]]:
-        """Copy the pages that changed after the sequence `since`, and name the rest."""
+    def save(self, since: int) -> Iterator[tuple[int, LedgerBlock | None]]:
+        """Copy the blocks that changed after the sequence `since`, and name the rest."""
         for row in self._live_rows():
             key = int(self._index.keys[row])
-            if self._pages["changed"][row] <= since:
+            if self._blocks["changed"][row] <= since:
                 yield key, None
             else:
                 fractions = self._fractions.copy_rows(self._fraction_rows(row))
-                yield key, SavedPage(key, self._pages[row : row + 1].copy(), fractions)
+                yield key, LedgerBlock(key, self._blocks[row : row + 1].copy(), fractions)
 
     @property
     def nbytes(self) -> int:
-        return self._index.nbytes + self._pages.nbytes + self._fractions.nbytes
+        return self._index.nbytes + self._blocks.nbytes + self._fractions.nbytes
 
 
 @kernel
-def _page_keys(decisions: Records) -> tuple[Ints, bool]:
+def _block_keys(decisions: Records) -> tuple[Ints, bool]:
     keys = np.empty(len(decisions), np.int64)
     all_tagged = True
     for i in range(len(decisions)):
         tagged = decisions[i].tag != 0
-        keys[i] = np.int64(decisions[i].serial >> np.uint64(PAGE_BITS)) if tagged else -1
+        keys[i] = np.int64(decisions[i].serial >> np.uint64(BLOCK_BITS)) if tagged else -1
         all_tagged &= tagged
     return keys, all_tagged
 
 
 @kernel
 def _screen(decisions: Records, rewards: Floats, now: float) -> tuple[Bytes, bool]:
-    """Settle, and untag, the decisions that need no page. Says if a fraction is among the rest."""
+    """Settle, and untag, the decisions that need no block. Says if a fraction is among the rest."""
     statuses = np.zeros(len(decisions), np.uint8)
     fractional = False
     for i in range(len(decisions)):
@@ -158,48 +158,53 @@ def _screen(decisions: Records, rewards: Floats, now: float) -> tuple[Bytes, boo
 
 
 @inlined
-def _open(page: Records, decision: Records, sequence: int) -> tuple[int, int]:
-    """Ready a page for a change, and return the byte and the bit that the decision has there."""
-    page["deadline"] = max(page["deadline"], decision["deadline"])
-    page["changed"] = sequence
-    offset = np.int64(decision["serial"] & np.uint64(2**PAGE_BITS - 1))
+def _open(block: Records, decision: Records, sequence: int) -> tuple[int, int]:
+    """Ready a block for a change, and return the byte and the bit that the decision has there."""
+    block["deadline"] = max(block["deadline"], decision["deadline"])
+    block["changed"] = sequence
+    offset = np.int64(decision["serial"] & np.uint64(2**BLOCK_BITS - 1))
     return int(offset >> 3), int(1 << (offset & 7))
 
 
 @kernel
 def _mark_shown(
-    pages: Records, rows: Ints, decisions: Records, revisions: Records, sequence: int, shown: bool
+    blocks: Records, rows: Ints, decisions: Records, revisions: Records, sequence: int, shown: bool
 ) -> tuple[Floats, Floats, Floats]:
-    gains = np.zeros((3, len(decisions)))
+    exposures, trials, successes = np.zeros((3, len(decisions)))
     for i in range(len(decisions)):
         if rows[i] < 0:
             continue
-        byte, bit = _open(pages[rows[i]], decisions[i], sequence)
-        bits = pages[rows[i]].bits
+        byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
+        bits = blocks[rows[i]].bits
         if not bits[byte, REPORTED] & bit and bool(bits[byte, SHOWN] & bit) != shown:
             bits[byte, SHOWN] ^= bit
-            gains[0, i] = 1 if shown else -1
-            gains[1, i] = gains[0, i] * revisions[decisions[i].revision].silence_fails
-    return gains[0], gains[1], gains[2]
+            exposures[i] = 1 if shown else -1
+            trials[i] = exposures[i] * revisions[decisions[i].revision].silence_fails
+    return exposures, trials, successes
 
 
 @kernel
 def _report(
-    entries: tuple[Records, Ints, Floats, Ints],
-    reports: tuple[Records, Floats, Floats, Bytes],
+    blocks: Records,
+    rows: Ints,
+    fractions: Floats,
+    places: Ints,
+    decisions: Records,
+    rewards: Floats,
+    occurred_at: Floats,
+    statuses: Bytes,
     revisions: Records,
     sequence: int,
     now: float,
 ) -> tuple[Floats, Floats, Floats]:
-    pages, rows, fractions, places = entries
-    decisions, rewards, occurred_at, statuses = reports
-    gains = np.zeros((3, len(decisions)))
+    """Fill in `statuses`. Decision i is in `blocks[rows[i]]`, and `fractions[places[i]]` if any."""
+    exposures, trials, successes = np.zeros((3, len(decisions)))
     for i in range(len(decisions)):
         if rows[i] < 0:
             continue
         decision, revision = decisions[i], revisions[decisions[i].revision]
-        byte, bit = _open(pages[rows[i]], decision, sequence)
-        bits = pages[rows[i]].bits
+        byte, bit = _open(blocks[rows[i]], decision, sequence)
+        bits = blocks[rows[i]].bits
         shown, reported = bits[byte, SHOWN] & bit != 0, bits[byte, REPORTED] & bit != 0
         fraction = fractions[places[i]] if len(places) and places[i] >= 0 else 0.0
         highest = 1.0 if bits[byte, FULL] & bit else fraction
@@ -211,13 +216,13 @@ def _report(
             statuses[i] = Status.LATE.value
         else:
             statuses[i] = Status.APPLIED.value
-            gains[0, i] = not shown
-            gains[1, i] = not (reported or (shown and revision.silence_fails))
-            gains[2, i] = rewards[i] - highest
+            exposures[i] = not shown
+            trials[i] = not (reported or (shown and revision.silence_fails))
+            successes[i] = rewards[i] - highest
             bits[byte, SHOWN] |= bit
             bits[byte, REPORTED] |= bit
             if rewards[i] == 1:
                 bits[byte, FULL] |= bit
             elif rewards[i] > 0:
                 fractions[places[i]] = rewards[i]
-    return gains[0], gains[1], gains[2]
+    return exposures, trials, successes

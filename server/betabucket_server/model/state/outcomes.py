@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from msgspec import Struct
 
-from betabucket_server.model.arrays.expiring import Recent
+from betabucket_server.model.arrays.expiring import ExpiringDict
 from betabucket_server.model.arrays.types import Bytes, Floats, Ints, Records, Words
 from betabucket_server.model.errors import Conflict, quoted
 from betabucket_server.model.format import events
@@ -18,31 +17,23 @@ from betabucket_server.model.format.ids import (
     unpack,
     verify,
 )
-from betabucket_server.model.settings import DAY, Settings
+from betabucket_server.model.format.records import SEGMENT
+from betabucket_server.model.format.snapshots import Moment, Totals
+from betabucket_server.model.settings import DAY
 from betabucket_server.model.state import cells
 from betabucket_server.model.state.arms import Arms
-from betabucket_server.model.state.cells import Cells, Credits
-from betabucket_server.model.state.ledger import Gains, Ledger
+from betabucket_server.model.state.cells import CellCounts, Credits
+from betabucket_server.model.state.ledger import Gains, Ledger, Status
 from betabucket_server.model.state.revisions import Revisions, schedule
-from betabucket_server.model.state.segments import SEGMENT, SegmentRoster
+from betabucket_server.model.state.segments import SegmentRoster
 from betabucket_server.model.state.windows import Windows
 
 WITHDRAWAL_TIME = 75.0  # a minute, and a margin for the journey
 KEY_LIFETIME = DAY
 CELLS_PER_TICK = 16_384
+_CELLS_PER_SLICE = 256  # what it costs to release a slice, however small, counted in cells
 
 _NO_SEGMENTS = np.empty(0, SEGMENT)
-
-# The rows, trials and successes of a `record`: enough to tell a repeat from a reused key.
-Totals = tuple[int, float, float]
-
-
-class Moment(Struct):
-    """Where the fold stands."""
-
-    sequence: int
-    time: float
-    settings: Settings
 
 
 @dataclass
@@ -51,26 +42,26 @@ class Outcomes:
     arms: Arms
     segments: SegmentRoster | None
     revisions: Revisions
-    cells: Cells
+    cells: CellCounts
     ledger: Ledger
     windows: Windows
-    receipts: Recent[list[events.Shown]]  # by request id
-    early_withdrawals: Recent[list[int]]  # that came before their request, or may have
-    recent_keys: Recent[Totals]
+    receipts: ExpiringDict[list[events.Shown]]  # what each request got, in case it is withdrawn
+    early_withdrawals: ExpiringDict[list[int]]  # of requests that have no receipt yet
+    recent_keys: ExpiringDict[Totals]
     kept_keys: dict[str, Totals]
     status_counts: Ints  # by Status
     last_reward_at: float | None
 
     def tables(self) -> Tables:
         segments = _NO_SEGMENTS if self.segments is None else self.segments.table
-        return self.arms.table, segments, self.revisions.table
+        return Tables(self.arms.table, segments, self.revisions.table)
 
     def decisions_of(self, ids: Bytes, as_of: int) -> Records:
         """Return what ids stand for. One that is not this bandit's has no tag."""
-        words = unpack(ids)
+        words, codes, counts = unpack(ids)
         decisions = claims(words)
-        identify(decisions, self.tables(), as_of)
-        verify(decisions, words, self.secret)
+        identify(decisions, *self.tables(), as_of)
+        verify(decisions, words, codes, counts, self.secret)
         return decisions
 
     def report(self, event: events.Reported, now: Moment) -> Bytes:
@@ -108,9 +99,10 @@ class Outcomes:
                 self.early_withdrawals.put(request_id, both, now.sequence, now.time)
 
     def _decisions_shown(self, event: events.Shown) -> Records:
-        stamp = event.first_serial, event.time, event.revision
-        decisions = consecutive(stamp, event.buckets, event.arms, event.tallies)
-        identify(decisions, self.tables(), event.as_of)
+        decisions = consecutive(
+            event.first_serial, event.time, event.revision, event.buckets, event.arms, event.tallies
+        )
+        identify(decisions, *self.tables(), event.as_of)
         schedule(decisions, self.revisions.table)
         # However short the horizon, the ledger must know them while they can be withdrawn.
         decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
@@ -153,12 +145,15 @@ class Outcomes:
             self.recent_keys.put(event.key, totals, now.sequence, now.time)
         named = np.zeros(len(event.arms), DECISION)
         named["bucket"], named["arm"] = event.buckets, event.arms
-        identify(named, self.tables(), event.as_of)
+        identify(named, *self.tables(), event.as_of)
         times = np.full(len(named), now.time)
         credits = Credits(event.buckets, event.arms, times, event.trials, event.successes)
         credits = credits.only((named["tag"] != 0) & (event.trials > 0))
         self.cells.learn(credits, self.arms.table, self.revisions.table, now.time, recorded=True)
         return True
+
+    def updates(self) -> dict[Status, int]:
+        return {status: int(self.status_counts[status]) for status in Status}
 
     def next_expiry(self) -> float:
         memories = (self.receipts, self.early_withdrawals, self.recent_keys)
@@ -172,7 +167,7 @@ class Outcomes:
             credits = self.windows.release(room)
             self.cells.add_pending(credits, self.arms.table, -1)
             self.cells.learn(credits, self.arms.table, self.revisions.table, time)
-            room -= len(credits.keys) + 256
+            room -= len(credits.keys) + _CELLS_PER_SLICE
         for memory in (self.ledger, self.receipts, self.early_withdrawals, self.recent_keys):
             memory.expire(time)
 

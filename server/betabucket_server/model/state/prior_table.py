@@ -11,7 +11,12 @@ from betabucket_server.model.arrays.types import NO_FLOATS, NO_INT32S, Floats, I
 from betabucket_server.model.priors.fitted import FittedPrior, Observations
 from betabucket_server.model.settings import Prior
 from betabucket_server.model.state.arms import Arms
-from betabucket_server.model.state.cells import TALLY_KEY, WEIGHED_SUCCESSES, WEIGHED_TRIALS, Cells
+from betabucket_server.model.state.cells import (
+    TALLY_KEY,
+    WEIGHED_SUCCESSES,
+    WEIGHED_TRIALS,
+    CellCounts,
+)
 
 
 def _flat(prior: Prior) -> FittedPrior:
@@ -20,10 +25,10 @@ def _flat(prior: Prior) -> FittedPrior:
     return FittedPrior(terms, np.empty((0, 4)), NO_FLOATS, NO_FLOATS, *no_cells)
 
 
-class Priors:
-    """Buckets are numbered here by their rows in the cells' grid. A shape of 0 is no shape."""
+class PriorTable:
+    """Buckets are numbered here by their rows in the cells' grid. A fitted α of 0 means none."""
 
-    def __init__(self, arms: Arms, cells: Cells) -> None:
+    def __init__(self, arms: Arms, cells: CellCounts) -> None:
         self._arms, self._cells = arms, cells
         self._fitted: FittedPrior | None = None
         self._current: tuple[Prior, int, FittedPrior] | None = None
@@ -50,17 +55,15 @@ class Priors:
         self._stale_arms, self._stale_rows, self._observed = [], [], True
         lengths, arms = [np.zeros(1, np.int64)], [NO_INT32S]
         evidence: list[Floats] = [np.empty((2, 0))]
-        row = 0
-        for piece in self._cells.grid.pieces():
-            origins = self._cells.origins[row : row + len(piece.keys)]
-            row += len(piece.keys)
+        for rows in self._cells.grid.row_batches():
+            piece = self._cells.copy_decayed(rows, age)
             pause()
             is_cell = piece.cell_keys() < TALLY_KEY
-            factors = np.repeat(np.exp2(origins - age), piece.lengths)
             lengths.append(np.where(piece.keys < TALLY_KEY, piece.lengths, 0))
             arms.append(piece.columns[is_cell])
-            weighed = piece.values[WEIGHED_TRIALS : WEIGHED_SUCCESSES + 1] * factors
-            evidence.append(weighed.compress(is_cell, axis=1))
+            evidence.append(
+                piece.values[WEIGHED_TRIALS : WEIGHED_SUCCESSES + 1].compress(is_cell, 1)
+            )
             pause()
         trials, successes = np.concatenate(evidence, axis=1)
         starts = np.cumsum(np.concatenate(lengths))

@@ -5,29 +5,9 @@ import math
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.roster import IDENTITY
 from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records
+from betabucket_server.model.format.records import REVISION
 from betabucket_server.model.settings import Settings
-
-REVISION = np.dtype(
-    [
-        *IDENTITY,
-        ("start", "f8"),
-        ("window", "f8"),  # 0 for none
-        ("horizon", "f8"),
-        ("silence_fails", "i8"),
-        ("counts_when_issued", "i8"),
-        # Age is the bandit's time counted in half-lives. It stands still where there is no decay,
-        # so the half-life can change without a visit to any cell.
-        ("age_at_start", "f8"),
-        ("ageing_rate", "f8"),
-        # Consecutive revisions with the same ratio share a period.
-        ("ratio", "f8"),
-        ("period", "i8"),
-        # No id of the revision before this one can be updated after this.
-        ("earlier_deadline", "f8"),
-    ]
-)
 
 
 class Revisions:
@@ -65,6 +45,10 @@ class Revisions:
 
     def any_counted_when_issued(self) -> bool:
         return bool(self.table["counts_when_issued"].any())
+
+    def ratio_by_period(self) -> Floats:
+        ratios: Floats = self.table["ratio"][np.diff(self.table["period"], prepend=-1) > 0]
+        return ratios
 
     def age(self, time: float) -> float:
         return age_at(self.table, time) if self._ever_decayed else 0.0

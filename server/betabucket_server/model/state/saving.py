@@ -1,65 +1,39 @@
-"""A bandit as named parts, and back. These structures are part of the stored format.
+"""Makes a bandit: anew, or from a snapshot. And makes the snapshot.
 
 Large tables are cut into pieces, and the parts that can be told not to have changed are left out.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from copy import copy
+from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from msgspec import Struct
 
-from betabucket_server.model.arrays.expiring import Generation, Recent
+from betabucket_server.model.arrays.expiring import ExpiringDict
 from betabucket_server.model.arrays.grid import PIECE, Grid
-from betabucket_server.model.arrays.grid_copy import GridCopy, SavedRows, restored
+from betabucket_server.model.arrays.grid_copy import GridCopy, restored
 from betabucket_server.model.arrays.roster import Roster
-from betabucket_server.model.arrays.types import NO_FLOATS, Floats, Ints, Records
+from betabucket_server.model.arrays.types import NO_FLOATS, Records
 from betabucket_server.model.buckets import Segments
-from betabucket_server.model.format import codec
-from betabucket_server.model.format.events import Shown
-from betabucket_server.model.state.arms import ARM, Arms
-from betabucket_server.model.state.bandit import Bandit, Definition
-from betabucket_server.model.state.cells import PLANES, Cells
+from betabucket_server.model.format import codec, snapshots
+from betabucket_server.model.format.records import ARM, REVISION, SEGMENT
+from betabucket_server.model.format.snapshots import Core, Definition, Moment, RosterPiece, Snapshot
+from betabucket_server.model.state.arms import Arms
+from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.cells import PLANES, CellCounts
 from betabucket_server.model.state.history import NARROWEST, History
-from betabucket_server.model.state.ledger import Ledger, SavedPage, Status
+from betabucket_server.model.state.ledger import Ledger, Status
 from betabucket_server.model.state.outcomes import (
     KEY_LIFETIME,
     WITHDRAWAL_TIME,
-    Moment,
     Outcomes,
-    Totals,
 )
-from betabucket_server.model.state.revisions import REVISION, Revisions
-from betabucket_server.model.state.segments import SEGMENT, SegmentRoster
+from betabucket_server.model.state.revisions import Revisions
+from betabucket_server.model.state.segments import SegmentRoster
 from betabucket_server.model.state.windows import Slice, Windows
-
-Part = TypeVar("Part")
-
-
-class Core(Struct):
-    """The part named "core". Every other is named "<kind>/<number>"."""
-
-    definition: Definition
-    now: Moment
-    revisions: Records
-    status_counts: Ints
-    history_start: int
-    history_width: int = NARROWEST
-    origins: Floats = NO_FLOATS
-    graduations: int = 0
-    next_sweep: float = 0.0
-    last_reward_at: float | None = None
-    kept_keys: dict[str, Totals] = {}
-    slices: list[tuple[float, int]] = []  # closing time and released rows of each "window-<i>"
-
-
-class RosterPiece(Struct):
-    names: list[str]
-    table: Records
 
 
 def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
@@ -68,8 +42,9 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
     revisions = Revisions(np.empty(0, REVISION))
     revisions.add(settings, tag, 0, time)
     statuses = np.zeros(len(Status) + 1, np.int64)
-    core = Core(definition, Moment(0, time, settings), revisions.table, statuses, int(time))
-    bandit = _assemble(core, {})
+    now = Moment(0, time, settings, definition.first_buckets)
+    core = Core(definition, now, revisions.table, statuses, int(time), NARROWEST, NO_FLOATS)
+    bandit = _assemble(Snapshot(core, {}))
     bandit.arms.check_admission(arms)
     bandit.arms.admit(arms, None, tag, 0, time)
     if bandit.segments is not None:
@@ -77,10 +52,23 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
     return bandit
 
 
-def capture(
-    bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda: None
-) -> dict[str, Any]:
-    """Copy the state as it is now, for `codec.encode` to turn into bytes at leisure.
+@dataclass
+class Capture:
+    """A copy of a bandit's state, to be turned into bytes at leisure."""
+
+    sequence: int
+    version: int  # of the format that it needs
+    parts: dict[str, Any]
+
+    def encoded(self) -> Iterator[tuple[str, Any]]:
+        """Yield each part's name and bytes, letting go of the part. None stays None."""
+        for name in list(self.parts):
+            part = self.parts.pop(name)
+            yield name, None if part is None else codec.encode(part, self.version)
+
+
+def capture(bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda: None) -> Capture:
+    """Copy the state as it is now.
 
     A part is None if it has not changed after the sequence `since`. The bandit may change in a
     `pause`.
@@ -88,12 +76,16 @@ def capture(
     slices = bandit.outcomes.windows.slices.values()
     grids = {"cells": bandit.cells.grid, "history": bandit.history.grid}
     grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
-    parts = _all_but_grids(bandit, since)
+    sequence, version, parts = (
+        bandit.now.sequence,
+        bandit.format_version,
+        _all_but_grids(bandit, since),
+    )
     with ExitStack() as open_copies:
         copies = [open_copies.enter_context(closing(GridCopy(grid))) for grid in grids.values()]
         for kind, each in zip(grids, copies, strict=True):
             parts |= {f"{kind}/{n}": saved for n, saved in enumerate(each.finish(pause))}
-    return parts
+    return Capture(sequence, version, parts)
 
 
 def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
@@ -126,11 +118,7 @@ def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
 
 
 def load(parts: Mapping[str, bytes]) -> Bandit:
-    by_kind: dict[str, dict[int, bytes]] = defaultdict(dict)
-    for name, payload in parts.items():
-        kind, _, number = name.partition("/")
-        by_kind[kind][int(number or 0)] = payload
-    return _assemble(codec.decode(parts["core"], Core), by_kind)
+    return _assemble(snapshots.read(parts))
 
 
 def _roster_pieces(roster: Roster) -> Iterable[tuple[int, RosterPiece]]:
@@ -139,20 +127,18 @@ def _roster_pieces(roster: Roster) -> Iterable[tuple[int, RosterPiece]]:
         yield start, RosterPiece(roster.names[span].tolist(), roster.table[span].copy())
 
 
-def _assemble(core: Core, by_kind: Mapping[str, Mapping[int, bytes]]) -> Bandit:
-    def numbered(kind: str, form: type[Part]) -> dict[int, Part]:
-        payloads = sorted(by_kind.get(kind, {}).items())
-        return {number: codec.decode(payload, form) for number, payload in payloads}
+def _assemble(snapshot: Snapshot) -> Bandit:
+    core, parts = snapshot.core, snapshot.parts
 
     def grid(kind: str, planes: int) -> Grid:
-        return restored(planes, numbered(kind, SavedRows).values())
+        return restored(planes, parts(kind).values())
 
     def roster(kind: str, dtype: np.dtype[Any]) -> tuple[list[str], Records]:
-        saved = numbered(kind, RosterPiece).values()
+        saved = parts(kind).values()
         names = list(chain.from_iterable(piece.names for piece in saved))
         return names, np.concatenate([np.empty(0, dtype), *(piece.table for piece in saved)])
 
-    rule = core.definition.buckets
+    rule = core.now.buckets
     slices = {
         closes_at: Slice(grid(f"window-{i}", 2), released_rows)
         for i, (closes_at, released_rows) in enumerate(core.slices)
@@ -166,12 +152,12 @@ def _assemble(core: Core, by_kind: Mapping[str, Mapping[int, bytes]]) -> Bandit:
             else None
         ),
         revisions=Revisions(core.revisions),
-        cells=Cells(grid("cells", PLANES), core.origins),
-        ledger=Ledger(numbered("ledger", SavedPage).values()),
+        cells=CellCounts(grid("cells", PLANES), core.origins),
+        ledger=Ledger(parts("ledger").values()),
         windows=Windows(slices),
-        receipts=Recent(WITHDRAWAL_TIME, numbered("receipts", Generation[list[Shown]])),
-        early_withdrawals=Recent(WITHDRAWAL_TIME, numbered("withdrawals", Generation[list[int]])),
-        recent_keys=Recent(KEY_LIFETIME, numbered("keys", Generation[Totals])),
+        receipts=ExpiringDict(WITHDRAWAL_TIME, parts("receipts")),
+        early_withdrawals=ExpiringDict(WITHDRAWAL_TIME, parts("withdrawals")),
+        recent_keys=ExpiringDict(KEY_LIFETIME, parts("keys")),
         kept_keys=core.kept_keys,
         status_counts=core.status_counts,
         last_reward_at=core.last_reward_at,

@@ -5,14 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.roster import IDENTITY, Roster
+from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints, Records
 from betabucket_server.model.buckets import DEFAULT_SEGMENT, Segments
 from betabucket_server.model.errors import Invalid, quoted
-
-# Under `forget_after`, no id is issued for a segment after its `lease` until a write renews it.
-# That is how a segment is known to be idle although most selects write nothing.
-SEGMENT = np.dtype([*IDENTITY, ("lease", "f8")])
 
 
 class SegmentRoster(Roster):

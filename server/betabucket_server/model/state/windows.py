@@ -51,7 +51,7 @@ class Windows:
         """Give up about so many cells of the slice that closes first."""
         closes_at = self.next_close()
         waiting = self.slices[closes_at]
-        piece = waiting.grid.piece(waiting.released_rows, cells)
+        piece = waiting.grid.copy_rows(waiting.grid.next_rows(waiting.released_rows, cells))
         waiting.released_rows += len(piece.keys)
         if waiting.released_rows == waiting.grid.index.count:
             del self.slices[closes_at]

@@ -9,21 +9,21 @@ from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Buckets, Hashed
-from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.rpc.messages.packing import put_integers, put_texts
 from betabucket_server.rpc.messages.settings import settings_message
 from betabucket_server.service.columns import Contexts
-from betabucket_server.service.reading import ArmPage, CellPage
+from betabucket_server.service.live import Description
+from betabucket_server.service.reading import ArmListing, CellListing
 from betabucket_server.service.selecting import Served
 
 
-def bandit(name: str, state: Bandit) -> wire.Bandit:
+def bandit(described: Description) -> wire.Bandit:
     return wire.Bandit(
-        name=name,
-        buckets=_buckets(state.definition.buckets),
-        settings=settings_message(state.settings),
-        version=state.revisions.current + 1,
-        created_at=state.definition.created_at,
+        name=described.name,
+        buckets=_buckets(described.buckets),
+        settings=settings_message(described.settings),
+        version=described.version,
+        created_at=described.created_at,
     )
 
 
@@ -80,9 +80,9 @@ def one_decision(served: Served) -> api.SelectResponse:
     return reply
 
 
-def arms(page: ArmPage) -> list[wire.Arm]:
-    fields = page.records.dtype.names or ()
-    rows = [dict(zip(fields, values, strict=True)) for values in page.records.tolist()]
+def arms(listing: ArmListing) -> list[wire.Arm]:
+    fields = listing.records.dtype.names or ()
+    rows = [dict(zip(fields, values, strict=True)) for values in listing.records.tolist()]
     return [
         wire.Arm(
             name=name,
@@ -100,20 +100,20 @@ def arms(page: ArmPage) -> list[wire.Arm]:
                 if field.endswith("_at") and row[field] < math.inf
             },
         )
-        for name, row, terms in zip(page.names, rows, page.priors.tolist(), strict=True)
+        for name, row, terms in zip(listing.names, rows, listing.priors.tolist(), strict=True)
     ]
 
 
-def posteriors(page: CellPage) -> api.ListPosteriorsResponse:
-    trials, successes, pending = page.counts
+def posteriors(listing: CellListing) -> api.ListPosteriorsResponse:
+    trials, successes, pending = listing.counts
     return api.ListPosteriorsResponse(
-        segments=page.segments,
-        hash_buckets=page.buckets.tolist() if page.segments is None else None,
-        arms=page.arms,
-        alphas=page.alphas.tolist(),
-        betas=page.betas.tolist(),
+        segments=listing.segments,
+        hash_buckets=listing.buckets.tolist() if listing.segments is None else None,
+        arms=listing.arms,
+        alphas=listing.alphas.tolist(),
+        betas=listing.betas.tolist(),
         trials=trials.tolist(),
         successes=successes.tolist(),
         pending=pending.astype(np.int64).tolist(),
-        next_page_token=page.token,
+        next_page_token=listing.token,
     )

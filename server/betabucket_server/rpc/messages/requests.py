@@ -15,7 +15,7 @@ from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Buckets, Hashed, Segments
 from betabucket_server.model.errors import Invalid, quoted, require_length
-from betabucket_server.model.state.arms import ArmState
+from betabucket_server.model.format.records import ArmState
 from betabucket_server.service.columns import Contexts, NameLists, check_rows
 from betabucket_server.service.selecting import Batch
 

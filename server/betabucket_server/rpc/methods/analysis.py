@@ -6,21 +6,22 @@ from typing import Any
 from msgspec import to_builtins
 
 from betabucket.v1 import analysis_service_pb2 as api
-from betabucket_server.analysis.analyze import analyze, cell_page
+from betabucket_server.analysis.analyze import analyze, list_cells
 from betabucket_server.analysis.comparison import CellTable
 from betabucket_server.analysis.throttle import give_way, slices
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service.registry import Registry
+from betabucket_server.service.view import BanditView
 
 
 @method("Analyze", Role.READ)
 def analyze_bandit(registry: Registry, request: api.AnalyzeRequest) -> api.AnalyzeResponse:
-    live = registry.get_fresh(request.bandit)
+    view = BanditView(registry.get_fresh(request.bandit))
     context = requests.contexts(request.context) if request.HasField("context") else None
-    analysis = analyze(live, context, request.busiest)
+    analysis = analyze(view, context, request.busiest)
     reply = api.AnalyzeResponse(
-        bandit=replies.bandit(live.name, live.bandit),
+        bandit=replies.bandit(view.description),
         summary=to_builtins(analysis.summary),
         findings=to_builtins(analysis.findings),
         complete=analysis.complete,
@@ -36,7 +37,7 @@ def analyze_bandit(registry: Registry, request: api.AnalyzeRequest) -> api.Analy
 def list_cell_figures(
     registry: Registry, request: api.ListCellFiguresRequest
 ) -> api.ListCellFiguresResponse:
-    tables, token = cell_page(registry.get_fresh(request.bandit), request.page_token)
+    tables, token = list_cells(BanditView(registry.get_fresh(request.bandit)), request.page_token)
     reply = api.ListCellFiguresResponse(next_page_token=token)
     _write_cells(reply.cells, tables)
     return reply

@@ -39,13 +39,15 @@ def forget_segments(
 
 @method("ListArms", Role.READ)
 def list_arms(registry: Registry, request: api.ListArmsRequest) -> api.ListArmsResponse:
-    page = reading.list_arms(registry.get(request.bandit), request.page_size, request.page_token)
-    return api.ListArmsResponse(arms=replies.arms(page), next_page_token=page.token)
+    listing = reading.list_arms(registry.get(request.bandit), request.page_size, request.page_token)
+    return api.ListArmsResponse(arms=replies.arms(listing), next_page_token=listing.token)
 
 
 @method("ListGraduates", Role.READ)
 def list_graduates(
     registry: Registry, request: api.ListGraduatesRequest
 ) -> api.ListGraduatesResponse:
-    page = reading.list_graduates(registry.get(request.bandit), request.page_size, request.cursor)
-    return api.ListGraduatesResponse(arms=replies.arms(page), cursor=page.token)
+    listing = reading.list_graduates(
+        registry.get(request.bandit), request.page_size, request.cursor
+    )
+    return api.ListGraduatesResponse(arms=replies.arms(listing), cursor=listing.token)

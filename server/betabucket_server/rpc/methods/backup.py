@@ -6,10 +6,7 @@ from collections.abc import Iterator
 from betabucket.v1 import backup_service_pb2 as api
 from betabucket_server.model import limits
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service import (
-    backup,
-    backup_file,
-)
+from betabucket_server.service import backup
 from betabucket_server.service.registry import Registry
 
 log = logging.getLogger(__name__)
@@ -22,7 +19,6 @@ def _check_bandits(field: str, count: int) -> None:
 # The admin role, because a backup holds the keys that ids are checked with.
 @method("Backup", Role.ADMIN, sizes={"bandits": _check_bandits})
 def send_backup(registry: Registry, request: api.BackupRequest) -> Iterator[api.BackupResponse]:
-    copies = backup.copies(registry, request.bandits, request.from_memory)
-    for chunk in backup_file.chunks(copies):
+    for chunk in backup.chunks(registry, request.bandits, request.from_memory):
         yield api.BackupResponse(data=chunk)
     log.info("sent a backup")

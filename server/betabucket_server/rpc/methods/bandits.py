@@ -13,7 +13,7 @@ from betabucket_server.service import managing, reading
 from betabucket_server.service.columns import check_rows
 from betabucket_server.service.registry import Registry
 
-NAMES_PER_PAGE = 1000
+NAMES_PER_REPLY = 1000
 
 
 def confirm_bandit(
@@ -25,9 +25,7 @@ def confirm_bandit(
         raise Failure("PERMISSION_DENIED", text)
     request.validate_only = True
     reply = create_bandit(registry, request)
-    with live.lock:
-        missing = live.bandit.arms.missing(list(request.arms))
-    if missing:
+    if missing := managing.missing_arms(live, request.arms):
         lack = f"{live.name} has no arm {quoted(missing[0])}"
         raise Failure("PERMISSION_DENIED", f"{lack}; adding it needs the admin role")
     return reply
@@ -37,29 +35,29 @@ def confirm_bandit(
     "CreateBandit", Role.ADMIN, sizes={"arms": check_names}, fallback=(Role.SERVE, confirm_bandit)
 )
 def create_bandit(registry: Registry, request: api.CreateBanditRequest) -> api.CreateBanditResponse:
-    state = registry.create(
+    description = registry.create(
         request.bandit,
         request.arms[:],
         requests.buckets(request.buckets),
         read_settings(request.settings),
         request.validate_only,
     )
-    return api.CreateBanditResponse(bandit=replies.bandit(request.bandit, state))
+    return api.CreateBanditResponse(bandit=replies.bandit(description))
 
 
 @method("GetBandit", Role.READ)
 def get_bandit(registry: Registry, request: api.GetBanditRequest) -> api.GetBanditResponse:
     live = registry.get_fresh(request.bandit)
-    return api.GetBanditResponse(bandit=replies.bandit(live.name, live.bandit))
+    return api.GetBanditResponse(bandit=replies.bandit(live.describe()))
 
 
 @method("ListBandits", Role.READ)
 def list_bandits(registry: Registry, request: api.ListBanditsRequest) -> api.ListBanditsResponse:
     names = registry.names()
     rest = names[bisect_right(names, request.page_token) :]
-    page = rest[: reading.page_size(request.page_size, NAMES_PER_PAGE)]
-    token = page[-1] if len(page) < len(rest) else ""
-    return api.ListBanditsResponse(names=page, next_page_token=token)
+    listing = rest[: reading.page_size(request.page_size, NAMES_PER_REPLY)]
+    token = listing[-1] if len(listing) < len(rest) else ""
+    return api.ListBanditsResponse(names=listing, next_page_token=token)
 
 
 @method("ConfigureBandit", Role.ADMIN, sizes={"fields": check_rows})
@@ -74,7 +72,7 @@ def configure_bandit(
         read_settings(request.expected) if request.HasField("expected") else None,
         request.validate_only,
     )
-    return api.ConfigureBanditResponse(bandit=replies.bandit(live.name, live.bandit))
+    return api.ConfigureBanditResponse(bandit=replies.bandit(live.describe()))
 
 
 @method("DeleteBandit", Role.ADMIN)

@@ -3,7 +3,14 @@
 import logging
 
 from betabucket.v1.types_pb2 import ErrorDetail
-from betabucket_server.journal.contract import Corrupt, Deleted, Diverged, StoreUnavailable
+from betabucket_server.journal.contract import (
+    Corrupt,
+    Deleted,
+    Diverged,
+    OlderServers,
+    StoreUnavailable,
+    TooNew,
+)
 from betabucket_server.model import errors
 
 log = logging.getLogger(__name__)
@@ -28,6 +35,8 @@ CODES: dict[type[Exception], str] = {
     # The retry finds the bandit reloaded, gone or made anew, whichever is true.
     Diverged: "UNAVAILABLE",
     Deleted: "UNAVAILABLE",
+    TooNew: "UNAVAILABLE",  # A replica of a later release can answer.
+    OlderServers: "FAILED_PRECONDITION",
     Corrupt: "DATA_LOSS",
 }
 

@@ -59,7 +59,7 @@ def list_posteriors(
 ) -> api.ListPosteriorsResponse:
     live, paging = registry.get(request.bandit), (request.page_size, request.page_token)
     if request.HasField("context"):
-        page = reading.bucket_posteriors(live, requests.contexts(request.context), *paging)
+        listing = reading.bucket_posteriors(live, requests.contexts(request.context), *paging)
     else:
-        page = reading.all_posteriors(live, *paging)
-    return replies.posteriors(page)
+        listing = reading.all_posteriors(live, *paging)
+    return replies.posteriors(listing)

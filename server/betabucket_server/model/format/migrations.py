@@ -1,0 +1,56 @@
+"""The versions of the stored format, and the way from each to the next.
+
+Everything is written under the oldest version whose readers would take it rightly. So a bandit
+that uses nothing new can still be shared with, or handed back to, a server of an earlier release.
+
+To change the format: raise VERSION, add the step that leads to it, and say in `version_needed`
+what older readers would get wrong.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from betabucket_server.model.errors import Unreadable
+from betabucket_server.model.format import events
+from betabucket_server.model.format.ids import BODY_LENGTH
+from betabucket_server.model.settings import Settings
+
+VERSION = 2
+
+# An event or a part of a snapshot, as MessagePack's plain dicts and lists.
+Plain = dict[str, Any]
+
+
+def _from_1(stored: Plain) -> None:
+    """Buckets could not change, so a snapshot's core had them in its definition alone."""
+    if "definition" in stored:
+        stored["now"]["buckets"] = stored["definition"]["buckets"]
+
+
+_STEPS: dict[int, Callable[[Plain], None]] = {1: _from_1}
+
+
+def require_known(version: int) -> None:
+    if not 1 <= version <= VERSION:
+        raise Unreadable(f"it has format version {version}, and this release reads up to {VERSION}")
+
+
+def bring_forward(stored: Plain, version: int) -> None:
+    """Change what was written under `version` into today's form."""
+    for older in range(version, VERSION):
+        _STEPS[older](stored)
+
+
+def version_needed(*settings: Settings) -> int:
+    """The oldest version that can hold a bandit with these settings."""
+    return max(each.format_version for each in settings)
+
+
+def version_of(event: events.Event) -> int:
+    """The oldest version that can hold the event."""
+    match event:
+        case events.Reported():
+            return 1 if event.ids.shape[1] == BODY_LENGTH else 2
+        case events.Configured():
+            return version_needed(event.settings)
+    return 1

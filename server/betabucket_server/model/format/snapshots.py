@@ -1,0 +1,103 @@
+"""The parts of a snapshot. "core" has all that is small; the rest are "<kind>/<number>"."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+from betabucket_server.model.arrays.expiring import Generation
+from betabucket_server.model.arrays.grid import Piece
+from betabucket_server.model.arrays.grid_copy import SavedRows
+from betabucket_server.model.arrays.types import Floats, Ints, Records, Words
+from betabucket_server.model.buckets import Buckets
+from betabucket_server.model.errors import Unreadable
+from betabucket_server.model.format import codec
+from betabucket_server.model.format.events import Shown
+from betabucket_server.model.settings import Settings
+
+# The rows, trials and successes of a `record`: enough to tell a repeat from a reused key.
+Totals = tuple[int, float, float]
+
+
+class Definition(Struct, frozen=True):
+    """The bandit as it was created."""
+
+    first_buckets: Buckets = field(name="buckets")
+    first_settings: Settings
+    created_at: float
+    secret: Words  # keys the ids' checks
+    salt: int  # makes the control group this bandit's own
+
+
+class Moment(Struct):
+    """Where the fold stands, and what is in force there."""
+
+    sequence: int
+    time: float
+    settings: Settings
+    buckets: Buckets
+
+
+class Core(Struct):
+    definition: Definition
+    now: Moment
+    revisions: Records
+    status_counts: Ints
+    history_start: int
+    history_width: int
+    origins: Floats
+    graduations: int = 0
+    next_sweep: float = 0.0
+    last_reward_at: float | None = None
+    kept_keys: dict[str, Totals] = {}
+    slices: list[tuple[float, int]] = []  # closing time and released rows of each "window-<i>"
+
+
+class RosterPiece(Struct):
+    names: list[str]
+    table: Records
+
+
+class LedgerBlock(Struct):
+    key: int
+    block: Records = field(name="page")
+    fractions: Piece
+
+
+_FORMS: dict[str, Any] = {
+    "arms": RosterPiece,
+    "segments": RosterPiece,
+    "cells": SavedRows,
+    "history": SavedRows,
+    "window": SavedRows,
+    "ledger": LedgerBlock,
+    "receipts": Generation[list[Shown]],
+    "withdrawals": Generation[list[int]],
+    "keys": Generation[Totals],
+}
+
+
+class Snapshot(NamedTuple):
+    core: Core
+    payloads: Mapping[str, Mapping[int, bytes]]  # by kind and number
+
+    def parts(self, kind: str) -> dict[int, Any]:
+        """Decode the parts of one kind, in the order of their numbers."""
+        form, payloads = _FORMS[_family(kind)], sorted(self.payloads.get(kind, {}).items())
+        return {number: codec.decode(payload, form) for number, payload in payloads}
+
+
+def read(parts: Mapping[str, bytes]) -> Snapshot:
+    core = codec.decode(parts["core"], Core)
+    by_kind: dict[str, dict[int, bytes]] = defaultdict(dict)
+    for name in parts.keys() - {"core"}:
+        kind, _, number = name.partition("/")
+        if _family(kind) not in _FORMS:
+            raise Unreadable(f"its snapshot has the unknown part {name!r}")
+        by_kind[kind][int(number)] = parts[name]
+    return Snapshot(core, by_kind)
+
+
+def _family(kind: str) -> str:
+    return kind.partition("-")[0]

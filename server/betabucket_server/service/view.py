@@ -1,0 +1,168 @@
+"""What analysis and metrics may know of a running bandit: copies, taken a little at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from betabucket_server.model.arrays.extents import LENGTH
+from betabucket_server.model.arrays.grid import Piece
+from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
+from betabucket_server.model.errors import Invalid, NotFound, quoted
+from betabucket_server.model.format.records import ArmState
+from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
+from betabucket_server.model.state.ledger import Status
+from betabucket_server.service.columns import Contexts, locate
+from betabucket_server.service.live import LiveBandit, describe
+
+CELLS_PER_STEP = 8192  # as many as should be read under the bandit's lock at once
+
+
+class Gauges(NamedTuple):
+    created_at: float
+    decisions_served: int
+    decisions_over_cap: int
+    pending: float
+    active_arms: int
+    state_bytes: int
+    journal_bytes: int
+    updates: dict[Status, int]
+
+
+def gauges(live: LiveBandit) -> Gauges:
+    with live.state as (bandit, _):
+        return Gauges(
+            bandit.definition.created_at,
+            live.decisions_served,
+            live.decisions_over_cap,
+            float(bandit.arms.table["pending"].sum()),
+            len(bandit.arms.active),
+            bandit.cells.grid.nbytes + bandit.outcomes.ledger.nbytes,
+            live.backlog,
+            bandit.outcomes.updates(),
+        )
+
+
+@dataclass(slots=True)
+class Block:
+    """Cells, in order of bucket and then of arm."""
+
+    keys: Ints  # of the buckets
+    owners: Ints  # each cell's bucket, as an index into `keys`
+    arms: Ints  # or, for tallies, their columns
+    values: Floats  # the planes of `CellCounts`, decayed to the present
+
+    def sums(self, amounts: Floats | Flags) -> Floats:
+        return np.bincount(self.owners, amounts, len(self.keys)).astype(np.float64)
+
+    def only(self, cells: Flags | Ints) -> "Block":
+        return Block(self.keys, self.owners[cells], self.arms[cells], self.values[:, cells])
+
+    def has_data(self) -> Flags:
+        return np.asarray(self.values[TRIALS] + self.values[PENDING] > 0)
+
+
+class BanditView:
+    """Knows the arms as they were when it was made, and passes over any that came later."""
+
+    def __init__(self, live: LiveBandit) -> None:
+        self._guard, self._samples = live.state, live.context_samples
+        with live.state as (bandit, selector):
+            self._bandit, self._selector = bandit, selector
+            self.description, self.now = describe(live.name, bandit), live.now()
+            self._as_of, self._age = bandit.now.sequence, bandit.revisions.age(self.now)
+            self.arms, self.arm_names = bandit.arms.table.copy(), bandit.arms.names.copy()
+            self.ratios = bandit.revisions.ratio_by_period()
+            self.updates = bandit.outcomes.updates()
+            self.last_reward_at = bandit.outcomes.last_reward_at
+        self.exists: Flags = self.arms["tag"] != 0
+        self.active: Flags = self.arms["state"] == ArmState.ACTIVE
+        self.pool = np.flatnonzero(self.active)
+        self.untried = np.flatnonzero(self.active & (self.arms["trials"] == 0))
+
+    def bucket_keys(self) -> tuple[Ints, Ints]:
+        """The buckets that have outcomes or are declared, in order; and those that have tallies."""
+        with self._guard:
+            keys, segments = self._bandit.cells.grid.index.keys.copy(), self._bandit.segments
+            declared = NO_INTS if segments is None or segments.open else np.arange(segments.count)
+        tallied = keys[keys >= TALLY_KEY] - TALLY_KEY
+        keys = np.sort(np.concatenate([keys[keys >= 0] % TALLY_KEY, declared]))
+        return keys[np.diff(keys, prepend=-1) > 0], tallied
+
+    def bucket_of(self, context: Contexts) -> int:
+        if context.rows != 1:
+            raise Invalid("context", f"give one row, not {context.rows}")
+        with self._guard:
+            located = locate(self._bandit, context, by_number=True)
+        if located.segments is not None and located.numbers[0] < 0:
+            raise NotFound(
+                "context", f"the segment {quoted(located.segments[0])} has not been seen"
+            )
+        return int(located.numbers[0])
+
+    def lengths(self, keys: Ints) -> Ints:
+        """How many cells each key has stored."""
+        with self._guard:
+            grid = self._bandit.cells.grid
+            rows, lengths = grid.index.find(keys), np.zeros(len(keys), np.int64)
+            lengths[rows >= 0] = grid.extents[rows[rows >= 0], LENGTH]
+        return lengths
+
+    def segments(self, keys: Ints) -> list[str] | None:
+        """The buckets' names, empty for any that has been forgotten since."""
+        if (segments := self._bandit.segments) is None:
+            return None
+        with self._guard:
+            same = segments.table["born"][keys] <= self._as_of
+            names: list[str] = segments.names[np.where(same, keys, -1)].tolist()
+        return names
+
+    def stored(self, keys: Ints) -> Block:
+        with self._guard:
+            rows = self._bandit.cells.grid.index.find(keys)
+            present = np.flatnonzero(rows >= 0)
+            piece = self._bandit.cells.copy_decayed(rows[present], self._age)
+        owners = np.repeat(present, piece.lengths)
+        return Block(keys, owners, piece.columns.astype(np.int64), piece.values)
+
+    def cells(self, keys: Ints) -> Block:
+        """The cells that have data."""
+        block = self.stored(keys)
+        with self._guard:
+            born = self._bandit.arms.table["born"][block.arms]
+        kept = block.has_data() & (born <= self._as_of) & (block.arms < len(self.arms))
+        return block if kept.all() else block.only(kept)
+
+    def shapes(self, block: Block) -> tuple[Floats, Floats]:
+        """The α and β that draws use."""
+        lengths = np.bincount(block.owners, minlength=len(block.keys))
+        with self._guard:
+            return self._selector.shapes(block.keys, lengths, block.arms, self.now)
+
+    def history(self, rest: Callable[[], None]) -> tuple[int, list[Piece]]:
+        """The width of the history's bins, and their rows. It calls `rest` between steps."""
+        history = self._bandit.history
+        while True:
+            with self._guard:
+                grid, width, start = history.grid, history.width, history.start
+                pieces, closed_bins = (
+                    [history.open_bin(self._bandit.arms.table)],
+                    grid.pieces(CELLS_PER_STEP),
+                )
+            while True:
+                with self._guard:
+                    piece = next(closed_bins, None)
+                    unchanged = history.start == start and history.grid is grid
+                if piece is None or not unchanged:  # A bin that has closed since would count twice.
+                    break
+                pieces.append(piece)
+                rest()
+            if unchanged:
+                return width, pieces
+
+    def context_samples(self, key: int) -> list[str]:
+        return self._samples.of(key)
+
+    def collisions(self) -> tuple[int, int]:
+        return self._samples.collisions()
