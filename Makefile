@@ -28,6 +28,7 @@ lint: .venv/with-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/buf lint protos
+	$(BIN)/buf breaking protos --against tests/upgrades/released-protos.binpb
 
 protos: $(PROTOC)/installed .venv/installed
 	$(call generate,client)

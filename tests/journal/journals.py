@@ -36,3 +36,7 @@ def contents(store):
 
 def bytes_on_disk(folder):
     return b"".join(file.read_bytes() for file in folder.iterdir())
+
+
+def everything_in(valkey):
+    return {key: valkey.client.dump(key) for key in valkey.client.scan_iter()}

@@ -1,26 +1,32 @@
-"""Writes the data folder that every later version must open: python -m tests.upgrades.write_fixture
+"""Writes what every later release must open: python -m tests.upgrades.write_fixture
 
-It is named for the format's version. Once that version is released, never write it again.
+A release runs it to add the fixtures of its format version: a data folder, the keys of a Valkey and
+a backup, each beside what a caller could read from it and its open ids. None is ever written twice.
 """
 
 import json
 import re
 import tarfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_args
 
 import grpc
+import msgspec
 
 from betabucket import Client, Hashed, Prior, Segments
 from betabucket.v1 import bandit_service_pb2 as api
+from betabucket.v1.backup_service_pb2 import BackupRequest
+from betabucket.v1.backup_service_pb2_grpc import BackupServiceStub
 from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
 from betabucket_server.journal.contract import FORMAT_VERSION
 from betabucket_server.journal.stores import open_store
 from betabucket_server.model.format import codec, events
 from tests.servers import START, LocalServer
+from tests.valkey_servers import ValkeyServer
 
 ARMS = ["a", "b", "c"]
 WINDOW = 600
@@ -85,8 +91,10 @@ def _live_a_while(server, bandits, half):
     return ids
 
 
-def _write(folder):
-    with LocalServer(folder) as server, Client(server.address, timeout=60) as client:
+@contextmanager
+def _filled_server(store, fixture):
+    """A server that has lived a while. What it should hold goes into `fixture`/expected.json."""
+    with LocalServer(store) as server, Client(server.address, timeout=60) as client:
         server.restart(after=-2 * HALF)  # so as to end at the time at which a test begins
         bandits = [client.create_bandit(name, ARMS, **more) for name, more in BANDITS.items()]
         ids = [_live_a_while(server, bandits, 0)]
@@ -96,12 +104,14 @@ def _write(folder):
             server.live(name).save_snapshot = lambda: None
         ids.append(_live_a_while(server, bandits, 1))
         assert server.clock.time == START
-        return {"bandits": {each.name: describe(each) for each in bandits}, "ids": ids}
+        expected = {"bandits": {each.name: describe(each) for each in bandits}, "ids": ids}
+        (fixture / "expected.json").write_text(json.dumps(expected, indent=1))
+        yield server
 
 
-def _require_every_kind(folder):
+def _require_every_kind(location):
     kinds, parts = set(), set()
-    with closing(open_store(str(folder))) as store:
+    with closing(open_store(str(location))) as store:
         for journal in map(store.open, store.names()):
             position, stored = journal.load()
             parts |= {re.match("[a-z]+", name)[0] for name in stored}
@@ -110,20 +120,67 @@ def _require_every_kind(folder):
     assert parts == PARTS, parts ^ PARTS
 
 
+def back_up(address):
+    with grpc.insecure_channel(address) as channel:
+        return b"".join(reply.data for reply in BackupServiceStub(channel).Backup(BackupRequest()))
+
+
+def write_folder(fixture):
+    with _filled_server(fixture / "data", fixture):
+        pass
+    _require_every_kind(fixture / "data")
+
+
+def write_backup(fixture):
+    with TemporaryDirectory() as store, _filled_server(store, fixture) as server:
+        (fixture / "backup").write_bytes(back_up(server.address))
+
+
+def write_valkey(fixture):
+    """Its keys are kept as the commands that make them: a dump file suits only some servers."""
+    with TemporaryDirectory() as folder, ValkeyServer(Path(folder)) as valkey:
+        with _filled_server(valkey.url, fixture):
+            pass
+        _require_every_kind(valkey.url)
+        keys = sorted(valkey.client.scan_iter())
+        commands = [command for key in keys for command in _commands_for(valkey.client, key)]
+    (fixture / "commands.msgpack").write_bytes(msgspec.msgpack.encode(commands))
+
+
+def _commands_for(client, key):
+    if client.type(key) == b"hash":
+        return [["HSET", key, *item] for item in client.hgetall(key).items()]
+    return [["XADD", key, entry, *chain(*fields.items())] for entry, fields in client.xrange(key)]
+
+
+WRITERS = {"folder": write_folder, "valkey": write_valkey, "backup": write_backup}
+
+
+def archive_of(version, kind):
+    suffix = "" if kind == "folder" else f"-{kind}"
+    return Path(__file__).with_name(f"version-{version}{suffix}.tar.xz")
+
+
+def pack(fixture, archive):
+    with tarfile.open(archive, "x:xz") as tar:
+        for path in sorted(fixture.iterdir()):
+            tar.add(path, path.name, filter=_without_owner)
+
+
 def _without_owner(member):
     return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
 
 
 def main():
-    archive = Path(__file__).with_name(f"version-{FORMAT_VERSION}.tar.xz")
-    with TemporaryDirectory() as scratch:
-        folder, expected = Path(scratch, "data"), Path(scratch, "expected.json")
-        expected.write_text(json.dumps(_write(folder), indent=1))
-        _require_every_kind(folder)
-        with tarfile.open(archive, "w:xz") as tar:
-            for path in (folder, expected):
-                tar.add(path, path.name, filter=_without_owner)
-    print(f"wrote {archive}")
+    for kind, write in WRITERS.items():
+        archive = archive_of(FORMAT_VERSION, kind)
+        if archive.exists():
+            print(f"kept {archive}")
+            continue
+        with TemporaryDirectory() as fixture:
+            write(Path(fixture))
+            pack(Path(fixture), archive)
+        print(f"wrote {archive}")
 
 
 if __name__ == "__main__":

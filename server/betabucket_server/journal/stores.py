@@ -15,12 +15,12 @@ _MEANT_AS_URL = re.compile(r"://|^(?:valkey|redis)s?:|:[^/]*@|^[^/]*:[0-9]+(?:/[
 
 
 def open_store(
-    location: str, *, clock: Callable[[], float] = time.time, accept_unsafe: bool = False
+    location: str, *, clock: Callable[[], float] | None = None, accept_unsafe: bool = False
 ) -> Store:
-    """Open a folder, or a Valkey URL. Valkey keeps its own time, and takes no `clock`."""
+    """Open a folder, or a Valkey URL. Without a `clock`, time is the machine's or Valkey's."""
     if not _MEANT_AS_URL.search(location):
-        return SqliteStore(Path(os.path.expanduser(location)), clock)
+        return SqliteStore(Path(os.path.expanduser(location)), clock or time.time)
 
     from betabucket_server.journal.valkey.store import ValkeyStore
 
-    return ValkeyStore(location, accept_unsafe=accept_unsafe)
+    return ValkeyStore(location, clock=clock, accept_unsafe=accept_unsafe)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from betabucket_server.journal.contract import FORMAT_VERSION, OlderServers, TooNew
-from tests.journal.journals import contents, start, write
+from tests.journal.journals import contents, everything_in, start, write
 from tests.valkey_servers import ValkeyCluster, ValkeyServer, wait_until
 
 STATE = "betabucket:{feed}:state"
@@ -23,15 +23,11 @@ def older_server(node, database=0):
     wait_until(lambda: node.client.pubsub_numsub(channel) == before)
 
 
-def everything(client):
-    return {key: client.dump(key) for key in client.scan_iter()}
-
-
 def test_version_2_waits_for_older_servers_to_go(opened, valkey_url, valkey_server):
     store, _peer = opened(valkey_url), opened(valkey_url)
     with older_server(valkey_server), older_server(valkey_server):
         journal, _ = start(store, state=b"plain")
-        before = everything(valkey_server.client)
+        before = everything_in(valkey_server)
         for call in (
             lambda: journal.require_version(2),
             lambda: store.create("new", 0, {"state": b"new"}, version=2),
@@ -39,7 +35,7 @@ def test_version_2_waits_for_older_servers_to_go(opened, valkey_url, valkey_serv
         ):
             with pytest.raises(OlderServers, match=r"upgrade or stop the 2 servers.*then retry"):
                 call()
-        assert everything(valkey_server.client) == before
+        assert everything_in(valkey_server) == before
     assert valkey_server.client.hget(STATE, "format") == b"1"
     with older_server(valkey_server, database=1):
         journal.require_version(2)
@@ -98,7 +94,7 @@ def test_a_later_version_shuts_out_a_server_that_has_the_journal_open(
     journal, first = start(store)
     end = write(journal, first, b"entry")
     client.hset(STATE, "format", FORMAT_VERSION + 1)
-    before = everything(client)
+    before = everything_in(valkey_server)
     for call in (
         lambda: store.open("feed"),
         journal.load,
@@ -111,6 +107,6 @@ def test_a_later_version_shuts_out_a_server_that_has_the_journal_open(
     ):
         with pytest.raises(TooNew, match="upgrade betabucket"):
             call()
-    assert everything(client) == before
+    assert everything_in(valkey_server) == before
     assert store.delete("feed")
     assert contents(store) == {}

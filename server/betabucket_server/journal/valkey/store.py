@@ -1,7 +1,7 @@
 """The store that replicas share: Valkey Streams, on a lone server or a Cluster."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from betabucket_server.journal.contract import StoreError
@@ -26,9 +26,16 @@ class ValkeyStore:
     """
 
     def __init__(
-        self, url: str, *, accept_unsafe: bool = False, slack: float = 2, survey_interval: float = 5
+        self,
+        url: str,
+        *,
+        clock: Callable[[], float] | None = None,
+        accept_unsafe: bool = False,
+        slack: float = 2,
+        survey_interval: float = 5,
     ) -> None:
         parsed = ValkeyUrl.parse(url)
+        self._clock = clock or self._valkey_time
         self._slack = slack
         self._writer = f"{random_id():x}"
         self._router = Router(parsed)
@@ -42,7 +49,7 @@ class ValkeyStore:
             raise
 
     def now(self) -> float:
-        return time.monotonic() + self._clock_offset
+        return self._clock()
 
     def names(self) -> list[str]:
         return sorted({name for node in self._router.primaries() for name in journals_on(node)})
@@ -98,9 +105,13 @@ class ValkeyStore:
                 heads[name] = (node.address, mark)
                 # A damaged journal must not keep the others from being followed.
                 with suppress(StoreError, ValueError):
-                    if trim_at and float(trim_at) <= self.now() and (journal := self.open(name)):
+                    due = trim_at and float(trim_at) <= self._valkey_time()
+                    if due and (journal := self.open(name)):
                         journal.trim()
         return heads
+
+    def _valkey_time(self) -> float:
+        return time.monotonic() + self._clock_offset
 
     def _set_clock(self, node: Node) -> None:
         """Go by the quickest of a few round trips, which leaves the least room for error."""
