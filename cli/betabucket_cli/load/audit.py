@@ -64,10 +64,10 @@ def audit(client: Client, bandit: str, tally: Tally) -> Audit:
     return Audit("passed", summary, acknowledged, counted)
 
 
-def _differs(expected: Counts, found: Counts, in_doubt: bool) -> bool:
+def _differs(expected: Counts, found: Counts, some_unanswered: bool) -> bool:
     """Updates that never had an answer can explain an excess, but not a loss."""
     lost = found.trials < expected.trials or found.successes < expected.successes
-    return lost if in_doubt else found != expected
+    return lost if some_unanswered else found != expected
 
 
 def _total(cells: dict[Cell, Counts]) -> Counts:

@@ -60,8 +60,8 @@ def run(start: Callable[[], "Server"], drain_delay: float) -> None:
         signals: list[None] = []  # A handler must take no lock, as setting an Event would.
         _on_signals(lambda: signals.append(None))
         facts = {"address": server.address, "bandits": len(server.registry.loaded())}
-        page = {"metrics": str(server.metrics_address)} if server.metrics_address else {}
-        log.info("serving", extra=facts | page)
+        metrics = {"metrics": str(server.metrics_address)} if server.metrics_address else {}
+        log.info("serving", extra=facts | metrics)
         print(f"listening on {server.address}", flush=True)
         _wait_until(lambda: signals)
         server.health.ready = False
