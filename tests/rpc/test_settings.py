@@ -7,6 +7,7 @@ from msgspec import structs
 import betabucket
 from betabucket.settings import enum_words, read_info
 from betabucket.v1 import types_pb2 as wire
+from betabucket_server.analysis import analyze
 from betabucket_server.model.settings import DECLARED, Prior, Settings
 from betabucket_server.rpc.messages.settings import read_settings, settings_message
 
@@ -105,3 +106,9 @@ def test_a_client_reads_the_settings_of_a_newer_server():
     message.MergeFromString(b"\xb8\x3e\x01")  # field 999, which is 1
     settings = read_info(wire.Bandit(settings=message)).settings
     assert settings == betabucket.Settings(half_life=60, silence="unknown")
+
+
+def test_a_client_reads_a_bucket_status_of_a_newer_server_as_learning(client, monkeypatch):
+    monkeypatch.setattr(analyze, "BUCKET_STATUS_STARVED", 99)
+    feed = client.create_bandit("feed", ["a", "b"], betabucket.Segments(["new"]))
+    assert feed.analysis().buckets[0].status is betabucket.BucketStatus.LEARNING

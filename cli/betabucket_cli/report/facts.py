@@ -74,6 +74,7 @@ def as_data(analysis: Analysis) -> dict[str, Any]:
     """All but the cells, ready for JSON."""
     return {
         "bandit": analysis.bandit.name,
+        "settings": asdict(analysis.bandit.settings),
         "summary": asdict(analysis.summary),
         "findings": [vars(finding) for finding in analysis.findings],
         "arms": [vars(arm) for arm in analysis.arms],

@@ -2,24 +2,27 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
-from betabucket_server.analysis import pool
-from betabucket_server.analysis.answers import Standing, answers
-from betabucket_server.analysis.comparison import MOST_PER_BUCKET, CellTable, contest, tabulate
-from betabucket_server.analysis.diagnostics import Symptoms, diagnose
-from betabucket_server.analysis.figures import (
+from betabucket.v1.analysis_service_pb2 import (
+    BUCKET_STATUS_LEARNING,
+    BUCKET_STATUS_SETTLED,
+    BUCKET_STATUS_STARVED,
+    AnalyzeResponse,
     ArmFigures,
     BucketFigures,
-    BucketStatus,
-    Finding,
+    CellFigures,
     Lift,
+    ListCellFiguresResponse,
     Summary,
-    Timeline,
     UpdateCounts,
 )
+from betabucket_server.analysis import pool
+from betabucket_server.analysis.answers import Standing, answers
+from betabucket_server.analysis.comparison import MOST_PER_BUCKET, contest, tabulate
+from betabucket_server.analysis.diagnostics import Symptoms, diagnose
 from betabucket_server.analysis.lift import measure_lift
 from betabucket_server.analysis.survey import Survey, survey
 from betabucket_server.analysis.throttle import slices, steps, stored_cells
@@ -38,18 +41,8 @@ _CELLS_OF_LISTED_BUCKETS = 10_000_000  # bounds the work where most arms are unt
 _IN_DEPTH, _DEEP_CELLS = 40, 500  # The busiest buckets list more, for a heat map with few holes.
 
 
-@dataclass(slots=True)
-class Analysis:
-    summary: Summary
-    findings: list[Finding]
-    arms: list[ArmFigures]
-    buckets: list[BucketFigures]
-    cells: list[CellTable]
-    complete: bool
-    timeline: Timeline
-
-
-def analyze(view: BanditView, context: Contexts | None = None, busiest: int = 0) -> Analysis:
+def analyze(view: BanditView, context: Contexts | None = None, busiest: int = 0) -> AnalyzeResponse:
+    """All of the reply but the description of the bandit."""
     keys, tallied = view.bucket_keys()
     chosen = None if context is None else view.bucket_of(context)
     unseen = chosen is not None and chosen not in keys
@@ -61,7 +54,8 @@ def analyze(view: BanditView, context: Contexts | None = None, busiest: int = 0)
     else:
         listed = np.flatnonzero(found.keys == chosen)
 
-    verdicts, cells = _judge(view, found, listed, every_arm=chosen is not None)
+    reply = AnalyzeResponse()
+    verdicts, every_cell = _judge(view, found, listed, reply.cells, every_arm=chosen is not None)
     settled, differing = verdicts.settled_and_differing(~found.starved)
     lift, sample_ratio, lifts = measure_lift(view, tallied, found.keys[listed])
 
@@ -92,9 +86,10 @@ def analyze(view: BanditView, context: Contexts | None = None, busiest: int = 0)
         sample_ratio=sample_ratio,
         cold_start=pool.cold_start(table, view.now),
         concentration=pool.concentration(table["trials"] + table["pending"]),
-        updates=UpdateCounts(*view.updates.values()),
+        updates=UpdateCounts(**{status.name.lower(): n for status, n in view.updates.items()}),
     )
-    arms, timeline = _arms(view, found, verdicts.leaders[settled]), pool.timeline(view)
+    reply.arms.extend(_arms(view, found, verdicts.leaders[settled]))
+    timeline = pool.timeline(view)
     symptoms = Symptoms(
         summary,
         timeline,
@@ -109,21 +104,17 @@ def analyze(view: BanditView, context: Contexts | None = None, busiest: int = 0)
     likely = verdicts.likely(~found.starved & ~settled & (found.contenders > 1))
     pool_names = view.arm_names[view.pool].tolist()
     standing = Standing(
-        summary, arms, pool_names, symptoms.noun, likely, settings.exploration_ratio
+        summary, reply.arms, pool_names, symptoms.noun, likely, settings.exploration_ratio
     )
-    whole = chosen is not None or len(listed) == len(keys)
-    return Analysis(
-        summary,
-        answers(standing) + diagnose(symptoms),
-        arms,
-        _buckets(view, found, listed, verdicts, settled, differing, lifts),
-        cells,
-        whole and all(each.complete for each in cells),
-        timeline,
-    )
+    reply.summary.CopyFrom(summary)
+    reply.timeline.CopyFrom(timeline)
+    reply.findings.extend(answers(standing) + diagnose(symptoms))
+    reply.buckets.extend(_buckets(view, found, listed, verdicts, settled, differing, lifts))
+    reply.complete = every_cell and (chosen is not None or len(listed) == len(keys))
+    return reply
 
 
-def list_cells(view: BanditView, token: str) -> tuple[list[CellTable], str]:
+def list_cells(view: BanditView, token: str) -> ListCellFiguresResponse:
     """The cells of the next buckets in order of their numbers, and the token for the rest."""
     if not re.fullmatch("[0-9]{0,10}", token):
         raise Invalid("page_token", f"{quoted(token)} is not one of ours; start again without it")
@@ -132,15 +123,20 @@ def list_cells(view: BanditView, token: str) -> tuple[list[CellTable], str]:
     costs = stored_cells(view, keys) + len(view.pool)
     count = int(np.searchsorted(np.cumsum(costs), CELLS_LISTED)) + 1
     count = min(count, CELLS_LISTED)
-    tables = [tabulate(view, contest(view, keys[step])) for step in steps(costs[:count])]
-    return tables, str(keys[count]) if count < len(keys) else ""
+    reply = ListCellFiguresResponse(next_page_token=str(keys[count]) if count < len(keys) else "")
+    for step in steps(costs[:count]):
+        tabulate(view, contest(view, keys[step]), reply.cells)
+    return reply
 
 
 def _judge(
-    view: BanditView, found: Survey, listed: Ints, every_arm: bool
-) -> tuple[Verdicts, list[CellTable]]:
-    """Compare the arms of the listed buckets, and of any other that might have a winner."""
-    verdicts, tables = Verdicts(len(found.keys), found.overall_leader), []
+    view: BanditView, found: Survey, listed: Ints, cells: CellFigures, every_arm: bool
+) -> tuple[Verdicts, bool]:
+    """Compare the arms of the listed buckets, and of any other that might have a winner.
+
+    The listed buckets' cells are added to `cells`. The flag says whether all had room.
+    """
+    verdicts, complete = Verdicts(len(found.keys), found.overall_leader), True
     fits = found.costs[listed].sum() <= CELLS_LISTED
     shallow = (
         MOST_PER_BUCKET if fits else max((CELLS_LISTED - _IN_DEPTH * _DEEP_CELLS) // len(listed), 2)
@@ -153,24 +149,27 @@ def _judge(
             result = contest(view, found.keys[places[step]], every_arm and most > 0)
             verdicts.add(places[step], result)
             if most:
-                tables.append(tabulate(view, result, most, every_arm))
-    return verdicts, tables
+                complete &= tabulate(view, result, cells, most, every_arm)
+    return verdicts, complete
 
 
-def _arms(view: BanditView, found: Survey, winners: Ints) -> list[ArmFigures]:
+def _arms(view: BanditView, found: Survey, winners: Ints) -> Iterator[ArmFigures]:
     table, numbers = view.arms, np.flatnonzero(view.exists)
     traffic, wins = table["trials"] + table["pending"], np.bincount(winners, minlength=len(table))
     shares = traffic / (traffic.sum() or 1)
     busiest = numbers[np.argsort(-traffic[numbers], kind="stable")[:MOST_ARMS]]
-    columns = (view.arm_names, view.active, table["trials"], table["successes"], shares)
-    return [
-        ArmFigures(name, active, trials, successes, share, _known(rate), won)
-        for some in slices(busiest.tolist(), 64)
-        for name, active, trials, successes, share, rate, won in zip(
-            *(column[list(some)].tolist() for column in (*columns, found.adjusted_rates, wins)),
-            strict=True,
-        )
-    ]
+    for some in slices(busiest.tolist(), 16):
+        for arm in some:
+            rate = found.adjusted_rates[arm]
+            yield ArmFigures(
+                arm=view.arm_names[arm],
+                active=bool(view.active[arm]),
+                trials=table["trials"][arm],
+                successes=table["successes"][arm],
+                share=shares[arm],
+                adjusted_rate=None if math.isnan(rate) else rate,
+                wins=wins[arm],
+            )
 
 
 def _buckets(
@@ -181,11 +180,11 @@ def _buckets(
     settled: Flags,
     differing: Flags,
     lifts: dict[int, Lift],
-) -> list[BucketFigures]:
+) -> Iterator[BucketFigures]:
     statuses = np.select(
         [settled, found.starved],
-        [BucketStatus.SETTLED, BucketStatus.STARVED],
-        BucketStatus.LEARNING,
+        [BUCKET_STATUS_SETTLED, BUCKET_STATUS_STARVED],
+        BUCKET_STATUS_LEARNING,
     )
     names = view.segments(found.keys[listed])
     traffic = float(found.totals[[TRIALS, PENDING]].sum()) or 1.0
@@ -204,7 +203,7 @@ def _buckets(
             successes=successes,
             pending=pending,
             share=(trials + pending) / traffic,
-            status=BucketStatus(statuses[place]),
+            status=statuses[place].item(),
             leader=view.arm_names[verdicts.leaders[place]] if led else None,
             probability_best=float(verdicts.chances[place]) if led else None,
             expected_loss=float(verdicts.losses[place]) if led else None,
@@ -213,8 +212,4 @@ def _buckets(
             contexts=view.context_samples(key),
         )
 
-    return [figures(index) for some in slices(range(len(listed)), 8) for index in some]
-
-
-def _known(value: float) -> float | None:
-    return None if math.isnan(value) else value
+    return (figures(index) for some in slices(range(len(listed)), 8) for index in some)

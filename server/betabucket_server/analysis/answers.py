@@ -1,8 +1,9 @@
 """The answers, in plain words: who wins where, and whether exploring paid."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from betabucket_server.analysis.figures import ArmFigures, Finding, Summary
+from betabucket.v1.analysis_service_pb2 import ArmFigures, Finding, Summary
 from betabucket_server.analysis.lift import FEWEST_GROUPS
 from betabucket_server.analysis.wording import counted, percent
 
@@ -10,7 +11,7 @@ from betabucket_server.analysis.wording import counted, percent
 @dataclass(slots=True)
 class Standing:
     summary: Summary
-    arms: list[ArmFigures]
+    arms: Sequence[ArmFigures]
     pool: list[str]  # the active arms
     noun: str  # for a bucket
     likely: int  # buckets that are all but settled
@@ -24,7 +25,10 @@ def answers(standing: Standing) -> list[Finding]:
         _differences(summary, standing.noun),
         _lift(summary, standing.exploration_ratio),
     )
-    return [Finding(*parts, warning=False) for parts in found if parts]
+    return [
+        Finding(code=code, title=title, detail=detail, advice=advice)
+        for code, title, detail, advice in filter(None, found)
+    ]
 
 
 Parts = tuple[str, str, str, str]
@@ -115,7 +119,7 @@ def _differences(summary: Summary, noun: str) -> Parts | None:
 
 def _lift(summary: Summary, exploration_ratio: float) -> Parts:
     lift, ratio = summary.lift, summary.sample_ratio
-    if lift is None or ratio is None:
+    if not summary.HasField("lift"):
         return (
             "no_control",
             "Lift is not being measured",
@@ -129,17 +133,17 @@ def _lift(summary: Summary, exploration_ratio: float) -> Parts:
     stalled = None
     if exploration_ratio in (0, 1):
         stalled = f"While exploration_ratio is {exploration_ratio:.0f}, nothing more is compared."
-    if lift.lift is None or lift.low is None or lift.high is None:
+    if not lift.HasField("lift"):
         needed = f"Each side needs rewards from {FEWEST_GROUPS} users or more."
         detail = f"So far there are {counts}. {needed}"
         advice = "Keep it running."
-        if {lift.explored_rate, lift.control_rate} <= {None, 0, 1}:
+        if {lift.explored_rate, lift.control_rate} <= {0, 1}:
             advice += " Report both rewards and misses; a list is judged by its page_id alone."
         return "lift_unknown", "It is too early to say if exploring pays", detail, stalled or advice
     detail = (
         f"The lift is {percent(lift.lift, '+')} (95% interval {percent(lift.low, '+')} to "
-        f"{percent(lift.high, '+')}): a reward rate of {percent(lift.explored_rate or 0)} "
-        f"against {percent(lift.control_rate or 0)}, over {counts}."
+        f"{percent(lift.high, '+')}): a reward rate of {percent(lift.explored_rate)} "
+        f"against {percent(lift.control_rate)}, over {counts}."
     )
     if not lift.credible:
         advice = stalled or "Keep it running: a verdict needs 99% confidence."

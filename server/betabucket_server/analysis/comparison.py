@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
+from betabucket.v1.analysis_service_pb2 import CellFigures
 from betabucket_server.analysis.contenders import with_untried
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
@@ -37,16 +38,6 @@ class Contest:
         return cells[np.diff(owners[cells], prepend=-1) > 0]
 
 
-@dataclass(slots=True)
-class CellTable:
-    keys: Ints
-    segments: list[str] | None
-    lengths: Ints
-    arms: list[str]
-    columns: dict[str, Floats]  # by their names in CellFigures
-    complete: bool
-
-
 def contest(view: BanditView, keys: Ints, every_arm: bool = False) -> Contest:
     block, compared = with_untried(view, view.cells(keys), every_arm)
     give_way()
@@ -68,9 +59,16 @@ def _compare_in_steps(bounds: Ints, alphas: Floats, betas: Floats) -> Floats:
 
 
 def tabulate(
-    view: BanditView, result: Contest, most: int = MOST_PER_BUCKET, every_arm: bool = False
-) -> CellTable:
-    """List up to `most` cells of each bucket, likeliest first; the untried only if near the top."""
+    view: BanditView,
+    result: Contest,
+    table: CellFigures,
+    most: int = MOST_PER_BUCKET,
+    every_arm: bool = False,
+) -> bool:
+    """Add to `table` up to `most` cells of each bucket, likeliest first. Say if that was all.
+
+    Untried arms are listed only if they are near the top.
+    """
     block = result.block
     order = in_background(np.lexsort, (result.losses, -result.chances, block.owners))
     ranks = (
@@ -92,11 +90,13 @@ def tabulate(
         "probability_best": result.chances[cells],
         "expected_loss": result.losses[cells],
     }
-    return CellTable(
-        block.keys,
-        view.segments(block.keys),
-        np.bincount(block.owners[cells], minlength=len(block.keys)),
-        view.arm_names[block.arms[cells]].tolist(),
-        columns,
-        complete=len(cells) == np.count_nonzero(wanted),
-    )
+    if (segments := view.segments(block.keys)) is None:
+        table.hash_buckets.extend(block.keys.tolist())
+    else:
+        table.segments.extend(segments)
+    table.lengths.extend(np.bincount(block.owners[cells], minlength=len(block.keys)).tolist())
+    table.arms.extend(view.arm_names[block.arms[cells]].tolist())
+    for name, column in columns.items():
+        getattr(table, name).extend(column.tolist())
+        give_way()
+    return len(cells) == int(np.count_nonzero(wanted))

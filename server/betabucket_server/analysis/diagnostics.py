@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betainc
 
-from betabucket_server.analysis.figures import Finding, Summary, Timeline
+from betabucket.v1.analysis_service_pb2 import Finding, Summary, Timeline
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.settings import Settings
 
@@ -37,6 +37,10 @@ def diagnose(seen: Symptoms) -> list[Finding]:
     return clicks + [finding for check in checks for finding in check(seen)]
 
 
+def _warning(code: str, title: str, detail: str, advice: str) -> Finding:
+    return Finding(code=code, warning=True, title=title, detail=detail, advice=advice)
+
+
 def _only_clicks(seen: Symptoms) -> Iterator[Finding]:
     # The latest decisions are judged, so that history cannot hide it and a repair clears it.
     trials, successes = np.cumsum([seen.timeline.trials[::-1], seen.timeline.successes[::-1]], 1)
@@ -49,7 +53,7 @@ def _only_clicks(seen: Symptoms) -> Iterator[Finding]:
     latest = min(int(np.searchsorted(trials, 25 * _ENOUGH)), len(trials) - 1)
     if successes[latest] >= 0.995 * trials[latest]:
         outcomes = counted(round(trials[latest]), "outcome")
-        yield Finding(
+        yield _warning(
             "only_clicks",
             "Only successes are being reported",
             f"{successes[latest]:,.0f} of the last {outcomes} were "
@@ -62,7 +66,7 @@ def _only_clicks(seen: Symptoms) -> Iterator[Finding]:
 
 def _sample_ratio(seen: Symptoms) -> Iterator[Finding]:
     ratio, lift = seen.summary.sample_ratio, seen.summary.lift
-    if ratio is None or lift is None:
+    if not seen.summary.HasField("lift"):
         return
     if not lift.control_trials and ratio.expected * lift.explored_trials >= 5:
         title = "The control group has no outcomes"
@@ -70,7 +74,7 @@ def _sample_ratio(seen: Symptoms) -> Iterator[Finding]:
         title = "The control group is the wrong size"
     else:
         return
-    yield Finding(
+    yield _warning(
         "sample_ratio",
         title,
         f"It should have {percent(ratio.expected)} of the outcomes, in step with each change of "
@@ -83,12 +87,12 @@ def _sample_ratio(seen: Symptoms) -> Iterator[Finding]:
 def _one_sided(seen: Symptoms) -> Iterator[Finding]:
     """A window counts both sides' trials by itself, so the sample ratio cannot show this."""
     lift = seen.summary.lift
-    if lift is None or lift.explored_rate is None or lift.control_rate is None:
+    if not lift.HasField("explored_rate"):
         return
     rate = max(lift.explored_rate, lift.control_rate)
     enough = rate * min(lift.explored_trials, lift.control_trials) >= 2 * _ENOUGH
     if enough and not min(lift.explored_rate, lift.control_rate):
-        yield Finding(
+        yield _warning(
             "one_sided",
             f"The {'control' if lift.explored_rate else 'explored'} side has no rewards",
             f"The other side has a reward rate of {percent(rate)}. No lift is claimed.",
@@ -103,7 +107,7 @@ def _no_rewards(seen: Symptoms) -> Iterator[Finding]:
     if last is not None:
         barren = trials >= _DROUGHT and not any(timeline.successes)
         if barren and last + window + _HOUR >= timeline.starts[0]:  # Or they have long stopped.
-            yield Finding(
+            yield _warning(
                 "no_rewards",
                 "Rewards are not reaching the arms",
                 f"Pages or the control group are rewarded, but none of {trials:,.0f} trials was.",
@@ -116,7 +120,7 @@ def _no_rewards(seen: Symptoms) -> Iterator[Finding]:
         detail = f"The first was made {duration(waited)} ago, and none has had an update."
     else:
         return
-    yield Finding("no_rewards", "No decision has ever been rewarded", detail, _CHECK_UPDATES)
+    yield _warning("no_rewards", "No decision has ever been rewarded", detail, _CHECK_UPDATES)
 
 
 def _rewards_stopped(seen: Symptoms) -> Iterator[Finding]:
@@ -140,7 +144,7 @@ def _rewards_stopped(seen: Symptoms) -> Iterator[Finding]:
         detail = f"The last came {duration(silence)} ago."
         if rewards * odds >= 1:
             detail += f" The trials since should have had about {rewards * odds:,.0f}."
-        yield Finding("rewards_stopped", "Rewards have stopped", detail, _CHECK_UPDATES)
+        yield _warning("rewards_stopped", "Rewards have stopped", detail, _CHECK_UPDATES)
 
 
 def _lost_updates(seen: Symptoms) -> Iterator[Finding]:
@@ -152,14 +156,14 @@ def _lost_updates(seen: Symptoms) -> Iterator[Finding]:
 
     if counts.late >= max(_ENOUGH, 0.05 * total):
         setting = "attribution_window or " if seen.settings.attribution_window else ""
-        yield Finding(
+        yield _warning(
             "late_rewards",
             "Many rewards are late",
             f"{share(counts.late)} came too late to be learned.",
             f"Lengthen {setting}update_horizon, or send them sooner, with occurred_at.",
         )
     if counts.unknown >= max(_ENOUGH, 0.05 * total):
-        yield Finding(
+        yield _warning(
             "unknown_rewards",
             "Many rewards have unknown ids",
             f"{share(counts.unknown)} had an id that this bandit did not issue, or has forgotten.",
@@ -178,7 +182,7 @@ def _far_prior(seen: Symptoms) -> Iterator[Finding]:
     far = not 1 / 5 < odds < 5 or (ruled_out and not 2 / 3 < odds < 3 / 2)
     pull = abs(mean - rate) * strength / (strength + seen.trials_per_cell)
     if far and pull > 0.1 * rarer:  # Where the cells have outgrown it, it no longer matters.
-        yield Finding(
+        yield _warning(
             "prior_far",
             "The prior is far from the observed rate",
             f"It expects {percent(mean)} and the data say {percent(rate)}, so arms with little "
@@ -191,7 +195,7 @@ def _starved(seen: Symptoms) -> Iterator[Finding]:
     summary = seen.summary
     if summary.trials and summary.starved > max(summary.buckets / 2, 1):
         share = "" if seen.settings.prior.learned else ", or let them share with Prior.learned()"
-        yield Finding(
+        yield _warning(
             "starved",
             f"Most {seen.noun}s are starved",
             f"{summary.starved:,} of {summary.buckets:,} have too little data to compare arms.",
@@ -202,7 +206,7 @@ def _starved(seen: Symptoms) -> Iterator[Finding]:
 def _collisions(seen: Symptoms) -> Iterator[Finding]:
     shared, sampled = seen.collisions
     if shared > sampled / 4:
-        yield Finding(
+        yield _warning(
             "collisions",
             "Many buckets mix different contexts",
             f"{shared:,} of {counted(sampled, 'sampled bucket')} hold more than one context, "

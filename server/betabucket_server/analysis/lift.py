@@ -8,7 +8,7 @@ either and in every period, so users who return are not mistaken for independent
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from betabucket_server.analysis.figures import Lift, SampleRatio
+from betabucket.v1.analysis_service_pb2 import Lift, SampleRatio
 from betabucket_server.analysis.throttle import steps, stored_cells
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.format.ids import GROUPS
@@ -62,7 +62,7 @@ def _unpack(block: Block, known_periods: int) -> tuple[Ints, Ints, Floats]:
 
 
 def _withheld(lift: Lift) -> Lift:
-    return Lift(lift.explored_trials, lift.control_trials)
+    return Lift(explored_trials=lift.explored_trials, control_trials=lift.control_trials)
 
 
 def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[Lift]:
@@ -84,7 +84,8 @@ def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[L
     compared = (totals[:, :1] > 0).all(axis=2, keepdims=True)
     rewarded = np.add.reduceat((tallies * compared)[:, 1], firsts) > 0
     enough = (rewarded.sum(axis=-1) >= FEWEST_GROUPS).all(axis=1) & (errors > 1e-12)
-    results = [Lift(*counts) for counts in np.add.reduceat(trials[..., 0], firsts).tolist()]
+    counts = np.add.reduceat(trials[..., 0], firsts).tolist()
+    results = [Lift(explored_trials=row[EXPLORED], control_trials=row[CONTROL]) for row in counts]
     for i, lift in enumerate(results):
         if weights[i, 0, 0] > 0:
             lift.explored_rate, lift.control_rate = rates[i, :, 0].tolist()
@@ -99,7 +100,7 @@ def sample_ratio(tallies: Floats, ratios: Floats) -> SampleRatio:
     requests, control = tallies[:, 0].sum(axis=1), tallies[:, 0, CONTROL]
     total = requests.sum()
     if not total:
-        return SampleRatio(float(1 - ratios[-1]), 0.0, 1.0, mismatch=False)
+        return SampleRatio(expected=1 - ratios[-1], p_value=1.0)
     shares = 1 - ratios[:, None]
     expected = requests * shares
     used = requests.any(axis=1)
@@ -121,5 +122,8 @@ def sample_ratio(tallies: Floats, ratios: Floats) -> SampleRatio:
     tests = len(gaps) if len(gaps) > 2 else 1
     p_value = min(float(2 * tests * stdtr(_FREEDOM, -gaps.max())), 1.0)
     return SampleRatio(
-        float(expected.sum() / total), float(control.sum() / total), p_value, p_value < _MISMATCH
+        expected=expected.sum() / total,
+        observed=control.sum() / total,
+        p_value=p_value,
+        mismatch=p_value < _MISMATCH,
     )

@@ -1,10 +1,11 @@
 """Figures of the arms as a pool: how new ones fare, how traffic is spread, and its history."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from betabucket_server.analysis.figures import ArmTimeline, ColdStart, Concentration, Timeline
+from betabucket.v1.analysis_service_pb2 import ArmTimeline, ColdStart, Concentration, Timeline
 from betabucket_server.analysis.throttle import give_way
 from betabucket_server.model.arrays.types import Floats, Records
 from betabucket_server.model.settings import DAY
@@ -21,8 +22,13 @@ def cold_start(arms: Records, now: float) -> ColdStart:
     old = shown["first_shown_at"] + DAY <= now
     judged, young = in_time[old], in_time[~old]
     basis = judged if len(judged) else young
-    share = float(basis.mean()) if len(basis) else None
-    return ColdStart(len(judged), int(judged.sum()), len(young), int(young.sum()), share)
+    return ColdStart(
+        judged=len(judged),
+        rewarded=judged.sum(),
+        young=len(young),
+        young_rewarded=young.sum(),
+        share=basis.mean() if len(basis) else None,
+    )
 
 
 def concentration(traffic: Floats) -> Concentration | None:
@@ -31,7 +37,7 @@ def concentration(traffic: Floats) -> Concentration | None:
     shares, count = np.sort(traffic) / traffic.sum(), len(traffic)
     gini = (shares * (2 * np.arange(count) + 1 - count)).sum() / count
     top_tenth = shares[-math.ceil(count / 10) :].sum()
-    return Concentration(float(shares[-1]), float(top_tenth), max(float(gini), 0.0))
+    return Concentration(top_arm=shares[-1], top_tenth=top_tenth, gini=max(gini, 0.0))
 
 
 def timeline(view: BanditView) -> Timeline:
@@ -41,13 +47,14 @@ def timeline(view: BanditView) -> Timeline:
     bins = np.searchsorted(starts, np.concatenate([piece.cell_keys() for piece in pieces]))
     values = np.concatenate([piece.values for piece in pieces], axis=1)
 
-    def series(column: int) -> list[list[float]]:
+    def series(column: int) -> dict[str, Any]:
         own = columns == column
-        return [np.bincount(bins[own], plane[own], len(starts)).tolist() for plane in values]
+        trials, successes = (np.bincount(bins[own], plane[own], len(starts)) for plane in values)
+        return {"trials": trials.tolist(), "successes": successes.tolist()}
 
     known = columns < len(view.arms)
     traffic = np.bincount(columns[known], values[0, known], len(view.arms)) * view.exists
     busiest = np.argsort(-traffic, kind="stable")[:ARMS_IN_TIMELINE]
-    arms = [ArmTimeline(view.arm_names[arm], *series(arm)) for arm in busiest if traffic[arm] > 0]
-    trials, successes = series(ALL_ARMS)
-    return Timeline(width, starts.tolist(), trials, successes, arms)
+    busiest = busiest[traffic[busiest] > 0]
+    arms = [ArmTimeline(arm=view.arm_names[arm], **series(arm)) for arm in busiest]
+    return Timeline(width=width, starts=starts.tolist(), arms=arms, **series(ALL_ARMS))

@@ -81,7 +81,7 @@ class Server:
         self._listener.stop(self._grace)
         for lane in self.lanes.values():
             lane.shutdown()
-        if self._gate.open:  # After a failed start, no last snapshot is to touch the store.
+        if self._gate.open:  # After a failed start, upkeep must not write its last snapshots.
             self.upkeep.stop()
 
     def stop(self, grace: float = DRAIN_SECONDS) -> None:

@@ -57,6 +57,7 @@ def test_json_has_the_clients_figures_and_no_nan(status, feed):
     data = json.loads(status("feed", "--segment", "new", "--json"), parse_constant=pytest.fail)
     assert data["cells"][0] == feed.analysis("new").cells[0]._asdict()
     assert data["cells"][2]["probability_best"] is None
+    assert data["settings"] == vars(feed.info().settings)
 
 
 def test_a_hash_bucket_is_named_by_number(status, client):

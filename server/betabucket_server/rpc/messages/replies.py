@@ -36,14 +36,9 @@ def _buckets(buckets: Buckets) -> wire.Buckets:
 def write_decisions(
     message: wire.Decisions, served: Served, asked: Contexts, order: Ints | None = None
 ) -> None:
-    """Fill in a reply. `order`, if given, rearranges the decisions but not the pages."""
+    """Fill in a reply. `order`, if given, rearranges the decisions but not the page ids."""
     selection, located, count = served.selection, served.located, served.selection.count
-    arms, ids, over_cap, void = (
-        selection.arms(),
-        selection.ids,
-        selection.over_cap(),
-        served.void_ids(),
-    )
+    arms, ids, over_cap = selection.arms(), selection.ids, selection.over_cap()
     if order is not None:
         arms = [arms[index] for index in order.tolist()]
         ids = np.concatenate([ids[order], ids[count:]])
@@ -53,7 +48,9 @@ def write_decisions(
     if selection.lengths is not None:
         put_integers(message, "lengths", selection.lengths)
         put_texts(message, "page_ids", ids[count:])
-    for index in void.tolist():  # Whole rows are void, so `order` leaves these where they were.
+    # Ids that needed a write while the store was down. They fill whole rows, and `order` moves
+    # decisions only within a row, so their indexes hold.
+    for index in served.void_ids().tolist():
         if index < count:
             message.ids[index] = ""
         else:
