@@ -12,7 +12,7 @@ define generate
 	$(BIN)/python protos/generate_client.py .tools/descriptors $(1)/betabucket/_generated
 endef
 
-.PHONY: kernels run demo test lint protos check-protos bench bench-regret faults
+.PHONY: kernels run demo test lint protos check-protos bench bench-release bench-regret faults
 
 run: .venv/installed
 	$(BIN)/betabucket serve $(ARGS)
@@ -41,6 +41,9 @@ check-protos: $(PROTOC)/installed .venv/installed
 
 bench: .venv/with-bench kernels
 	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-release: .venv/installed .venv/kernels
+	$(BIN)/python -m benchmarks.against_release $(ARGS)
 
 bench-regret: .venv/installed kernels
 	$(BIN)/python -m benchmarks.regret $(ARGS)

@@ -5,16 +5,9 @@ import time
 from collections.abc import Iterator
 
 from benchmarks.timing import Figure, durations, race
-from benchmarks.workload import SEGMENTS, Workload
+from benchmarks.workload import CONTROLS, SEGMENTS, Workload
 from betabucket import Client, Prior
 from betabucket_cli.serving.server_process import temporary_server
-
-CONTROLS = {
-    "attribution_window": 600,
-    "half_life": 3600,
-    "max_arm_share": 0.2,
-    "exploration_ratio": 0.9,
-}
 
 
 def measure() -> Iterator[Figure]:

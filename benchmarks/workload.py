@@ -12,6 +12,12 @@ from betabucket import Bandit, Client, Hashed, Segments
 BATCH = 1000
 BUCKETS = 1024
 SEGMENTS = [f"segment-{number:04}" for number in range(BUCKETS)]
+CONTROLS = {
+    "attribution_window": 600,
+    "half_life": 3600,
+    "max_arm_share": 0.2,
+    "exploration_ratio": 0.9,
+}
 _serials = itertools.count()
 
 
