@@ -193,12 +193,12 @@ def test_a_save_that_does_not_fit_changes_nothing(store, sequence, parts, since)
 
 def test_a_snapshot_holds_large_parts_and_thousands_of_small_ones(store):
     rng = random.Random(1)
-    parts = {f"page-{n}": rng.randbytes(20) for n in range(3000)}
+    parts = {f"block-{n}": rng.randbytes(20) for n in range(3000)}
     parts["large"] = rng.randbytes(3 * STEP_BYTES + 1)
     journal, first = start(store, **parts)
     end = write(journal, first, b"change")
-    assert journal.save(end, {**dict.fromkeys(parts), "page-7": b"new"}, since=0)
-    assert journal.load() == (end, {**parts, "page-7": b"new"})
+    assert journal.save(end, {**dict.fromkeys(parts), "block-7": b"new"}, since=0)
+    assert journal.load() == (end, {**parts, "block-7": b"new"})
 
 
 def test_loads_are_whole_while_others_save(store):

@@ -21,7 +21,7 @@ class Corrupt(StoreError):
 
 
 class Diverged(StoreError):
-    """The reader's position was trimmed away or rolled back. It must load the snapshot again."""
+    """A snapshot replaced the reader's entry, or a failover undid it. It must load again."""
 
 
 class Deleted(StoreError):
@@ -40,7 +40,7 @@ class Position(NamedTuple):
     """A place in a journal: just after the entry numbered `sequence`."""
 
     sequence: int
-    # Tells this entry from another that took the same number after a rollback.
+    # Tells an entry from one of the same sequence that a failover undid.
     mark: int
 
 
@@ -129,7 +129,8 @@ class Store(Protocol):
     def changes(self, timeout: float) -> set[str]:
         """Wait up to `timeout` for journals that another process created, wrote to or deleted.
 
-        It may name some that did not change, and misses none for long. One thread calls it.
+        It may name some that did not change, and names each that did within seconds. Only one
+        thread may call it.
         """
 
     def close(self) -> None:

@@ -5,7 +5,7 @@ from collections import deque
 
 
 class FairLock:
-    """A thread that takes `threading.Lock` in a loop can starve the rest. Here it queues again."""
+    """Unlike with `threading.Lock`, a thread that takes it in a loop cannot starve the others."""
 
     def __init__(self) -> None:
         self._guard = threading.Lock()
@@ -25,6 +25,6 @@ class FairLock:
     def __exit__(self, *_: object) -> None:
         with self._guard:
             if self._queue:
-                self._queue.popleft().release()
+                self._queue.popleft().release()  # It stays held, now by that waiter.
             else:
                 self._held = False

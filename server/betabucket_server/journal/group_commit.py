@@ -39,13 +39,13 @@ class GroupCommit(Generic[Item, Result]):
             must_wait, self._flushing = self._flushing, True
         if must_wait:
             ticket.woken.acquire()
-        if not ticket.finished:
-            self._lead()
+        if not ticket.finished:  # No flush took this item, so this thread runs the next.
+            self._flush_waiting()
         if isinstance(ticket.outcome, BaseException):
             raise ticket.outcome
         return ticket.outcome
 
-    def _lead(self) -> None:
+    def _flush_waiting(self) -> None:
         with self._lock:
             group, self._waiting = self._waiting, []
         outcomes: Sequence[Result | BaseException]
@@ -58,6 +58,6 @@ class GroupCommit(Generic[Item, Result]):
             ticket.woken.release()
         with self._lock:
             if self._waiting:
-                self._waiting[0].woken.release()
+                self._waiting[0].woken.release()  # That submitter runs the next flush.
             else:
                 self._flushing = False

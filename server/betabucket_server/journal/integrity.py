@@ -13,16 +13,16 @@ from betabucket_server.journal.contract import (
     TooNew,
 )
 
-_SEAL_BYTES = 4
+_CHECKSUM_BYTES = 4
 
 
 def random_id() -> int:
-    """Return a number that no other writer will pick, with room to count up from it in 63 bits."""
+    """Return 62 random bits: unique in practice, with room in an int64 to count up from."""
     return secrets.randbits(62)
 
 
 def checksum(data: bytes | memoryview, *place: int) -> int:
-    """Return a CRC-32 that covers `place` too, so that sound bytes in the wrong place fail it."""
+    """Return a CRC-32 of the data and the numbers that locate it, so a misplaced copy fails it."""
     return zlib.crc32(data, zlib.crc32(struct.pack(f"<{len(place)}q", *place)))
 
 
@@ -32,15 +32,15 @@ def verified(what: str, data: object, expected: object, *place: int) -> bytes:
     return data
 
 
-def seal(data: bytes) -> bytes:
+def with_checksum(data: bytes) -> bytes:
     """Return the data with its checksum in front."""
-    return checksum(data).to_bytes(_SEAL_BYTES) + data
+    return checksum(data).to_bytes(_CHECKSUM_BYTES) + data
 
 
-def unseal(what: str, sealed: object) -> bytes:
-    if not isinstance(sealed, bytes) or len(sealed) <= _SEAL_BYTES:
+def without_checksum(what: str, stored: object) -> bytes:
+    if not isinstance(stored, bytes) or len(stored) <= _CHECKSUM_BYTES:
         raise damaged(what)
-    return verified(what, sealed[_SEAL_BYTES:], int.from_bytes(sealed[:_SEAL_BYTES]))
+    return verified(what, stored[_CHECKSUM_BYTES:], int.from_bytes(stored[:_CHECKSUM_BYTES]))
 
 
 def damaged(what: str) -> Corrupt:

@@ -9,9 +9,16 @@ from typing import Self, TypeVar
 import msgspec
 
 from betabucket_server.journal.contract import Position, Snapshot
-from betabucket_server.journal.integrity import checksum, random_id, seal, unseal, verified
+from betabucket_server.journal.integrity import (
+    checksum,
+    random_id,
+    verified,
+    with_checksum,
+    without_checksum,
+)
 
-# The most that a store reads, writes or erases before it gives others a turn.
+# A step is one transaction or one call on Valkey, during which other writers wait. This is the most
+# that one reads, writes or erases.
 STEP_BYTES = 1 << 20
 STEP_ITEMS = 500
 
@@ -32,15 +39,17 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @classmethod
     def decode(cls, journal: str, stored: object) -> Self:
-        return msgspec.msgpack.decode(unseal(f"the snapshot of {journal!r}", stored), type=cls)
+        return msgspec.msgpack.decode(
+            without_checksum(f"the snapshot of {journal!r}", stored), type=cls
+        )
 
     def encode(self) -> bytes:
-        return seal(msgspec.msgpack.encode(self))
+        return with_checksum(msgspec.msgpack.encode(self))
 
     def pieces(self) -> list[Piece]:
         return [piece for pieces in self.parts.values() for piece in pieces]
 
-    def gives_way_to(
+    def may_be_replaced_by(
         self, position: Position, parts: Mapping[str, bytes | None], since: int
     ) -> bool:
         """Say whether `Journal.save` may replace this snapshot."""
@@ -65,7 +74,10 @@ def plan_snapshot(
     parts: Mapping[str, bytes | None],
     kept: Mapping[str, list[Piece]],
 ) -> tuple[Manifest, Iterator[list[NewPiece]]]:
-    """Return a manifest, and the steps of pieces to be written before it."""
+    """Return a manifest, and its new pieces grouped into steps, which are to be written first.
+
+    A part given as None keeps the pieces that it has in `kept`.
+    """
     first_id = random_id()
     new: list[NewPiece] = []
 
@@ -82,7 +94,7 @@ def plan_snapshot(
 
 
 def in_steps(items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Group items, ending a group once it holds a step's worth."""
+    """Group items, ending a group once it reaches `STEP_BYTES` or `STEP_ITEMS`."""
     step: list[Item] = []
     total = 0
     for item in items:

@@ -9,8 +9,8 @@ from pathlib import Path
 from betabucket_server.journal.contract import Store
 from betabucket_server.journal.sqlite.store import SqliteStore
 
-# A mistyped URL too: taken for a folder, it would give each replica a store of its own, and put
-# the password in that folder's name.
+# Also matches mistyped URLs, so that they are refused. Taken for a folder, one would give each
+# replica a store of its own, with the password in the folder's name.
 _MEANT_AS_URL = re.compile(r"://|^(?:valkey|redis)s?:|:[^/]*@|^[^/]*:[0-9]+(?:/[0-9]*)?$", re.I)
 
 

@@ -108,7 +108,7 @@ def test_an_operator_can_choose_to_go_on_with_what_is_left(killed, caplog):
     assert "taking the database as it stands" in caplog.text
 
 
-def test_a_witness_left_behind_by_a_power_cut_is_no_fault(stopped):
+def test_a_count_of_commits_left_behind_by_a_power_cut_is_no_fault(stopped):
     earlier = (stopped / "acknowledged").read_bytes()
     with closing(SqliteStore(stopped)) as store:
         start(store, "later")

@@ -17,8 +17,8 @@ Args = ParamSpec("Args")
 Result = TypeVar("Result")
 Work = Callable[Concatenate[sqlite3.Connection, Args], Result]
 
-# Faults of the machine. Our statements are fixed, so any other error comes of a damaged file.
-_PASSING_FAULTS = {
+# Troubles of the disk or the system. Our SQL never varies, so any other error means a damaged file.
+_TRANSIENT_ERRORS = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_FULL,
@@ -39,7 +39,7 @@ class Database:
         self._closed = False
         with self._taking_turn(), ExitStack() as opened:
             self._folder = opened.enter_context(closing(Folder(folder)))
-            self._commits = self._audit() if self._folder.has_database() else 0
+            self._commits = self._check_and_count_commits() if self._folder.has_database() else 0
             self._sql = sqlite3.connect(
                 self._folder.database, isolation_level=None, check_same_thread=False, timeout=1
             )
@@ -49,7 +49,7 @@ class Database:
                 self._sql.executescript(SCHEMA)
                 self._commits = 1
             self.version = _format_version(self._sql)
-            # A killed server's last commit may be readable and not yet on disk.
+            # A killed server's last commit may be only in the system's cache. This syncs it.
             self._empty_log()
             self._folder.acknowledge(self._commits)
             self._folder.sync()
@@ -71,8 +71,10 @@ class Database:
             self._folder.acknowledge(self._commits)
             return result
 
-    def raise_version(self, version: int) -> None:
-        """Make the whole folder one that only a release which reads this format version opens."""
+    def require_version(self, version: int) -> None:
+        """Raise the folder's format version, which is one number for all of its journals."""
+        if version <= self.version:
+            return
         check_format(f"what is to be written to {self._where}", version)
 
         def raise_it(sql: sqlite3.Connection) -> None:
@@ -81,8 +83,8 @@ class Database:
         self.write(raise_it)
         self.version = max(version, self.version)
 
-    def scrub(self) -> None:
-        """Deleted rows are zeroed in the log at first. Carry that over, and cut the log."""
+    def flush_erasures(self) -> None:
+        """Zero deleted rows in the database file too, not only in the log, and empty the log."""
         with self._taking_turn():
             self._empty_log()
 
@@ -103,14 +105,14 @@ class Database:
 
     def _explain(self, error: Exception) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if isinstance(error, OSError) or code in _PASSING_FAULTS:
+        if isinstance(error, OSError) or code in _TRANSIENT_ERRORS:
             return StoreUnavailable(f"cannot use {self._where}: {error}")
         return damaged(f"{self._where} ({error})")
 
     def _empty_log(self) -> None:
         self._sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
-    def _audit(self) -> int:
+    def _check_and_count_commits(self) -> int:
         """Check the database and count its commits, read-only so that a refusal spoils nothing."""
         path = self._folder.database.absolute()
         # A first start that was cut short may have left a transaction to roll back.

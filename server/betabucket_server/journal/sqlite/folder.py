@@ -1,4 +1,4 @@
-"""The data folder: private, held by one server, and with a witness to what was acknowledged."""
+"""The data folder: its lock, its permissions, and a second copy of the count of commits."""
 
 import fcntl
 import logging
@@ -7,10 +7,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from betabucket_server.journal.contract import Corrupt, StoreError
-from betabucket_server.journal.integrity import damaged, seal, unseal
+from betabucket_server.journal.integrity import damaged, with_checksum, without_checksum
 
 DATABASE = "journal.db"
-WITNESS = "acknowledged"
+ACKNOWLEDGED = "acknowledged"
 
 log = logging.getLogger(__name__)
 
@@ -19,28 +19,28 @@ class Folder:
     """Holds the folder's lock, and keeps the count of commits in a file beside the database.
 
     SQLite takes a log that was cut short for one whose last commits never finished, and an empty
-    file for a new database. The witness tells them apart. It is written after each commit, so it
-    is never ahead, and needs no fsync of its own: a power cut can only leave it behind.
+    file for a new database. Comparing the two counts shows up both. The file is written after each
+    commit, so it is never ahead, and needs no fsync: a power cut can only leave its count too low.
     """
 
     def __init__(self, path: Path) -> None:
         self.database = path / DATABASE
-        self._witness = path / WITNESS
+        self._count_file = path / ACKNOWLEDGED
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as opened:
             self._folder_fd = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
             opened.callback(os.close, self._folder_fd)
             self._lock(path)
-            if not self._witness.exists():
-                self._create_witness()
-            self.acknowledged = self._read_witness()
+            if not self._count_file.exists():
+                self._create_count_file()
+            self.acknowledged = self._read_count()
             # SQLite would delete the log of a database that has no bytes.
             if self.acknowledged and not self.has_database():
                 raise damaged(str(self.database))
             self.database.touch(mode=0o600)
             _make_private(path)
-            self._witness_fd = os.open(self._witness, os.O_WRONLY)
-            opened.callback(os.close, self._witness_fd)
+            self._count_fd = os.open(self._count_file, os.O_WRONLY)
+            opened.callback(os.close, self._count_fd)
             self._opened = opened.pop_all()
 
     def has_database(self) -> bool:
@@ -54,10 +54,10 @@ class Folder:
             )
 
     def acknowledge(self, commits: int) -> None:
-        os.pwrite(self._witness_fd, _witness_bytes(commits), 0)
+        os.pwrite(self._count_fd, _encode_count(commits), 0)
 
     def sync(self) -> None:
-        os.fsync(self._witness_fd)
+        os.fsync(self._count_fd)
         os.fsync(self._folder_fd)
 
     def close(self) -> None:
@@ -72,38 +72,38 @@ class Folder:
                 "or share a Valkey store"
             ) from None
 
-    def _create_witness(self) -> None:
+    def _create_count_file(self) -> None:
         existed = self.database.exists()
         if existed:
-            log.warning("%s is missing: taking the database as it stands", self._witness)
-        draft = self._witness.with_suffix(".new")
+            log.warning("%s is missing: taking the database as it stands", self._count_file)
+        draft = self._count_file.with_suffix(".new")
         with draft.open("wb") as file:
-            file.write(_witness_bytes(1 if existed else 0))
+            file.write(_encode_count(1 if existed else 0))
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(self._witness)
+        draft.replace(self._count_file)
         os.fsync(self._folder_fd)
 
-    def _read_witness(self) -> int:
+    def _read_count(self) -> int:
         try:
-            return int.from_bytes(unseal(WITNESS, self._witness.read_bytes()))
+            return int.from_bytes(without_checksum(ACKNOWLEDGED, self._count_file.read_bytes()))
         except Corrupt:
-            raise Corrupt(f"{self._witness} is damaged; {self._remedy()}") from None
+            raise Corrupt(f"{self._count_file} is damaged; {self._remedy()}") from None
 
     def _remedy(self) -> str:
-        return f"restore a backup, or delete {self._witness} to go on with what is left"
+        return f"restore a backup, or delete {self._count_file} to go on with what is left"
 
 
-def _witness_bytes(commits: int) -> bytes:
-    return seal(commits.to_bytes(8))
+def _encode_count(commits: int) -> bytes:
+    return with_checksum(commits.to_bytes(8))
 
 
 def _make_private(folder: Path) -> None:
     files = list(folder.iterdir())
-    ours = [file for file in files if file.name.startswith((DATABASE, WITNESS))]
+    ours = [file for file in files if file.name.startswith((DATABASE, ACKNOWLEDGED))]
     for file in ours:
         file.chmod(0o600)
-    # A folder that holds other things too, or a volume that another user owns, is not ours to shut.
+    # Leave the folder's own mode alone if it holds other things too, or another user owns it.
     if len(ours) == len(files):
         with suppress(PermissionError):
             folder.chmod(0o700)

@@ -23,12 +23,12 @@ class SqliteJournal:
         rows: Rows,
         database: Database,
         appends: GroupCommit[Append, list[Entry]],
-        untidy: set["SqliteJournal"],
+        with_leftovers: set["SqliteJournal"],
     ) -> None:
         self._rows = rows
         self._database = database
         self._appends = appends
-        self._untidy = untidy
+        self._with_leftovers = with_leftovers  # the store's journals that still have rows to erase
         # Held across all the steps of reading, writing or erasing a snapshot.
         self._snapshot_lock = threading.RLock()
 
@@ -52,8 +52,8 @@ class SqliteJournal:
 
     def require_version(self, version: int) -> None:
         if version > self._database.version:
-            self.last_sequence()  # Raises `Deleted`, and so leaves the folder as it is.
-            self._database.raise_version(version)
+            self.last_sequence()  # Raises `Deleted` if the journal was, before anything changes.
+        self._database.require_version(version)
 
     def last_sequence(self) -> int:
         return self._database.read(self._rows.last_sequence)
@@ -64,10 +64,10 @@ class SqliteJournal:
     def save(self, position: Position, parts: Mapping[str, bytes | None], since: int) -> bool:
         with self._snapshot_lock:
             stored = self._database.read(self._rows.manifest)
-            if not stored.gives_way_to(position, parts, since):
+            if not stored.may_be_replaced_by(position, parts, since):
                 return False
             self._database.read(self._rows.check_position, position)
-            with self._then_tidy():
+            with self._then_erase_leftovers():
                 manifest = self._write_pieces(position, parts, stored.parts)
                 self._database.write(self._rows.put_manifest, manifest)
         return True
@@ -79,39 +79,38 @@ class SqliteJournal:
         version: int,
         replaced: "SqliteJournal | None" = None,
     ) -> bool:
-        if version > self._database.version:
-            self._database.raise_version(version)
-        with self._snapshot_lock, self._then_tidy():
+        self._database.require_version(version)
+        with self._snapshot_lock, self._then_erase_leftovers():
             manifest = self._write_pieces(Position(sequence, random_id()), parts, {})
             if replaced is None:
                 return self._database.write(self._rows.create, manifest)
-            with replaced._snapshot_lock, replaced._then_tidy():
+            with replaced._snapshot_lock, replaced._then_erase_leftovers():
                 return self._database.write(self._rows.replace, replaced._rows, manifest)
 
     def delete(self) -> bool:
-        with self._snapshot_lock, self._then_tidy():
+        with self._snapshot_lock, self._then_erase_leftovers():
             return self._database.write(self._rows.delete)
 
-    def tidy(self) -> None:
-        """Erase from the disk whatever no reader can reach. On failure it stays to be done."""
+    def erase_leftovers(self) -> None:
+        """Erase the rows that no reader can reach. If that fails, the store tries again later."""
         with self._snapshot_lock:
-            self._untidy.add(self)
+            self._with_leftovers.add(self)
             while entries := self._database.read(self._rows.old_entries):
                 self._erase(entries)
             self._erase(self._database.read(self._rows.unused_pieces))
-            self._database.scrub()
-            self._untidy.discard(self)
+            self._database.flush_erasures()
+            self._with_leftovers.discard(self)
 
     @contextmanager
-    def _then_tidy(self) -> Iterator[None]:
-        """Tidy up after a failure too: half a snapshot may be what fills the disk."""
+    def _then_erase_leftovers(self) -> Iterator[None]:
+        """Erase after a failure too: half a snapshot may be what fills the disk."""
         try:
             yield
         except StoreUnavailable:
             with suppress(StoreUnavailable):
-                self.tidy()
+                self.erase_leftovers()
             raise
-        self.tidy()
+        self.erase_leftovers()
 
     def _erase(self, leftovers: list[Leftover]) -> None:
         for step in in_steps(leftovers, lambda row: row.size):

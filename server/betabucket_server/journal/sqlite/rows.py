@@ -23,7 +23,7 @@ class Leftover(NamedTuple):
 class Rows:
     """Keeps nothing in memory, so after a failed commit the database alone says what happened.
 
-    An entry's mark is its checksum. That is enough, since SQLite never takes back what it showed.
+    An entry's mark is its checksum. It need not be random, since SQLite never undoes a commit.
     """
 
     def __init__(self, journal_id: int, name: str) -> None:
@@ -116,7 +116,7 @@ class Rows:
         )
 
     def old_entries(self, sql: Connection) -> list[Leftover]:
-        """Return some of the entries that the snapshot stands for, or that a delete left."""
+        """Return some of the entries that the snapshot has replaced, or that a delete left."""
         try:
             last = self.snapshot_sequence(sql)
         except Deleted:

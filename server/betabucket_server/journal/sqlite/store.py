@@ -24,13 +24,13 @@ class SqliteStore:
         self._appends: GroupCommit[Append, list[Entry]] = GroupCommit(
             lambda group: self._database.write(_append_all, group)
         )
-        self._untidy: set[SqliteJournal] = set()
+        self._with_leftovers: set[SqliteJournal] = set()
         # One object for each journal, so that its users share its lock.
         self._journals: WeakValueDictionary[int, SqliteJournal] = WeakValueDictionary()
         self._journals_lock = threading.Lock()
         self._closed = threading.Event()
         try:
-            self._tidy_after_crash()
+            self._erase_leftovers_of_a_crash()
         except BaseException:
             self.close()
             raise
@@ -62,13 +62,13 @@ class SqliteStore:
 
     def delete(self, name: str) -> bool:
         # This may be the retry of a delete that failed before all was erased.
-        self._finish_tidying()
+        self._erase_leftovers()
         journal = self.open(name)
         return journal is not None and journal.delete()
 
     def changes(self, timeout: float) -> set[str]:
-        """No other process writes here. The idle time goes to erasing that a fault cut short."""
-        self._finish_tidying()
+        """No other process writes here, so this only finishes any erasing that failed earlier."""
+        self._erase_leftovers()
         self._closed.wait(timeout)
         return set()
 
@@ -80,23 +80,25 @@ class SqliteStore:
         return self._database.read(lambda sql: sql.execute(query, values).fetchall())
 
     def _journal(self, journal_id: int, name: str) -> SqliteJournal:
-        journal = SqliteJournal(Rows(journal_id, name), self._database, self._appends, self._untidy)
+        journal = SqliteJournal(
+            Rows(journal_id, name), self._database, self._appends, self._with_leftovers
+        )
         with self._journals_lock:
             return self._journals.setdefault(journal_id, journal)
 
-    def _tidy_after_crash(self) -> None:
+    def _erase_leftovers_of_a_crash(self) -> None:
         owners = self._select(
             "SELECT journal, coalesce(name, '') "
             "FROM (SELECT journal FROM pieces UNION SELECT journal FROM entries) "
             "LEFT JOIN journals ON id = journal"
         )
-        self._untidy.update(self._journal(*owner) for owner in owners)
-        self._finish_tidying()
+        self._with_leftovers.update(self._journal(*owner) for owner in owners)
+        self._erase_leftovers()
 
-    def _finish_tidying(self) -> None:
+    def _erase_leftovers(self) -> None:
         with suppress(StoreUnavailable):
-            for journal in self._untidy.copy():
-                journal.tidy()
+            for journal in self._with_leftovers.copy():
+                journal.erase_leftovers()
 
 
 def _append_all(sql: Connection, group: list[Append]) -> list[list[Entry] | Exception]:

@@ -1,6 +1,6 @@
 """A journal in Valkey: a stream of entries, a hash of snapshot pieces, and a hash of state.
 
-An entry's mark is random, so one that took its number after a rollback cannot pass for it.
+An entry's mark is random, so an entry that took its sequence after a failover is told from it.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -34,7 +34,7 @@ from betabucket_server.journal.valkey.peers import Peers
 _ATTEMPTS = 20
 
 
-def identify(name: str, stored_id: bytes | None, version: bytes | None) -> tuple[bytes, int]:
+def id_and_version(name: str, stored_id: bytes | None, version: bytes | None) -> tuple[bytes, int]:
     """Return a journal's id and format version, given those two fields of its state."""
     if not (stored_id and version and version.isdigit()):
         raise damaged(f"the state of {name!r}")
@@ -43,7 +43,7 @@ def identify(name: str, stored_id: bytes | None, version: bytes | None) -> tuple
 
 
 def _without_version(stored_id: bytes | None) -> bytes:
-    """From format version 2 on the id is stored as `ID/VERSION`. The scripts say why."""
+    """From format version 2 on the id is stored as `ID/VERSION`. scripts.py says why."""
     return (stored_id or b"").partition(b"/")[0]
 
 
@@ -69,7 +69,8 @@ class ValkeyJournal:
                 fetched |= self._keys.pieces([piece.id for piece in step])
             if all(piece.id in fetched for piece in lacking):
                 return manifest.assemble(fetched)
-            # Pieces never change, so those that the next snapshot keeps need no second fetch.
+            # Another server may have saved a snapshot meanwhile. Pieces never change, so those
+            # that it kept need no second fetch.
             tried = revision
             manifest, revision = self._manifest()
             if revision == tried:
@@ -113,29 +114,31 @@ class ValkeyJournal:
     def save(self, position: Position, parts: Mapping[str, bytes | None], since: int) -> bool:
         for _ in range(_ATTEMPTS):
             stored, revision = self._manifest()
-            if not stored.gives_way_to(position, parts, since):
+            if not stored.may_be_replaced_by(position, parts, since):
                 return False
             manifest, steps = plan_snapshot(self._name, position, parts, stored.parts)
-            if self._upload(steps, revision) and self._switch(
+            if self._upload(steps, revision) and self._put_manifest(
                 scripts.SAVE, manifest, revision, str(self._slack)
             ):
                 with suppress(Deleted, TooNew):  # The snapshot was saved all the same.
                     self.trim()
                 return True
             if self._state("revision") == [revision]:
-                # Nobody overtook it, so what it lacked is a piece to be kept.
+                # No other server saved meanwhile, so it failed because a piece to be kept is gone.
                 return False
         raise self._contended()
 
     def create(self, sequence: int, parts: Mapping[str, bytes], replace: bool = False) -> bool:
         for _ in range(_ATTEMPTS):
             stored_id, stored_revision = self._keys.state("id", "revision")
-            holder, revision = _without_version(stored_id), stored_revision or b""
-            if holder == self._id or (holder and not replace):
-                return holder == self._id
+            current_id, revision = _without_version(stored_id), stored_revision or b""
+            if current_id == self._id or (current_id and not replace):
+                return current_id == self._id
             self._peers.require_all_read(self._name, self._version)
             manifest, steps = plan_snapshot(self._name, Position(sequence, random_id()), parts, {})
-            if self._upload(steps, revision) and self._switch(scripts.CREATE, manifest, holder):
+            if self._upload(steps, revision) and self._put_manifest(
+                scripts.CREATE, manifest, current_id
+            ):
                 return True
         raise self._contended()
 
@@ -149,7 +152,9 @@ class ValkeyJournal:
                 return False
         return True
 
-    def _switch(self, script: scripts.Script, manifest: Manifest, *arguments: Argument) -> bool:
+    def _put_manifest(
+        self, script: scripts.Script, manifest: Manifest, *arguments: Argument
+    ) -> bool:
         ids = (piece.id for piece in manifest.pieces())
         arguments = (manifest.encode(), random_id(), *arguments, *ids)
         return self._run_from(manifest.position, script, *arguments) == [b"ok"]
@@ -191,7 +196,7 @@ class ValkeyJournal:
         stored_id, version, *values = self._keys.state("id", "format", *fields)
         if _without_version(stored_id) != self._id:
             raise deleted(self._name)
-        identify(self._name, stored_id, version)
+        id_and_version(self._name, stored_id, version)
         present = [value for value in values if value is not None]
         if len(present) < len(fields):
             raise damaged(f"the state of {self._name!r}")

@@ -12,7 +12,7 @@ def state_key(name: str) -> str:
 
 
 def journals_on(node: Node) -> set[str]:
-    """Scan for names. A list of them would sit in another slot, and could fall out of step."""
+    """Scan for names. On a Cluster, a key that listed them could not be updated atomically."""
     names: set[str] = set()
     cursor = b"0"
     while True:

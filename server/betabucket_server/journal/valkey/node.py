@@ -33,7 +33,7 @@ class UnknownScript(Refused):
 class Node:
     """After one timeout, calls fail at once until the server answers a probe.
 
-    So a server that hangs costs its callers one wait in all, and then is like one that is down.
+    So a server that hangs makes its callers wait once, not on every call.
     """
 
     def __init__(self, url: ValkeyUrl, address: Address) -> None:
@@ -52,7 +52,7 @@ class Node:
             **(tls if url.tls else {}),
         }
         self._pool = ConnectionPool(**settings)
-        self._silent = False
+        self._timed_out = False
         self._probing = threading.Lock()
 
     def call(self, *command: Argument) -> Any:
@@ -66,7 +66,8 @@ class Node:
                 connection.send_packed_command(connection.pack_commands(commands))
                 return [connection.read_response() for _ in commands]
             except ResponseError as error:
-                # Replies may be left unread; or the name may by now lead to a new primary.
+                # Reconnect if replies are left unread, or if the server is no longer a primary:
+                # its host name may by now lead to the new one.
                 if len(commands) > 1 or isinstance(error, ReadOnlyError):
                     connection.disconnect()
                 raise
@@ -80,10 +81,10 @@ class Node:
 
     @contextmanager
     def explaining_errors(self) -> Iterator[None]:
-        if self._silent:
+        if self._timed_out:
             self._start_probe()
             raise StoreUnavailable(f"Valkey at {self.address} has stopped answering")
-        # The cause is left off: a server's reply can quote what it was sent, the password too.
+        # `from None`, since a server's reply can quote what it was sent, the password too.
         try:
             yield
         except ResponseError as error:
@@ -91,7 +92,7 @@ class Node:
             raise kind(self.address, self._url.redact(str(error))) from None
         except (ValkeyError, OSError, UnicodeError) as error:
             if isinstance(error, ValkeyTimeout):
-                self._silent = True
+                self._timed_out = True
                 self._start_probe()
             reason = self._url.redact(str(error))
             raise StoreUnavailable(f"cannot use Valkey at {self.address}: {reason}") from None
@@ -107,9 +108,9 @@ class Node:
             self._pool.disconnect(inuse_connections=False)
             connection.send_command("PING")
             connection.read_response()
-            self._silent = False
+            self._timed_out = False
         except (ValkeyError, OSError, UnicodeError) as error:
-            self._silent = isinstance(error, ValkeyTimeout)
+            self._timed_out = isinstance(error, ValkeyTimeout)
         finally:
             connection.disconnect()
             self._probing.release()

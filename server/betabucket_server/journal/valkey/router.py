@@ -30,8 +30,8 @@ class Router:
     def __init__(self, url: ValkeyUrl) -> None:
         self._url = url
         self._nodes: dict[Address, Node] = {}
-        # Who is asked for the layout, the likeliest to answer first.
-        self._informants = list(url.addresses)
+        # Every known server. Those that failed most recently come last.
+        self._addresses = list(url.addresses)
         self._refreshing = threading.Lock()
         self._closed = False
         self._stale = False
@@ -68,7 +68,7 @@ class Router:
     def reachable_nodes(self) -> list[Node]:
         """Return each server that answers, replicas included, once whatever its addresses."""
         self._refresh()
-        nodes = [self._node(address) for address in self._informants]
+        nodes = [self._node(address) for address in self._addresses]
         if len(nodes) == 1:
             return nodes
         by_id = {}
@@ -84,7 +84,7 @@ class Router:
     def ask_any(self, question: Callable[[Node], Result]) -> Result:
         """Return the answer of the first server that gives one."""
         self._check_open()
-        *first, last = self._informants
+        *first, last = self._addresses
         for address in first:
             with suppress(StoreUnavailable):
                 return question(self._node(address))
@@ -98,7 +98,7 @@ class Router:
 
     def _owner(self, key: str) -> Node:
         self._check_open()
-        # One caller looks for a new layout. The others try the old, rather than queue behind it.
+        # One caller asks which node holds which slots. The others use the last answer meanwhile.
         if self._stale and self._refreshing.acquire(blocking=False):
             try:
                 self._refresh()
@@ -130,14 +130,14 @@ class Router:
             members.update(addresses)
             shards.append(_Shard(range(first, last + 1), self._node(addresses[0])))
         members.update(self._url.addresses)
-        self._informants = sorted(members, key=lambda address: address != node.address)
+        self._addresses = sorted(members, key=lambda address: address != node.address)
         return shards
 
     def _node(self, address: Address) -> Node:
         return self._nodes.get(address) or self._nodes.setdefault(address, Node(self._url, address))
 
     def _ask_last(self, failed: Address) -> None:
-        self._informants = sorted(self._informants, key=lambda address: address == failed)
+        self._addresses = sorted(self._addresses, key=lambda address: address == failed)
 
     def _check_open(self) -> None:
         if self._closed:

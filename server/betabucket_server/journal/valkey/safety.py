@@ -24,8 +24,8 @@ def _risks(node: Node) -> list[str]:
     except Refused:
         reply = []
     settings = dict(zip(reply[::2], reply[1::2], strict=True))
-    if untold := [name for name in _ASKED if name not in settings]:
-        return [f"it will not answer CONFIG GET for {', '.join(untold)}"]
+    if missing := [name for name in _ASKED if name not in settings]:
+        return [f"it will not answer CONFIG GET for {', '.join(missing)}"]
     risks = [
         f"{name} is {settings[name]} and should be {needed}"
         for name, needed in _DURABLE.items()

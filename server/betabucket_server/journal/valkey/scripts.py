@@ -80,7 +80,8 @@ local function position_error(sequence, mark)
     if entry_id ~= text(sequence) .. '-' .. mark then return 'diverged' end
 end
 
--- A step's worth of entries, as id, checksum, payload. The status is 'more' short of the head.
+-- A status, then the id, checksum and payload of each entry after a position, up to the limits of
+-- one step. The status is 'more' if the limits cut the list short.
 local function entries_after(sequence, mark)
     local status = position_error(sequence, mark)
     if status then return {status} end

@@ -7,7 +7,7 @@ from contextlib import suppress
 from betabucket_server.journal.contract import StoreError
 from betabucket_server.journal.integrity import random_id
 from betabucket_server.journal.valkey import scripts
-from betabucket_server.journal.valkey.journal import ValkeyJournal, identify
+from betabucket_server.journal.valkey.journal import ValkeyJournal, id_and_version
 from betabucket_server.journal.valkey.keys import Keys, journals_on, state_key
 from betabucket_server.journal.valkey.node import Node
 from betabucket_server.journal.valkey.notices import Subscription
@@ -19,10 +19,11 @@ from betabucket_server.journal.valkey.watcher import Watcher
 
 
 class ValkeyStore:
-    """Entries outlive their snapshot by `slack` seconds, so that healthy replicas need not reload.
+    """Its time is Valkey's, so that all servers agree on it, unless it is given a `clock`.
 
-    Every `survey_interval` seconds `changes` also sets the clock and trims
-    the streams that are due. It raises `StoreUnavailable` while Valkey is down.
+    Entries are kept for `slack` seconds after a snapshot replaces them, so that a server which is
+    just behind can still read them. Every `survey_interval` seconds `changes` looks at every
+    journal, drops such entries, and sets the time. It raises `StoreUnavailable` if Valkey is down.
     """
 
     def __init__(
@@ -59,7 +60,7 @@ class ValkeyStore:
         stored_id, stored_version = keys.state("id", "format")
         if stored_id is None and stored_version is None:
             return None
-        journal_id, version = identify(name, stored_id, stored_version)
+        journal_id, version = id_and_version(name, stored_id, stored_version)
         return ValkeyJournal(keys, self._peers, journal_id, version, self._slack)
 
     def create(
@@ -95,6 +96,7 @@ class ValkeyStore:
         return self._router.ask_any(lambda node: Subscription(node, self._peers.channels))
 
     def _survey(self) -> dict[str, object]:
+        """Return each journal's node and last mark, which any write or failover changes."""
         primaries = self._router.primaries()
         self._set_clock(primaries[0])
         heads: dict[str, object] = {}
@@ -114,7 +116,7 @@ class ValkeyStore:
         return time.monotonic() + self._clock_offset
 
     def _set_clock(self, node: Node) -> None:
-        """Go by the quickest of a few round trips, which leaves the least room for error."""
+        """Valkey's reading is off by at most half its round trip, so use the quickest of a few."""
         readings = []
         for _ in range(3):
             sent = time.monotonic()

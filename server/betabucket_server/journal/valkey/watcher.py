@@ -1,4 +1,4 @@
-"""Finds the journals that other servers changed: at once by notice, and surely by survey."""
+"""Finds the journals that other servers changed, from their notices and by polling."""
 
 import threading
 import time
@@ -16,7 +16,10 @@ Survey = Callable[[], dict[str, object]]
 
 
 class Watcher:
-    """Notices can be lost, and a rollback sends none. So every journal is also surveyed."""
+    """A notice comes at once, but can be lost, and a failover that undoes writes sends none.
+
+    So every `interval` seconds a survey of all journals is also compared with the one before.
+    """
 
     def __init__(
         self, subscribe: Callable[[], Subscription], survey: Survey, interval: float, writer: str
@@ -56,7 +59,7 @@ class Watcher:
     def _listen(self, wait: float) -> set[str]:
         if self._subscription is None:
             self._subscription = self._subscribe()
-            # Anything may have happened while nobody was listening.
+            # Notices were missed meanwhile, so survey now, and report every journal as changed.
             self._surveyed, self._survey_at = dict.fromkeys(self._surveyed), 0
             return self._survey_if_due()
         try:
@@ -67,7 +70,8 @@ class Watcher:
         except StoreUnavailable:
             self._subscription = None
             return self._listen(wait)
-        # Should such a write be rolled back, its journal would look as it did at the last survey.
+        # Have the next survey report these too: if a failover undoes the write that was announced,
+        # its journal looks just as it did at the last survey.
         self._surveyed.update((name, None) for _, name in notices)
         return {name for writer, name in notices if writer != self._writer}
 
@@ -77,7 +81,7 @@ class Watcher:
         try:
             latest = self._survey()
         except StoreUnavailable:
-            # Not at once, since the shards that are up still have notices to be heard.
+            # Wait before the next survey, so as to hear the notices of the shards that are up.
             self._survey_at = time.monotonic() + min(self._interval, TIMEOUT_SECONDS)
             raise
         self._survey_at = time.monotonic() + self._interval
