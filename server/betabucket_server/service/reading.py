@@ -149,4 +149,4 @@ def _position(bandit: Bandit, field: str, token: str) -> tuple[int, int]:
 
 def _incarnation(bandit: Bandit) -> str:
     """Tells a bandit from an earlier one of the same name."""
-    return f"{bandit.revisions.table[0]['tag'] % 2**32:08x}"
+    return f"{int(bandit.revisions.table[0]['tag']) % 2**32:08x}"
