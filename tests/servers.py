@@ -30,9 +30,11 @@ class LocalServer:
         self.start()
 
     def start(self):
-        self.running = Server(
-            open_store(self.store, clock=self.clock), self.address, **self.options
-        )
+        store = open_store(self.store, clock=self.clock)
+        # Stopping waits out this call, which would be the larger part of most tests.
+        changes = store.changes
+        store.changes = lambda timeout: changes(min(timeout, 0.01))
+        self.running = Server(store, self.address, **self.options)
         self.address = self.running.address
 
     def stop(self):
