@@ -1,5 +1,7 @@
 """Calls that make decisions, which are either delivered or withdrawn."""
 
+from __future__ import annotations  # or those of the inner functions are evaluated on each call
+
 import os
 from collections.abc import Callable, Sequence
 from functools import partial

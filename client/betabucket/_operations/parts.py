@@ -1,5 +1,7 @@
 """Sends a batch of any length as parts that fit a call and do not hold up other callers."""
 
+from __future__ import annotations  # or those of the inner functions are evaluated on each call
+
 import math
 import re
 from collections.abc import Callable
