@@ -6,7 +6,8 @@ from typing import Self
 INTERRUPTED = 130
 """The exit status that shells expect after Ctrl-C."""
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_HANG_UP = [signal.SIGHUP] if hasattr(signal, "SIGHUP") else []  # Windows has none
+SIGNALS = (signal.SIGINT, signal.SIGTERM, *_HANG_UP)
 
 
 class Interrupts:
@@ -26,8 +27,8 @@ class Interrupts:
             raise KeyboardInterrupt
 
     def __enter__(self) -> Self:
-        ignored = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN  # as under nohup
-        heeded = [number for number in SIGNALS if not (ignored and number == signal.SIGHUP)]
+        under_nohup = [number for number in _HANG_UP if signal.getsignal(number) == signal.SIG_IGN]
+        heeded = [number for number in SIGNALS if number not in under_nohup]
         self._before = {number: signal.signal(number, self._note) for number in heeded}
         return self
 

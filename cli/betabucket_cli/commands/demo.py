@@ -8,6 +8,7 @@ import typer
 from betabucket import Client
 from betabucket_cli.console import JsonFlag, err, out
 from betabucket_cli.interrupts import Interrupts
+from betabucket_cli.serving.platforms import require_unix
 from betabucket_cli.serving.server_process import temporary_server
 
 
@@ -19,6 +20,7 @@ def command(
     """Watch segments with different tastes find their best arms, on a temporary server."""
     from betabucket_cli.demo import audience, screen
 
+    require_unix("demo")
     seeded = [] if seed is None else ["--seed", str(seed)]
     with Interrupts() as interrupts, ExitStack() as stack:
         with err.status("Starting a server. Its first start compiles the sampler, and is slow."):

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from betabucket_cli.console import CommandError, JsonFlag, out
+from betabucket_cli.serving.platforms import require_unix
 from betabucket_cli.serving.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
 
 
@@ -26,10 +27,12 @@ def command(
 ) -> None:
     """Put a backup's bandits into a store: a folder whose server is stopped, or any Valkey."""
     from betabucket_server.journal.contract import StoreError
-    from betabucket_server.journal.stores import open_store
     from betabucket_server.service import backup
     from betabucket_server.service.backup_file import BackupFile
 
+    if not check:
+        require_unix("restore")
+        from betabucket_server.journal.stores import open_store
     try:
         with file.open("rb") as opened:
             contents = BackupFile(opened, str(file))

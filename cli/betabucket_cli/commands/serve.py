@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from betabucket_cli.console import CommandError
+from betabucket_cli.serving.platforms import require_unix
 from betabucket_cli.serving.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
 
 # Not an option, since any user of a machine can read a process's arguments.
@@ -88,6 +89,7 @@ def command(
     ] = 0,
 ) -> None:
     """Run a server until it is sent SIGTERM or Ctrl-C."""
+    require_unix("serve")
     from betabucket_cli.serving import lifecycle
 
     lifecycle.exit_at_once_on_signals()
