@@ -12,7 +12,26 @@ define generate
 	$(BIN)/python protos/generate_client.py .tools/descriptors $(1)/betabucket/_generated
 endef
 
-.PHONY: kernels run demo test lint protos check-protos bench bench-release bench-regret faults
+# Makes the environment $(1), with $(2) on its oldest dependencies, and then the test tools $(3).
+define install-floors
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/floors-$(1)
+	$(BIN)/uv pip install --quiet --python .tools/floors-$(1) --resolution lowest-direct $(2)
+	$(BIN)/uv pip freeze --quiet --python .tools/floors-$(1) --exclude-editable >.tools/floors-$(1)/pins
+	$(BIN)/uv pip install --quiet --python .tools/floors-$(1) --constraints .tools/floors-$(1)/pins $(3)
+endef
+
+# Between them they use every dependency.
+SERVER_FLOOR_TESTS := tests/model/test_hashing.py tests/model/format tests/upgrades/test_fixtures.py \
+	tests/service/test_paging.py tests/service/test_windows.py tests/service/test_learned_prior.py \
+	tests/analysis/test_figures.py tests/journal/test_contract.py tests/rpc/test_monitoring.py \
+	tests/cli/report/test_status.py tests/cli/exporting tests/cli/tables tests/cli/test_windows.py
+
+# See the dependency on betabucket-client in pyproject.toml.
+CLIENT_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' client/pyproject.toml)
+export BETABUCKET_CLIENT := ==$(CLIENT_VERSION)
+
+.PHONY: kernels run demo test test-floors test-client-floors test-server-floors
+.PHONY: wheels lint protos check-protos bench bench-release bench-regret faults
 
 run: .venv/installed
 	$(BIN)/betabucket serve $(ARGS)
@@ -23,9 +42,24 @@ demo: .venv/installed
 test: .venv/with-test kernels
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
+# The oldest versions that we declare. The client has lower ones, so it is also tested alone.
+test-floors: .venv/with-test kernels
+	$(MAKE) --jobs=2 --output-sync test-client-floors test-server-floors
+
+test-client-floors: .venv/with-test
+	$(call install-floors,client,--editable "./client[pandas]",pytest trustme)
+	.tools/floors-client/bin/python -m pytest --confcutdir=tests/client -p tests.client.alone \
+		--betabucket=$(BIN)/betabucket --ignore=tests/client/test_web_apps.py tests/client
+
+test-server-floors: .venv/with-test
+	$(call install-floors,server,--editable ./client --editable .,hypothesis pandas pytest siphash24 trustme)
+	NUMBA_CACHE_DIR=$(CURDIR)/.tools/floors-server/kernels .tools/floors-server/bin/python -m pytest \
+		-k "not asyncio" -m "not one_client" $(SERVER_FLOOR_TESTS)
+
 lint: .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/mypy
 	$(BIN)/buf lint protos
 	$(BIN)/buf breaking protos --against tests/upgrades/released-protos.binpb
@@ -42,7 +76,7 @@ check-protos: $(PROTOC)/installed .venv/installed
 bench: .venv/with-bench kernels
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-bench-release: .venv/installed .venv/kernels
+bench-release: .venv/installed kernels
 	$(BIN)/python -m benchmarks.against_release $(ARGS)
 
 bench-regret: .venv/installed kernels
@@ -51,9 +85,12 @@ bench-regret: .venv/installed kernels
 faults: .venv/with-test kernels
 	$(BIN)/python -m tests.faults $(ARGS)
 
-.venv/installed: pyproject.toml
+wheels: .venv/installed
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist ./client .
+
+.venv/installed: pyproject.toml client/pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable ./client --editable .
 	touch $@
 
 .venv/with-%: .venv/installed

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 from betabucket import AuthError, InvalidRequestError, ServerError
-from betabucket_server.model import limits
 from tests.client.relay import fail
 
 COLOURS = ["red", "true", None]
@@ -64,6 +63,7 @@ def test_parts_keep_their_rows_in_place(feed, parts_of_ten):
 
 
 def test_the_server_may_ask_for_smaller_parts(feed, monkeypatch):
+    limits = pytest.importorskip("betabucket_server.model.limits")
     monkeypatch.setattr(limits, "ROWS", 7)
     assert feed.select_batch(range(30)).buckets == list(map(str, range(30)))
 

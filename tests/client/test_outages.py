@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import grpc
 import pytest
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from betabucket import (
     BufferFullError,
@@ -72,7 +71,8 @@ def test_a_client_survives_a_restart(server, feed):
     with pytest.raises(UnavailableError, match=server.address):
         feed.update(decision.id, 1, timeout=0.2)
     server.start()
-    assert feed.update(decision.id, 1) == "applied"
+    # Before 1.80, gRPC notices only every five seconds that a connection has been made.
+    assert feed.update(decision.id, 1, timeout=4) == "applied"
 
 
 def test_replicas_share_the_calls_and_cover_for_each_other(server, relay, connect, feed):
@@ -95,6 +95,9 @@ def test_a_replica_that_hung_is_avoided_for_longer(monkeypatch, seconds_lost, tr
 
 
 def test_an_unhealthy_replica_is_the_last_resort(server, relay, connect, feed):
+    pytest.importorskip("grpc_health")
+    from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
     with Relay(server.address) as unhealthy:
         status = health.HealthServicer()
         status.set("", health_pb2.HealthCheckResponse.NOT_SERVING)

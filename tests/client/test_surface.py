@@ -10,7 +10,6 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 
 import betabucket
 from betabucket import (
@@ -163,7 +162,7 @@ def test_a_mistake_is_named(feed, mistake, message, rows):
 )
 def test_a_prior_puts_99_percent_in_its_range(mean, low, high):
     prior = Prior.from_range(mean, low, high)
-    beta = stats.beta(prior.alpha, prior.beta)
+    beta = pytest.importorskip("scipy.stats").beta(prior.alpha, prior.beta)
     assert (beta.mean(), beta.cdf(high) - beta.cdf(low)) == pytest.approx((mean, 0.99), rel=1e-4)
 
 
