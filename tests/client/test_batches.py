@@ -50,15 +50,15 @@ def test_a_batch_longer_than_a_call_is_split_and_its_posteriors_paged(feed):
 def test_parts_keep_their_rows_in_place(feed, parts_of_ten):
     feed.configure(exploration_ratio=0.5)
     users = range(35)
-    sides = [feed.select(unit=user).explored for user in users]
+    explored = [feed.select(unit=user).explored for user in users]
     lists = [[f"{user}-{place}" for place in range(5)] for user in users]
     pages = feed.rerank_batch(users, lists, slot=5, units=users)
-    assert pages.explored == sides
+    assert pages.explored == explored
     assert pages.items == [
         (items[:4] + page.arms + items[4:])[:5] for items, page in zip(lists, pages, strict=True)
     ]
     assert list(map(len, feed.select_top_batch(users, 2, units=users).arms)) == [
-        2 * side for side in sides
+        2 * each for each in explored
     ]
 
 

@@ -75,9 +75,9 @@ def test_reranking_rebuilds_the_list(feed):
 def test_arms_come_and_go(client):
     pool = client.create_bandit("pool", "first", graduate_after=1)
     pool.select("user")
-    page = pool.graduates()
-    assert [arm.name for arm in page.arms] == ["first"]
-    assert pool.graduates(page.cursor).arms == []
+    first = pool.graduates()
+    assert [arm.name for arm in first.arms] == ["first"]
+    assert pool.graduates(first.cursor).arms == []
     pool.add_arms(["second", "third"], prior=Prior(2, 3))
     pool.retire_arms("second")
     pool.forget_arms("third")

@@ -1,4 +1,4 @@
-"""Lists that come a page at a time."""
+"""Listings that the API gives in pages, each with the token of the next."""
 
 from typing import Any
 

@@ -28,8 +28,8 @@ def select(
     """Choose an arm for a context: a segment's name, or a dict of features.
 
     The choice is among `candidates`, if given, and never in `exclude`. `unit`, such as a user id,
-    keeps its requests on one side of `exploration_ratio`. If the server cannot answer within
-    `timeout`, the decision is the `fallback` arm, where there is one, and is never learned from.
+    is always in the control group or never in it. If the server cannot answer within `timeout`,
+    the decision is the `fallback` arm, where there is one, and is never learned from.
     """
     if isinstance(bandit.buckets, Hashed):
         features = features_of(context, bandit.buckets)
