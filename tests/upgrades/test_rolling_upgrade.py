@@ -22,7 +22,7 @@ BANDITS = {
     "hashed": {"buckets": Hashed(["f"], 8), "prior": Prior.learned()},
 }
 OUTLASTS_THE_TEST = 3600
-ROUNDS_PER_STAGE = 4
+ROUNDS_PER_STAGE = 2  # at least, so that one begins and ends within the stage
 
 
 class Caller:
