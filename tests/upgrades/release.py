@@ -10,6 +10,15 @@ from tempfile import mkdtemp
 
 COMMIT = "489d737"
 ROOT = Path(__file__).parents[2]
+_WARM_UP = """
+import sys
+import betabucket, betabucket_cli, betabucket_server
+from betabucket_server.rpc.warmup import warm_up
+
+for package in (betabucket, betabucket_cli, betabucket_server):
+    assert package.__file__.startswith(sys.argv[1]), f"{package} is not the release's"
+warm_up()
+"""
 
 
 class NoHistory(Exception):
@@ -47,7 +56,7 @@ def released_tree():
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not tree.folder.exists():
             _extract(tree.folder)
-        warmed = tree.run("-c", "from betabucket_server.rpc.warmup import warm_up; warm_up()")
+        warmed = tree.run("-c", _WARM_UP, tree.folder)
     if warmed.returncode:
         raise ChildProcessError(f"the release does not run here:\n{warmed.stderr}")
     return tree
