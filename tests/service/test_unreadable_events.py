@@ -4,12 +4,14 @@ import logging
 from urllib.request import urlopen
 
 import grpc
+import numpy as np
 import pytest
 
 from betabucket import Client, UnavailableError
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
-from betabucket_server.model.format import codec, migrations
+from betabucket_server.journal.contract import Corrupt
+from betabucket_server.model.format import codec, events, migrations
 from tests.operating import channel_to, health_of
 from tests.replicas import totals
 from tests.valkey_servers import wait_until
@@ -76,6 +78,21 @@ def test_it_writes_nothing_after_the_entry_and_can_still_delete_the_bandit(repli
     server.client.delete_bandit("feed")
     assert health_of(server.address, "betabucket.bandits") == "SERVING"
     assert totals(server.client.create_bandit("feed", ["a"])) == (0, 0)
+
+
+def test_it_stops_at_an_entry_that_breaks_the_fold(replica, valkey_url):
+    server, later = replica(valkey_url), replica(valkey_url)
+    server.client.create_bandit("feed", ["a", "b"])
+    registry = server.server.registry
+    live = registry.get("feed")
+    append(later.store, "feed", codec.encode(events.ArmsFirstShown(0.0, 0, np.array([99])), 1))
+
+    for _ in range(2):  # The fold breaks, and then so does the reload that might have mended it.
+        with pytest.raises((IndexError, Corrupt)):
+            live.catch_up()
+    assert registry.stopped() == ["feed"]
+    assert refusal_of_a_select(server.address, "feed") is not None
+    assert health_of(server.address, "betabucket.bandits") == "NOT_SERVING"
 
 
 def test_a_server_starts_with_its_other_bandits(server, client):

@@ -9,19 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from betabucket_server.journal.contract import (
-    Corrupt,
-    Deleted,
-    Diverged,
-    Entry,
-    Journal,
-    Position,
-    StoreError,
-    StoreUnavailable,
-    TooNew,
-)
+from betabucket_server.journal import contract
+from betabucket_server.journal.contract import Diverged, Entry, Journal, Position, StoreUnavailable
 from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import damaged
+from betabucket_server.model import limits
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Refusal, Unreadable
@@ -58,9 +50,8 @@ class Description(NamedTuple):
 
 def describe(name: str, bandit: Bandit) -> Description:
     version, created_at = bandit.revisions.current + 1, bandit.definition.created_at
-    return Description(
-        name, bandit.buckets, bandit.settings, version, created_at, bandit.format_version
-    )
+    buckets, settings = bandit.buckets, bandit.settings
+    return Description(name, buckets, settings, version, created_at, bandit.format_version)
 
 
 class LiveBandit:
@@ -80,7 +71,7 @@ class LiveBandit:
         self.state = Guard()
         self.store_down = False  # from a failed call on the store until a write succeeds
         self.deleted = False
-        self.stopped: StoreError | None = None  # why it can no longer follow its journal
+        self.stopped: contract.StoreError | None = None  # why it can no longer follow its journal
         self.shared = journal.shared
         self.unknown_arms: set[int] = set()  # hashes of names that were looked for in vain
         self.decisions_served = self.decisions_over_cap = 0  # by this process
@@ -101,6 +92,9 @@ class LiveBandit:
     @property
     def cell_count(self) -> int:
         return self._bandit.cells.grid.size
+
+    def near_cell_limit(self, rows: int) -> bool:
+        return self.cell_count + rows > limits.CELLS
 
     def describe(self) -> Description:
         with self.state as (bandit, _):
@@ -150,14 +144,14 @@ class LiveBandit:
         except StoreUnavailable:
             self.store_down = True
             raise
-        except Deleted:
+        except contract.Deleted:
             self.deleted = True
             raise
         except Unreadable as error:
             text = f"this server cannot read bandit {self.name!r}: {error}; upgrade betabucket"
-            self.stopped = TooNew(text)
+            self.stopped = contract.TooNew(text)
             raise self.stopped from error
-        except (TooNew, Corrupt) as error:
+        except (contract.TooNew, contract.Corrupt) as error:
             if self.shared:  # With no replicas, what is in memory is still right.
                 self.stopped = error
             raise
@@ -199,10 +193,16 @@ class LiveBandit:
         self._stale = True
         tried = set()
         for _ in range(_LOAD_ATTEMPTS):
-            with suppress(Diverged):  # Another replica trimmed what follows this snapshot.
+            try:
                 bandit = self._read_state()
                 break
-            tried.add(self._position)
+            except Diverged:  # Another replica trimmed what follows this snapshot.
+                tried.add(self._position)
+            except (contract.StoreError, Unreadable, MemoryError):
+                raise
+            except Exception as error:
+                text = f"the journal of {self.name!r} cannot be replayed"
+                raise contract.Corrupt(text) from error
         else:
             if len(tried) == 1:
                 raise damaged(f"what follows the snapshot of {self.name!r}")

@@ -4,14 +4,10 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TypeVar
 
-import numpy as np
-
 from betabucket_server.journal.contract import Diverged, StoreUnavailable
-from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Ints, Records
+from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.errors import UnknownName
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Located
 from betabucket_server.service.live import LiveBandit, new_tag
@@ -56,17 +52,3 @@ def segments_seen(bandit: Bandit, located: Located, rows: Ints, now: float) -> e
     event = events.SegmentsSeen(now, names, new_tag())
     bandit.check(event)
     return event
-
-
-def near_cell_limit(live: LiveBandit, rows: int) -> bool:
-    return live.cell_count + rows > limits.CELLS
-
-
-def check_cell_room(bandit: Bandit, decisions: Records) -> None:
-    """Refuse to make cells past the limit. Those that exist can always be added to."""
-    grid, decisions = bandit.cells.grid, decisions[decisions["arm"] != NONE]
-    buckets, arms = decisions["bucket"].copy(), decisions["arm"].astype(np.int64)
-    missing = grid.find(buckets, arms) < 0
-    if new := len(np.unique(buckets[missing] << 24 | arms[missing])):
-        advice = "forget some arms or segments, or set forget_after"
-        limits.within("bandit", grid.size + new, limits.CELLS, "cells", advice)

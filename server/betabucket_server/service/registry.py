@@ -11,14 +11,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from betabucket_server.journal.contract import (
-    Corrupt,
-    Deleted,
-    Store,
-    StoreError,
-    StoreUnavailable,
-    TooNew,
-)
+from betabucket_server.journal.contract import Corrupt, Deleted, Store, StoreUnavailable, TooNew
 from betabucket_server.model import limits
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
@@ -43,7 +36,7 @@ class Registry:
         self.refitter = Refitter()
         self._seed, self._context_samples = seed, context_samples
         self._bandits: dict[str, LiveBandit] = {}
-        self._unreadable: dict[str, tuple[float, StoreError]] = {}  # when it last was, and why
+        self._unreadable: dict[str, tuple[float, Corrupt | TooNew]] = {}  # when last, and why
         self._opening = threading.Lock()
 
     def load_all(self) -> None:
@@ -63,9 +56,8 @@ class Registry:
 
     def stopped(self) -> list[str]:
         """The bandits that are in the store, and are not served because they cannot be read."""
-        return sorted(
-            {*self._unreadable, *(live.name for live in self.in_memory() if live.stopped)}
-        )
+        stopped = [live.name for live in self.in_memory() if live.stopped]
+        return sorted({*self._unreadable, *stopped})
 
     def names(self) -> list[str]:
         try:
@@ -76,9 +68,7 @@ class Registry:
     def get(self, name: str) -> LiveBandit:
         live = self._bandits.get(name)
         if live is None or live.deleted or live.stopped:
-            live = self.fresh(name)
-        if live is None:
-            raise no_such_bandit(name)
+            return self.get_fresh(name)
         return live
 
     def get_fresh(self, name: str) -> LiveBandit:
@@ -132,10 +122,6 @@ class Registry:
                 )
         except Deleted:
             self._load(name)  # It may have been made anew.
-        except (StoreError, MemoryError):
-            raise
-        except Exception as error:
-            raise Corrupt(f"the journal of {name!r} cannot be replayed") from error
 
     def _random(self, name: str, purpose: str) -> np.random.Generator:
         stream = zlib.crc32(f"{purpose} {name}".encode())
@@ -210,6 +196,5 @@ def _check_match(name: str, bandit: Bandit, buckets: Buckets, settings: Settings
             f"{field} is {getattr(bandit.settings, field)}, not {getattr(settings, field)}"
             for field in fields
         )
-        raise Mismatch(
-            fields[0], f"{name} exists, and its {differences}; use configure to change it"
-        )
+        text = f"{name} exists, and its {differences}; use configure to change it"
+        raise Mismatch(fields[0], text)

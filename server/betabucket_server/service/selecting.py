@@ -18,13 +18,7 @@ from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.preconditions import (
-    check_cell_room,
-    look_for_arms,
-    near_cell_limit,
-    segments_seen,
-    with_all_arms,
-)
+from betabucket_server.service.preconditions import look_for_arms, segments_seen, with_all_arms
 
 REQUEST_ID_LENGTH = 64
 
@@ -137,9 +131,9 @@ def _write_exposures(
 ) -> bool:
     if live.store_down:
         return False
-    if near_cell_limit(live, len(selection.decisions)):
+    if live.near_cell_limit(len(selection.decisions)):
         with live.state:
-            check_cell_room(bandit, selection.decisions)
+            bandit.cells.check_room(selection.decisions)
     request_id = request_id or f"{selection.decisions[0]['serial']:x}"
     try:
         live.commit(selection.shown(request_id), bandit)

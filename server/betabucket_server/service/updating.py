@@ -12,12 +12,7 @@ from betabucket_server.model.format.ids import DECISION, id_rows
 from betabucket_server.service.columns import Contexts, locate, unleased
 from betabucket_server.service.context_samples import ROWS_PER_RECORD
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.preconditions import (
-    check_cell_room,
-    near_cell_limit,
-    segments_seen,
-    with_all_arms,
-)
+from betabucket_server.service.preconditions import segments_seen, with_all_arms
 
 _YEAR_5000 = 9.6e10
 
@@ -39,10 +34,10 @@ def update(
 
 def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -> Bytes:
     """As `update`, for columns that have been checked."""
-    if near_cell_limit(live, len(ids)):
+    if live.near_cell_limit(len(ids)):
         with live.state as (bandit, _):
             decisions = bandit.outcomes.decisions_of(ids, bandit.now.sequence)
-            check_cell_room(bandit, decisions[decisions["tag"] != 0])
+            bandit.cells.check_room(decisions[decisions["tag"] != 0])
     statuses: Bytes = live.commit(events.Reported(live.now(), ids, rewards, occurred_at))
     return statuses
 
@@ -76,10 +71,10 @@ def record(
                     return False
                 located = locate(bandit, contexts, by_number=True)
                 numbers, as_of = bandit.arms.require("arms", arms), bandit.now.sequence
-                if near_cell_limit(live, len(numbers)):
+                if live.near_cell_limit(len(numbers)):
                     cells = np.zeros(len(numbers), DECISION)
                     cells["bucket"], cells["arm"] = located.distinct_numbers(), numbers
-                    check_cell_room(bandit, cells)
+                    bandit.cells.check_room(cells)
                 new_rows = unleased(bandit, located, now)
                 seen = segments_seen(bandit, located, new_rows, now) if len(new_rows) else None
             if validate_only:

@@ -116,8 +116,9 @@ def copy_extents(
 
 
 @kernel
-def rows_with(extents: Ints, columns: Int32s, lowest: int, marked: Flags) -> Ints:
-    """Return the rows that have a marked column, of which none is under `lowest`."""
+def rows_with(extents: Ints, columns: Int32s, marked: Flags) -> Ints:
+    """Return the rows that have a marked column."""
+    lowest = int(marked.argmax()) if len(marked) else 0
     rows, count = np.empty(len(extents), np.int64), 0
     for row in range(len(extents)):
         stop = extents[row, START] + extents[row, LENGTH]

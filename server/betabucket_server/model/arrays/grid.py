@@ -76,9 +76,8 @@ class Grid:
         capacities = self.extents[:, CAPACITY]
         self._used = int(capacities.sum())
         starts = np.cumsum(capacities) - capacities
-        self.columns, self.values = self._copy(
-            np.arange(len(self.extents)), starts, 2 * (self._used + spare)
-        )
+        rows, room = np.arange(len(self.extents)), 2 * (self._used + spare)
+        self.columns, self.values = self._copy(rows, starts, room)
         self.extents[:, START] = starts
 
     def _copy(self, rows: Ints, starts: Ints, room: int) -> tuple[Int32s, Floats]:
@@ -122,9 +121,7 @@ class Grid:
     def drop_columns(self, columns: Ints) -> None:
         doomed = np.zeros(columns.max(initial=-1) + 1, np.bool_)
         doomed[columns] = True
-        rows = extents.rows_with(
-            self.extents, self.columns, int(columns.min(initial=len(doomed))), doomed
-        )
+        rows = extents.rows_with(self.extents, self.columns, doomed)
         self._announce(rows)
         self.size -= extents.drop_columns(self.extents, self.columns, self.values, rows, doomed)
 

@@ -15,7 +15,7 @@ from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.index import row_of
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints
-from betabucket_server.model.priors.fitted import FittedPrior
+from betabucket_server.model.priors.fitted import A0, A1, B0, B1, FittedPrior
 from betabucket_server.model.state.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 
 UNLISTED, BARRED = -1, -2
@@ -122,8 +122,8 @@ def write_posteriors(
         for i in range(count):
             cell = uint64(start + i)
             differences |= columns[cell] ^ shortlist.arms[i]
-            alphas[i] = terms[0, i] + terms[1, i] + weight * successes[cell]
-            betas[i] = terms[2, i] + terms[3, i] + weight * (trials[cell] - successes[cell])
+            alphas[i] = terms[A0, i] + terms[A1, i] + weight * successes[cell]
+            betas[i] = terms[B0, i] + terms[B1, i] + weight * (trials[cell] - successes[cell])
         if not differences:
             return
     if stop - start == count and fitted and prior.starts[row + 1] - prior.starts[row] == count:
@@ -141,7 +141,7 @@ def write_posteriors(
         _write_fitted_prior(alphas, betas, row, shortlist, prior)
     else:
         for i in range(count):
-            alphas[i], betas[i] = terms[0, i] + terms[1, i], terms[2, i] + terms[3, i]
+            alphas[i], betas[i] = terms[A0, i] + terms[A1, i], terms[B0, i] + terms[B1, i]
     start, search, steps = _visits(columns, start, stop, shortlist, count)
     for step in range(steps):
         cell, place = _visit(columns, start, stop, shortlist, search, step)
@@ -154,14 +154,15 @@ def write_posteriors(
 def _write_fitted_prior(
     alphas: Floats, betas: Floats, row: int, shortlist: Shortlist, prior: FittedPrior
 ) -> None:
+    """α = (a0 + a1·lift) / w, β = (b0 + b1/lift) / w, w = 1 + a0·variance; or the cell's own."""
     count, terms, shapes = len(alphas), shortlist.terms, prior.shapes
     start, stop = prior.starts[row], prior.starts[row + 1]
     lift, variance = prior.bucket_lifts[row], prior.bucket_variances[row]
     drop = 1 / lift
     for i in range(count):
-        kept = 1 / (1 + terms[0, i] * variance) if terms[1, i] > 0 else 1.0
-        alphas[i] = (terms[0, i] + terms[1, i] * lift) * kept
-        betas[i] = (terms[2, i] + terms[3, i] * drop) * kept
+        kept = 1 / (1 + terms[A0, i] * variance) if terms[A1, i] > 0 else 1.0
+        alphas[i] = (terms[A0, i] + terms[A1, i] * lift) * kept
+        betas[i] = (terms[B0, i] + terms[B1, i] * drop) * kept
     start, search, steps = _visits(prior.arms, start, stop, shortlist, count)
     for step in range(steps):
         cell, place = _visit(prior.arms, start, stop, shortlist, search, step)
@@ -183,9 +184,8 @@ def shapes_of(
     start = 0
     for i in range(len(buckets)):
         stop = start + fill_shortlist(shortlist, arms[start : start + lengths[i]], arms[:0], prior)
-        write_posteriors(
-            alphas[start:stop], betas[start:stop], buckets[i], shortlist, prior, counts
-        )
+        cells = slice(start, stop)
+        write_posteriors(alphas[cells], betas[cells], buckets[i], shortlist, prior, counts)
         clear_shortlist(shortlist, stop - start)
         start = stop
     return alphas, betas

@@ -12,16 +12,9 @@ import numpy as np
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints, Records, grown
-from betabucket_server.model.choosing import draws
+from betabucket_server.model.choosing import draws, picking
 from betabucket_server.model.choosing.control_group import tallies_of
-from betabucket_server.model.choosing.picking import (
-    LISTED,
-    Lists,
-    Quotas,
-    Rows,
-    pick_rows,
-    scratch_for,
-)
+from betabucket_server.model.choosing.picking import LISTED, Lists, Quotas, Rows, pick_rows
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
 from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.format.ids import NONE, identify, seal
@@ -54,14 +47,14 @@ class Selector:
         self._next_serial = secrets.randbits(63)
         self._reserved = np.zeros(0, np.int64)
         self._paid, self._owed = np.zeros(1), np.zeros(0)
-        self._scratch = scratch_for(0, draws.workspace(random))
+        self._scratch = picking.scratch_for(0, draws.workspace(random))
 
     def _evidence(self, now: float) -> tuple[FittedPrior, Counts]:
         """Return what the posteriors are made of, having made room for any new arms."""
         bandit, arms = self.bandit, len(self.bandit.arms.table)
         if len(self._scratch.shortlist.places) < arms:
             self._reserved, self._owed = grown(self._reserved, arms), grown(self._owed, arms)
-            self._scratch = scratch_for(arms, self._scratch.space)
+            self._scratch = picking.scratch_for(arms, self._scratch.space)
         grid, origins, age = bandit.cells.grid, bandit.cells.origins, bandit.revisions.age(now)
         counts = Counts(
             grid.index.slots, grid.index.keys, grid.extents, grid.columns, grid.values, origins, age
@@ -111,11 +104,8 @@ class Selector:
         floors = NO_INTS if request.floors is None else draws.ranks_of(request.floors)
         picks = self.pick(Rows(buckets, offered, excluded, tallies, floors, top), now, pause)
 
-        serial, secret, tables = (
-            self._next_serial,
-            bandit.definition.secret,
-            bandit.outcomes.tables(),
-        )
+        serial, tables = self._next_serial, bandit.outcomes.tables()
+        secret = bandit.definition.secret
         decisions, over_cap, unbacked, unshown = decisions_of(
             picks, buckets, tallies, top, listed, serial, now, revision, tables.arms
         )

@@ -37,7 +37,7 @@ class Effects(NamedTuple):
 
 
 @kernel
-def unknown_effects(members: Int32s, count: int, hyperprior: Hyperprior) -> Effects:
+def unknown(members: Int32s, count: int, hyperprior: Hyperprior) -> Effects:
     totals, shares = np.zeros((count, 2)), np.zeros((len(members), 2))
     return Effects(1.0, 0.0, hyperprior.variance, np.ones(count), totals, members, shares)
 
@@ -92,9 +92,8 @@ def doubt_of(effects: Effects, member: int) -> float:
 @kernel
 def _posterior(effects: Effects, successes: float, exposure: float) -> tuple[float, float]:
     shape = 1 + effects.variance * successes
-    return effects.mean * shape / (
-        1 + effects.variance * effects.mean * exposure
-    ), effects.variance / shape
+    factor = effects.mean * shape / (1 + effects.variance * effects.mean * exposure)
+    return factor, effects.variance / shape
 
 
 @kernel

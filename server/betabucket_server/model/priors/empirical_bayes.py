@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel, long_kernel
-from betabucket_server.model.arrays.types import Floats, Int32s, Ints
+from betabucket_server.model.arrays.types import Floats
 from betabucket_server.model.priors.effects import doubt_of, without_cell
-from betabucket_server.model.priors.fitted import FittedPrior, Observations
+from betabucket_server.model.priors.fitted import A0, A1, B0, B1, FittedPrior, Observations
 from betabucket_server.model.priors.hierarchy import Model, estimate, predict
 from betabucket_server.model.priors.outliers import added_variance, log_bayes_factor
 
@@ -29,17 +29,10 @@ OUTLIER_VARIANCE = 0.25
 MOST_WIDENING = 0.25
 
 
+@long_kernel
 def fit(observations: Observations) -> FittedPrior:
     """Return a prior for every cell, in time proportional to the cells that were observed."""
-    terms, lifts, variances, shapes = _fit(*observations)
-    starts, arms = observations.starts, observations.arms
-    return FittedPrior(terms[-1], terms[:-1], lifts, variances, starts, arms, shapes)
-
-
-@long_kernel
-def _fit(
-    starts: Ints, arms: Int32s, trials: Floats, successes: Floats, arm_count: int
-) -> tuple[Floats, Floats, Floats, Floats]:
+    starts, arms, trials, successes, arm_count = observations
     model = estimate(starts, arms, trials, successes, arm_count)
     unseen_variance, unseen_discount = _tempered(model.cell_variance, 0.0)
     extra = min(model.arms.variance + model.cell_variance + OUTLIER_VARIANCE, WIDEST)
@@ -61,7 +54,8 @@ def _fit(
         lift = model.buckets.factors[bucket] / model.buckets.mean
         lifts[bucket] = lift * discount / unseen_discount
         variances[bucket] = min(variance + added, WIDEST) - min(unseen_variance, WIDEST)
-    return _arm_terms(model, unseen_variance, unseen_discount), lifts, variances, shapes
+    terms = _arm_terms(model, unseen_variance, unseen_discount)
+    return FittedPrior(terms[-1], terms[:-1], lifts, variances, starts, arms, shapes)
 
 
 @kernel
@@ -90,8 +84,8 @@ def _arm_terms(model: Model, variance: float, discount: float) -> Floats:
     for arm, factor in enumerate(model.arms.factors):
         odds = model.cells.base_odds * model.buckets.mean * factor * discount
         strength = 1 / min(variance + _arm_variance(model, doubt_of(model.arms, arm)), WIDEST)
-        terms[arm, 0], terms[arm, 1] = strength, strength * odds
-        terms[arm, 2], terms[arm, 3] = strength, strength / odds
+        terms[arm, A0], terms[arm, A1] = strength, strength * odds
+        terms[arm, B0], terms[arm, B1] = strength, strength / odds
     return terms
 
 

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints
 
+A0, A1, B0, B1 = range(4)  # an arm's terms in a `FittedPrior`
+
 
 class Observations(NamedTuple):
     """A copy of a bandit's evidence, after decay. Buckets and arms are known by number.

@@ -12,13 +12,8 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints
-from betabucket_server.model.priors.effects import (
-    Effects,
-    Evidence,
-    refined,
-    unknown_effects,
-    without_cell,
-)
+from betabucket_server.model.priors import effects
+from betabucket_server.model.priors.effects import Effects, Evidence, without_cell
 from betabucket_server.model.priors.variance import Hyperprior, beta_score, bounded, improved
 
 ARM_HYPERPRIOR = Hyperprior(variance=0.5, vagueness=0.7, outlier=30.0, caution=2.0)
@@ -43,12 +38,12 @@ def estimate(
         cell_buckets[starts[bucket] : starts[bucket + 1]] = bucket
     base_odds = (successes.sum() + 0.5) / (max(trials.sum() - successes.sum(), 0.0) + 0.5)
     cells = Evidence(trials, successes, base_odds)
-    arms = unknown_effects(cell_arms, arm_count + 1, ARM_HYPERPRIOR)
-    buckets = unknown_effects(cell_buckets, len(starts) - 1, BUCKET_HYPERPRIOR)
+    arms = effects.unknown(cell_arms, arm_count + 1, ARM_HYPERPRIOR)
+    buckets = effects.unknown(cell_buckets, len(starts) - 1, BUCKET_HYPERPRIOR)
     variance = CELL_HYPERPRIOR.variance
     for _ in range(SWEEPS):
-        arms = refined(arms, buckets, cells, variance, ARM_HYPERPRIOR)
-        buckets = refined(buckets, arms, cells, variance, BUCKET_HYPERPRIOR)
+        arms = effects.refined(arms, buckets, cells, variance, ARM_HYPERPRIOR)
+        buckets = effects.refined(buckets, arms, cells, variance, BUCKET_HYPERPRIOR)
         variance = _improved_cell_variance(Model(cells, arms, buckets, variance))
     return Model(cells, arms, buckets, variance)
 

@@ -202,5 +202,5 @@ class Bandit:
         if self.segments is None or not len(numbers):
             return
         self.outcomes.windows.forget_keys(keys_of(numbers))
-        self.priors.forget_rows(self.cells.forget_buckets(numbers, self.arms.table))
+        self.priors.forget_rows(self.cells.forget_buckets(numbers))
         self.segments.remove(numbers)

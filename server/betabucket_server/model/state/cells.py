@@ -9,17 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betabucket_server.model import limits
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.decay import weight_at, weights_at
 from betabucket_server.model.arrays.extents import LENGTH, START
 from betabucket_server.model.arrays.grid import Grid, Piece
+from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records, grown
 from betabucket_server.model.format.ids import GROUPS, NONE
 from betabucket_server.model.state.ledger import Gains
-from betabucket_server.model.state.revisions import age_at
+from betabucket_server.model.state.revisions import Revisions, age_at
 
 PLANES = 5
 WEIGHED_TRIALS, WEIGHED_SUCCESSES, TRIALS, SUCCESSES, PENDING = range(PLANES)
+WEIGHED = slice(WEIGHED_TRIALS, WEIGHED_SUCCESSES + 1)
 
 # A bucket's tallies lie in the same grid, so that they wait for windows just as its cells do.
 # Their key is TALLY_KEY + bucket, and their column TALLY_COLUMN + 2·GROUPS·period + tally.
@@ -39,37 +42,34 @@ class Credits(NamedTuple):
     successes: Floats
 
     def only(self, rows: Flags | Ints) -> "Credits":
-        return Credits(
-            self.keys[rows],
-            self.columns[rows],
-            self.times[rows],
-            self.trials[rows],
-            self.successes[rows],
-        )
+        return Credits._make([column[rows] for column in self])
 
 
 class CellCounts:
     """Every change is also made to the sums in the arms' table."""
 
-    def __init__(self, grid: Grid, origins: Floats) -> None:
-        self.grid = grid
-        self.origins = origins
+    def __init__(self, grid: Grid, origins: Floats, arms: Roster, revisions: Revisions) -> None:
+        self.grid, self.origins = grid, origins
+        self._arms, self._revisions = arms, revisions
 
-    def learn(
-        self,
-        credits: Credits,
-        arms: Records,
-        revisions: Records,
-        now: float,
-        recorded: bool = False,
-    ) -> None:
+    def learn(self, credits: Credits, now: float, recorded: bool = False) -> None:
         rows, places = self._reserve(credits)
         extents, values, origins = self.grid.extents, self.grid.values, self.origins
+        arms, revisions = self._arms.table, self._revisions.table
         _learn(extents, values, origins, rows, places, credits, arms, revisions, now, recorded)
 
-    def add_pending(self, credits: Credits, arms: Records, sign: int) -> None:
+    def add_pending(self, credits: Credits, sign: int) -> None:
         _, places = self._reserve(credits)
-        _add_pending(self.grid.values, places, credits, arms, sign)
+        _add_pending(self.grid.values, places, credits, self._arms.table, sign)
+
+    def check_room(self, decisions: Records) -> None:
+        """Refuse to make cells past the limit. Those that exist can always be added to."""
+        decisions = decisions[decisions["arm"] != NONE]
+        buckets, arms = decisions["bucket"].copy(), decisions["arm"].astype(np.int64)
+        missing = self.grid.find(buckets, arms) < 0
+        if new := len(np.unique(buckets[missing] << 24 | arms[missing])):
+            advice = "forget some arms or segments, or set forget_after"
+            limits.within("bandit", self.grid.size + new, limits.CELLS, "cells", advice)
 
     def _reserve(self, credits: Credits) -> tuple[Ints, Ints]:
         rows, places = self.grid.reserve(credits.keys, credits.columns)
@@ -79,13 +79,12 @@ class CellCounts:
     def copy_decayed(self, rows: Ints, age: float) -> Piece:
         """Copy rows of the grid, with their evidence as it weighs at `age`."""
         piece = self.grid.copy_rows(rows)
-        weights = np.repeat(weights_at(age, self.origins[rows]), piece.lengths)
-        piece.values[WEIGHED_TRIALS : WEIGHED_SUCCESSES + 1] *= weights
+        piece.values[WEIGHED] *= np.repeat(weights_at(age, self.origins[rows]), piece.lengths)
         return piece
 
-    def forget_buckets(self, buckets: Ints, arms: Records) -> Ints:
+    def forget_buckets(self, buckets: Ints) -> Ints:
         """Erase buckets, tallies and all, and return the rows that their cells had."""
-        rows = self.grid.rows_of(buckets)
+        rows, arms = self.grid.rows_of(buckets), self._arms.table
         lost = self.grid.copy_rows(rows)
         for name, plane in (("trials", TRIALS), ("successes", SUCCESSES), ("pending", PENDING)):
             left = arms[name] - np.bincount(lost.columns, lost.values[plane], len(arms))
@@ -116,10 +115,9 @@ def credit(
     for i in range(len(decisions)):
         decision = decisions[i]
         if decision.arm != NONE and gains.exposures[i]:
-            arms[decision.arm].exposures += int(gains.exposures[i])
-            arms[decision.arm].first_shown_at = min(
-                arms[decision.arm].first_shown_at, decision.time
-            )
+            arm = arms[decision.arm]
+            arm.exposures += int(gains.exposures[i])
+            arm.first_shown_at = min(arm.first_shown_at, decision.time)
             exposed[exposed_count] = decision.arm
             exposed_count += 1
         if gains.trials[i] == 0 and gains.successes[i] == 0:
@@ -129,9 +127,8 @@ def credit(
             keys[count], columns[count] = decision.bucket, decision.arm
             count += 1
             if gains.successes[i] > 0:
-                arms[decision.arm].first_rewarded_at = min(
-                    arms[decision.arm].first_rewarded_at, now
-                )
+                arm = arms[decision.arm]
+                arm.first_rewarded_at = min(arm.first_rewarded_at, now)
         if decision.tally != NONE:
             keys[count] = TALLY_KEY + decision.bucket
             columns[count] = TALLY_COLUMN + 2 * GROUPS * revision.period + decision.tally

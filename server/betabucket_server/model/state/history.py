@@ -7,7 +7,7 @@ and double as the bandit ages, up to about four hours. After that the oldest are
 import numpy as np
 
 from betabucket_server.model.arrays.grid import Grid, Piece
-from betabucket_server.model.arrays.types import Floats, Ints, Records
+from betabucket_server.model.arrays.types import Records
 
 BINS = 240
 NARROWEST = 60
@@ -34,7 +34,7 @@ class History:
                 self.width *= 2
             fine, self.grid = self.grid, Grid(2)
             for piece in fine.pieces():
-                self._add(piece.cell_keys(), piece.columns.astype(np.int64), piece.values)
+                self._add(piece)
         starts = self.grid.index.keys
         self.grid.drop_rows(np.flatnonzero((starts >= 0) & (starts < now - BINS * WIDEST)))
         self.start = int(now) // self.width * self.width
@@ -51,11 +51,11 @@ class History:
         return Piece(keys, lengths, columns.astype(np.int32), values)
 
     def close_bin(self, arms: Records) -> None:
-        piece = self.open_bin(arms)
-        self._add(piece.cell_keys(), piece.columns.astype(np.int64), piece.values)
+        self._add(self.open_bin(arms))
         arms["recent_trials"] = arms["recent_successes"] = 0
 
-    def _add(self, times: Ints, columns: Ints, values: Floats) -> None:
-        _, places = self.grid.reserve(times // self.width * self.width, columns)
-        for plane, amounts in enumerate(values):
+    def _add(self, piece: Piece) -> None:
+        starts = piece.cell_keys() // self.width * self.width
+        _, places = self.grid.reserve(starts, piece.columns.astype(np.int64))
+        for plane, amounts in enumerate(piece.values):
             np.add.at(self.grid.values[plane], places, amounts)

@@ -16,8 +16,9 @@ from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.index import FREE, Index
 from betabucket_server.model.arrays.types import NO_INTS, Bytes, Floats, Ints, Records, grown
+from betabucket_server.model.format.events import Reported
 from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
-from betabucket_server.model.format.snapshots import LedgerBlock
+from betabucket_server.model.format.snapshots import LedgerBlock, Moment
 
 FRACTION_BITS = 10  # Those rewards lie in rows of 2^10 serials: a short row is quick to insert in.
 SHOWN, REPORTED, FULL = range(3)
@@ -53,16 +54,11 @@ class Ledger:
         return Gains(*_mark_shown(self._blocks, rows, decisions, revisions, sequence, shown))
 
     def report(
-        self,
-        decisions: Records,
-        rewards: Floats,
-        occurred_at: Floats,
-        revisions: Records,
-        sequence: int,
-        now: float,
+        self, decisions: Records, event: Reported, revisions: Records, now: Moment
     ) -> tuple[Bytes, Gains]:
-        """Take rewards in order, and return a status for each."""
-        statuses, fractional = _screen(decisions, rewards, now)
+        """Take the decisions' rewards in order, and return a status for each."""
+        rewards = event.rewards
+        statuses, fractional = _screen(decisions, rewards, now.time)
         rows = self._block_rows(decisions)
         places = NO_INTS
         if fractional or self._fractions.size:
@@ -71,19 +67,18 @@ class Ledger:
             wanted = (rows >= 0) & (rewards > 0) & (rewards < 1)
             self._fractions.reserve(keys[wanted], columns[wanted])
             places = self._fractions.find(keys, columns)
-        fractions = self._fractions.values[0]
         gains = _report(
             self._blocks,
             rows,
-            fractions,
+            self._fractions.values[0],
             places,
             decisions,
             rewards,
-            occurred_at,
+            event.occurred_at,
             statuses,
             revisions,
-            sequence,
-            now,
+            now.sequence,
+            now.time,
         )
         return statuses, Gains(*gains)
 

@@ -68,9 +68,7 @@ class Outcomes:
         decisions = self.decisions_of(event.ids, now.sequence)
         revisions = self.revisions.table
         schedule(decisions, revisions)
-        statuses, gains = self.ledger.report(
-            decisions, event.rewards, event.occurred_at, revisions, now.sequence, now.time
-        )
+        statuses, gains = self.ledger.report(decisions, event, revisions, now)
         self._credit(decisions, gains, now)
         self.status_counts += np.bincount(statuses, minlength=len(self.status_counts))
         if np.count_nonzero(gains.successes):
@@ -118,12 +116,12 @@ class Outcomes:
         if np.count_nonzero(windowed):
             held = self.windows.hold(credits, windowed, now.time)
             if held.all():
-                self.cells.add_pending(credits, arms, +1)
+                self.cells.add_pending(credits, +1)
             else:
-                self.cells.add_pending(credits.only(held), arms, +1)
-                self.cells.learn(credits.only(~held), arms, revisions, now.time)
+                self.cells.add_pending(credits.only(held), +1)
+                self.cells.learn(credits.only(~held), now.time)
         elif len(credits.keys):
-            self.cells.learn(credits, arms, revisions, now.time)
+            self.cells.learn(credits, now.time)
         if now.settings.graduate_after is not None:
             self.arms.graduate(exposed, now.settings, now.time)
 
@@ -149,7 +147,7 @@ class Outcomes:
         times = np.full(len(named), now.time)
         credits = Credits(event.buckets, event.arms, times, event.trials, event.successes)
         credits = credits.only((named["tag"] != 0) & (event.trials > 0))
-        self.cells.learn(credits, self.arms.table, self.revisions.table, now.time, recorded=True)
+        self.cells.learn(credits, now.time, recorded=True)
         return True
 
     def updates(self) -> dict[Status, int]:
@@ -165,8 +163,8 @@ class Outcomes:
         room = CELLS_PER_TICK
         while room > 0 and self.windows.next_close() <= time:
             credits = self.windows.release(room)
-            self.cells.add_pending(credits, self.arms.table, -1)
-            self.cells.learn(credits, self.arms.table, self.revisions.table, time)
+            self.cells.add_pending(credits, -1)
+            self.cells.learn(credits, time)
             room -= len(credits.keys) + _CELLS_PER_SLICE
         for memory in (self.ledger, self.receipts, self.early_withdrawals, self.recent_keys):
             memory.expire(time)

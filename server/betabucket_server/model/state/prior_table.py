@@ -8,15 +8,10 @@ from collections.abc import Callable
 import numpy as np
 
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INT32S, Floats, Ints
-from betabucket_server.model.priors.fitted import FittedPrior, Observations
+from betabucket_server.model.priors.fitted import A0, B0, FittedPrior, Observations
 from betabucket_server.model.settings import Prior
 from betabucket_server.model.state.arms import Arms
-from betabucket_server.model.state.cells import (
-    TALLY_KEY,
-    WEIGHED_SUCCESSES,
-    WEIGHED_TRIALS,
-    CellCounts,
-)
+from betabucket_server.model.state.cells import TALLY_KEY, WEIGHED, CellCounts
 
 
 def _flat(prior: Prior) -> FittedPrior:
@@ -32,10 +27,8 @@ class PriorTable:
         self._arms, self._cells = arms, cells
         self._fitted: FittedPrior | None = None
         self._current: tuple[Prior, int, FittedPrior] | None = None
-        # Arms and rows whose numbers changed hands since the evidence was last copied.
-        self._stale_arms: list[Ints] = []
-        self._stale_rows: list[Ints] = []
-        self._observed = False
+        # While a fit is being made: what it must forget, the numbers having changed hands.
+        self._overdue: list[Callable[[], None]] | None = None
 
     def table(self, prior: Prior) -> FittedPrior:
         """Return the prior with terms for every arm number."""
@@ -46,13 +39,13 @@ class PriorTable:
             terms[: len(fitted.arm_terms)] = fitted.arm_terms
             own = np.flatnonzero(arms["alpha"])
             terms[own] = 0
-            terms[own, 0], terms[own, 2] = arms["alpha"][own], arms["beta"][own]
+            terms[own, A0], terms[own, B0] = arms["alpha"][own], arms["beta"][own]
             self._current = prior, self._arms.version, fitted._replace(arm_terms=terms)
         return self._current[2]
 
     def observe(self, age: float, pause: Callable[[], None] = lambda: None) -> Observations:
         """Copy the evidence to be fitted. The bandit may change during a `pause`."""
-        self._stale_arms, self._stale_rows, self._observed = [], [], True
+        self._overdue = []
         lengths, arms = [np.zeros(1, np.int64)], [NO_INT32S]
         evidence: list[Floats] = [np.empty((2, 0))]
         for rows in self._cells.grid.row_batches():
@@ -61,9 +54,7 @@ class PriorTable:
             is_cell = piece.cell_keys() < TALLY_KEY
             lengths.append(np.where(piece.keys < TALLY_KEY, piece.lengths, 0))
             arms.append(piece.columns[is_cell])
-            evidence.append(
-                piece.values[WEIGHED_TRIALS : WEIGHED_SUCCESSES + 1].compress(is_cell, 1)
-            )
+            evidence.append(piece.values[WEIGHED].compress(is_cell, 1))
             pause()
         trials, successes = np.concatenate(evidence, axis=1)
         starts = np.cumsum(np.concatenate(lengths))
@@ -71,27 +62,25 @@ class PriorTable:
 
     def install(self, fitted: FittedPrior) -> None:
         """Use a fit of the last observations."""
-        self._fitted, self._current, self._observed = fitted, None, False
+        self._fitted, self._current = fitted, None
+        overdue, self._overdue = self._overdue, None
         own = self._arms.table["alpha"] > 0
         if own.any():
             fitted.shapes[own[fitted.arms]] = 0
-        for arms in self._stale_arms:
-            self.forget_arms(arms)
-        for rows in self._stale_rows:
-            self.forget_rows(rows)
+        for forget in overdue or ():
+            forget()
 
     def forget_arms(self, arms: Ints) -> None:
-        if self._observed:
-            self._stale_arms.append(arms)
+        if self._overdue is not None:
+            self._overdue.append(lambda: self.forget_arms(arms))
         if (fitted := self._fitted) is not None:
             fitted.arm_terms[arms[arms < len(fitted.arm_terms)]] = fitted.newcomer
             fitted.shapes[np.isin(fitted.arms, arms)] = 0
 
     def forget_rows(self, rows: Ints) -> None:
-        if self._observed:
-            self._stale_rows.append(rows)
+        if self._overdue is not None:
+            self._overdue.append(lambda: self.forget_rows(rows))
         if (fitted := self._fitted) is not None:
-            rows = rows[rows < len(fitted.bucket_lifts)]
-            fitted.bucket_lifts[rows], fitted.bucket_variances[rows] = 1, 0
-            for row in rows:
+            for row in rows[rows < len(fitted.bucket_lifts)]:
+                fitted.bucket_lifts[row], fitted.bucket_variances[row] = 1, 0
                 fitted.shapes[fitted.starts[row] : fitted.starts[row + 1]] = 0

@@ -20,27 +20,19 @@ class Revisions:
         return len(self.table) - 1
 
     def add(self, settings: Settings, tag: int, sequence: int, time: float) -> None:
-        age, period, earlier_deadline = 0.0, 0, 0.0
+        new = np.zeros(1, REVISION)
+        new["tag"], new["born"], new["start"] = tag, sequence, time
+        new["window"], new["horizon"] = settings.attribution_window or 0, settings.update_horizon
+        new["silence_fails"] = settings.silence_fails
+        new["counts_when_issued"] = settings.counts_when_issued
+        new["ageing_rate"] = 1 / (settings.half_life or math.inf)
+        new["ratio"] = settings.exploration_ratio
         if len(self.table):
             last = self.table[-1]
-            age = self.age(time)
-            period = last["period"] + (last["ratio"] != settings.exploration_ratio)
-            earlier_deadline = _deadlines(self.table, np.array([time]))[0]
-        revision = (
-            tag,
-            sequence,
-            time,
-            settings.attribution_window or 0,
-            settings.update_horizon,
-            settings.silence_fails,
-            settings.counts_when_issued,
-            age,
-            1 / (settings.half_life or math.inf),
-            settings.exploration_ratio,
-            period,
-            earlier_deadline,
-        )
-        self.table = np.append(self.table, np.array(revision, REVISION))
+            new["age_at_start"] = self.age(time)
+            new["period"] = last["period"] + (last["ratio"] != settings.exploration_ratio)
+            new["earlier_deadline"] = _deadlines(self.table, np.array([time]))
+        self.table = np.append(self.table, new)
         self._ever_decayed |= settings.half_life is not None
 
     def any_counted_when_issued(self) -> bool:
@@ -77,6 +69,7 @@ def _in_force(table: Records, time: float) -> int:
 
 @inlined
 def age_at(table: Records, time: float) -> float:
+    """The half-lives that have passed by then: Σ time under a revision / its half-life."""
     revision = table[_in_force(table, time)]
     return float(revision.age_at_start + (time - revision.start) * revision.ageing_rate)
 

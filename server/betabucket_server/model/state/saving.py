@@ -26,11 +26,7 @@ from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.cells import PLANES, CellCounts
 from betabucket_server.model.state.history import NARROWEST, History
 from betabucket_server.model.state.ledger import Ledger, Status
-from betabucket_server.model.state.outcomes import (
-    KEY_LIFETIME,
-    WITHDRAWAL_TIME,
-    Outcomes,
-)
+from betabucket_server.model.state.outcomes import KEY_LIFETIME, WITHDRAWAL_TIME, Outcomes
 from betabucket_server.model.state.revisions import Revisions
 from betabucket_server.model.state.segments import SegmentRoster
 from betabucket_server.model.state.windows import Slice, Windows
@@ -76,16 +72,12 @@ def capture(bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda:
     slices = bandit.outcomes.windows.slices.values()
     grids = {"cells": bandit.cells.grid, "history": bandit.history.grid}
     grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
-    sequence, version, parts = (
-        bandit.now.sequence,
-        bandit.format_version,
-        _all_but_grids(bandit, since),
-    )
+    copied = Capture(bandit.now.sequence, bandit.format_version, _all_but_grids(bandit, since))
     with ExitStack() as open_copies:
         copies = [open_copies.enter_context(closing(GridCopy(grid))) for grid in grids.values()]
         for kind, each in zip(grids, copies, strict=True):
-            parts |= {f"{kind}/{n}": saved for n, saved in enumerate(each.finish(pause))}
-    return Capture(sequence, version, parts)
+            copied.parts |= {f"{kind}/{n}": saved for n, saved in enumerate(each.finish(pause))}
+    return copied
 
 
 def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
@@ -143,16 +135,17 @@ def _assemble(snapshot: Snapshot) -> Bandit:
         closes_at: Slice(grid(f"window-{i}", 2), released_rows)
         for i, (closes_at, released_rows) in enumerate(core.slices)
     }
+    arms, revisions = Arms(*roster("arms", ARM), core.graduations), Revisions(core.revisions)
     outcomes = Outcomes(
         secret=core.definition.secret,
-        arms=Arms(*roster("arms", ARM), core.graduations),
+        arms=arms,
         segments=(
             SegmentRoster(rule, *roster("segments", SEGMENT))
             if isinstance(rule, Segments)
             else None
         ),
-        revisions=Revisions(core.revisions),
-        cells=CellCounts(grid("cells", PLANES), core.origins),
+        revisions=revisions,
+        cells=CellCounts(grid("cells", PLANES), core.origins, arms, revisions),
         ledger=Ledger(parts("ledger").values()),
         windows=Windows(slices),
         receipts=ExpiringDict(WITHDRAWAL_TIME, parts("receipts")),
