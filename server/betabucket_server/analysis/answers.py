@@ -1,21 +1,25 @@
 """The answers, in plain words: who wins where, and whether exploring paid."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
 
-from betabucket.v1.analysis_service_pb2 import ArmFigures, Finding, Summary
+from betabucket.v1.analysis_service_pb2 import AnalyzeResponse, Finding, Summary
 from betabucket_server.analysis.lift import FEWEST_GROUPS
 from betabucket_server.analysis.wording import counted, percent
+from betabucket_server.model.buckets import Hashed
+from betabucket_server.service.view import BanditView
 
 
-@dataclass(slots=True)
 class Standing:
-    summary: Summary
-    arms: Sequence[ArmFigures]
-    pool: list[str]  # the active arms
-    noun: str  # for a bucket
-    likely: int  # buckets that are all but settled
-    exploration_ratio: float
+    """All that the findings are drawn from."""
+
+    def __init__(self, view: BanditView, reply: AnalyzeResponse, likely: int, depth: float) -> None:
+        self.summary, self.timeline, self.arms = reply.summary, reply.timeline, reply.arms
+        self.likely = likely  # buckets that are all but settled
+        self.trials_per_cell = depth  # of those compared, after decay
+        self.settings, self.pool = view.description.settings, view.arm_names[view.pool].tolist()
+        self.noun = "bucket" if isinstance(view.description.buckets, Hashed) else "segment"
+        self.first_shown_at = float(view.arms["first_shown_at"][view.exists].min(initial=math.inf))
+        self.last_reward_at, self.collisions = view.last_reward_at, view.collisions()
 
 
 def answers(standing: Standing) -> list[Finding]:
@@ -23,7 +27,7 @@ def answers(standing: Standing) -> list[Finding]:
     found = (
         _winners(standing) if summary.trials else _no_data(standing),
         _differences(summary, standing.noun),
-        _lift(summary, standing.exploration_ratio),
+        _lift(summary, standing.settings.exploration_ratio),
     )
     return [
         Finding(code=code, title=title, detail=detail, advice=advice)
@@ -31,7 +35,7 @@ def answers(standing: Standing) -> list[Finding]:
     ]
 
 
-Parts = tuple[str, str, str, str]
+Parts = tuple[str, str, str, str]  # of a finding: its code, title, detail and advice
 
 
 def _no_data(standing: Standing) -> Parts:
@@ -40,7 +44,7 @@ def _no_data(standing: Standing) -> Parts:
         detail = f"{counted(pending, 'decision')} will count when their window closes."
     elif not standing.pool:
         detail, advice = "No arm is in the pool.", "Add arms, or import history."
-    elif not standing.exploration_ratio:
+    elif not standing.settings.exploration_ratio:
         detail = "Everyone is in the control group, which teaches the bandit nothing."
         advice = "Raise exploration_ratio above 0."
     return "no_data", "There are no outcomes yet", detail, advice
@@ -65,12 +69,8 @@ def _winners(standing: Standing) -> Parts:
     if not summary.settled:
         if summary.overall_settled:
             title = f"{overall}, though no {noun} has a winner of its own yet"
-            return (
-                "overall_winner",
-                title,
-                spread + basis,
-                "If all must get one arm, give that one.",
-            )
+            advice = "If all must get one arm, give that one."
+            return "overall_winner", title, spread + basis, advice
         detail = f"{spread}The leaders may yet change. {basis}"
         advice = "Keep it running, and do not act on the leaders."
         return "no_winner", "There is no clear winner yet", detail, advice
@@ -108,24 +108,18 @@ def _differences(summary: Summary, noun: str) -> Parts | None:
     if not summary.differing:
         return None
     role = "the overall winner" if summary.overall_settled else "the likeliest choice for everyone"
-    return (
-        "segments_differ",
-        f"One arm would not suit every {noun}",
-        f"In {counted(summary.differing, noun)}, another arm credibly beats "
-        f"“{summary.overall_leader}”, {role}.",
-        f"Keep choosing by {noun}.",
-    )
+    where, leader = counted(summary.differing, noun), summary.overall_leader
+    title, advice = f"One arm would not suit every {noun}", f"Keep choosing by {noun}."
+    detail = f"In {where}, another arm credibly beats “{leader}”, {role}."
+    return "segments_differ", title, detail, advice
 
 
 def _lift(summary: Summary, exploration_ratio: float) -> Parts:
     lift, ratio = summary.lift, summary.sample_ratio
     if not summary.HasField("lift"):
-        return (
-            "no_control",
-            "Lift is not being measured",
-            "There is no control group to compare the bandit with.",
-            "Set exploration_ratio below 1, and pass each user's id as the unit.",
-        )
+        detail = "There is no control group to compare the bandit with."
+        advice = "Set exploration_ratio below 1, and pass each user's id as the unit."
+        return "no_control", "Lift is not being measured", detail, advice
     counts = f"{lift.explored_trials:,.0f} explored and {lift.control_trials:,.0f} control requests"
     if ratio.mismatch:
         detail = f"The {counts} are not in the configured ratio, so they cannot be compared."

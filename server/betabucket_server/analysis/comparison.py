@@ -1,7 +1,5 @@
 """The figures of cells: each arm's standing in its bucket."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import betaincinv
 
@@ -9,9 +7,9 @@ from betabucket.v1.analysis_service_pb2 import CellFigures
 from betabucket_server.analysis.contenders import with_untried
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
-from betabucket_server.model.arrays.types import Flags, Floats, Ints
+from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.state.cells import PENDING, SUCCESSES, TRIALS
-from betabucket_server.service.view import BanditView, Block
+from betabucket_server.service.view import BanditView
 
 UNTRIED_LISTED = 20
 MOST_PER_BUCKET = 50_000
@@ -19,16 +17,19 @@ _CELLS_PER_COMPARISON = 500  # Low priority alone does not take a core from a ru
 _INTERVAL = np.array([[0.025], [0.975]])
 
 
-@dataclass(slots=True)
 class Contest:
-    """A block's cells, compared. The chance and loss of a cell that is not compared are NaN."""
+    """Some buckets' cells, compared. The chance and loss of a cell that is not compared are NaN."""
 
-    block: Block
-    compared: Flags
-    alphas: Floats
-    betas: Floats
-    chances: Floats
-    losses: Floats
+    def __init__(self, view: BanditView, keys: Ints, every_arm: bool = False) -> None:
+        block, compared = with_untried(view, view.cells(keys), every_arm)
+        self.block, self.compared, self._view, self._every_arm = block, compared, view, every_arm
+        give_way()
+        self.alphas, self.betas = view.shapes(block)
+        bounds = np.searchsorted(block.owners[compared], np.arange(len(keys) + 1))
+        self.chances, self.losses = np.full((2, len(compared)), np.nan)
+        self.chances[compared], self.losses[compared] = in_background(
+            _compare_in_steps, bounds, self.alphas[compared], self.betas[compared]
+        )
 
     def leaders(self) -> Ints:
         """The likeliest cell of each bucket that compares any."""
@@ -37,16 +38,39 @@ class Contest:
         cells = np.flatnonzero(self.chances == highest[owners])
         return cells[np.diff(owners[cells], prepend=-1) > 0]
 
+    def tabulate(self, table: CellFigures, most: int = MOST_PER_BUCKET) -> bool:
+        """Add up to `most` cells of each bucket, likeliest first. Say if that was all.
 
-def contest(view: BanditView, keys: Ints, every_arm: bool = False) -> Contest:
-    block, compared = with_untried(view, view.cells(keys), every_arm)
-    give_way()
-    alphas, betas = view.shapes(block)
-    bounds = np.searchsorted(block.owners[compared], np.arange(len(keys) + 1))
-    chances, losses = np.full((2, len(alphas)), np.nan)
-    results = in_background(_compare_in_steps, bounds, alphas[compared], betas[compared])
-    chances[compared], losses[compared] = results
-    return Contest(block, compared, alphas, betas, chances, losses)
+        Untried arms are listed only if they are near the top.
+        """
+        block, view = self.block, self._view
+        order = in_background(np.lexsort, (self.losses, -self.chances, block.owners))
+        ranks = np.arange(len(order)) - np.searchsorted(block.owners, block.owners)
+        wanted = block.has_data()[order] | (ranks < UNTRIED_LISTED) | self._every_arm
+        cells = order[wanted & (ranks < most)]
+        alphas, betas = self.alphas[cells], self.betas[cells]
+        low, high = in_background(betaincinv, alphas, betas, _INTERVAL)
+        columns = {
+            "trials": block.values[TRIALS, cells],
+            "successes": block.values[SUCCESSES, cells],
+            "pending": block.values[PENDING, cells],
+            "alpha": alphas,
+            "beta": betas,
+            "low": low,
+            "high": high,
+            "probability_best": self.chances[cells],
+            "expected_loss": self.losses[cells],
+        }
+        if (segments := view.segments(block.keys)) is None:
+            table.hash_buckets.extend(block.keys.tolist())
+        else:
+            table.segments.extend(segments)
+        table.lengths.extend(np.bincount(block.owners[cells], minlength=len(block.keys)).tolist())
+        table.arms.extend(view.arm_names[block.arms[cells]].tolist())
+        for name, column in columns.items():
+            getattr(table, name).extend(column.tolist())
+            give_way()
+        return len(cells) == int(np.count_nonzero(wanted))
 
 
 def _compare_in_steps(bounds: Ints, alphas: Floats, betas: Floats) -> Floats:
@@ -56,47 +80,3 @@ def _compare_in_steps(bounds: Ints, alphas: Floats, betas: Floats) -> Floats:
         cells = slice(some[0], some[-1])
         results[:, cells] = compare(some - some[0], alphas[cells], betas[cells])
     return results
-
-
-def tabulate(
-    view: BanditView,
-    result: Contest,
-    table: CellFigures,
-    most: int = MOST_PER_BUCKET,
-    every_arm: bool = False,
-) -> bool:
-    """Add to `table` up to `most` cells of each bucket, likeliest first. Say if that was all.
-
-    Untried arms are listed only if they are near the top.
-    """
-    block = result.block
-    order = in_background(np.lexsort, (result.losses, -result.chances, block.owners))
-    ranks = (
-        np.arange(len(order))
-        - np.searchsorted(block.owners, np.arange(len(block.keys)))[block.owners]
-    )
-    wanted = block.has_data()[order] | (ranks < UNTRIED_LISTED) | every_arm
-    cells = order[wanted & (ranks < most)]
-    alphas, betas = result.alphas[cells], result.betas[cells]
-    low, high = in_background(betaincinv, alphas, betas, _INTERVAL)
-    columns = {
-        "trials": block.values[TRIALS, cells],
-        "successes": block.values[SUCCESSES, cells],
-        "pending": block.values[PENDING, cells],
-        "alpha": alphas,
-        "beta": betas,
-        "low": low,
-        "high": high,
-        "probability_best": result.chances[cells],
-        "expected_loss": result.losses[cells],
-    }
-    if (segments := view.segments(block.keys)) is None:
-        table.hash_buckets.extend(block.keys.tolist())
-    else:
-        table.segments.extend(segments)
-    table.lengths.extend(np.bincount(block.owners[cells], minlength=len(block.keys)).tolist())
-    table.arms.extend(view.arm_names[block.arms[cells]].tolist())
-    for name, column in columns.items():
-        getattr(table, name).extend(column.tolist())
-        give_way()
-    return len(cells) == int(np.count_nonzero(wanted))

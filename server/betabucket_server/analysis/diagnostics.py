@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import betainc
 
-from betabucket.v1.analysis_service_pb2 import Finding, Summary, Timeline
+from betabucket.v1.analysis_service_pb2 import Finding
+from betabucket_server.analysis.answers import Standing
 from betabucket_server.analysis.wording import counted, duration, percent
-from betabucket_server.model.settings import Settings
 
 _ENOUGH = 20  # events, for their absence or excess to be no accident
 _DROUGHT = 2000  # trials with no reward, where no rate is known to expect
@@ -17,19 +16,7 @@ _HOUR = 3600
 _CHECK_UPDATES = "Check that traffic still arrives, and that whatever calls update is running."
 
 
-@dataclass(slots=True)
-class Symptoms:
-    summary: Summary
-    timeline: Timeline
-    settings: Settings
-    noun: str  # for a bucket
-    trials_per_cell: float  # of those compared, after decay
-    first_shown_at: float
-    last_reward_at: float | None
-    collisions: tuple[int, int]
-
-
-def diagnose(seen: Symptoms) -> list[Finding]:
+def diagnose(seen: Standing) -> list[Finding]:
     clicks = list(_only_clicks(seen))
     checks = [_sample_ratio, _one_sided, _no_rewards, _rewards_stopped, _lost_updates]
     if not clicks:  # Or every rate is wrong, and there is no point in tuning.
@@ -41,7 +28,7 @@ def _warning(code: str, title: str, detail: str, advice: str) -> Finding:
     return Finding(code=code, warning=True, title=title, detail=detail, advice=advice)
 
 
-def _only_clicks(seen: Symptoms) -> Iterator[Finding]:
+def _only_clicks(seen: Standing) -> Iterator[Finding]:
     # The latest decisions are judged, so that history cannot hide it and a repair clears it.
     trials, successes = np.cumsum([seen.timeline.trials[::-1], seen.timeline.successes[::-1]], 1)
     if not len(trials):  # All is recorded history, which no window completes.
@@ -64,7 +51,7 @@ def _only_clicks(seen: Symptoms) -> Iterator[Finding]:
         )
 
 
-def _sample_ratio(seen: Symptoms) -> Iterator[Finding]:
+def _sample_ratio(seen: Standing) -> Iterator[Finding]:
     ratio, lift = seen.summary.sample_ratio, seen.summary.lift
     if not seen.summary.HasField("lift"):
         return
@@ -84,7 +71,7 @@ def _sample_ratio(seen: Symptoms) -> Iterator[Finding]:
     )
 
 
-def _one_sided(seen: Symptoms) -> Iterator[Finding]:
+def _one_sided(seen: Standing) -> Iterator[Finding]:
     """A window counts both sides' trials by itself, so the sample ratio cannot show this."""
     lift = seen.summary.lift
     if not lift.HasField("explored_rate"):
@@ -100,7 +87,7 @@ def _one_sided(seen: Symptoms) -> Iterator[Finding]:
         )
 
 
-def _no_rewards(seen: Symptoms) -> Iterator[Finding]:
+def _no_rewards(seen: Standing) -> Iterator[Finding]:
     timeline, last = seen.timeline, seen.last_reward_at
     trials, waited = sum(timeline.trials), seen.summary.made_at - seen.first_shown_at
     window = seen.settings.attribution_window or 0
@@ -123,13 +110,11 @@ def _no_rewards(seen: Symptoms) -> Iterator[Finding]:
     yield _warning("no_rewards", "No decision has ever been rewarded", detail, _CHECK_UPDATES)
 
 
-def _rewards_stopped(seen: Symptoms) -> Iterator[Finding]:
+def _rewards_stopped(seen: Standing) -> Iterator[Finding]:
     timeline, last = seen.timeline, seen.last_reward_at
     if last is None:
         return
-    starts, trials, successes = map(
-        np.array, (timeline.starts, timeline.trials, timeline.successes)
-    )
+    starts, trials, successes = np.array([timeline.starts, timeline.trials, timeline.successes])
     since = starts > last + 1.05 * (seen.settings.attribution_window or 0)
     # Windows that closed late, as after a restart, bring their rewards into a later bin.
     since &= starts > starts[successes > 0].max(initial=0)
@@ -147,7 +132,7 @@ def _rewards_stopped(seen: Symptoms) -> Iterator[Finding]:
         yield _warning("rewards_stopped", "Rewards have stopped", detail, _CHECK_UPDATES)
 
 
-def _lost_updates(seen: Symptoms) -> Iterator[Finding]:
+def _lost_updates(seen: Standing) -> Iterator[Finding]:
     counts = seen.summary.updates
     total = counts.applied + counts.late + counts.unknown
 
@@ -171,7 +156,7 @@ def _lost_updates(seen: Symptoms) -> Iterator[Finding]:
         )
 
 
-def _far_prior(seen: Symptoms) -> Iterator[Finding]:
+def _far_prior(seen: Standing) -> Iterator[Finding]:
     prior, trials, successes = seen.settings.prior, seen.summary.trials, seen.summary.successes
     if prior.learned or min(successes, trials - successes) < _ENOUGH:
         return
@@ -191,7 +176,7 @@ def _far_prior(seen: Symptoms) -> Iterator[Finding]:
         )
 
 
-def _starved(seen: Symptoms) -> Iterator[Finding]:
+def _starved(seen: Standing) -> Iterator[Finding]:
     summary = seen.summary
     if summary.trials and summary.starved > max(summary.buckets / 2, 1):
         share = "" if seen.settings.prior.learned else ", or let them share with Prior.learned()"
@@ -203,7 +188,7 @@ def _starved(seen: Symptoms) -> Iterator[Finding]:
         )
 
 
-def _collisions(seen: Symptoms) -> Iterator[Finding]:
+def _collisions(seen: Standing) -> Iterator[Finding]:
     shared, sampled = seen.collisions
     if shared > sampled / 4:
         yield _warning(

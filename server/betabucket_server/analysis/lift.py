@@ -96,7 +96,7 @@ def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[L
 
 
 def sample_ratio(tallies: Floats, ratios: Floats) -> SampleRatio:
-    """Test the control group's share, over all periods and in each, as faults could cancel."""
+    """Test the control group's share, over all periods and in each, as errors could cancel."""
     requests, control = tallies[:, 0].sum(axis=1), tallies[:, 0, CONTROL]
     total = requests.sum()
     if not total:

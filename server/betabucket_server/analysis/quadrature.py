@@ -39,31 +39,18 @@ def _rule() -> tuple[Floats, Floats]:
 _NODES, _WEIGHTS = _rule()
 
 
+@long_kernel
 def compare(bounds: Ints, alphas: Floats, betas: Floats) -> tuple[Floats, Floats]:
     """Return each cell's chance of being best and expected loss, within `bounds[b]:bounds[b+1]`."""
     chances, losses = np.zeros(len(alphas)), np.empty(len(alphas))
-    work = np.empty((_ROWS, int(np.diff(bounds).max(initial=0))))
-    _compare(bounds, alphas, betas, chances, losses, work, np.empty((2, _ORDER)))
-    return chances, losses
-
-
-@long_kernel
-def _compare(
-    bounds: Ints,
-    alphas: Floats,
-    betas: Floats,
-    chances: Floats,
-    losses: Floats,
-    work: Floats,
-    nodes: Floats,
-) -> None:
+    work, nodes = np.empty((_ROWS, len(alphas))), np.empty((2, _ORDER))
     for bucket in range(len(bounds) - 1):
         first, count = bounds[bucket], bounds[bucket + 1] - bounds[bucket]
         z = -math.inf
         for i in range(count):
             outline = _outline(alphas[first + i], betas[first + i])
             work[_TOP, i], work[_ENTRY, i], work[_HEIGHT, i], work[_PEAK, i] = outline
-            z = max(z, outline[0])
+            z = max(z, work[_TOP, i])
 
         reached = int(np.int64(0))  # A literal 0 would compile the callees twice.
         highest, remaining = 0.0, 1.0 if count else 0.0
@@ -95,6 +82,7 @@ def _compare(
         for i in range(first, first + count):
             loss = highest / total - alphas[i] / (alphas[i] + betas[i])
             losses[i] = loss if loss > 0 and chances[i] < 1 else 0.0
+    return chances, losses
 
 
 @kernel

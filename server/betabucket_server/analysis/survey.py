@@ -1,20 +1,13 @@
 """A first, cheap pass over every cell: each bucket's traffic, and the best single arm."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import ndtr
 
 from betabucket_server.analysis.contenders import count_contenders
 from betabucket_server.analysis.throttle import steps, stored_cells
 from betabucket_server.analysis.verdicts import FALSE_ALARMS
-from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.cells import (
-    PENDING,
-    TRIALS,
-    WEIGHED_SUCCESSES,
-    WEIGHED_TRIALS,
-)
+from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.state.cells import PENDING, TRIALS, WEIGHED_SUCCESSES, WEIGHED_TRIALS
 from betabucket_server.service.view import BanditView, Block
 
 # A bucket is starved until it has, for each arm, this many trials and one of the rarer outcome.
@@ -22,46 +15,33 @@ TRIALS_PER_ARM = 10
 _PULL = 2  # towards a bucket's rate, worth about this many of the rarer outcome
 
 
-@dataclass(slots=True)
 class Survey:
     """The arrays of buckets are in order of traffic, busiest first."""
 
-    keys: Ints
-    totals: Floats  # [planes, buckets]
-    contenders: Ints
-    costs: Ints  # about how many cells judging the bucket takes
-    starved: Flags
-    adjusted_rates: Floats  # by arm; NaN with no trials
-    overall_leader: int | None
-    overall_settled: bool
+    def __init__(self, view: BanditView, keys: Ints) -> None:
+        totals, contenders = np.zeros((PENDING + 1, len(keys))), np.zeros(len(keys), np.int64)
+        lengths, edges = stored_cells(view, keys), np.zeros((3, len(view.arms)))
+        for step in steps(lengths):
+            block = view.cells(keys[step])
+            totals[:, step] = [block.sums(plane) for plane in block.values]
+            contenders[step] = count_contenders(view, block)
+            _add_edges(edges, block, totals[:, step])
 
+        trials, successes = totals[WEIGHED_TRIALS], totals[WEIGHED_SUCCESSES]
+        weight = trials.sum() or 1.0
+        rate = successes.sum() / weight
+        rarer = np.maximum(np.minimum(successes, trials - successes), trials * min(rate, 1 - rate))
+        needed = np.maximum(contenders, 1)
+        starved = (trials < TRIALS_PER_ARM * needed) | (rarer < needed)
+        order = np.argsort(-totals[TRIALS] - totals[PENDING], kind="stable")
+        self.keys, self.contenders, self.starved = keys[order], contenders[order], starved[order]
+        self.totals = totals[:, order]  # [planes, buckets]
+        self.costs = np.maximum(contenders, lengths)[order]  # about how many cells judging takes
 
-def survey(view: BanditView, keys: Ints) -> Survey:
-    totals, contenders = np.zeros((PENDING + 1, len(keys))), np.zeros(len(keys), np.int64)
-    lengths, edges = stored_cells(view, keys), np.zeros((3, len(view.arms)))
-    for step in steps(lengths):
-        block = view.cells(keys[step])
-        totals[:, step] = [block.sums(plane) for plane in block.values]
-        contenders[step] = count_contenders(view, block)
-        _add_edges(edges, block, totals[:, step])
-
-    trials, successes = totals[WEIGHED_TRIALS], totals[WEIGHED_SUCCESSES]
-    weight = trials.sum() or 1.0
-    rate = successes.sum() / weight
-    rarer = np.maximum(np.minimum(successes, trials - successes), trials * min(rate, 1 - rate))
-    needed = np.maximum(contenders, 1)
-    starved = (trials < TRIALS_PER_ARM * needed) | (rarer < needed)
-    rates = np.where(view.arms["trials"] > 0, np.clip(rate + edges[0] / weight, 0, 1), np.nan)
-    order = np.argsort(-totals[TRIALS] - totals[PENDING], kind="stable")
-    return Survey(
-        keys[order],
-        totals[:, order],
-        contenders[order],
-        np.maximum(contenders, lengths)[order],
-        starved[order],
-        rates,
-        *_overall_leader(view, rates, (edges[1] + edges[2]) / weight**2),
-    )
+        edge, variance, doubt = edges
+        rates = np.where(view.arms["trials"] > 0, np.clip(rate + edge / weight, 0, 1), np.nan)
+        self.adjusted_rates, variances = rates, (variance + doubt) / weight**2  # by arm
+        self.overall_leader, self.overall_settled = _overall_leader(view, rates, variances)
 
 
 def _add_edges(edges: Floats, block: Block, totals: Floats) -> None:

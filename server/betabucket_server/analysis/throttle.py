@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
@@ -42,10 +42,11 @@ def give_way(seconds: float = _ONE_CALL) -> None:
     time.sleep(seconds)
 
 
-def slices(items: Sequence[Result], size: int) -> Iterator[Sequence[Result]]:
-    for start in range(0, len(items), size):
-        yield items[start : start + size]
-        give_way()
+def paced(items: Iterable[Result], between_rests: int) -> Iterator[Result]:
+    for count, item in enumerate(items, 1):
+        yield item
+        if count % between_rests == 0:
+            give_way()
 
 
 def steps(costs: Ints, size: int = CELLS_PER_STEP, rest: float = _ONE_CALL) -> Iterator[slice]:

@@ -10,7 +10,7 @@ from scipy.special import ndtr, rel_entr
 
 from betabucket_server.analysis.comparison import Contest
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.cells import WEIGHED_SUCCESSES, WEIGHED_TRIALS
+from betabucket_server.model.state.cells import WEIGHED
 
 # Thompson sampling drops an arm while it is unlucky, which makes a small p-value up to four times
 # as common as it should be. This level therefore gives about 2% of false alarms.
@@ -35,7 +35,7 @@ class Verdicts:
         self.leaders[places] = block.arms[cells]
         self.chances[places], self.losses[places] = contest.chances[cells], contest.losses[cells]
 
-        evidence = block.values[[WEIGHED_TRIALS, WEIGHED_SUCCESSES]]
+        evidence = block.values[WEIGHED]
 
         def evidence_of(chosen: Flags) -> Floats:
             return np.array([block.sums(plane * chosen)[owners] for plane in evidence])
@@ -50,12 +50,14 @@ class Verdicts:
         """How many of these buckets have a leader that its posterior alone would call a winner."""
         return int(np.count_nonzero(self.chances[among] >= 1 - _DOUBT))
 
-    def settled_and_differing(self, judged: Flags) -> tuple[Flags, Flags]:
+    def conclude(self, judged: Flags) -> None:
+        """Find the buckets that have a winner, and those where it beats the overall leader."""
         settled, differing = np.zeros((2, len(judged)), np.bool_)
         settled[judged] = screen(self._against_the_rest[judged], FALSE_ALARMS)
         settled[judged] &= screen(np.nan_to_num(1 - self.chances[judged], nan=1), _DOUBT)
         differing[judged] = screen(self._against_overall[judged], FALSE_ALARMS / 2)
-        return settled, (settled | differing) & self._has_overall & (self.leaders != self._overall)
+        self.settled: Flags = settled
+        self.differing = (settled | differing) & self._has_overall & (self.leaders != self._overall)
 
 
 def p_value(first: Floats, second: Floats) -> Floats:

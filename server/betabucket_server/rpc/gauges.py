@@ -13,7 +13,7 @@ from betabucket_server.rpc.health import Health
 from betabucket_server.rpc.lanes import Lanes
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import Upkeep
-from betabucket_server.service.view import gauges
+from betabucket_server.service.view import Gauges
 
 LABELLED_BANDITS = 200
 THE_REST = "(other)"  # No bandit can have this name.
@@ -60,7 +60,7 @@ class StateCollector(Collector):
 
     def _of_bandits(self) -> Iterator[Metric]:
         """The oldest have labels of their own: all replicas agree on those, and they stay put."""
-        read = {live.name: gauges(live) for live in self._registry.loaded()}
+        read = {live.name: Gauges(live) for live in self._registry.loaded()}
         labelled = defaultdict(list)
         for rank, name in enumerate(sorted(read, key=lambda name: (read[name].created_at, name))):
             labelled[name if rank < LABELLED_BANDITS else THE_REST].append(read[name])

@@ -64,19 +64,14 @@ def restore(backup: BackupFile, names: Sequence[str], store: Store, replace: boo
         )
     for done, name in enumerate(names):
         try:
-            _restore_one(backup, name, store, replace)
+            stored = name, *backup.read(name), backup.version_of(name)
+            if replace:
+                store.replace(*stored)
+            elif store.create(*stored) is None:
+                raise StoreError("a client created it meanwhile")
         except StoreError as error:
             progress = f"{done} of {len(names)} bandits were restored; run it again with --replace"
             raise StoreError(f"restoring {quoted(name)} failed: {error}. {progress}") from error
-
-
-def _restore_one(backup: BackupFile, name: str, store: Store, replace: bool) -> None:
-    sequence, parts = backup.read(name)
-    version = backup.version_of(name)
-    if replace:
-        store.replace(name, sequence, parts, version)
-    elif store.create(name, sequence, parts, version) is None:
-        raise StoreError("a client created it meanwhile")
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -92,25 +92,22 @@ class BackupFile:
         check_format(self.label, int.from_bytes(self._read(len(SIGNATURE), _NUMBER_BYTES)))
 
     def _scan(self) -> Iterator[tuple[Heading, list[tuple[int, int]]]]:
+        frames = self._frames()
+        for frame in frames:
+            try:
+                heading = msgspec.msgpack.decode(self._read(*frame), type=Heading)
+                yield heading, [next(frames) for _ in heading.parts]
+            except (msgspec.DecodeError, UnicodeDecodeError, StopIteration):
+                raise self.damaged() from None
+
+    def _frames(self) -> Iterator[tuple[int, int]]:
+        """Yield the start and the length of each frame's bytes."""
         place = _FIRST_FRAME
         while place < self._end:
-            start, length = self._frame(place)
-            try:
-                heading = msgspec.msgpack.decode(self._read(start, length), type=Heading)
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                raise self.damaged() from None
-            spans = []
-            for _ in heading.parts:
-                start, length = self._frame(start + length)
-                spans.append((start, length))
-            place = start + length
-            yield heading, spans
-
-    def _frame(self, place: int) -> tuple[int, int]:
-        start, length = place + _NUMBER_BYTES, int.from_bytes(self._read(place, _NUMBER_BYTES))
-        if start + length > self._end:
-            raise self.damaged()
-        return start, length
+            start, length = place + _NUMBER_BYTES, int.from_bytes(self._read(place, _NUMBER_BYTES))
+            if (place := start + length) > self._end:
+                raise self.damaged()
+            yield start, length
 
     def _read(self, start: int, length: int) -> bytes:
         self._file.seek(start)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, cast
 
 from numba.core import event
@@ -9,12 +10,10 @@ from numba.core import event
 
 class _FirstStart(event.Listener):  # type: ignore[misc]
     def __init__(self, notify: Callable[[], None]) -> None:
-        self._notify, self._notified = notify, False
+        self._notify_once = cache(notify)
 
     def on_start(self, _: object) -> None:
-        if not self._notified:
-            self._notified = True
-            self._notify()
+        self._notify_once()
 
     def on_end(self, _: object) -> None:
         pass

@@ -83,9 +83,7 @@ class Upkeep:
             self._behind.add(name)
 
     def _tended(self, name: str) -> bool:
-        if name in self._left_alone and self._left_alone.get(name, 0) < time.monotonic():
-            self._left_alone.pop(name, None)
-        return name not in self._left_alone
+        return self._left_alone.get(name, 0) < time.monotonic()
 
     def _tick(self) -> float:
         busy = False

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,36 +11,21 @@ from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
 from betabucket_server.model.errors import Invalid, NotFound, quoted
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
-from betabucket_server.model.state.ledger import Status
 from betabucket_server.service.columns import Contexts, locate
 from betabucket_server.service.live import LiveBandit, describe
 
 CELLS_PER_STEP = 8192  # as many as should be read under the bandit's lock at once
 
 
-class Gauges(NamedTuple):
-    created_at: float
-    decisions_served: int
-    decisions_over_cap: int
-    pending: float
-    active_arms: int
-    state_bytes: int
-    journal_bytes: int
-    updates: dict[Status, int]
-
-
-def gauges(live: LiveBandit) -> Gauges:
-    with live.state as (bandit, _):
-        return Gauges(
-            bandit.definition.created_at,
-            live.decisions_served,
-            live.decisions_over_cap,
-            float(bandit.arms.table["pending"].sum()),
-            len(bandit.arms.active),
-            bandit.cells.grid.nbytes + bandit.outcomes.ledger.nbytes,
-            live.backlog,
-            bandit.outcomes.updates(),
-        )
+class Gauges:
+    def __init__(self, live: LiveBandit) -> None:
+        self.decisions_served, self.journal_bytes = live.decisions_served, live.backlog
+        self.decisions_over_cap = live.decisions_over_cap
+        with live.state as (bandit, _):
+            self.created_at, self.updates = bandit.definition.created_at, bandit.outcomes.updates()
+            self.pending = float(bandit.arms.table["pending"].sum())
+            self.active_arms = len(bandit.arms.active)
+            self.state_bytes = bandit.cells.grid.nbytes + bandit.outcomes.ledger.nbytes
 
 
 @dataclass(slots=True)
@@ -96,9 +80,8 @@ class BanditView:
         with self._guard:
             located = locate(self._bandit, context, by_number=True)
         if located.segments is not None and located.numbers[0] < 0:
-            raise NotFound(
-                "context", f"the segment {quoted(located.segments[0])} has not been seen"
-            )
+            text = f"the segment {quoted(located.segments[0])} has not been seen"
+            raise NotFound("context", text)
         return int(located.numbers[0])
 
     def lengths(self, keys: Ints) -> Ints:
@@ -146,10 +129,8 @@ class BanditView:
         while True:
             with self._guard:
                 grid, width, start = history.grid, history.width, history.start
-                pieces, closed_bins = (
-                    [history.open_bin(self._bandit.arms.table)],
-                    grid.pieces(CELLS_PER_STEP),
-                )
+                pieces = [history.open_bin(self._bandit.arms.table)]
+                closed_bins = grid.pieces(CELLS_PER_STEP)
             while True:
                 with self._guard:
                     piece = next(closed_bins, None)
