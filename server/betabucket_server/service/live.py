@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from betabucket_server.journal.contract import Diverged, Entry, Journal, Positio
 from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import damaged
 from betabucket_server.model import limits
-from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Refusal, Unreadable
 from betabucket_server.model.format import codec, events, migrations
@@ -39,19 +38,11 @@ def new_tag() -> int:
     return secrets.randbits(63) | 1
 
 
-class Description(NamedTuple):
-    name: str
-    buckets: Buckets
-    settings: Settings
-    version: int  # of the settings, from 1
-    created_at: float
-    format_version: int
-
-
-def describe(name: str, bandit: Bandit) -> Description:
-    version, created_at = bandit.revisions.current + 1, bandit.definition.created_at
-    buckets, settings = bandit.buckets, bandit.settings
-    return Description(name, buckets, settings, version, created_at, bandit.format_version)
+class Description:
+    def __init__(self, name: str, bandit: Bandit) -> None:
+        self.name, self.buckets, self.settings = name, bandit.buckets, bandit.settings
+        self.version = bandit.revisions.current + 1  # of the settings, from 1
+        self.created_at, self.format_version = bandit.definition.created_at, bandit.format_version
 
 
 class LiveBandit:
@@ -98,7 +89,7 @@ class LiveBandit:
 
     def describe(self) -> Description:
         with self.state as (bandit, _):
-            return describe(self.name, bandit)
+            return Description(self.name, bandit)
 
     def now(self) -> float:
         return self._clock.now(self._bandit.now.time)

@@ -1,12 +1,11 @@
 """Arms and posteriors, a reply at a time. A token holds on any replica and across restarts."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
-from betabucket_server.model.arrays.types import Floats, Ints, Records
+from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
@@ -18,23 +17,29 @@ ARMS_PER_REPLY = 1000
 CELLS_PER_REPLY = 5000
 
 
-@dataclass(slots=True)
 class ArmListing:
-    names: list[str]
-    records: Records
-    priors: Floats  # [arms, 4] terms
-    token: str
+    def __init__(self, bandit: Bandit, numbers: Ints, token: str) -> None:
+        self.names: list[str] = bandit.arms.names[numbers].tolist()
+        self.records, self.token = bandit.arms.table[numbers], token
+        priors = bandit.priors.table(bandit.settings.prior)
+        self.priors = priors.arm_terms[numbers]  # [arms, 4] terms
+        if bandit.settings.prior.learned:  # An arm's fitted terms already hold its counts.
+            self.priors[self.records["alpha"] == 0] = priors.newcomer
 
 
-@dataclass(slots=True)
 class CellListing:
-    buckets: Ints
-    segments: list[str] | None
-    arms: list[str]
-    alphas: Floats
-    betas: Floats
-    counts: Floats  # [3, cells]: trials, successes and pending
-    token: str
+    def __init__(
+        self, selector: Selector, now: float, buckets: Ints, arms: Ints, token: str
+    ) -> None:
+        bandit, self.buckets, self.token = selector.bandit, buckets, token
+        self.arms: list[str] = bandit.arms.names[arms].tolist()
+        self.segments = None if bandit.segments is None else bandit.segments.names[buckets].tolist()
+        firsts = np.flatnonzero(np.diff(buckets, prepend=-2))
+        lengths = np.diff(firsts, append=len(buckets))
+        self.alphas, self.betas = selector.shapes(buckets[firsts], lengths, arms, now)
+        places = bandit.cells.grid.find(buckets, arms)
+        self.counts = np.zeros((3, len(arms)))  # trials, successes and pending
+        self.counts[:, places >= 0] = bandit.cells.grid.values[TRIALS:, places[places >= 0]]
 
 
 def page_size(asked: int, limit: int) -> int:
@@ -45,7 +50,7 @@ def list_arms(live: LiveBandit, size: int, token: str) -> ArmListing:
     live.refresh()
     size = page_size(size, ARMS_PER_REPLY)
     with live.state as (bandit, _):
-        return _arm_listing(bandit, *_next_arms(bandit, size, token))
+        return ArmListing(bandit, *_next_arms(bandit, size, token))
 
 
 def _next_arms(bandit: Bandit, size: int, token: str) -> tuple[Ints, str]:
@@ -61,15 +66,7 @@ def list_graduates(live: LiveBandit, size: int, cursor: str) -> ArmListing:
         places = bandit.arms.table["graduation"]
         numbers = np.flatnonzero(places > last)
         numbers = numbers[np.argsort(places[numbers])][: page_size(size, ARMS_PER_REPLY)]
-        return _arm_listing(bandit, numbers, _token(bandit, places[numbers].max(initial=last)))
-
-
-def _arm_listing(bandit: Bandit, numbers: Ints, token: str) -> ArmListing:
-    arms, priors = bandit.arms, bandit.priors.table(bandit.settings.prior)
-    terms = priors.arm_terms[numbers]
-    if bandit.settings.prior.learned:  # An arm's fitted terms already hold its counts.
-        terms[arms.table["alpha"][numbers] == 0] = priors.newcomer
-    return ArmListing(arms.names[numbers].tolist(), arms.table[numbers], terms, token)
+        return ArmListing(bandit, numbers, _token(bandit, places[numbers].max(initial=last)))
 
 
 def bucket_posteriors(live: LiveBandit, context: Contexts, size: int, token: str) -> CellListing:
@@ -81,10 +78,9 @@ def bucket_posteriors(live: LiveBandit, context: Contexts, size: int, token: str
     with live.state as (bandit, selector):
         located = locate(bandit, context, by_number=True)
         arms, token = _next_arms(bandit, size, token)
-        listing = _cell_listing(
-            selector, live.now(), np.repeat(located.numbers, len(arms)), arms, token
-        )
-    if located.segments is not None:
+        buckets = np.repeat(located.numbers, len(arms))
+        listing = CellListing(selector, live.now(), buckets, arms, token)
+    if located.segments is not None:  # A segment not yet seen has a name but no number.
         listing.segments = list(located.segments) * len(arms)
     return listing
 
@@ -113,26 +109,7 @@ def all_posteriors(live: LiveBandit, size: int, token: str) -> CellListing:
         places, cell_rows = places[:size], cell_rows[:size]
         has_data = grid.values[TRIALS, places] + grid.values[PENDING, places] > 0
         arms = grid.columns[places[has_data]].astype(np.int64)
-        listing = _cell_listing(
-            selector, live.now(), grid.index.keys[cell_rows[has_data]], arms, token
-        )
-        if bandit.segments is not None:
-            listing.segments = bandit.segments.names[listing.buckets].tolist()
-    return listing
-
-
-def _cell_listing(
-    selector: Selector, now: float, buckets: Ints, arms: Ints, token: str
-) -> CellListing:
-    grid = selector.bandit.cells.grid
-    firsts = np.flatnonzero(np.diff(buckets, prepend=-2))
-    lengths = np.diff(firsts, append=len(buckets))
-    alphas, betas = selector.shapes(buckets[firsts], lengths, arms, now)
-    places = grid.find(buckets, arms)
-    counts = np.zeros((3, len(arms)))
-    counts[:, places >= 0] = grid.values[TRIALS:, places[places >= 0]]
-    names = selector.bandit.arms.names[arms].tolist()
-    return CellListing(buckets, None, names, alphas, betas, counts, token)
+        return CellListing(selector, live.now(), grid.index.keys[cell_rows[has_data]], arms, token)
 
 
 def _token(bandit: Bandit, first: int, second: int = 0) -> str:

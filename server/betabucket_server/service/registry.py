@@ -20,7 +20,7 @@ from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service import managing
-from betabucket_server.service.live import Description, LiveBandit, describe, new_tag
+from betabucket_server.service.live import Description, LiveBandit, new_tag
 from betabucket_server.service.refitting import Refitter
 
 log = logging.getLogger(__name__)
@@ -151,7 +151,7 @@ class Registry:
             definition = Definition(buckets, settings, created_at, secret, salt)
             bandit = saving.create(definition, arms, new_tag())
             if validate_only:
-                return describe(name, bandit)
+                return Description(name, bandit)
             capture = saving.capture(bandit)
             self.store.create(name, 0, dict(capture.encoded()), capture.version)
         with live.state as (bandit, _):

@@ -12,7 +12,7 @@ from betabucket_server.model.errors import Invalid, NotFound, quoted
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
 from betabucket_server.service.columns import Contexts, locate
-from betabucket_server.service.live import LiveBandit, describe
+from betabucket_server.service.live import Description, LiveBandit
 
 CELLS_PER_STEP = 8192  # as many as should be read under the bandit's lock at once
 
@@ -54,7 +54,7 @@ class BanditView:
         self._guard, self._samples = live.state, live.context_samples
         with live.state as (bandit, selector):
             self._bandit, self._selector = bandit, selector
-            self.description, self.now = describe(live.name, bandit), live.now()
+            self.description, self.now = Description(live.name, bandit), live.now()
             self._as_of, self._age = bandit.now.sequence, bandit.revisions.age(self.now)
             self.arms, self.arm_names = bandit.arms.table.copy(), bandit.arms.names.copy()
             self.ratios = bandit.revisions.ratio_by_period()

@@ -4,11 +4,12 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 from msgspec import Struct, field
 
 from betabucket_server.model.arrays.expiring import Generation
-from betabucket_server.model.arrays.grid import Piece
-from betabucket_server.model.arrays.grid_copy import SavedRows
+from betabucket_server.model.arrays.grid import Grid, Piece
+from betabucket_server.model.arrays.grid_copy import SavedRows, restored
 from betabucket_server.model.arrays.types import Floats, Ints, Records, Words
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.errors import Unreadable
@@ -86,6 +87,14 @@ class Snapshot(NamedTuple):
         """Decode the parts of one kind, in the order of their numbers."""
         form, payloads = _FORMS[_family(kind)], sorted(self.payloads.get(kind, {}).items())
         return {number: codec.decode(payload, form) for number, payload in payloads}
+
+    def grid(self, kind: str, planes: int) -> Grid:
+        return restored(planes, self.parts(kind).values())
+
+    def roster(self, kind: str, dtype: np.dtype[Any]) -> tuple[list[str], Records]:
+        saved = self.parts(kind).values()
+        names = [name for piece in saved for name in piece.names]
+        return names, np.concatenate([np.empty(0, dtype), *(piece.table for piece in saved)])
 
 
 def read(parts: Mapping[str, bytes]) -> Snapshot:

@@ -1,7 +1,6 @@
 """A bandit's state, as the fold of its events. The same events give the same state anywhere."""
 
 import math
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.errors import Conflict, Invalid, UnknownName, Unreadable, quoted
 from betabucket_server.model.format import events, migrations
 from betabucket_server.model.format.records import ArmState
-from betabucket_server.model.format.snapshots import Definition, Moment
+from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.settings import FIELDS, Settings
 from betabucket_server.model.state.cells import keys_of
 from betabucket_server.model.state.history import History
@@ -25,18 +24,13 @@ SEGMENTS_FORGOTTEN_PER_TICK = 8192
 _LATE_ISSUE = 1.0
 
 
-@dataclass
 class Bandit:
     """Made by `saving.create` or `saving.load`. Not safe to share without a lock."""
 
-    definition: Definition
-    now: Moment
-    outcomes: Outcomes
-    history: History
-    next_sweep: float = 0.0
-    priors: PriorTable = field(init=False)
-
-    def __post_init__(self) -> None:
+    def __init__(self, snapshot: Snapshot) -> None:
+        core, self.outcomes = snapshot.core, Outcomes(snapshot)
+        self.definition, self.now, self.next_sweep = core.definition, core.now, core.next_sweep
+        self.history = History(core.history_start, core.history_width, snapshot.grid("history", 2))
         self.arms, self.segments = self.outcomes.arms, self.outcomes.segments
         self.cells, self.revisions = self.outcomes.cells, self.outcomes.revisions
         self.priors = PriorTable(self.arms, self.cells)

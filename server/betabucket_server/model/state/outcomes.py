@@ -1,24 +1,14 @@
 """The way of an outcome: through the ledger, perhaps a window, and into the cells."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from betabucket_server.model.arrays.expiring import ExpiringDict
-from betabucket_server.model.arrays.types import Bytes, Floats, Ints, Records, Words
+from betabucket_server.model.arrays.types import Bytes, Floats, Records
+from betabucket_server.model.buckets import Segments
 from betabucket_server.model.errors import Conflict, quoted
-from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import (
-    DECISION,
-    Tables,
-    claims,
-    consecutive,
-    identify,
-    unpack,
-    verify,
-)
-from betabucket_server.model.format.records import SEGMENT
-from betabucket_server.model.format.snapshots import Moment, Totals
+from betabucket_server.model.format import events, ids
+from betabucket_server.model.format.records import ARM, SEGMENT
+from betabucket_server.model.format.snapshots import Moment, Snapshot, Totals
 from betabucket_server.model.settings import DAY
 from betabucket_server.model.state import cells
 from betabucket_server.model.state.arms import Arms
@@ -36,32 +26,33 @@ _CELLS_PER_SLICE = 256  # what it costs to release a slice, however small, count
 _NO_SEGMENTS = np.empty(0, SEGMENT)
 
 
-@dataclass
 class Outcomes:
-    secret: Words
-    arms: Arms
-    segments: SegmentRoster | None
-    revisions: Revisions
-    cells: CellCounts
-    ledger: Ledger
-    windows: Windows
-    receipts: ExpiringDict[list[events.Shown]]  # what each request got, in case it is withdrawn
-    early_withdrawals: ExpiringDict[list[int]]  # of requests that have no receipt yet
-    recent_keys: ExpiringDict[Totals]
-    kept_keys: dict[str, Totals]
-    status_counts: Ints  # by Status
-    last_reward_at: float | None
+    def __init__(self, snapshot: Snapshot) -> None:
+        core, parts, rule = snapshot.core, snapshot.parts, snapshot.core.now.buckets
+        self.secret, self.revisions = core.definition.secret, Revisions(core.revisions)
+        self.arms = Arms(*snapshot.roster("arms", ARM), core.graduations)
+        segments = snapshot.roster("segments", SEGMENT)
+        self.segments = SegmentRoster(rule, *segments) if isinstance(rule, Segments) else None
+        counts = snapshot.grid("cells", cells.PLANES)
+        self.cells = CellCounts(counts, core.origins, self.arms, self.revisions)
+        self.ledger, self.windows = Ledger(parts("ledger").values()), Windows(snapshot)
+        # What each request got, in case it is withdrawn; and withdrawals that came before that.
+        self.receipts = ExpiringDict[list[events.Shown]](WITHDRAWAL_TIME, parts("receipts"))
+        self.early_withdrawals = ExpiringDict[list[int]](WITHDRAWAL_TIME, parts("withdrawals"))
+        self.recent_keys = ExpiringDict[Totals](KEY_LIFETIME, parts("keys"))
+        self.kept_keys, self.last_reward_at = core.kept_keys, core.last_reward_at
+        self.status_counts = core.status_counts  # by Status
 
-    def tables(self) -> Tables:
+    def tables(self) -> ids.Tables:
         segments = _NO_SEGMENTS if self.segments is None else self.segments.table
-        return Tables(self.arms.table, segments, self.revisions.table)
+        return ids.Tables(self.arms.table, segments, self.revisions.table)
 
-    def decisions_of(self, ids: Bytes, as_of: int) -> Records:
+    def decisions_of(self, texts: Bytes, as_of: int) -> Records:
         """Return what ids stand for. One that is not this bandit's has no tag."""
-        words, codes, counts = unpack(ids)
-        decisions = claims(words)
-        identify(decisions, *self.tables(), as_of)
-        verify(decisions, words, codes, counts, self.secret)
+        words, codes, counts = ids.unpack(texts)
+        decisions = ids.claims(words)
+        ids.identify(decisions, *self.tables(), as_of)
+        ids.verify(decisions, words, codes, counts, self.secret)
         return decisions
 
     def report(self, event: events.Reported, now: Moment) -> Bytes:
@@ -97,10 +88,10 @@ class Outcomes:
                 self.early_withdrawals.put(request_id, both, now.sequence, now.time)
 
     def _decisions_shown(self, event: events.Shown) -> Records:
-        decisions = consecutive(
+        decisions = ids.consecutive(
             event.first_serial, event.time, event.revision, event.buckets, event.arms, event.tallies
         )
-        identify(decisions, *self.tables(), event.as_of)
+        ids.identify(decisions, *self.tables(), event.as_of)
         schedule(decisions, self.revisions.table)
         # However short the horizon, the ledger must know them while they can be withdrawn.
         decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
@@ -141,9 +132,9 @@ class Outcomes:
             self.kept_keys[event.key] = totals
         else:
             self.recent_keys.put(event.key, totals, now.sequence, now.time)
-        named = np.zeros(len(event.arms), DECISION)
+        named = np.zeros(len(event.arms), ids.DECISION)
         named["bucket"], named["arm"] = event.buckets, event.arms
-        identify(named, *self.tables(), event.as_of)
+        ids.identify(named, *self.tables(), event.as_of)
         times = np.full(len(named), now.time)
         credits = Credits(event.buckets, event.arms, times, event.trials, event.successes)
         credits = credits.only((named["tag"] != 0) & (event.trials > 0))

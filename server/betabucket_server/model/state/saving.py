@@ -7,29 +7,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from copy import copy
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from betabucket_server.model.arrays.expiring import ExpiringDict
-from betabucket_server.model.arrays.grid import PIECE, Grid
-from betabucket_server.model.arrays.grid_copy import GridCopy, restored
+from betabucket_server.model.arrays.grid import PIECE
+from betabucket_server.model.arrays.grid_copy import GridCopy
 from betabucket_server.model.arrays.roster import Roster
-from betabucket_server.model.arrays.types import NO_FLOATS, Records
-from betabucket_server.model.buckets import Segments
+from betabucket_server.model.arrays.types import NO_FLOATS
 from betabucket_server.model.format import codec, snapshots
-from betabucket_server.model.format.records import ARM, REVISION, SEGMENT
+from betabucket_server.model.format.records import REVISION
 from betabucket_server.model.format.snapshots import Core, Definition, Moment, RosterPiece, Snapshot
-from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.cells import PLANES, CellCounts
-from betabucket_server.model.state.history import NARROWEST, History
-from betabucket_server.model.state.ledger import Ledger, Status
-from betabucket_server.model.state.outcomes import KEY_LIFETIME, WITHDRAWAL_TIME, Outcomes
+from betabucket_server.model.state.history import NARROWEST
+from betabucket_server.model.state.ledger import Status
 from betabucket_server.model.state.revisions import Revisions
-from betabucket_server.model.state.segments import SegmentRoster
-from betabucket_server.model.state.windows import Slice, Windows
 
 
 def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
@@ -40,7 +32,7 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
     statuses = np.zeros(len(Status) + 1, np.int64)
     now = Moment(0, time, settings, definition.first_buckets)
     core = Core(definition, now, revisions.table, statuses, int(time), NARROWEST, NO_FLOATS)
-    bandit = _assemble(Snapshot(core, {}))
+    bandit = Bandit(Snapshot(core, {}))
     bandit.arms.check_admission(arms)
     bandit.arms.admit(arms, None, tag, 0, time)
     if bandit.segments is not None:
@@ -110,50 +102,10 @@ def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
 
 
 def load(parts: Mapping[str, bytes]) -> Bandit:
-    return _assemble(snapshots.read(parts))
+    return Bandit(snapshots.read(parts))
 
 
 def _roster_pieces(roster: Roster) -> Iterable[tuple[int, RosterPiece]]:
     for start in range(0, roster.count, PIECE):
         span = slice(start, min(start + PIECE, roster.count))
         yield start, RosterPiece(roster.names[span].tolist(), roster.table[span].copy())
-
-
-def _assemble(snapshot: Snapshot) -> Bandit:
-    core, parts = snapshot.core, snapshot.parts
-
-    def grid(kind: str, planes: int) -> Grid:
-        return restored(planes, parts(kind).values())
-
-    def roster(kind: str, dtype: np.dtype[Any]) -> tuple[list[str], Records]:
-        saved = parts(kind).values()
-        names = list(chain.from_iterable(piece.names for piece in saved))
-        return names, np.concatenate([np.empty(0, dtype), *(piece.table for piece in saved)])
-
-    rule = core.now.buckets
-    slices = {
-        closes_at: Slice(grid(f"window-{i}", 2), released_rows)
-        for i, (closes_at, released_rows) in enumerate(core.slices)
-    }
-    arms, revisions = Arms(*roster("arms", ARM), core.graduations), Revisions(core.revisions)
-    outcomes = Outcomes(
-        secret=core.definition.secret,
-        arms=arms,
-        segments=(
-            SegmentRoster(rule, *roster("segments", SEGMENT))
-            if isinstance(rule, Segments)
-            else None
-        ),
-        revisions=revisions,
-        cells=CellCounts(grid("cells", PLANES), core.origins, arms, revisions),
-        ledger=Ledger(parts("ledger").values()),
-        windows=Windows(slices),
-        receipts=ExpiringDict(WITHDRAWAL_TIME, parts("receipts")),
-        early_withdrawals=ExpiringDict(WITHDRAWAL_TIME, parts("withdrawals")),
-        recent_keys=ExpiringDict(KEY_LIFETIME, parts("keys")),
-        kept_keys=core.kept_keys,
-        status_counts=core.status_counts,
-        last_reward_at=core.last_reward_at,
-    )
-    history = History(core.history_start, core.history_width, grid("history", 2))
-    return Bandit(core.definition, core.now, outcomes, history, core.next_sweep)

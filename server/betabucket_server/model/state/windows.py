@@ -8,6 +8,7 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
+from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.state.cells import Credits
 
 
@@ -20,8 +21,11 @@ class Slice:
 
 
 class Windows:
-    def __init__(self, slices: dict[float, Slice]) -> None:
-        self.slices = slices
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.slices = {
+            closes_at: Slice(snapshot.grid(f"window-{i}", 2), released_rows)
+            for i, (closes_at, released_rows) in enumerate(snapshot.core.slices)
+        }
 
     def next_close(self) -> float:
         return min(self.slices, default=math.inf)
