@@ -1,5 +1,6 @@
 """The terminal. Markup is off, so that users' names are printed as they are."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -27,9 +28,24 @@ def printable(text: str) -> str:
     return _STEERING.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def say(words: str) -> None:
+    """Print whole lines, which are left for the terminal to wrap."""
+    out.print(_printable_lines(words), soft_wrap=True)
+
+
+def print_result(as_json: bool, figures: object, words: str) -> None:
+    if as_json:
+        print(json.dumps(figures))
+    else:
+        say(words)
+
+
 def print_error(message: str) -> None:
-    lines = "\n".join(map(printable, message.split("\n")))
-    err.print(Text.assemble(("error: ", "bold red"), lines), soft_wrap=True)
+    err.print(Text.assemble(("error: ", "bold red"), _printable_lines(message)), soft_wrap=True)
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 def plain_table(*headers: str) -> Table:

@@ -1,13 +1,24 @@
 """Ctrl-C, SIGTERM and a closed terminal, for commands that have something to clean up."""
 
 import signal
-from typing import Self
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 INTERRUPTED = 130
 """The exit status that shells expect after Ctrl-C."""
 
-_HANG_UP = [signal.SIGHUP] if hasattr(signal, "SIGHUP") else []  # Windows has none
-SIGNALS = (signal.SIGINT, signal.SIGTERM, *_HANG_UP)
+
+@contextmanager
+def signals_to(handler: Callable[..., None] | signal.Handlers) -> Iterator[None]:
+    """Handle all three in this way, for the length of a block."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # Windows has no SIGHUP, and under nohup it is to stay ignored.
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    with ExitStack() as restoring:
+        for number in numbers:
+            restoring.callback(signal.signal, number, signal.signal(number, handler))
+        yield
 
 
 class Interrupts:
@@ -21,17 +32,7 @@ class Interrupts:
         """Raise no more: clean-up has begun."""
         self._raise_at = 0
 
-    def _note(self, *_: object) -> None:
+    def __call__(self, *_: object) -> None:
         self.count += 1
         if self.count == self._raise_at:
             raise KeyboardInterrupt
-
-    def __enter__(self) -> Self:
-        under_nohup = [number for number in _HANG_UP if signal.getsignal(number) == signal.SIG_IGN]
-        heeded = [number for number in SIGNALS if number not in under_nohup]
-        self._before = {number: signal.signal(number, self._note) for number in heeded}
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for number, handler in self._before.items():
-            signal.signal(number, handler)

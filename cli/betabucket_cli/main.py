@@ -11,6 +11,7 @@ from betabucket import BetabucketError
 from betabucket_cli import commands
 from betabucket_cli.console import CommandError, print_error
 from betabucket_cli.option_groups import with_option_groups
+from betabucket_server.journal.contract import StoreError
 
 app = typer.Typer(
     help="Contextual Thompson sampling as a gRPC service.",
@@ -24,16 +25,11 @@ for found in pkgutil.iter_modules(commands.__path__):
     app.command(found.name.rstrip("_"))(with_option_groups(module.command))
 
 
-@app.callback()
-def _group() -> None:
-    pass
-
-
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="betabucket")
-    except (BetabucketError, CommandError, OSError) as error:
+    except (BetabucketError, CommandError, StoreError, OSError) as error:
         print_error(str(error))
         sys.exit(1)

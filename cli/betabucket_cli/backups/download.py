@@ -15,7 +15,6 @@ from betabucket.v1.backup_service_pb2_grpc import BackupServiceStub
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError
 from betabucket_cli.files import replacing
-from betabucket_server.journal.contract import StoreError
 from betabucket_server.service.backup_file import BackupFile
 
 
@@ -24,10 +23,7 @@ def download(connection: Connection, request: BackupRequest, path: Path) -> list
     with replacing(path) as draft, draft.open("w+b") as file:
         draft.chmod(0o600)  # it holds the secrets that sign decision ids
         _download_from_any(connection, request, file)
-        try:
-            names = BackupFile(file, "what the server sent").names
-        except StoreError as error:
-            raise CommandError(str(error)) from error
+        names = BackupFile(file, "what the server sent").names
         os.fsync(file)
     _sync_folder(path.parent)
     return names

@@ -1,6 +1,5 @@
 """`betabucket backup`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from betabucket.v1.backup_service_pb2 import BackupRequest
 from betabucket_cli.connection import Connection
-from betabucket_cli.console import CommandError, JsonFlag, out, printable
+from betabucket_cli.console import CommandError, JsonFlag, print_result
 from betabucket_cli.files import check_folder_of
 from betabucket_server.analysis.wording import counted
 
@@ -36,8 +35,5 @@ def command(
     check_folder_of(file)
     names = download(connection, BackupRequest(bandits=bandit, from_memory=from_memory), file)
     size = file.stat().st_size
-    if as_json:
-        print(json.dumps({"file": str(file), "bandits": names, "bytes": size}))
-    else:
-        count = counted(len(names), "bandit")
-        out.print(f"backed up {count}, {size:,} bytes, to {printable(str(file))}", soft_wrap=True)
+    words = f"backed up {counted(len(names), 'bandit')}, {size:,} bytes, to {file}"
+    print_result(as_json, {"file": str(file), "bandits": names, "bytes": size}, words)

@@ -7,7 +7,7 @@ import typer
 
 from betabucket import Client
 from betabucket_cli.console import JsonFlag, err, out
-from betabucket_cli.interrupts import Interrupts
+from betabucket_cli.interrupts import Interrupts, signals_to
 from betabucket_cli.serving.platforms import require_unix
 from betabucket_cli.serving.server_process import temporary_server
 
@@ -22,7 +22,7 @@ def command(
 
     require_unix("demo")
     seeded = [] if seed is None else ["--seed", str(seed)]
-    with Interrupts() as interrupts, ExitStack() as stack:
+    with signals_to(interrupts := Interrupts()), ExitStack() as stack:
         with err.status("Starting a server. Its first start compiles the sampler, and is slow."):
             server = stack.enter_context(temporary_server(*seeded))
         client = stack.enter_context(Client(server.address, timeout=60))

@@ -1,13 +1,12 @@
 """`betabucket export`."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from betabucket_cli.connection import Connection
-from betabucket_cli.console import JsonFlag, out, printable
+from betabucket_cli.console import JsonFlag, print_result
 from betabucket_server.analysis.wording import counted
 
 
@@ -21,16 +20,12 @@ def command(
 ) -> None:
     """Write the counts and posterior of every cell that has data."""
     from betabucket_cli.exporting.columns import export_columns
-    from betabucket_cli.tables import writer_for
+    from betabucket_cli.tables.formats import writer_for
 
     write = writer_for(output)
     with connection.client() as client:
         columns = export_columns(client.bandit(bandit))
     write(columns)
     _, arms = columns["arm"]
-    if as_json:
-        print(json.dumps({"bandit": bandit, "output": str(output), "cells": len(arms)}))
-    else:
-        out.print(
-            f"Wrote {counted(len(arms), 'cell')} to {printable(str(output))}.", soft_wrap=True
-        )
+    figures = {"bandit": bandit, "output": str(output), "cells": len(arms)}
+    print_result(as_json, figures, f"Wrote {counted(len(arms), 'cell')} to {output}.")

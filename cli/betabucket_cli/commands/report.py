@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from betabucket_cli.connection import Connection
-from betabucket_cli.console import out, printable
+from betabucket_cli.console import out, printable, say
 from betabucket_cli.files import check_html_path
 
 
@@ -24,4 +24,4 @@ def command(
     output.write_text(html.render(analysis), "utf-8")
     for finding in analysis.findings:
         out.print(("! " if finding.warning else "• ") + printable(finding.title))
-    out.print(f"Wrote {printable(str(output))}.", soft_wrap=True)
+    say(f"Wrote {output}.")

@@ -1,13 +1,12 @@
 """`betabucket restore`."""
 
-import json
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from betabucket_cli.console import CommandError, JsonFlag, out
+from betabucket_cli.console import JsonFlag, print_result
 from betabucket_cli.serving.platforms import require_unix
 from betabucket_cli.serving.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
 
@@ -26,25 +25,17 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Put a backup's bandits into a store: a folder whose server is stopped, or any Valkey."""
-    from betabucket_server.journal.contract import StoreError
     from betabucket_server.service import backup
     from betabucket_server.service.backup_file import BackupFile
 
     if not check:
         require_unix("restore")
         from betabucket_server.journal.stores import open_store
-    try:
-        with file.open("rb") as opened:
-            contents = BackupFile(opened, str(file))
-            names = backup.check(contents, bandit or ())
-            if not check:
-                with closing(open_store(store, accept_unsafe=accept_unsafe_store)) as target:
-                    backup.restore(contents, names, target, replace)
-    except StoreError as error:
-        raise CommandError(str(error)) from error
-
+    with file.open("rb") as opened:
+        contents = BackupFile(opened, str(file))
+        names = backup.check(contents, bandit or ())
+        if not check:
+            with closing(open_store(store, accept_unsafe=accept_unsafe_store)) as target:
+                backup.restore(contents, names, target, replace)
     done = "checked" if check else "restored"
-    if as_json:
-        print(json.dumps({done: names}))
-    else:
-        out.print(f"{done} {', '.join(names) or 'a backup of no bandits'}")
+    print_result(as_json, {done: names}, f"{done} {', '.join(names) or 'a backup of no bandits'}")

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from betabucket_cli.console import CommandError
 from betabucket_cli.serving.platforms import require_unix
 from betabucket_cli.serving.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
 
@@ -94,15 +93,19 @@ def command(
 
     lifecycle.exit_at_once_on_signals()
 
-    from betabucket_server.journal.contract import StoreError
     from betabucket_server.journal.stores import open_store
     from betabucket_server.rpc.addresses import Address
     from betabucket_server.rpc.logs import log_to_standard_error
-    from betabucket_server.rpc.security import Security
+    from betabucket_server.rpc.security import Security, read_file
     from betabucket_server.rpc.tokens import Tokens
 
     log_to_standard_error(log_level, as_json=log_format is LogFormat.JSON)
-    sources = _token_sources(tokens_file)
+    sources = {}
+    if tokens_file:
+        contents = read_file("--tokens-file", tokens_file)
+        sources[str(tokens_file)] = contents.decode("utf-8-sig", "replace")
+    if TOKENS_VARIABLE in os.environ:
+        sources[TOKENS_VARIABLE] = os.environ[TOKENS_VARIABLE]
     security = Security(
         tokens=Tokens(sources) if sources else None,
         cert=server_cert,
@@ -132,18 +135,4 @@ def command(
             prepare=lifecycle.prepare_process,
         )
 
-    try:
-        lifecycle.run(start, drain_delay)
-    except StoreError as error:
-        raise CommandError(str(error)) from error
-
-
-def _token_sources(file: Path | None) -> dict[str, str]:
-    from betabucket_server.rpc.security import read_file
-
-    sources = {}
-    if file:
-        sources[str(file)] = read_file("--tokens-file", file).decode("utf-8-sig", "replace")
-    if TOKENS_VARIABLE in os.environ:
-        sources[TOKENS_VARIABLE] = os.environ[TOKENS_VARIABLE]
-    return sources
+    lifecycle.run(start, drain_delay)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from betabucket import Bandit, Client, Prior, Segments
+from betabucket import Client, Prior, Segments
 
 TOPICS = ["politics", "football", "recipes", "science", "travel"]
 CLICK_RATES = {
@@ -17,7 +17,9 @@ CLICK_RATES = {
 }
 STEPS = 100
 
-_RATES = np.array(list(CLICK_RATES.values()))
+SEGMENTS = list(CLICK_RATES)
+_RATES = np.array(list(CLICK_RATES.values()))  # [segments, topics]
+BEST_TOPICS = [TOPICS[row.argmax()] for row in _RATES]
 EVEN_SPLIT_RATE = float(_RATES.mean())
 BEST_RATE = float(_RATES.max(axis=1).mean())
 
@@ -27,41 +29,22 @@ _RECENT_STEPS = 8
 
 
 @dataclass(frozen=True)
-class Standing:
-    """One topic in one segment."""
-
-    topic: str
-    share: float  # of the segment's recent traffic
-    believed_rate: float
-    true_rate: float
-
-
-@dataclass(frozen=True)
-class Segment:
-    name: str
-    standings: list[Standing]
-
-    @property
-    def leader(self) -> Standing:
-        return max(self.standings, key=lambda standing: standing.share)
-
-    @property
-    def best(self) -> Standing:
-        return max(self.standings, key=lambda standing: standing.true_rate)
-
-
-@dataclass(frozen=True)
 class Scene:
     step: int
     decisions: int
     clicks: int
-    segments: list[Segment]
+    shares: np.ndarray  # [segments, topics]: of the segment's recent traffic
+    believed_rates: np.ndarray  # [segments, topics]
+
+    @property
+    def leaders(self) -> list[tuple[str, float]]:
+        """Each segment's most served topic, and its share."""
+        return [(TOPICS[row.argmax()], float(row.max())) for row in self.shares]
 
     @property
     def recent_rate(self) -> float:
         """The click rate that the recent choices earn on average."""
-        earned = (each.share * each.true_rate for s in self.segments for each in s.standings)
-        return sum(earned) / len(self.segments)
+        return float((self.shares * _RATES).sum(axis=1).mean())
 
     @property
     def lift(self) -> float:
@@ -70,16 +53,14 @@ class Scene:
 
 def play(client: Client, seed: int | None) -> Iterator[Scene]:
     """Send a step's traffic for each scene. The server is never told the click rates."""
-    names = np.array(list(CLICK_RATES))
-    feed = client.create_bandit(
-        "demo", TOPICS, Segments(list(CLICK_RATES)), Prior.from_mean(0.06, strength=15)
-    )
+    prior = Prior.from_mean(0.06, strength=15)
+    feed = client.create_bandit("demo", TOPICS, Segments(SEGMENTS), prior)
     rng = np.random.default_rng(seed)
     recent: deque[np.ndarray] = deque(maxlen=_RECENT_STEPS)
     decisions = clicks = 0
     for step, readers in enumerate(_READERS_IN_A_SEGMENT, start=1):
-        segments = np.repeat(np.arange(len(names)), readers)
-        batch = feed.select_batch(names[segments].tolist())
+        segments = np.repeat(np.arange(len(SEGMENTS)), readers)
+        batch = feed.select_batch([SEGMENTS[number] for number in segments])
         topics = np.array([TOPICS.index(str(arm)) for arm in batch.arms])
         clicked = rng.random(len(batch)) < _RATES[segments, topics]
         feed.update_batch(batch.ids, clicked)
@@ -88,13 +69,6 @@ def play(client: Client, seed: int | None) -> Iterator[Scene]:
         np.add.at(shares, (segments, topics), 1 / readers)
         recent.append(shares)
         decisions, clicks = decisions + len(batch), clicks + int(clicked.sum())
-        by_segment = zip(CLICK_RATES, np.mean(recent, axis=0).tolist(), strict=True)
-        yield Scene(step, decisions, clicks, [_segment(feed, *each) for each in by_segment])
-
-
-def _segment(feed: Bandit, name: str, shares: list[float]) -> Segment:
-    believed = {cell.arm: cell.mean for cell in feed.posteriors(name)}
-    columns = zip(TOPICS, shares, CLICK_RATES[name], strict=True)
-    return Segment(
-        name, [Standing(arm, share, believed[arm], rate) for arm, share, rate in columns]
-    )
+        means = [{cell.arm: cell.mean for cell in feed.posteriors(name)} for name in SEGMENTS]
+        believed = np.array([[by_topic[topic] for topic in TOPICS] for by_topic in means])
+        yield Scene(step, decisions, clicks, np.mean(recent, axis=0), believed)

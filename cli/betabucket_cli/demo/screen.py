@@ -12,7 +12,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from betabucket_cli.console import out
-from betabucket_cli.demo.audience import BEST_RATE, EVEN_SPLIT_RATE, STEPS, Scene, Segment
+from betabucket_cli.demo import audience
+from betabucket_cli.demo.audience import BEST_RATE, BEST_TOPICS, EVEN_SPLIT_RATE, STEPS, Scene
 
 _INTRODUCTION = "Four kinds of reader, five topics. The server is told only who clicked."
 _COLOURS = ["bright_red", "bright_green", "bright_yellow", "bright_cyan", "bright_magenta"]
@@ -34,32 +35,23 @@ def animate(scenes: Iterable[Scene], seconds: float) -> None:
 
 def narrate(scenes: Iterable[Scene]) -> None:
     out.print(f"{_INTRODUCTION}\nEach segment's most served topic, and its share:\n")
+    _row("decisions", audience.SEGMENTS)
     for scene in scenes:
-        if scene.step == 1:
-            _row("decisions", [segment.name for segment in scene.segments])
         if scene.step % 10 == 0:
-            leaders = [segment.leader for segment in scene.segments]
-            _row(f"{scene.decisions:,}", [f"{each.topic} {each.share:.0%}" for each in leaders])
-    _row("best", [segment.best.topic for segment in scene.segments])
+            _row(f"{scene.decisions:,}", [f"{topic} {share:.0%}" for topic, share in scene.leaders])
+    _row("best", BEST_TOPICS)
     out.print()
     _conclude(scene)
 
 
 def figures(scene: Scene) -> dict[str, Any]:
+    rows = zip(audience.SEGMENTS, scene.leaders, BEST_TOPICS, strict=True)
     segments = {
-        each.name: {
-            "leader": each.leader.topic,
-            "share": each.leader.share,
-            "best": each.best.topic,
-        }
-        for each in scene.segments
+        name: {"leader": leader, "share": share, "best": best}
+        for name, (leader, share), best in rows
     }
-    return {
-        "decisions": scene.decisions,
-        "clicks": scene.clicks,
-        "lift": scene.lift,
-        "segments": segments,
-    }
+    totals = {"decisions": scene.decisions, "clicks": scene.clicks, "lift": scene.lift}
+    return totals | {"segments": segments}
 
 
 def _row(first: str, cells: list[str]) -> None:
@@ -67,14 +59,14 @@ def _row(first: str, cells: list[str]) -> None:
 
 
 def _conclude(scene: Scene) -> None:
-    found = sum(segment.leader == segment.best for segment in scene.segments)
-    verdict = f"{found} of {len(scene.segments)} segments found their best topic"
+    found = sum(topic == best for (topic, _), best in zip(scene.leaders, BEST_TOPICS, strict=True))
+    verdict = f"{found} of {len(BEST_TOPICS)} segments found their best topic"
     out.print(f"{verdict}: {scene.lift:.0%} more clicks than an even split.", style="bold")
     out.print(Text.assemble("Start a server of your own with: ", ("betabucket serve", "cyan")))
 
 
 def _frame(scene: Scene, rates: list[float]) -> Group:
-    panels = [_panel(segment) for segment in scene.segments]
+    panels = [_panel(scene, segment) for segment in range(len(audience.SEGMENTS))]
     grid = Table.grid(Column(ratio=1), Column(ratio=1))
     grid.width = min(out.width, _WIDEST)
     for left, right in zip(panels[::2], panels[1::2], strict=True):
@@ -93,19 +85,19 @@ def _frame(scene: Scene, rates: list[float]) -> Group:
     )
 
 
-def _panel(segment: Segment) -> Panel:
-    leader = segment.leader
-    settled = leader == segment.best and leader.share >= _SETTLED_SHARE
+def _panel(scene: Scene, segment: int) -> Panel:
+    (leader, share), best = scene.leaders[segment], BEST_TOPICS[segment]
+    settled = leader == best and share >= _SETTLED_SHARE
     rows = Table.grid(Column(no_wrap=True), Column(ratio=1), Column(no_wrap=True), expand=True)
-    for standing, colour in zip(segment.standings, _COLOURS, strict=True):
-        style = "bold" if standing == leader else "dim"
+    for place, topic in enumerate(audience.TOPICS):
+        style = "bold" if topic == leader else "dim"
         rows.add_row(
-            Text(f"{'★' if standing == segment.best else ' '} {standing.topic:<9}", style),
-            Bar(1, 0, standing.share, color=colour),
-            Text(f"{standing.believed_rate:6.1%}", style),
+            Text(f"{'★' if topic == best else ' '} {topic:<9}", style),
+            Bar(1, 0, scene.shares[segment, place], color=_COLOURS[place]),
+            Text(f"{scene.believed_rates[segment, place]:6.1%}", style),
         )
-    state = (f"✓ {leader.topic}", "green") if settled else ("exploring…", "dim")
-    title = Text.assemble((f"{segment.name}  ", "bold default"), state)
+    state = (f"✓ {leader}", "green") if settled else ("exploring…", "dim")
+    title = Text.assemble((f"{audience.SEGMENTS[segment]}  ", "bold default"), state)
     border = "green" if settled else "bright_black"
     return Panel(rows, title=title, title_align="left", border_style=border)
 

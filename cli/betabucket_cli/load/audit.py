@@ -1,20 +1,22 @@
 """Compares the server's counts with the updates that it acknowledged, cell by cell."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from betabucket import BetabucketError, Client, NotFoundError
-from betabucket_cli.load.measures import Cell, Tally
+from betabucket_cli.load.measures import Tally
 
 _DIFFERENCES_LISTED = 5
 
 
-class Counts(NamedTuple):
-    trials: int
-    successes: float
+@dataclass(frozen=True)
+class Counts:
+    trials: int = 0
+    successes: float = 0
 
-
-_NOTHING = Counts(0, 0)
+    def __str__(self) -> str:
+        return f"{self.trials:,} trials and {self.successes:,.0f} clicks"
 
 
 @dataclass(frozen=True)
@@ -27,53 +29,35 @@ class Audit:
 
 
 def audit(client: Client, bandit: str, tally: Tally) -> Audit:
-    expected = {cell: Counts(n, tally.successes[cell]) for cell, n in tally.trials.items()}
-    acknowledged = _total(expected)
+    acknowledged = Counts(tally.trials.total(), tally.successes.total())
     try:
         cells = client.bandit(bandit).posteriors()
     except NotFoundError:
-        return Audit("failed", "the server has lost the whole bandit", acknowledged, _NOTHING)
+        return Audit("failed", "the server has lost the whole bandit", acknowledged, Counts())
     except BetabucketError as error:
         return Audit("inconclusive", f"the counts could not be read: {error}", acknowledged)
-    counts = map(Counts, cells.trials.tolist(), cells.successes.tolist())
-    found = dict(zip(zip(map(str, cells.buckets), cells.arms, strict=True), counts, strict=True))
-    counted = _total(found)
+    names = list(zip(map(str, cells.buckets), cells.arms, strict=True))
+    trials = Counter(dict(zip(names, cells.trials.tolist(), strict=True)))
+    successes = Counter(dict(zip(names, cells.successes.tolist(), strict=True)))
+    counted = Counts(trials.total(), successes.total())
 
-    differing = [
-        cell
-        for cell in expected.keys() | found.keys()
-        if _differs(expected.get(cell, _NOTHING), found.get(cell, _NOTHING), tally.unresolved > 0)
-    ]
+    # A difference of Counters has only the cells in which the first is the greater.
+    differing = {*(tally.trials - trials), *(tally.successes - successes)}
+    if not tally.unresolved:  # Updates that never had an answer can explain an excess, not a loss.
+        differing |= {*(trials - tally.trials), *(successes - tally.successes)}
     if differing:
-        summary = (
-            f"counts differ in {len(differing):,} cells. Acknowledged: {_words(acknowledged)}. "
-            f"On the server: {_words(counted)}"
-        )
+        totals = f"Acknowledged: {acknowledged}. On the server: {counted}"
+        summary = f"counts differ in {len(differing):,} cells. {totals}"
         differences = tuple(
-            f"segment {cell[0]}, {cell[1]}: acknowledged {_words(expected.get(cell, _NOTHING))}; "
-            f"on the server {_words(found.get(cell, _NOTHING))}"
+            f"segment {cell[0]}, {cell[1]}: "
+            f"acknowledged {Counts(tally.trials[cell], tally.successes[cell])}; "
+            f"on the server {Counts(trials[cell], successes[cell])}"
             for cell in sorted(differing)[:_DIFFERENCES_LISTED]
         )
         return Audit("failed", summary, acknowledged, counted, differences)
     if tally.unresolved:
         summary = f"{tally.unresolved:,} updates never had an answer; raise --patience"
         return Audit("inconclusive", summary, acknowledged, counted)
-    if not expected:
+    if not acknowledged.trials:
         return Audit("inconclusive", "no update was acknowledged", acknowledged, counted)
-    summary = f"the server holds the {_words(counted)} acknowledged"
-    return Audit("passed", summary, acknowledged, counted)
-
-
-def _differs(expected: Counts, found: Counts, some_unanswered: bool) -> bool:
-    """Updates that never had an answer can explain an excess, but not a loss."""
-    lost = found.trials < expected.trials or found.successes < expected.successes
-    return lost if some_unanswered else found != expected
-
-
-def _total(cells: dict[Cell, Counts]) -> Counts:
-    counts = cells.values()
-    return Counts(sum(each.trials for each in counts), sum(each.successes for each in counts))
-
-
-def _words(counts: Counts) -> str:
-    return f"{counts.trials:,} trials and {counts.successes:,.0f} clicks"
+    return Audit("passed", f"the server holds the {counted} acknowledged", acknowledged, counted)

@@ -9,7 +9,7 @@ from itertools import compress
 from betabucket_cli.load.acknowledgements import COUNTED, Acknowledgements, Updates
 from betabucket_cli.load.measures import Calls, Measures, Progress
 from betabucket_cli.load.plan import Plan
-from betabucket_cli.load.schedule import ClosedLoop, OpenLoop
+from betabucket_cli.load.schedule import Schedule
 from betabucket_cli.load.traffic import Traffic
 from betabucket_cli.load.wire import CallFailed, Wire
 
@@ -28,9 +28,7 @@ class Callers:
         self._lock = threading.Lock()
         self._stopping = threading.Event()
 
-    def run(
-        self, schedule: ClosedLoop | OpenLoop, carry_on: Callable[[Progress], bool]
-    ) -> Measures:
+    def run(self, schedule: Schedule, carry_on: Callable[[Progress], bool]) -> Measures:
         """Send rounds until the schedule ends, or `carry_on`, which is asked often, says no."""
         measures = self._measures
         with ThreadPoolExecutor(self._plan.callers) as threads:
@@ -58,7 +56,7 @@ class Callers:
         with self._lock:
             return Progress(selects.rows, selects.errors.total() + updates.errors.total())
 
-    def _call(self, schedule: ClosedLoop | OpenLoop) -> None:
+    def _call(self, schedule: Schedule) -> None:
         while not self._stopping.is_set():
             segments, rewards = self._traffic.batch()
             if (due := schedule.claim()) is None or self._stopping.wait(due - time.monotonic()):
@@ -70,16 +68,16 @@ class Callers:
         """Return whether the select was answered."""
         selects, lateness = self._measures.selects, time.monotonic() - due
         try:
-            served = self._wire.select(segments)
+            arms, ids = self._wire.select(segments)
         except CallFailed as failure:
             self._failed(selects, due, failure)
             return False
         self._answered(selects, due, len(segments))
 
-        updates = Updates(list(zip(segments, served.arms, strict=True)), served.ids, rewards)
-        if not all(served.ids):  # the server's store is down
+        updates = Updates(list(zip(segments, arms, strict=True)), ids, rewards)
+        if not all(ids):  # the server's store is down
             self._note(selects, "NO_ID")
-            updates = Updates._make(list(compress(column, served.ids)) for column in updates)
+            updates = Updates._make(list(compress(column, ids)) for column in updates)
         if updates.ids:
             # The update is charged the select's lateness: on time, it would have left sooner too.
             self._update(time.monotonic() - lateness, updates)

@@ -10,23 +10,19 @@ PERCENTILES = {"p50": 50, "p99": 99, "p99.9": 99.9, "max": 100}
 _BITS_KEPT = 11
 
 
-class Latencies:
-    def __init__(self) -> None:
-        self._counts: Counter[int] = Counter()  # by the longest duration in the bin, in µs
+class Latencies(Counter[int]):
+    """The count in each bin, by the longest duration in it, in µs."""
 
     def record(self, seconds: float, count: int = 1) -> None:
         microseconds = max(1, round(seconds * 1e6))
         width = 1 << max(0, microseconds.bit_length() - _BITS_KEPT)
-        self._counts[microseconds | (width - 1)] += count
-
-    def add(self, other: "Latencies") -> None:
-        self._counts += other._counts
+        self[microseconds | (width - 1)] += count
 
     def milliseconds(self) -> dict[str, float]:
         """The percentiles by name, or nothing if nothing was recorded."""
-        if not self._counts:
+        if not self:
             return {}
-        bins, counts = zip(*sorted(self._counts.items()), strict=True)
+        bins, counts = zip(*sorted(self.items()), strict=True)
         ranks = np.cumsum(counts)
         return {
             name: bins[ranks.searchsorted(round(ranks[-1] * percentile / 100))] / 1000

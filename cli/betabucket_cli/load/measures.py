@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 from betabucket_cli.load.latencies import Latencies
 
@@ -15,8 +15,17 @@ class Progress(NamedTuple):
     errors: int
 
 
+class _Sums:
+    """A record of counts, to which another worker's is added field by field."""
+
+    def __iadd__(self, other: Self) -> Self:
+        for name, count in vars(other).items():
+            vars(self)[name] += count
+        return self
+
+
 @dataclass
-class Calls:
+class Calls(_Sums):
     """The calls of one kind."""
 
     answered: int = 0
@@ -24,27 +33,15 @@ class Calls:
     latencies: Latencies = field(default_factory=Latencies)
     errors: Counter[str] = field(default_factory=Counter)
 
-    def add(self, other: "Calls") -> None:
-        self.answered += other.answered
-        self.rows += other.rows
-        self.latencies.add(other.latencies)
-        self.errors += other.errors
-
 
 @dataclass
-class Tally:
+class Tally(_Sums):
     """The updates that the server acknowledged, by cell."""
 
     trials: Counter[Cell] = field(default_factory=Counter)
     successes: Counter[Cell] = field(default_factory=Counter)
     resent: int = 0  # rows whose first attempt had no answer, and that were sent until one had
     unresolved: int = 0  # rows that never had an answer
-
-    def add(self, other: "Tally") -> None:
-        self.trials += other.trials
-        self.successes += other.successes
-        self.resent += other.resent
-        self.unresolved += other.unresolved
 
 
 @dataclass
@@ -55,7 +52,7 @@ class Measures:
     seconds: float = 0
 
     def add(self, other: "Measures") -> None:
-        self.selects.add(other.selects)
-        self.updates.add(other.updates)
-        self.tally.add(other.tally)
+        self.selects += other.selects
+        self.updates += other.updates
+        self.tally += other.tally
         self.seconds = max(self.seconds, other.seconds)

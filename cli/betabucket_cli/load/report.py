@@ -8,7 +8,7 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
-from betabucket_cli.console import err, out, plain_table, printable, progress_bar
+from betabucket_cli.console import err, out, plain_table, printable, progress_bar, say
 from betabucket_cli.load.audit import Audit
 from betabucket_cli.load.latencies import PERCENTILES
 from betabucket_cli.load.measures import Calls, Measures, Progress
@@ -38,20 +38,13 @@ def live_progress(plan: Plan) -> Iterator[Callable[[float, Progress], None]]:
 
 
 def figures(plan: Plan, measures: Measures, audit: Audit) -> dict[str, Any]:
+    tally = measures.tally
     return {
         "plan": asdict(plan) | {"concurrency": plan.callers},
         "seconds": measures.seconds,
         "select": _call_figures(measures.selects, measures.seconds),
         "update": _call_figures(measures.updates, measures.seconds),
-        "audit": {
-            "verdict": audit.verdict,
-            "summary": audit.summary,
-            "acknowledged": audit.acknowledged._asdict(),
-            "counted": audit.counted and audit.counted._asdict(),
-            "differences": audit.differences,
-            "resent": measures.tally.resent,
-            "unresolved": measures.tally.unresolved,
-        },
+        "audit": asdict(audit) | {"resent": tally.resent, "unresolved": tally.unresolved},
     }
 
 
@@ -66,14 +59,14 @@ def print_report(plan: Plan, figures: dict[str, Any]) -> None:
     for kind in ("select", "update"):
         errors = ", ".join(f"{count:,} {code}" for code, count in figures[kind]["errors"].items())
         if errors:
-            _say(f"{kind.capitalize()} errors:", "bold red", errors)
+            _headed(f"{kind.capitalize()} errors:", "bold red", errors)
 
     audit = figures["audit"]
     if audit["resent"]:
         out.print(f"{audit['resent']:,} updates had no answer at first, and were sent again.")
-    _say(f"Audit {audit['verdict']}:", _VERDICT_STYLES[audit["verdict"]], f"{audit['summary']}.")
+    _headed(f"Audit {audit['verdict']}:", _VERDICT_STYLES[audit["verdict"]], f"{audit['summary']}.")
     for difference in audit["differences"]:
-        out.print(f"  {printable(difference)}", soft_wrap=True)
+        say(f"  {difference}")
 
 
 def _call_figures(calls: Calls, seconds: float) -> dict[str, Any]:
@@ -101,5 +94,5 @@ def _table(figures: dict[str, Any]) -> Table:
     return table
 
 
-def _say(heading: str, style: str, text: str) -> None:
+def _headed(heading: str, style: str, text: str) -> None:
     out.print(Text.assemble((heading, style), " ", printable(text)), soft_wrap=not out.is_terminal)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from betabucket import BetabucketError, NotFoundError
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError, err, out
-from betabucket_cli.interrupts import INTERRUPTED, Interrupts
+from betabucket_cli.interrupts import INTERRUPTED, Interrupts, signals_to
 from betabucket_cli.load import report
 from betabucket_cli.load.audit import audit
 from betabucket_cli.load.plan import Plan
@@ -38,7 +38,7 @@ def _scratch_bandit(connection: Connection, plan: Plan) -> Iterator[Interrupts]:
     with connection.client() as client:
         # A wrong address or token fails here, while there is nothing to remove.
         client.create_bandit(plan.bandit, arms, validate_only=True)
-        with Interrupts(raise_at=2) as interrupts:
+        with signals_to(interrupts := Interrupts(raise_at=2)):
             try:
                 client.create_bandit(plan.bandit, arms)
                 yield interrupts

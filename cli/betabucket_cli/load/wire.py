@@ -1,7 +1,7 @@
 """Bare calls. The client merges and retries, which would hide what is being measured."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import Any
 
 import grpc
 from google.protobuf.message import Message
@@ -25,11 +25,6 @@ class CallFailed(Exception):
         self.refused = not isinstance(failure.error, UnavailableError | ServerError)
 
 
-class Served(NamedTuple):
-    arms: list[str]
-    ids: list[str]
-
-
 class Wire:
     """Each call is one attempt at one RPC. Addresses take turns, and one row is a one-row RPC."""
 
@@ -49,14 +44,15 @@ class Wire:
         for route in self._routes:
             self._send(route, request)
 
-    def select(self, segments: list[str]) -> Served:
+    def select(self, segments: list[str]) -> tuple[list[str], list[str]]:
+        """Return the arms, and the ids."""
         route = next(self._select_turns)
         if len(segments) == 1:
             reply = self._send(route, api.SelectRequest(bandit=self._bandit, segment=segments[0]))
-            return Served([reply.arm], [reply.id])
+            return [reply.arm], [reply.id]
         request = api.SelectBatchRequest(bandit=self._bandit, contexts={"segments": segments})
         decisions = self._send(route, request).decisions
-        return Served(decisions.arms[:], decisions.ids[:])
+        return decisions.arms[:], decisions.ids[:]
 
     def update(self, ids: list[str], rewards: list[float]) -> list[UpdateStatus]:
         route = next(self._update_turns)

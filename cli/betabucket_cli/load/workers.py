@@ -15,11 +15,11 @@ from typing import Any
 
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError, err
-from betabucket_cli.interrupts import SIGNALS
+from betabucket_cli.interrupts import signals_to
 from betabucket_cli.load.callers import Callers
 from betabucket_cli.load.measures import Measures, Progress
 from betabucket_cli.load.plan import Plan
-from betabucket_cli.load.schedule import ClosedLoop, OpenLoop
+from betabucket_cli.load.schedule import Schedule
 from betabucket_cli.load.wire import CallFailed, Wire
 
 _POLL_SECONDS = 0.1
@@ -65,7 +65,8 @@ def _worker(connection: Connection, plan: Plan, number: int) -> Iterator[Pipe]:
     spawning = multiprocessing.get_context("spawn")  # gRPC does not survive a fork
     ours, theirs = spawning.Pipe()
     process = spawning.Process(target=_work, args=(theirs, connection, plan, number))
-    with theirs, _signals_ignored():
+    # The child inherits this, and so leaves it to its parent to decide how a run ends.
+    with theirs, signals_to(signal.SIG_IGN):
         process.start()
     try:
         yield ours
@@ -89,20 +90,7 @@ def _work(pipe: Pipe, connection: Connection, plan: Plan, number: int) -> None:
             return
         callers = Callers(plan, wire)
         pipe.send("ready")
-        start = pipe.recv()
-        schedule = ClosedLoop(plan, start) if plan.rate is None else OpenLoop(plan, start, number)
-        pipe.send(callers.run(schedule, carry_on))
-
-
-@contextmanager
-def _signals_ignored() -> Iterator[None]:
-    """A child inherits this, and so leaves it to its parent to decide how a run ends."""
-    before = {number: signal.signal(number, signal.SIG_IGN) for number in SIGNALS}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        pipe.send(callers.run(Schedule(plan, pipe.recv(), number), carry_on))
 
 
 def _tell(pipes: list[Pipe], message: object) -> None:

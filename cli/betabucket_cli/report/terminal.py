@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from rich.console import Group, RenderableType
+from rich.console import Group, RenderableType, group
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
@@ -38,11 +38,8 @@ def overview(analyses: Sequence[Analysis]) -> RenderableType:
     return table
 
 
-def bandit_view(analysis: Analysis) -> RenderableType:
-    return Group(*_bandit_parts(analysis))
-
-
-def _bandit_parts(analysis: Analysis) -> Iterator[RenderableType]:
+@group()
+def bandit_view(analysis: Analysis) -> Iterator[RenderableType]:
     set_up = printable(" · ".join(facts.set_up(analysis)))
     yield Text.assemble((analysis.bandit.name, "bold"), (f"  {set_up}\n", "dim"))
     for finding in analysis.findings:
@@ -100,12 +97,10 @@ def bucket_view(analysis: Analysis) -> RenderableType:
 
 def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
     compared = [cell.arm for cell in analysis.cells if not math.isnan(cell.probability_best)]
-    if len(compared) < 2:
-        return (
-            f"“{compared[0]}” has no rival here."
-            if compared
-            else "There are no arms to compare here."
-        )
+    if not compared:
+        return "There are no arms to compare here."
+    if len(compared) == 1:
+        return f"“{compared[0]}” has no rival here."
     if bucket.status is BucketStatus.STARVED or bucket.leader is None:
         recent = "recent " if analysis.bandit.settings.half_life else ""
         return f"There is too little {recent}data to compare the arms."

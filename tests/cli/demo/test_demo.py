@@ -43,6 +43,6 @@ def test_the_last_frame_fits_a_terminal_and_shows_each_winner(client, monkeypatc
     screen.animate([last], seconds=0)
     shown = terminal.file.getvalue()
     assert len(shown.splitlines()) < 24
-    for segment in last.segments:
-        assert f"{segment.name}  ✓ {segment.best.topic}" in shown
+    for segment, rates in audience.CLICK_RATES.items():
+        assert f"{segment}  ✓ {audience.TOPICS[rates.index(max(rates))]}" in shown
     assert screen.figures(last)["lift"] > 0.7

@@ -11,11 +11,11 @@ import pytest
 
 from betabucket_cli.connection import Connection
 from betabucket_cli.load.acknowledgements import Acknowledgements, Updates
-from betabucket_cli.load.audit import audit
+from betabucket_cli.load.audit import Counts, audit
 from betabucket_cli.load.latencies import Latencies
 from betabucket_cli.load.measures import Tally
 from betabucket_cli.load.plan import Plan
-from betabucket_cli.load.schedule import OpenLoop
+from betabucket_cli.load.schedule import Schedule
 from betabucket_cli.load.traffic import Traffic
 from betabucket_cli.load.wire import Wire
 
@@ -34,8 +34,8 @@ def wire(server, bandit):
 
 
 def ten_updates(wire):
-    served = wire.select(["0"] * 10)
-    return Updates([("0", arm) for arm in served.arms], served.ids, [1.0, 0.0] * 5)
+    arms, ids = wire.select(["0"] * 10)
+    return Updates([("0", arm) for arm in arms], ids, [1.0, 0.0] * 5)
 
 
 def test_updates_with_no_answer_count_once_whether_or_not_they_were_stored(server, client, wire):
@@ -46,7 +46,7 @@ def test_updates_with_no_answer_count_once_whether_or_not_they_were_stored(serve
     server.start()
     tally = acknowledgements.close(patience=60)
     result = audit(client, "load", tally)
-    assert (result.verdict, result.counted, tally.resent) == ("passed", (10, 5), 10)
+    assert (result.verdict, result.counted, tally.resent) == ("passed", Counts(10, 5), 10)
 
 
 def test_updates_that_never_get_an_answer_are_not_guessed(server, client, wire):
@@ -85,7 +85,7 @@ def test_a_lost_bandit_fails_and_an_empty_run_does_not_pass(client, bandit):
 
 def test_rounds_that_were_never_sent_are_all_counted_with_their_wait():
     start = time.monotonic() - 60
-    schedule = OpenLoop(PLAN, start, process=1)
+    schedule = Schedule(PLAN, start, process=1)
     assert schedule.claim() is None
     overdue, counts = zip(*schedule.unsent(start + 12), strict=True)
     assert sum(counts) == 5000
@@ -98,7 +98,7 @@ def test_percentiles_survive_the_journey_between_processes():
         latencies = Latencies()
         for milliseconds in half:
             latencies.record(milliseconds / 1000)
-        total.add(pickle.loads(pickle.dumps(latencies)))
+        total += pickle.loads(pickle.dumps(latencies))
     expected = {"p50": 1000, "p99": 1980, "p99.9": 1998, "max": 2000}
     assert total.milliseconds() == pytest.approx(expected, rel=0.002)
 
