@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -35,7 +36,7 @@ def say(words: str) -> None:
 
 def print_result(as_json: bool, figures: object, words: str) -> None:
     if as_json:
-        print(json.dumps(figures))
+        print(json.dumps(figures, default=asdict))
     else:
         say(words)
 

@@ -1,8 +1,6 @@
 """`betabucket apply`."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +9,7 @@ import typer
 from betabucket_cli.configuration.declarations import read_declarations
 from betabucket_cli.configuration.plan import Plan, describe_buckets, describe_setting, make_plan
 from betabucket_cli.connection import Connection
-from betabucket_cli.console import JsonFlag, out
+from betabucket_cli.console import JsonFlag, print_result, say
 from betabucket_cli.wording import listed
 from betabucket_server.analysis.wording import counted
 
@@ -34,17 +32,13 @@ def command(
             if not dry_run:
                 plan.carry_out(client)
             if not as_json:
-                out.print("\n    ".join(_in_words(plan)), soft_wrap=True)
+                say("\n    ".join(_in_words(plan)))
     differing = sum(plan.action != "none" for plan in plans)
-    if as_json:
-        bandits = {plan.declaration.name: _as_data(plan) for plan in plans}
-        print(json.dumps({"dry_run": dry_run, "bandits": bandits}, default=asdict))
-    elif not differing:
-        out.print("No changes.")
-    elif dry_run:
-        out.print(f"Dry run: {counted(differing, 'bandit')} would change.")
-    else:
-        out.print(f"Applied to {counted(differing, 'bandit')}.")
+    count = counted(differing, "bandit")
+    outcome = f"Dry run: {count} would change." if dry_run else f"Applied to {count}."
+    bandits = {plan.declaration.name: _as_data(plan) for plan in plans}
+    figures = {"dry_run": dry_run, "bandits": bandits}
+    print_result(as_json, figures, outcome if differing else "No changes.")
 
 
 def _in_words(plan: Plan) -> Iterator[str]:

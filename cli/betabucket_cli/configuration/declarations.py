@@ -6,18 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from betabucket import (
-    Bandit,
-    Buckets,
-    Client,
-    ConflictError,
-    Hashed,
-    InvalidRequestError,
-    LimitExceededError,
-    Prior,
-    Segments,
-    Settings,
-)
+from betabucket import Bandit, Buckets, Client, Hashed, Prior, Segments, Settings
+from betabucket.errors import ConflictError, InvalidRequestError, LimitExceededError
 from betabucket.settings import KINDS
 from betabucket_cli.configuration.toml_file import Section
 from betabucket_cli.wording import quoted
@@ -96,18 +86,18 @@ def read_declaration(name: str, section: Section) -> Declaration:
     )
 
 
-def read_prior(section: Section, key: str = "prior") -> Prior:
-    value = section.values[key]
+def read_prior(section: Section) -> Prior:
+    value = section.values["prior"]
     if value in ("learned", {"learned": True}):
         return Prior.learned()
     if isinstance(value, dict):
-        prior = section.section(key)
+        prior = section.section("prior")
         prior.allow(_PRIOR_KEYS)
         for form, make in _PRIOR_FORMS.items():
             if set(form) == set(value):
                 with refusals_located(prior):
                     return make(*map(prior.number, form))
-    raise section.error(key, f"{quoted(value)} is not a prior; {_PRIOR_ADVICE}")
+    raise section.error("prior", f"{quoted(value)} is not a prior; {_PRIOR_ADVICE}")
 
 
 def read_buckets(buckets: Section) -> Buckets:
@@ -125,11 +115,12 @@ def read_buckets(buckets: Section) -> Buckets:
 
 
 @contextmanager
-def refusals_located(section: Section) -> Iterator[None]:
-    """Point a refusal by the client or the server at the line that caused it."""
+def refusals_located(section: Section, *kinds: type[Any]) -> Iterator[None]:
+    """Point a refusal by the client or the server, or one of these `kinds`, at its line."""
+    kinds += (InvalidRequestError, LimitExceededError, ConflictError)
     try:
         yield
-    except (InvalidRequestError, LimitExceededError, ConflictError) as error:
+    except kinds as error:
         key = "arms" if error.field == "names" else error.field
         if key in (*_SEGMENT_KEYS, *_HASH_KEYS) and "buckets" in section:
             section = section.section("buckets")

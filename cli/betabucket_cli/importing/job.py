@@ -1,9 +1,10 @@
 """An import from start to finish."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import gettempdir
 
 from betabucket import Bandit, Hashed, LimitExceededError, OverloadedError, UnavailableError
 from betabucket_cli.console import CommandError
@@ -12,9 +13,11 @@ from betabucket_cli.importing.layout import Layout, find_layout
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.reading import read_contents
 from betabucket_cli.importing.sending import Sender
-from betabucket_cli.importing.totals import open_spool
-from betabucket_cli.tables import Table, open_table
-from betabucket_cli.wording import closest, quoted
+from betabucket_cli.importing.totals import Totals
+from betabucket_cli.tables.formats import open_table
+from betabucket_cli.tables.scratch import scratch_database
+from betabucket_cli.tables.table import Table
+from betabucket_cli.wording import closest, listed, quoted
 from betabucket_server.analysis.wording import counted
 
 _ARMS_A_CALL = 10_000
@@ -32,6 +35,27 @@ class Summary:
     trials_added: int
     counted_from_another_file: bool
 
+    def in_words(self, bandit: str, dry_run: bool) -> Iterator[str]:
+        trials, context = counted(self.trials, "trial"), self.context_columns
+        successes = counted(self.successes, "success", "successes")
+        where = f"by {listed(context)}" if context else "all in the segment 'default'"
+        yield f"Read {counted(self.rows, 'row')}: {trials} and {successes}, {where}."
+        added = "Would add" if dry_run else "Added"
+        if self.new_arms:
+            yield f"{added} {counted(len(self.new_arms), 'arm')}: {listed(self.new_arms)}."
+        if self.trials_added == self.trials:
+            yield f"{added} {trials} to {bandit}."
+        elif self.trials_added:
+            some = counted(self.trials_added, "trial")
+            yield f"{added} {some} to {bandit}; an earlier run added the rest."
+        else:
+            yield f"Already imported into {bandit}, so there is nothing to add."
+        if self.counted_from_another_file:
+            yield (
+                "The same totals came before in a file that differs from this one. "
+                "If these are other outcomes, give them a --label of their own."
+            )
+
 
 def import_file(
     bandit: Bandit, path: Path, options: ImportOptions, on_progress: Callable[[str, float], None]
@@ -46,12 +70,10 @@ def import_file(
             f"{path} was exported from {bandit.name} itself, so its rows would count twice; "
             "import it into another bandit, or go back to an earlier state with a backup"
         )
-    with open_spool() as spool:
-        checking = partial(on_progress, "Checking")
-        contents = read_contents(table, layout, bandit.buckets, options.decimal, spool, checking)
-        sender = Sender(
-            bandit, table, layout, contents.totals, options.label, table.fingerprints(), sources
-        )
+    with scratch_database(f"the rows could not be added up in {gettempdir()}") as scratch:
+        totals, checking = Totals(*scratch), partial(on_progress, "Checking")
+        contents = read_contents(table, layout, bandit.buckets, options.decimal, totals, checking)
+        sender = Sender(bandit, table, layout, totals, options.label, table.fingerprints(), sources)
         missing = sender.missing()
 
         # Only the missing parts need their arms: a rerun must not bring a forgotten arm back.

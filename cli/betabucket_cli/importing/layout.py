@@ -7,7 +7,7 @@ from betabucket import Buckets, Hashed
 from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import is_export
 from betabucket_cli.importing.options import ImportOptions
-from betabucket_cli.tables import Table
+from betabucket_cli.tables.table import Table
 from betabucket_cli.wording import listed, quoted
 
 

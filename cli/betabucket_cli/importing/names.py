@@ -8,8 +8,7 @@ from betabucket._wire import scalars
 from betabucket.buckets import DEFAULT_SEGMENT
 from betabucket_cli.exporting.columns import hashing_of
 from betabucket_cli.importing.layout import Layout
-from betabucket_cli.tables import Table
-from betabucket_cli.tables.table import Row
+from betabucket_cli.tables.table import Row, Table
 from betabucket_cli.wording import quoted, suggestion
 from betabucket_server.model import limits
 

@@ -1,9 +1,8 @@
 """A row's reward, or its trials and successes, as exact integers."""
 
 from betabucket_cli.importing.layout import Layout
-from betabucket_cli.tables import Table
 from betabucket_cli.tables.numbers import read_number
-from betabucket_cli.tables.table import Row
+from betabucket_cli.tables.table import Row, Table
 from betabucket_cli.wording import quoted
 
 MOST_TRIALS = 10**12

@@ -11,9 +11,8 @@ from betabucket_cli.exporting.columns import is_export
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.names import NameReader
 from betabucket_cli.importing.outcomes import ONE_SUCCESS, OutcomeReader
-from betabucket_cli.importing.totals import Spool, Totals
-from betabucket_cli.tables import Table
-from betabucket_cli.tables.table import Row, folded
+from betabucket_cli.importing.totals import Totals
+from betabucket_cli.tables.table import Row, Table, folded
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -31,7 +30,6 @@ class Contents:
     successes: float
     arms: dict[str, int]
     """Each arm, and the line on which it first comes."""
-    totals: Totals
 
 
 def read_contents(
@@ -39,18 +37,18 @@ def read_contents(
     layout: Layout,
     buckets: Buckets,
     decimal: str | None,
-    spool: Spool,
+    totals: Totals,
     on_progress: Callable[[float], None],
 ) -> Contents:
     names, read_outcome = NameReader(table, layout, buckets), OutcomeReader(table, layout, decimal)
 
     def outcome(values: Row) -> tuple[int, int, bytes]:
         counts = read_outcome(values)
-        return *counts, spool.outcome_field(*counts)
+        return *counts, totals.outcome_field(*counts)
 
     # Values repeat, so each is checked and encoded once, and a row costs three lookups.
-    contexts = _Memo[Row, bytes](lambda values: spool.context_field(names.context(values)))
-    arms = _Memo[str, bytes](lambda value: spool.arm_field(names.arm(value)))
+    contexts = _Memo[Row, bytes](lambda values: totals.context_field(names.context(values)))
+    arms = _Memo[str, bytes](lambda value: totals.arm_field(names.arm(value)))
     outcomes = _Memo[Row, tuple[int, int, bytes]](outcome)
     arm_at, rows, all_trials, all_successes = len(layout.context), 0, 0, 0
     fields: list[bytes] = []
@@ -70,7 +68,7 @@ def read_contents(
         all_trials += trials
         all_successes += successes
         if not rows % _ROWS_A_STEP:
-            spool.add(fields)
+            totals.add(fields)
             fields.clear()
             on_progress(table.progress)
 
@@ -80,12 +78,13 @@ def read_contents(
             raise refusal
     if all_trials > _MOST_TRIALS_IN_A_FILE:
         raise table.error("the rows add up to over 1e14 trials; split the file")
-    spool.add(fields)
-    return Contents(rows, all_trials, all_successes / ONE_SUCCESS, names.arms, spool.total())
+    totals.add(fields)
+    totals.add_up()
+    return Contents(rows, all_trials, all_successes / ONE_SUCCESS, names.arms)
 
 
 class _Memo(dict[Key, Value]):
-    """A function's results, forgotten when there are too many. A hit runs no Python code."""
+    """A function's results, forgotten when there are too many. It is faster than `lru_cache`."""
 
     def __init__(self, function: Callable[[Key], Value]) -> None:
         self._function = function

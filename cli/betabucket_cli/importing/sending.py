@@ -20,7 +20,7 @@ from betabucket import Bandit, Contexts, Hashed, InvalidRequestError
 from betabucket_cli.console import CommandError
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.totals import Part, Totals
-from betabucket_cli.tables import Table
+from betabucket_cli.tables.table import Table
 
 
 class Missing(NamedTuple):
@@ -72,12 +72,14 @@ class Sender:
         return added
 
     def _leave_marks(self, part: Part) -> None:
-        # The totals first: a rerun that found only the file's mark would refuse to go on.
-        self._record(_no_trials(part), self._key("totals", self.totals.digest))
-        for kind, fingerprint in zip(("file", "most"), reversed(self.fingerprints), strict=False):
-            self._record(_no_trials(part), self._key(kind, fingerprint))
-        for source in self.sources:
-            self._record(_no_trials(part), self._key("export", source))
+        marks = [
+            ("totals", self.totals.digest),  # first: with only the file's, a rerun would refuse
+            *zip(("file", "most"), reversed(self.fingerprints), strict=False),
+            *(("export", source) for source in self.sources),
+        ]
+        no_trials = Part([column[:1] for column in part.context], part.arms[:1], [0], [0.0])
+        for kind, digest in marks:
+            self._record(no_trials, self._key(kind, digest))
 
     def _refuse_known_file(self) -> None:
         *beginnings, whole = self.fingerprints
@@ -134,7 +136,3 @@ class Sender:
     def _key(self, kind: str, digest: str) -> str:
         labelled = hashlib.sha256(f"{digest}{self.label!a}".encode()).hexdigest()
         return f"import:{labelled[:32]}:{kind}"
-
-
-def _no_trials(part: Part) -> Part:
-    return Part([column[:1] for column in part.context], part.arms[:1], [0], [0.0])

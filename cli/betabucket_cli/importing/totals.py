@@ -3,8 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +11,6 @@ import msgspec
 
 from betabucket_cli.console import CommandError
 from betabucket_cli.importing.outcomes import MOST_TRIALS, ONE_SUCCESS
-from betabucket_cli.tables.scratch import scratch_database
 from betabucket_cli.tables.table import Row
 from betabucket_cli.wording import listed
 
@@ -32,28 +29,19 @@ class Part(NamedTuple):
     successes: list[float]
 
 
-@dataclass(frozen=True)
 class Totals:
-    digest: str
-    """The same for the same totals, whatever file they came from."""
-    stored: Path
-
-    def parts(self) -> Iterator[Part]:
-        with self.stored.open("rb") as file:
-            for line in file:
-                yield Part(*msgspec.json.decode(line))
-
-
-class Spool:
     """Collects rows on disk, and then adds them up.
 
     A row is a line of its cell's names as a JSON array, its trials, and its successes in fixed
     point, with tabs between. One string sorts and groups faster than several would.
     """
 
+    digest: str
+    """Once added up: the same for the same totals, whatever file they came from."""
+
     def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
-        self._database, self._path = database, folder / "rows.tsv"
-        self._path.touch()
+        self._database = database
+        self._rows, self._parts = folder / "rows.tsv", folder / "parts.jsonl"
 
     @staticmethod
     def context_field(context: Row) -> bytes:
@@ -69,25 +57,30 @@ class Spool:
 
     def add(self, fields: list[bytes]) -> None:
         """Take the three fields of each of some rows."""
-        with self._path.open("ab") as file:
+        with self._rows.open("ab") as file:
             file.write(b"".join(fields))
 
-    def total(self) -> Totals:
-        digest, stored = hashlib.sha256(), self._path.with_name("parts.jsonl")
-        with stored.open("wb") as file:
-            for part in self._parts():
+    def add_up(self) -> None:
+        digest = hashlib.sha256()
+        with self._parts.open("wb") as file:
+            for part in self._sums():
                 line = json.dumps(part).encode() + b"\n"
                 digest.update(line)
                 file.write(line)
-        return Totals(digest.hexdigest(), stored)
+        self.digest = digest.hexdigest()
 
-    def _parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Part]:
+        with self._parts.open("rb") as file:
+            for line in file:
+                yield Part(*msgspec.json.decode(line))
+
+    def _sums(self) -> Iterator[Part]:
         result = self._database.execute(
             """SELECT cell, sum(trials)::BIGINT, sum(successes)
             FROM read_csv(?, auto_detect = false, delim = '\t', quote = '', escape = '',
                 columns = {cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT'})
             GROUP BY cell ORDER BY cell""",
-            [str(self._path)],
+            [str(self._rows)],
         )
         while rows := result.fetchmany(PART_CELLS):
             cells, trials, successes = zip(*rows, strict=True)
@@ -99,13 +92,3 @@ class Spool:
                 )
             *context, arms = map(list, zip(*names, strict=True))
             yield Part(context, arms, list(trials), [each / ONE_SUCCESS for each in successes])
-
-
-@contextmanager
-def open_spool() -> Iterator[Spool]:
-    with scratch_database() as (database, folder):
-        try:
-            yield Spool(database, folder)
-        except duckdb.Error as error:
-            reason = str(error).partition("\n")[0]
-            raise CommandError(f"the rows could not be added up in {folder}: {reason}") from None

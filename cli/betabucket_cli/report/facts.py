@@ -4,6 +4,8 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import msgspec
+
 from betabucket import Analysis, Hashed
 from betabucket.analysis import Cell, Lift
 from betabucket_cli.configuration.durations import format_duration
@@ -72,17 +74,9 @@ def key_facts(analysis: Analysis) -> list[Fact]:
 
 def as_data(analysis: Analysis) -> dict[str, Any]:
     """All but the cells, ready for JSON."""
-    return {
-        "bandit": analysis.bandit.name,
-        "settings": asdict(analysis.bandit.settings),
-        "summary": asdict(analysis.summary),
-        "findings": [vars(finding) for finding in analysis.findings],
-        "arms": [vars(arm) for arm in analysis.arms],
-        "buckets": [
-            vars(each) | {"lift": each.lift and vars(each.lift)} for each in analysis.buckets
-        ],
-        "timeline": asdict(analysis.timeline),
-    }
+    parts = ("summary", "findings", "arms", "buckets", "timeline")
+    figures = {part: msgspec.to_builtins(getattr(analysis, part)) for part in parts}
+    return {"bandit": analysis.bandit.name, "settings": asdict(analysis.bandit.settings)} | figures
 
 
 def cell_data(cell: Cell) -> dict[str, Any]:

@@ -4,15 +4,14 @@ import os
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Self
 
 from betabucket_cli.console import CommandError
 
 
-class ServerProcess:
+class ServerProcess(AbstractContextManager["ServerProcess"]):
     """Starts on a free port of loopback, and comes back on the same one."""
 
     def __init__(self, store: Path | str, *options: str) -> None:
@@ -47,9 +46,6 @@ class ServerProcess:
         """Drain it, and return its exit status."""
         self.process.terminate()
         return self.process.wait()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()

@@ -1,6 +1,6 @@
 """Who plays: a policy, a way to bucket, and the bandit's settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -49,7 +49,11 @@ class Setup:
     def buckets_in(self, world: World) -> Ints:
         """Return each context's bucket, as the server would find it, renumbered from 0."""
         if isinstance(self.buckets, Hashed):
-            found = self.buckets.buckets(_features(world, self.buckets), world.contexts)
+            if lacking := [name for name in self.buckets.features if name not in world.features]:
+                problem = f"the bandit hashes {quoted(lacking[0])}, which is no feature"
+                raise CommandError(f"{problem} of this world; it has {listed(world.features)}")
+            features = {name: world.features[name] for name in self.buckets.features}
+            found = self.buckets.buckets(features, world.contexts)
         else:
             names = world.segments
             roster = SegmentRoster(self.buckets, [], np.empty(0, SEGMENT))
@@ -58,23 +62,10 @@ class Setup:
         return np.unique(found, return_inverse=True)[1]
 
 
-def _features(world: World, rule: Hashed) -> dict[str, Sequence[str]]:
-    for name in rule.features:
-        if name not in world.features:
-            problem = f"the bandit hashes {quoted(name)}, which is no feature of this world"
-            raise CommandError(f"{problem}; it has {listed(world.features)}")
-    return {name: world.features[name] for name in rule.features}
-
-
 @dataclass(frozen=True)
 class Contender:
     policy: PolicyName
-    setup: Setup = field(default_factory=Setup)
-    label: str = ""  # if the policy's name does not tell it from the others
-
-    @property
-    def name(self) -> str:
-        return self.label or self.policy.value
+    setup: Setup
 
     def play(
         self, world: World, runs: int, seed: int, progress: Callable[[float], None] = lambda _: None

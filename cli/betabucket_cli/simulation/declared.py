@@ -5,7 +5,7 @@ from pathlib import Path
 
 from betabucket.buckets import buckets_message
 from betabucket.settings import settings_message
-from betabucket_cli.configuration.declarations import read_declarations
+from betabucket_cli.configuration.declarations import read_declarations, refusals_located
 from betabucket_cli.console import CommandError
 from betabucket_cli.simulation.contenders import LEARNED, Setup
 from betabucket_cli.wording import listed, quoted, suggestion
@@ -23,15 +23,11 @@ def read_setup(path: Path, name: str | None) -> Setup:
     if name is not None and name not in declarations:
         raise CommandError(f"{path} has no bandit {quoted(name)}; {suggestion(name, declarations)}")
     declaration = declarations[name or next(iter(declarations))]
-    try:
+    with refusals_located(declaration.section, Refusal):
         buckets = requests.buckets(buckets_message(declaration.buckets))
         message = settings_message({"prior": declaration.prior, **asdict(declaration.settings)})
         settings = read_settings(message)
         settings.check()
-    except Refusal as refusal:
-        key = refusal.field if refusal.field in declaration.section else None
-        problem = str(refusal) if key is None else str(refusal).partition(": ")[2]
-        raise declaration.section.error(key, problem) from None
     return Setup(buckets, settings)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from betabucket_cli.console import CommandError
 from betabucket_cli.simulation.rates import ListedRates
 from betabucket_cli.simulation.world import MOST_RATES, World
-from betabucket_cli.tables import open_table
+from betabucket_cli.tables.formats import open_table
 from betabucket_cli.wording import quoted
 
 
@@ -31,8 +31,6 @@ def read_labelled(path: Path, label: str, features: Sequence[str]) -> World:
         )
     rates = np.zeros((len(counts), len(classes)))
     rates[np.arange(len(counts)), answers] = 1
-    contexts, traffic = (
-        dict(zip(features, values, strict=True)),
-        np.array([*counts.values()], float),
-    )
+    contexts = dict(zip(features, values, strict=True))
+    traffic = np.array([*counts.values()], float)
     return World(contexts, traffic, len(classes), ListedRates(rates), decisions=counts.total())

@@ -68,9 +68,8 @@ def play(policy: Policy, runs: Runs, progress: Callable[[float], None] = lambda 
         for place in replaced:
             policy.replace(place, runs.now)
 
-        if runs.made * CURVE_POINTS >= len(decisions) * world.decisions or (
-            runs.made == world.decisions
-        ):
+        point_is_due = runs.made * CURVE_POINTS >= len(decisions) * world.decisions
+        if point_is_due or runs.made == world.decisions:
             progress(runs.made / world.decisions)
             decisions.append(runs.made)
             curves.append(regret.copy())

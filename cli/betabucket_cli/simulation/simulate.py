@@ -12,11 +12,11 @@ from betabucket_cli.files import check_html_path
 from betabucket_cli.simulation.contenders import Contender, Setup, usual_policies
 from betabucket_cli.simulation.declared import parse_prior, read_setup
 from betabucket_cli.simulation.labelled import read_labelled
-from betabucket_cli.simulation.options import SimulateOptions
+from betabucket_cli.simulation.options import PolicyName, SimulateOptions
 from betabucket_cli.simulation.play import Outcome
 from betabucket_cli.simulation.plot import write_plot
-from betabucket_cli.simulation.summary import print_summary, summarise
-from betabucket_cli.simulation.sweeps import Sweep
+from betabucket_cli.simulation.summary import print_summary, result_of, title_of
+from betabucket_cli.simulation.sweeps import swept_setups, verdict_on
 from betabucket_cli.simulation.world import World
 from betabucket_cli.simulation.world_file import read_world
 from betabucket_cli.wording import quoted
@@ -27,39 +27,43 @@ from betabucket_server.model.errors import Refusal
 def simulate(options: SimulateOptions) -> None:
     if options.plot is not None:
         check_html_path(options.plot)
-    sweep = None if options.sweep is None else Sweep.parse(options.sweep)
     try:
         setup = _declared_setup(options)
         world = _world(options, setup)
         if options.buckets is not None:
             setup = setup.hashed_into(options.buckets, world)
-        contenders = [] if sweep is None else sweep.contenders(setup, world)
-        policies = options.policy or ([] if sweep else usual_policies(setup, world))
-        contenders += [Contender(policy, setup) for policy in dict.fromkeys(policies)]
+        swept = {} if options.sweep is None else swept_setups(options.sweep, setup, world)
+        contenders = {name: Contender(PolicyName.THOMPSON, each) for name, each in swept.items()}
+        policies = options.policy or ([] if swept else usual_policies(setup, world))
+        contenders |= {policy.value: Contender(policy, setup) for policy in policies}
         outcomes = _play_all(contenders, world, options)
     except Refusal as refusal:
         raise CommandError(str(refusal)) from None
 
-    summary = summarise(outcomes, world, options.runs, options.seed, sweep)
+    results = [result_of(name, outcome, world) for name, outcome in outcomes.items()]
+    results.sort(key=lambda result: result.regret)
+    verdict = verdict_on({name: outcomes[name] for name in swept}) if swept else None
     if options.json:
-        print(msgspec.json.format(msgspec.json.encode(summary)).decode())
+        sizes = {name: getattr(world, name) for name in ("arms", "contexts", "decisions", "batch")}
+        played = {"runs": options.runs, "seed": options.seed, "results": results, "sweep": verdict}
+        print(msgspec.json.format(msgspec.json.encode(sizes | played)).decode())
     else:
-        print_summary(summary)
+        print_summary(title_of(world, options.runs), results, verdict)
     if options.plot is not None:
-        write_plot(outcomes, summary.title, options.plot)
+        write_plot(outcomes, title_of(world, options.runs), options.plot)
 
 
 def _play_all(
-    contenders: list[Contender], world: World, options: SimulateOptions
+    contenders: dict[str, Contender], world: World, options: SimulateOptions
 ) -> dict[str, Outcome]:
     outcomes: dict[str, Outcome] = {}
 
     def show(done: float) -> None:
-        show_bar(contender.name, (len(outcomes) + done) / len(contenders))
+        show_bar(name, (len(outcomes) + done) / len(contenders))
 
     with progress_bar() as show_bar:
-        for contender in contenders:
-            outcomes[contender.name] = contender.play(world, options.runs, options.seed, show)
+        for name, contender in contenders.items():
+            outcomes[name] = contender.play(world, options.runs, options.seed, show)
     return outcomes
 
 

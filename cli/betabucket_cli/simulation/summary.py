@@ -1,17 +1,16 @@
 """The figures of a simulation, as data and as a table."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass
 
-from msgspec import Struct
-
-from betabucket_cli.console import out, plain_table, printable
+from betabucket_cli.console import out, plain_table, printable, say
 from betabucket_cli.simulation.play import Outcome, margin
-from betabucket_cli.simulation.sweeps import Sweep
+from betabucket_cli.simulation.sweeps import Verdict
 from betabucket_cli.simulation.world import World
 from betabucket_server.analysis.wording import counted
 
 
-class Result(Struct):
+@dataclass(frozen=True)
+class Result:
     policy: str
     regret: float
     interval: tuple[float, float] | None  # 95%, for the mean
@@ -20,40 +19,7 @@ class Result(Struct):
     regrets: list[float]  # of each run
 
 
-class Verdict(Struct):
-    setting: str
-    best: str
-    as_good: list[str]
-
-
-class Summary(Struct):
-    arms: int
-    contexts: int
-    decisions: int
-    batch: int
-    runs: int
-    seed: int
-    results: list[Result]  # the least regret first
-    sweep: Verdict | None
-
-    @property
-    def title(self) -> str:
-        counts = {"arm": self.arms, "context": self.contexts, "run": self.runs}
-        sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
-        return f"{sizes} of {counted(self.decisions, 'decision')}, updates every {self.batch:,}"
-
-
-def summarise(
-    outcomes: Mapping[str, Outcome], world: World, runs: int, seed: int, sweep: Sweep | None
-) -> Summary:
-    results = [_result(name, outcome, world) for name, outcome in outcomes.items()]
-    results.sort(key=lambda result: result.regret)
-    verdict = None if sweep is None else Verdict(sweep.setting, *sweep.verdict(outcomes))
-    sizes = world.arms, world.contexts, world.decisions, world.batch
-    return Summary(*sizes, runs, seed, results, verdict)
-
-
-def _result(name: str, outcome: Outcome, world: World) -> Result:
+def result_of(name: str, outcome: Outcome, world: World) -> Result:
     regret, half = outcome.regret, margin(outcome.regrets)
     return Result(
         policy=name,
@@ -65,16 +31,21 @@ def _result(name: str, outcome: Outcome, world: World) -> Result:
     )
 
 
-def print_summary(summary: Summary) -> None:
+def title_of(world: World, runs: int) -> str:
+    counts = {"arm": world.arms, "context": world.contexts, "run": runs}
+    sizes = ", ".join(counted(count, noun) for noun, count in counts.items())
+    return f"{sizes} of {counted(world.decisions, 'decision')}, updates every {world.batch:,}"
+
+
+def print_summary(title: str, results: list[Result], verdict: Verdict | None) -> None:
     table = plain_table("policy", ">regret", ">95% interval", ">reward rate")
-    for result in summary.results:
+    for result in results:
         interval = "{:,.1f} to {:,.1f}".format(*result.interval) if result.interval else ""
         name = printable(result.policy)
         table.add_row(name, f"{result.regret:,.1f}", interval, f"{result.reward_rate:.2%}")
-    out.print(summary.title, end="\n\n", soft_wrap=True)
+    say(f"{title}\n")
     out.print(table)
-    if (verdict := summary.sweep) is not None:
+    if verdict is not None:
         close = ", ".join(verdict.as_good)
         doubt = f"; these runs cannot tell it from {close}" if close else ""
-        out.print()
-        out.print(printable(f"{verdict.setting}={verdict.best} did best{doubt}."), soft_wrap=True)
+        say(f"\n{verdict.setting}={verdict.best} did best{doubt}.")

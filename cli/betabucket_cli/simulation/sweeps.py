@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Self
 
 from betabucket_cli.configuration.durations import parse_duration
 from betabucket_cli.console import CommandError
-from betabucket_cli.simulation.contenders import Contender, Setup
-from betabucket_cli.simulation.options import PolicyName
+from betabucket_cli.simulation.contenders import Setup
 from betabucket_cli.simulation.play import Outcome, margin
 from betabucket_cli.simulation.world import World
 from betabucket_cli.wording import quoted, suggestion
@@ -29,56 +27,45 @@ SETTINGS = ("buckets", "prior_strength", *_READERS)
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Verdict:
     setting: str
-    values: tuple[str, ...]  # as the user wrote them
+    best: str  # the value with the least regret, as the user wrote it
+    as_good: list[str]  # those that the runs cannot tell from it
 
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        setting, _, listed = text.partition("=")
-        setting = setting.strip().replace("-", "_")
-        values = tuple(dict.fromkeys(value.strip() for value in listed.split(",")))
-        if setting not in SETTINGS:
-            advice = suggestion(setting, SETTINGS)
-            raise CommandError(f"--sweep: {quoted(setting)} cannot be swept; {advice}")
-        if len(values) < 2:
-            raise CommandError(f"--sweep: give two or more values, as in {setting}=10,100")
-        return cls(setting, values)
 
-    def label(self, value: str) -> str:
-        return f"{self.setting}={value}"
+def swept_setups(sweep: str, setup: Setup, world: World) -> dict[str, Setup]:
+    """From `SETTING=a,b`, the setups called `SETTING=a` and `SETTING=b`."""
+    setting, _, listed = sweep.partition("=")
+    setting = setting.strip().replace("-", "_")
+    values = dict.fromkeys(value.strip() for value in listed.split(","))
+    if setting not in SETTINGS:
+        advice = suggestion(setting, SETTINGS)
+        raise CommandError(f"--sweep: {quoted(setting)} cannot be swept; {advice}")
+    if len(values) < 2:
+        raise CommandError(f"--sweep: give two or more values, as in {setting}=10,100")
+    return {f"{setting}={value}": _applied(setting, value, setup, world) for value in values}
 
-    def contenders(self, setup: Setup, world: World) -> list[Contender]:
-        return [
-            Contender(PolicyName.THOMPSON, self._applied(value, setup, world), self.label(value))
-            for value in self.values
-        ]
 
-    def _applied(self, value: str, setup: Setup, world: World) -> Setup:
-        try:
-            if self.setting == "buckets":
-                return setup.hashed_into(int(value), world)
-            if self.setting == "prior_strength":
-                return setup.with_settings(prior=_at_strength(setup.settings.prior, float(value)))
-            off = getattr(Settings(), self.setting)
-            amount = off if value == "none" else _READERS[self.setting](value)
-            return setup.with_settings(**{self.setting: amount})
-        except ValueError:
-            problem = f"{quoted(value)} is not a value for {self.setting}"
-            raise CommandError(f"--sweep: {problem}") from None
+def verdict_on(outcomes: Mapping[str, Outcome]) -> Verdict:
+    """Every value was played with the same random numbers, so the test is a paired one."""
+    setting = next(iter(outcomes)).partition("=")[0]
+    regrets = {name.partition("=")[2]: outcome.regrets for name, outcome in outcomes.items()}
+    best = min(regrets, key=lambda value: regrets[value].mean())
+    gaps = {value: regrets[value] - regrets[best] for value in regrets if value != best}
+    close = [at for at, gap in gaps.items() if (half := margin(gap)) is None or gap.mean() <= half]
+    return Verdict(setting, best, close)
 
-    def verdict(self, outcomes: Mapping[str, Outcome]) -> tuple[str, list[str]]:
-        """Return the value with the least regret, and those that the runs cannot tell from it.
 
-        Every value was played with the same random numbers, so the test is a paired one.
-        """
-        regrets = {value: outcomes[self.label(value)].regrets for value in self.values}
-        best = min(regrets, key=lambda value: regrets[value].mean())
-        gaps = {value: regrets[value] - regrets[best] for value in self.values if value != best}
-        bounds = {value: margin(gap) for value, gap in gaps.items()}
-        return best, [
-            value for value, bound in bounds.items() if bound is None or gaps[value].mean() <= bound
-        ]
+def _applied(setting: str, value: str, setup: Setup, world: World) -> Setup:
+    try:
+        if setting == "buckets":
+            return setup.hashed_into(int(value), world)
+        if setting == "prior_strength":
+            return setup.with_settings(prior=_at_strength(setup.settings.prior, float(value)))
+        amount = getattr(Settings(), setting) if value == "none" else _READERS[setting](value)
+        return setup.with_settings(**{setting: amount})
+    except ValueError:
+        raise CommandError(f"--sweep: {quoted(value)} is not a value for {setting}") from None
 
 
 def _at_strength(prior: Prior, strength: float) -> Prior:

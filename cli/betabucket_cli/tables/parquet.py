@@ -61,28 +61,21 @@ class ParquetTable(Table):
 
     @contextmanager
     def _query(self, select: str) -> Iterator[duckdb.DuckDBPyConnection]:
-        with scratch_database() as (database, folder):
+        with scratch_database(f"{self.path} cannot be read as Parquet") as (database, folder):
             # DuckDB would take the real path for a pattern, a URL or Hive partitions.
             link = folder / "table.parquet"
             link.symlink_to(self.path.resolve())
-            try:
-                database.execute("SET memory_limit = '4GB'")  # a row group cannot spill
-                database.execute("SET enable_external_file_cache = false")
-                source = "read_parquet(?, hive_partitioning = false)"
-                yield database.execute(f"{select} FROM {source}", [str(link)])
-            except duckdb.Error as error:
-                reason = str(error).partition("\n")[0].replace(str(link), self.path.name)
-                raise CommandError(f"{self.path} cannot be read as Parquet: {reason}") from None
+            database.execute("SET memory_limit = '4GB'")  # a row group cannot spill
+            database.execute("SET enable_external_file_cache = false")
+            source = "read_parquet(?, hive_partitioning = false)"
+            yield database.execute(f"{select} FROM {source}", [str(link)])
 
 
 def write_parquet(path: Path, columns: Columns) -> None:
     types = {name: _SQL_TYPES[kind] for name, (kind, _) in columns.items()}
-    with scratch_database() as (database, folder):
+    with scratch_database("the table could not be written") as (database, folder):
         rows, table = folder / "rows.jsonl", folder / "table.parquet"
         write_json_lines(rows, columns)
-        try:
-            relation = database.read_json(str(rows), columns=types, format="newline_delimited")
-            relation.write_parquet(str(table))
-        except duckdb.IOException as error:
-            raise OSError(str(error)) from error
+        relation = database.read_json(str(rows), columns=types, format="newline_delimited")
+        relation.write_parquet(str(table))
         shutil.copyfile(table, path)

@@ -7,12 +7,17 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
+from betabucket_cli.console import CommandError
+
 _MEMORY = "160MB"
 
 
 @contextmanager
-def scratch_database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """A database that spills to disk past a fixed amount of memory, and its folder."""
+def scratch_database(failure: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """A database that spills to disk past a fixed amount of memory, and its folder.
+
+    If DuckDB fails, the error is `failure` and then its reason.
+    """
     with TemporaryDirectory(prefix="betabucket-") as folder:
         options: dict[str, str | bool | int | float | list[str]] = {
             "autoinstall_known_extensions": False,
@@ -23,4 +28,8 @@ def scratch_database() -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
         }
         with duckdb.connect(config=options) as database:
             database.execute("SET enable_progress_bar = false")
-            yield database, Path(folder)
+            try:
+                yield database, Path(folder)
+            except duckdb.Error as error:
+                reason = str(error).partition("\n")[0].replace(f"{folder}/", "")
+                raise CommandError(f"{failure}: {reason}") from None

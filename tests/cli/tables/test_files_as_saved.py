@@ -7,7 +7,7 @@ import pytest
 
 from betabucket import Hashed, Segments
 from betabucket._wire import scalars
-from betabucket_cli.tables import open_table
+from betabucket_cli.tables.formats import open_table
 
 HEADER = "segment,arm,trials,successes\n"
 CLEAN = HEADER + "NA,007,2661,63.5\nnew,Café,1000,0\nNA,007,4,1\n"
