@@ -63,7 +63,7 @@ class ParquetTable(Table):
     def _query(self, select: str) -> Iterator[duckdb.DuckDBPyConnection]:
         with scratch_database(f"{self.path} cannot be read as Parquet") as (database, folder):
             # DuckDB would take the real path for a pattern, a URL or Hive partitions.
-            link = folder / "table.parquet"
+            link = folder / "input"
             link.symlink_to(self.path.resolve())
             database.execute("SET memory_limit = '4GB'")  # a row group cannot spill
             database.execute("SET enable_external_file_cache = false")
