@@ -4,7 +4,7 @@ from betabucket import aio
 from betabucket._wire.contexts import Context, Contexts
 from betabucket.analysis import Analysis, BucketStatus
 from betabucket.arms import Arm, ArmState, Graduates
-from betabucket.buckets import Bucket, Buckets, Hashed, Segments
+from betabucket.buckets import Bucket, Buckets, Features, Hashed, Segments
 from betabucket.buffer import BufferedUpdate, UpdateBuffer
 from betabucket.client import Bandit, Client
 from betabucket.decisions import (
@@ -54,6 +54,7 @@ __all__ = [
     "Contexts",
     "Decision",
     "DecisionBatch",
+    "Features",
     "Graduates",
     "Hashed",
     "InvalidRequestError",

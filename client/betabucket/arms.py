@@ -1,6 +1,6 @@
 """Arms, as the server lists them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from betabucket.prior import Prior, read_prior
@@ -37,6 +37,7 @@ class Arm:
     first_rewarded_at: float | None
     left_at: float | None
     """When it graduated or was retired."""
+    features: dict[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -62,4 +63,5 @@ def read_arm(arm: types.Arm) -> Arm:
         first_shown_at=arm.first_shown_at if arm.HasField("first_shown_at") else None,
         first_rewarded_at=arm.first_rewarded_at if arm.HasField("first_rewarded_at") else None,
         left_at=arm.left_at if arm.HasField("left_at") else None,
+        features=dict(arm.features),
     )

@@ -1,4 +1,4 @@
-"""The two ways in which a bandit groups its contexts."""
+"""The three ways in which a bandit can take its contexts."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -44,10 +44,28 @@ class Hashed:
         vars(self).update(features=in_hash_order, count=count, seed=seed)
 
 
-Buckets: TypeAlias = Segments | Hashed
+@dataclass(frozen=True, init=False)
+class Features:
+    """Features that are modelled, so that each context learns from those that share its values.
 
-Bucket: TypeAlias = str | int
-"""A segment's name, or a hash bucket's number."""
+    `names` take names as their values, such as a country, and `numbers` take numbers, such as an
+    age. Pass all that you have: the bandit finds which matter, and cuts the numbers itself.
+    """
+
+    names: tuple[str, ...]
+    numbers: tuple[str, ...]
+
+    def __init__(self, names: Iterable[str] = (), *, numbers: Iterable[str] = ()) -> None:
+        vars(self).update(
+            names=tuple(sorted(columns.name_list(names, "names"))),
+            numbers=tuple(sorted(columns.name_list(numbers, "numbers"))),
+        )
+
+
+Buckets: TypeAlias = Segments | Hashed | Features
+
+Bucket: TypeAlias = str | int | None
+"""A segment's name, or a hash bucket's number. A decision under `Features` has none."""
 
 
 def segment_names(names: Iterable[Key] | Key) -> list[str]:
@@ -62,10 +80,14 @@ def buckets_message(buckets: Buckets) -> types.Buckets:
     if isinstance(buckets, Segments):
         other = scalars.text(buckets.other, "other")
         return types.Buckets(segments=types.Segments(names=buckets.names, other=other))
-    raise scalars.unfit("buckets", buckets, "Segments(...) or Hashed(...)")
+    if isinstance(buckets, Features):
+        return types.Buckets(features=types.Features(names=buckets.names, numbers=buckets.numbers))
+    raise scalars.unfit("buckets", buckets, "Segments(...), Hashed(...) or Features(...)")
 
 
 def read_buckets(message: types.Buckets) -> Buckets:
     if message.HasField("hashed"):
         return Hashed(message.hashed.features, message.hashed.count, seed=message.hashed.seed)
+    if message.HasField("features"):
+        return Features(message.features.names, numbers=message.features.numbers)
     return Segments(message.segments.names or None, other=message.segments.other or None)

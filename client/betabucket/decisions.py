@@ -19,8 +19,8 @@ class Decision(NamedTuple):
 
     arm: str | None
     """None in the control group, and where no arm was eligible."""
-    bucket: Bucket | None
-    """None only in a fallback."""
+    bucket: Bucket
+    """None under `Features`, and in a fallback."""
     id: str | None
     """What `update` needs. None where nothing can be learned: a fallback, or the store was down."""
     explored: bool
@@ -75,7 +75,7 @@ class _Batch(Rows[Row]):
         if self._decisions.hash_buckets:
             return [*self._decisions.hash_buckets[:]]
         segments = (self._decisions.segments or self._named_segments)[:]
-        return [segment or DEFAULT_SEGMENT for segment in segments]
+        return [segment or DEFAULT_SEGMENT for segment in segments] or [None] * len(self)
 
     @cached_property
     def explored(self) -> list[bool]:

@@ -46,7 +46,7 @@ class Posteriors(Rows[Posterior]):
 
     @cached_property
     def buckets(self) -> list[Bucket]:
-        return [*self._cells.segments[:], *self._cells.hash_buckets[:]]
+        return [*self._cells.segments[:], *self._cells.hash_buckets[:]] or [None] * len(self)
 
     @cached_property
     def arms(self) -> list[str]:

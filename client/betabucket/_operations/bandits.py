@@ -91,10 +91,11 @@ def configure(
     /,
     *,
     prior: Prior | EllipsisType | None = ...,
+    buckets: Buckets | None = None,
     validate_only: bool = False,
     **settings: Unpack[SettingChanges],
 ) -> Operation[BanditInfo]:
-    """Change the prior or settings at once, with nothing reset. None restores a default.
+    """Change the prior, settings or `Features` at once, resetting nothing. None is a default.
 
     It raises `ConflictError` if someone else has changed one of the same settings since this
     object last saw it: read `info()`, and decide again. `validate_only` stores nothing.
@@ -107,7 +108,10 @@ def configure(
         expected=bandit.seen,
         validate_only=validate_only,
     )
+    if buckets is not None:
+        request.buckets.CopyFrom(buckets_message(buckets))
+        request.expected_buckets.CopyFrom(buckets_message(bandit.buckets))
     reply = yield from bandit.session.call(request, api.ConfigureBanditResponse)
     if not validate_only:
-        bandit.see_only(reply.bandit, changes)
+        bandit.see_only(reply.bandit, [*changes, *(["buckets"] if buckets else [])])
     return read_info(reply.bandit)

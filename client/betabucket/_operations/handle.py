@@ -22,6 +22,8 @@ class Handle:
 
     def see_only(self, bandit: types.Bandit, fields: Collection[str]) -> None:
         """Refresh these fields alone, so that someone else's change to another still conflicts."""
+        if "buckets" in fields:
+            self.buckets = read_buckets(bandit.buckets)
         old, new = present_settings(self.seen), present_settings(bandit.settings)
         self.seen = types.Settings(
             **{name: value for name, value in old.items() if name not in fields},

@@ -1,6 +1,7 @@
 """Arms and segments coming and going."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.paging import all_pages
@@ -8,6 +9,7 @@ from betabucket._operations.parts import send_in_parts
 from betabucket._transport.steps import Operation
 from betabucket._wire import scalars
 from betabucket._wire.columns import name_list
+from betabucket._wire.contexts import Contexts, arm_features
 from betabucket._wire.name_lists import Names
 from betabucket._wire.scalars import Key
 from betabucket.arms import Arm, Graduates, read_arm
@@ -17,10 +19,22 @@ from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as types
 
 
-def add_arms(bandit: Handle, /, names: Names, *, prior: Prior | None = None) -> Operation[None]:
-    """Add arms, with a `prior` of their own if given. A name that exists is left as it is."""
+def add_arms(
+    bandit: Handle, /, names: Names, *, prior: Prior | None = None, features: Contexts | None = None
+) -> Operation[None]:
+    """Add arms, with a `prior` of their own if given. A name that exists keeps all that it has.
+
+    Under `Features`, `features` describes the arms, as a dict for each or as a table, so that a new
+    arm starts from those like it. An arm that exists takes them in place of any that it had.
+    """
     own = None if prior is None else prior_message(prior)
     request = api.AddArmsRequest(bandit=bandit.name, names=name_list(names, "names"), prior=own)
+    if features is not None:
+        rows: Any = (
+            [features] if isinstance(names, str) and isinstance(features, Mapping) else features
+        )
+        for name, values in arm_features(rows, len(request.names)).items():
+            request.features.add(name=name, values=values)
     yield from bandit.session.call(request, api.AddArmsResponse)
 
 

@@ -10,7 +10,10 @@ from betabucket._operations.parts import send_in_parts
 from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
 from betabucket._wire.contexts import Contexts, context_columns
+from betabucket.buckets import Features
 from betabucket.v1 import bandit_service_pb2 as api
+
+_MODELLED_ROWS = 1000  # in a part, since selects wait while the estimator learns from them
 
 
 def record(
@@ -55,7 +58,9 @@ def record(
         return request
 
     send = partial(bandit.session.call, reply_type=api.RecordResponse)
-    parts = yield from send_in_parts(build, send, batch.rows, check=None if validate_only else send)
+    size = _MODELLED_ROWS if isinstance(bandit.buckets, Features) else None
+    check = None if validate_only else send
+    parts = yield from send_in_parts(build, send, batch.rows, size=size, check=check)
     # With a key of our own making, a duplicate is this call's own retry, so the rows were added.
     return any(key is None or not reply.duplicate for _, reply in parts)
 

@@ -1,5 +1,11 @@
 """A single decision, merged with any others that are asked for at the same time."""
 
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
 from betabucket._operations.deciding import decide
 from betabucket._operations.handle import Handle
 from betabucket._transport.merging import Answers
@@ -8,7 +14,7 @@ from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
 from betabucket._wire.contexts import Context, ContextColumns, features_of, segment_of
 from betabucket._wire.name_lists import Names, RowLists
-from betabucket.buckets import Hashed
+from betabucket.buckets import Segments
 from betabucket.decisions import Decision, DecisionBatch
 from betabucket.errors import ServerError, UnavailableError
 from betabucket.v1 import bandit_service_pb2 as api
@@ -31,11 +37,11 @@ def select(
     is always in the control group or never in it. If the server cannot answer within `timeout`,
     the decision is the `fallback` arm, where there is one, and is never learned from.
     """
-    if isinstance(bandit.buckets, Hashed):
-        features = features_of(context, bandit.buckets)
-        request = api.SelectRequest(bandit=bandit.name, features=features)
-    else:
+    if isinstance(bandit.buckets, Segments):
         request = api.SelectRequest(bandit=bandit.name, segment=segment_of(context))
+    else:
+        texts, numbers = features_of(context, bandit.buckets)
+        request = api.SelectRequest(bandit=bandit.name, features=texts, numbers=numbers)
     if candidates is not None:
         request.candidates.SetInParent()
         request.candidates.names.extend(columns.name_list(candidates, "candidates"))
@@ -58,7 +64,7 @@ def select(
 
 def _alone(session: Session, request: api.SelectRequest, deadline: float) -> Operation[Decision]:
     reply = yield from decide(session, request, api.SelectResponse, deadline)
-    bucket = reply.segment or reply.hash_bucket
+    bucket = reply.segment or (reply.hash_bucket if reply.HasField("hash_bucket") else None)
     return Decision(reply.arm or None, bucket, reply.id or None, reply.explored, reply.over_cap)
 
 
@@ -71,7 +77,7 @@ def _together(
     def withdraw(row: int) -> None:
         session.withdrawals.add(request.bandit, request.request_id, [row])
 
-    decisions = DecisionBatch(reply.decisions, request.contexts.segments or [""] * len(rows))
+    decisions = DecisionBatch(reply.decisions, request.contexts.segments)
     return Answers(list(decisions), withdraw if reply.withdrawable else None)
 
 
@@ -80,9 +86,10 @@ def _as_batch(rows: list[api.SelectRequest]) -> api.SelectBatchRequest:
     if any(segments := [row.segment for row in rows]):
         contexts = ContextColumns(len(rows), segments)
     else:
-        given = [row.features for row in rows]
-        features = {name: [row.get(name, "") for row in given] for name in set().union(*given)}
-        contexts = ContextColumns(len(rows), features=features)
+        texts = _as_columns([row.features for row in rows], "")
+        numbers = _as_columns([row.numbers for row in rows], math.nan)
+        arrays = {name: np.array(column) for name, column in numbers.items()}
+        contexts = ContextColumns(len(rows), features=texts, numbers=arrays)
     contexts.write(request.contexts)
     if rows[0].HasField("candidates"):
         RowLists([row.candidates.names[:] for row in rows]).write(request.candidates, slice(None))
@@ -91,3 +98,7 @@ def _as_batch(rows: list[api.SelectRequest]) -> api.SelectBatchRequest:
     if any(units := [row.unit for row in rows]):
         request.units.extend(units)
     return request
+
+
+def _as_columns(rows: Sequence[Mapping[str, Any]], missing: Any) -> dict[str, list[Any]]:
+    return {name: [row.get(name, missing) for row in rows] for name in set().union(*rows)}

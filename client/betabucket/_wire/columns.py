@@ -100,6 +100,14 @@ def numbers(
     return array.astype(np.float64)
 
 
+def feature_numbers(values: Any, field: str) -> Floats:
+    """A number for each row, or NaN for a missing one."""
+    column = values if _numpy_kind(values) and values.ndim else as_list(values, field)
+    if type(column) is list and set(map(type, column)) <= {float, type(None)}:
+        return np.array(column, np.float64)
+    return numbers(column, field, len(column), scalars.feature_number)
+
+
 def moments(values: Any, field: str, rows: int) -> Floats:
     """A time for each row. Zero, for a missing one, means now."""
     if _numpy_kind(values) == "M":

@@ -1,14 +1,16 @@
 """Contexts, in the shapes that callers hold them, as the columns that the bandit takes."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from betabucket._wire import columns, scalars
 from betabucket._wire.scalars import refusal, unfit
-from betabucket.buckets import Buckets, Hashed
+from betabucket.buckets import Buckets, Features, Hashed, Segments
+from betabucket.errors import InvalidRequestError
 from betabucket.v1 import types_pb2 as types
 
 Context: TypeAlias = scalars.Key | Mapping[str, Any] | None
@@ -17,7 +19,10 @@ Context: TypeAlias = scalars.Key | Mapping[str, Any] | None
 Contexts: TypeAlias = Iterable[Context] | Mapping[str, Iterable[Any]]
 """A context for each row, a dict of feature columns, or a DataFrame."""
 
-_NOT_HASHED = "this bandit has segments, not features; give segment names"
+Text = TypeVar("Text")
+Number = TypeVar("Number")
+
+_NO_FEATURES = "this bandit has segments, not features; give segment names"
 
 
 @dataclass(frozen=True)
@@ -26,57 +31,105 @@ class ContextColumns:
     segments: list[str] = field(default_factory=list)
     features: dict[str, list[str]] = field(default_factory=dict)
     hash_buckets: list[int] = field(default_factory=list)
+    numbers: dict[str, columns.Floats] = field(default_factory=dict)
 
     def write(self, message: types.Contexts, part: slice = slice(None)) -> None:
         message.rows = len(range(self.rows)[part])
         message.segments.extend(self.segments[part])
         message.hash_buckets.extend(self.hash_buckets[part])
-        for name, values in self.features.items():
-            message.features.add(name=name, values=values[part])
+        for name in self.features | self.numbers:
+            column = message.features.add(name=name, values=self.features.get(name, [])[part])
+            if name in self.numbers:
+                columns.put_doubles(column, "numbers", self.numbers[name][part])
 
 
 def segment_of(context: object) -> str:
     if type(context) is not str and isinstance(context, Mapping):
-        raise refusal("context", _NOT_HASHED)
+        raise refusal("context", _NO_FEATURES)
     return scalars.text(context, "context")
 
 
-def features_of(context: object, buckets: Hashed) -> dict[str, str]:
+def features_of(
+    context: object, buckets: Hashed | Features
+) -> tuple[dict[str, str], dict[str, float]]:
+    """One context's texts and numbers."""
     given = _as_features(context, buckets, "context")
-    return {name: scalars.text(value, name) for name, value in given.items()}
+    return _by_kind(given, buckets, scalars.text, scalars.feature_number)
 
 
 def context_columns(contexts: Any, buckets: Buckets, *, by_number: bool = False) -> ContextColumns:
     """`by_number` lets a hashed bandit's contexts be the numbers of its buckets."""
     is_table = isinstance(contexts, Mapping) or hasattr(contexts, "columns")
-    if isinstance(buckets, Hashed):
+    if isinstance(buckets, Segments):
         if is_table:
-            return _from_table(contexts, buckets)
-        rows = columns.as_list(contexts, "contexts")
-        if by_number and rows and isinstance(rows[0], int | np.integer):
-            return ContextColumns(len(rows), hash_buckets=_bucket_numbers(rows))
-        return _from_rows(rows, buckets)
+            raise refusal("contexts", _NO_FEATURES)
+        segments = columns.texts(contexts, "contexts")
+        return ContextColumns(len(segments), segments)
     if is_table:
-        raise refusal("contexts", _NOT_HASHED)
-    segments = columns.texts(contexts, "contexts")
-    return ContextColumns(len(segments), segments)
-
-
-def _from_table(table: Any, buckets: Hashed) -> ContextColumns:
-    names = list(getattr(table, "columns", table))
-    _check_declared(names, buckets, "contexts")
-    features = {name: columns.texts(table[name], name) for name in names}
-    rows = len(features[names[0]]) if names else len(table)
-    for name, values in features.items():
-        columns.check_rows(values, name, rows)
-    return ContextColumns(rows, features=features)
-
-
-def _from_rows(rows: list[Any], buckets: Hashed) -> ContextColumns:
-    if set(map(type, rows)) != {dict} or not set().union(*rows).issubset(buckets.features):
+        return _from_table(contexts, buckets)
+    rows = columns.as_list(contexts, "contexts")
+    if by_number and isinstance(buckets, Hashed) and rows and isinstance(rows[0], int | np.integer):
+        return ContextColumns(len(rows), hash_buckets=_bucket_numbers(rows))
+    if set(map(type, rows)) != {dict} or _undeclared(names := set().union(*rows), buckets):
         rows = columns.each(lambda row, field: _as_features(row, buckets, field), rows, "contexts")
-    table = {name: [row.get(name, "") for row in rows] for name in buckets.features}
+        names = set().union(*rows)
+    if not names:
+        return ContextColumns(len(rows))
+    table = {name: [row.get(name) for row in rows] for name in sorted(names, key=str)}
     return _from_table(table, buckets)
+
+
+def arm_features(features: Any, arms: int) -> dict[str, list[str]]:
+    """The columns of text that describe some arms, from rows or from a table."""
+    if isinstance(features, Mapping) or hasattr(features, "columns"):
+        table = {name: features[name] for name in getattr(features, "columns", features)}
+    else:
+        rows = columns.each(_as_dict, columns.as_list(features, "features"), "features")
+        columns.check_rows(rows, "features", arms)
+        table = {name: [row.get(name) for row in rows] for name in set().union(*rows)}
+    texts = {scalars.name(name, "features"): columns.texts(table[name], name) for name in table}
+    for name, values in texts.items():
+        columns.check_rows(values, name, arms)
+    return texts
+
+
+def _from_table(table: Any, buckets: Hashed | Features) -> ContextColumns:
+    given = {name: table[name] for name in getattr(table, "columns", table)}
+    _check_declared(given, buckets, "contexts")
+    texts, numbers = _by_kind(given, buckets, columns.texts, columns.feature_numbers)
+    made: dict[str, Sized] = {**texts, **numbers}
+    rows = len(next(iter(made.values()), table))
+    for name, values in made.items():
+        columns.check_rows(values, name, rows)
+    return ContextColumns(rows, features=texts, numbers=numbers)
+
+
+def _by_kind(
+    given: dict[str, Any],
+    buckets: Hashed | Features,
+    as_text: Callable[[Any, str], Text],
+    as_number: Callable[[Any, str], Number],
+) -> tuple[dict[str, Text], dict[str, Number]]:
+    """Convert each feature as its kind asks.
+
+    Another process may have added or dropped a feature since `buckets` was read. So a name that it
+    lacks goes in every form that its values can take, for the server to judge.
+    """
+    texts, numbers = {}, {}
+    for name, value in given.items():
+        if isinstance(buckets, Hashed) or name in buckets.names:
+            texts[name] = as_text(value, name)
+        elif name in buckets.numbers:
+            numbers[name] = as_number(value, name)
+        else:
+            with suppress(InvalidRequestError):
+                numbers[name] = as_number(value, scalars.name(name, "features"))
+            try:
+                texts[name] = as_text(value, scalars.name(name, "features"))
+            except InvalidRequestError:
+                if name not in numbers:
+                    raise
+    return texts, numbers
 
 
 def _bucket_numbers(rows: list[Any]) -> list[int]:
@@ -85,17 +138,32 @@ def _bucket_numbers(rows: list[Any]) -> list[int]:
     return columns.each(scalars.whole, rows, "contexts")
 
 
-def _as_features(context: Any, buckets: Hashed, field: str) -> dict[str, Any]:
-    if context is None:
-        return {}
-    if not hasattr(context, "keys"):
-        raise unfit(field, context, f"a dict of the features {', '.join(buckets.features)}")
-    features = dict(context)
-    _check_declared(features, buckets, field)
+def _as_dict(row: Any, field: str, wanted: str = "a dict of features") -> dict[str, Any]:
+    if row is not None and not hasattr(row, "keys"):
+        raise unfit(field, row, wanted)
+    return {} if row is None else dict(row)
+
+
+def _as_features(context: Any, buckets: Hashed | Features, field: str) -> dict[str, Any]:
+    if type(context) is not dict:
+        context = _as_dict(context, field, f"a dict of the features {_listed(buckets)}")
+    _check_declared(context, buckets, field)
+    features: dict[str, Any] = context
     return features
 
 
-def _check_declared(names: Collection[object], buckets: Hashed, field: str) -> None:
-    for name in names:
-        if name not in buckets.features:
-            raise unfit(field, name, f"one of the features {', '.join(buckets.features)}")
+def _undeclared(names: Iterable[object], buckets: Hashed | Features) -> list[object]:
+    """Only a hashed bandit's features are known for good."""
+    if isinstance(buckets, Features):
+        return []
+    return [name for name in names if name not in buckets.features]
+
+
+def _check_declared(names: Iterable[object], buckets: Hashed | Features, field: str) -> None:
+    if undeclared := _undeclared(names, buckets):
+        raise unfit(field, undeclared[0], f"one of the features {_listed(buckets)}")
+
+
+def _listed(buckets: Hashed | Features) -> str:
+    names = buckets.features if isinstance(buckets, Hashed) else buckets.names + buckets.numbers
+    return ", ".join(names)

@@ -79,6 +79,11 @@ def number(value: Any, field: str) -> float:
     raise unfit(field, value, "a number")
 
 
+def feature_number(value: object, field: str) -> float:
+    """NaN is a missing one."""
+    return math.nan if is_missing(value) else number(value, field)
+
+
 def whole(value: Any, field: str, *, least: int = 0, bits: int = 32) -> int:
     try:
         integer = int(value) if isinstance(value, float) and value.is_integer() else value

@@ -55,18 +55,22 @@ class ListBanditsResponse(_message.Message):
     def __init__(self, names: _Optional[_Iterable[str]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ConfigureBanditRequest(_message.Message):
-    __slots__ = ("bandit", "fields", "settings", "expected", "validate_only")
+    __slots__ = ("bandit", "fields", "settings", "expected", "validate_only", "buckets", "expected_buckets")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     FIELDS_FIELD_NUMBER: _ClassVar[int]
     SETTINGS_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_FIELD_NUMBER: _ClassVar[int]
     VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    BUCKETS_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_BUCKETS_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     fields: _containers.RepeatedScalarFieldContainer[str]
     settings: _types_pb2.Settings
     expected: _types_pb2.Settings
     validate_only: bool
-    def __init__(self, bandit: _Optional[str] = ..., fields: _Optional[_Iterable[str]] = ..., settings: _Optional[_Union[_types_pb2.Settings, _Mapping]] = ..., expected: _Optional[_Union[_types_pb2.Settings, _Mapping]] = ..., validate_only: bool = ...) -> None: ...
+    buckets: _types_pb2.Buckets
+    expected_buckets: _types_pb2.Buckets
+    def __init__(self, bandit: _Optional[str] = ..., fields: _Optional[_Iterable[str]] = ..., settings: _Optional[_Union[_types_pb2.Settings, _Mapping]] = ..., expected: _Optional[_Union[_types_pb2.Settings, _Mapping]] = ..., validate_only: bool = ..., buckets: _Optional[_Union[_types_pb2.Buckets, _Mapping]] = ..., expected_buckets: _Optional[_Union[_types_pb2.Buckets, _Mapping]] = ...) -> None: ...
 
 class ConfigureBanditResponse(_message.Message):
     __slots__ = ("bandit",)
@@ -85,7 +89,7 @@ class DeleteBanditResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class SelectRequest(_message.Message):
-    __slots__ = ("bandit", "segment", "features", "candidates", "exclude", "unit", "request_id")
+    __slots__ = ("bandit", "segment", "features", "candidates", "exclude", "unit", "request_id", "numbers")
     class FeaturesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -93,6 +97,13 @@ class SelectRequest(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class NumbersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
@@ -100,6 +111,7 @@ class SelectRequest(_message.Message):
     EXCLUDE_FIELD_NUMBER: _ClassVar[int]
     UNIT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     segment: str
     features: _containers.ScalarMap[str, str]
@@ -107,7 +119,8 @@ class SelectRequest(_message.Message):
     exclude: _containers.RepeatedScalarFieldContainer[str]
     unit: str
     request_id: str
-    def __init__(self, bandit: _Optional[str] = ..., segment: _Optional[str] = ..., features: _Optional[_Mapping[str, str]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., request_id: _Optional[str] = ...) -> None: ...
+    numbers: _containers.ScalarMap[str, float]
+    def __init__(self, bandit: _Optional[str] = ..., segment: _Optional[str] = ..., features: _Optional[_Mapping[str, str]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., request_id: _Optional[str] = ..., numbers: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class SelectResponse(_message.Message):
     __slots__ = ("arm", "id", "segment", "hash_bucket", "explored", "over_cap")
@@ -284,14 +297,16 @@ class RecordResponse(_message.Message):
     def __init__(self, duplicate: bool = ...) -> None: ...
 
 class AddArmsRequest(_message.Message):
-    __slots__ = ("bandit", "names", "prior")
+    __slots__ = ("bandit", "names", "prior", "features")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     NAMES_FIELD_NUMBER: _ClassVar[int]
     PRIOR_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     names: _containers.RepeatedScalarFieldContainer[str]
     prior: _types_pb2.Prior
-    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., prior: _Optional[_Union[_types_pb2.Prior, _Mapping]] = ...) -> None: ...
+    features: _containers.RepeatedCompositeFieldContainer[_types_pb2.FeatureColumn]
+    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., prior: _Optional[_Union[_types_pb2.Prior, _Mapping]] = ..., features: _Optional[_Iterable[_Union[_types_pb2.FeatureColumn, _Mapping]]] = ...) -> None: ...
 
 class AddArmsResponse(_message.Message):
     __slots__ = ()

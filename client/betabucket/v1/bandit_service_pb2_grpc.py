@@ -240,7 +240,7 @@ class BanditServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def AddArms(self, request, context):
-        """Adds arms. A name that exists is left as it is.
+        """Adds arms. A name that exists is left as it is, but for its features.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

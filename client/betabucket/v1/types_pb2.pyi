@@ -56,12 +56,14 @@ class Bandit(_message.Message):
     def __init__(self, name: _Optional[str] = ..., buckets: _Optional[_Union[Buckets, _Mapping]] = ..., settings: _Optional[_Union[Settings, _Mapping]] = ..., version: _Optional[int] = ..., created_at: _Optional[float] = ...) -> None: ...
 
 class Buckets(_message.Message):
-    __slots__ = ("segments", "hashed")
+    __slots__ = ("segments", "hashed", "features")
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     HASHED_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
     segments: Segments
     hashed: Hashed
-    def __init__(self, segments: _Optional[_Union[Segments, _Mapping]] = ..., hashed: _Optional[_Union[Hashed, _Mapping]] = ...) -> None: ...
+    features: Features
+    def __init__(self, segments: _Optional[_Union[Segments, _Mapping]] = ..., hashed: _Optional[_Union[Hashed, _Mapping]] = ..., features: _Optional[_Union[Features, _Mapping]] = ...) -> None: ...
 
 class Segments(_message.Message):
     __slots__ = ("names", "other")
@@ -80,6 +82,14 @@ class Hashed(_message.Message):
     count: int
     seed: int
     def __init__(self, features: _Optional[_Iterable[str]] = ..., count: _Optional[int] = ..., seed: _Optional[int] = ...) -> None: ...
+
+class Features(_message.Message):
+    __slots__ = ("names", "numbers")
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    names: _containers.RepeatedScalarFieldContainer[str]
+    numbers: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, names: _Optional[_Iterable[str]] = ..., numbers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Prior(_message.Message):
     __slots__ = ("alpha", "beta", "learned")
@@ -120,7 +130,14 @@ class Settings(_message.Message):
     def __init__(self, prior: _Optional[_Union[Prior, _Mapping]] = ..., update_horizon: _Optional[float] = ..., attribution_window: _Optional[float] = ..., silence: _Optional[_Union[Silence, str]] = ..., half_life: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., exploration_ratio: _Optional[float] = ..., graduate_after: _Optional[int] = ..., max_arm_age: _Optional[float] = ..., forget_after: _Optional[float] = ..., protected_slots: _Optional[int] = ..., max_explored: _Optional[int] = ...) -> None: ...
 
 class Arm(_message.Message):
-    __slots__ = ("name", "state", "prior", "exposures", "trials", "successes", "pending", "alpha", "beta", "added_at", "first_shown_at", "first_rewarded_at", "left_at")
+    __slots__ = ("name", "state", "prior", "exposures", "trials", "successes", "pending", "alpha", "beta", "added_at", "first_shown_at", "first_rewarded_at", "left_at", "features")
+    class FeaturesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     PRIOR_FIELD_NUMBER: _ClassVar[int]
@@ -134,6 +151,7 @@ class Arm(_message.Message):
     FIRST_SHOWN_AT_FIELD_NUMBER: _ClassVar[int]
     FIRST_REWARDED_AT_FIELD_NUMBER: _ClassVar[int]
     LEFT_AT_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
     name: str
     state: ArmState
     prior: Prior
@@ -147,7 +165,8 @@ class Arm(_message.Message):
     first_shown_at: float
     first_rewarded_at: float
     left_at: float
-    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[ArmState, str]] = ..., prior: _Optional[_Union[Prior, _Mapping]] = ..., exposures: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[int] = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., added_at: _Optional[float] = ..., first_shown_at: _Optional[float] = ..., first_rewarded_at: _Optional[float] = ..., left_at: _Optional[float] = ...) -> None: ...
+    features: _containers.ScalarMap[str, str]
+    def __init__(self, name: _Optional[str] = ..., state: _Optional[_Union[ArmState, str]] = ..., prior: _Optional[_Union[Prior, _Mapping]] = ..., exposures: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[int] = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., added_at: _Optional[float] = ..., first_shown_at: _Optional[float] = ..., first_rewarded_at: _Optional[float] = ..., left_at: _Optional[float] = ..., features: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Contexts(_message.Message):
     __slots__ = ("rows", "segments", "features", "hash_buckets")
@@ -162,12 +181,14 @@ class Contexts(_message.Message):
     def __init__(self, rows: _Optional[int] = ..., segments: _Optional[_Iterable[str]] = ..., features: _Optional[_Iterable[_Union[FeatureColumn, _Mapping]]] = ..., hash_buckets: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class FeatureColumn(_message.Message):
-    __slots__ = ("name", "values")
+    __slots__ = ("name", "values", "numbers")
     NAME_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
     name: str
     values: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ...) -> None: ...
+    numbers: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, name: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ..., numbers: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class NameLists(_message.Message):
     __slots__ = ("names", "lengths", "indexes")

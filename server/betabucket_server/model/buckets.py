@@ -1,6 +1,7 @@
-"""The two ways to group contexts, and the hash, which is fixed for ever."""
+"""The three ways to take contexts, and the hash, which is fixed for ever."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import repeat
 
 import mmh3
@@ -8,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.arrays.types import Codes, Ints
 from betabucket_server.model.errors import Invalid, quoted, require_length
 
 DEFAULT_SEGMENT = "default"
@@ -40,7 +41,7 @@ class Hashed(Struct, frozen=True, tag=True):
 
     @classmethod
     def declare(cls, features: Sequence[str], count: int, seed: int = 0) -> "Hashed":
-        limits.within("features", len(features), limits.FEATURES, "features", "hash fewer")
+        limits.within("features", len(features), limits.HASHED_FEATURES, "features", "hash fewer")
         limits.check_names("features", features)
         if not features or len(set(features)) < len(features):
             raise Invalid("features", "name at least one feature, and none twice")
@@ -61,7 +62,37 @@ class Hashed(Struct, frozen=True, tag=True):
         return murmur(keys, self.seed, rows) % self.count
 
 
-Buckets = Segments | Hashed
+class Features(Struct, frozen=True, tag=True):
+    """Every context is in the one bucket 0, and is known to the model by its codes."""
+
+    names: tuple[str, ...]
+    numbers: tuple[str, ...]
+
+    @classmethod
+    def declare(cls, names: Sequence[str], numbers: Sequence[str]) -> "Features":
+        both = [*names, *numbers]
+        if not both:
+            raise Invalid("features", "name at least one feature")
+        if len(both) > limits.FEATURES:
+            advice = f"drop some, such as the first past it, {quoted(both[limits.FEATURES])}"
+            limits.within("features", len(both), limits.FEATURES, "features", advice)
+        limits.check_names("features", both)
+        if twice := [name for name, count in Counter(both).items() if count > 1]:
+            raise Invalid("features", f"{quoted(twice[0])} is named twice; name each once")
+        return cls(tuple(sorted(names)), tuple(sorted(numbers)))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """The features in the order of a context's codes."""
+        return self.names + self.numbers
+
+
+Buckets = Segments | Hashed | Features
+
+
+def text_codes(texts: Collection[str]) -> Codes:
+    """The top 30 bits of each text's hash. That of a missing value, the empty text, is 0."""
+    return (murmur(texts, 0, len(texts)) >> 2).astype(np.uint32)
 
 
 def murmur(texts: Iterable[str], seed: int, count: int) -> Ints:

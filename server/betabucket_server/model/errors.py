@@ -24,7 +24,7 @@ class Invalid(Refusal):
 
 
 class UnknownName(Invalid):
-    """It names an arm that is not known here. Another replica may have just added it."""
+    """It names an arm or feature not known here. Another replica may have just added it."""
 
 
 class NotFound(Refusal):

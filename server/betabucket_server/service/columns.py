@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import NO_INTS, Ints
+from betabucket_server.model.arrays.types import NO_INTS, Codes, Floats, Ints
 from betabucket_server.model.buckets import DEFAULT_SEGMENT, Hashed
 from betabucket_server.model.choosing.picking import Lists
 from betabucket_server.model.errors import Invalid, require, require_length
@@ -23,6 +23,7 @@ class Contexts:
     segments: Sequence[str] = ()
     features: dict[str, Sequence[str]] = field(default_factory=dict)
     hash_buckets: Ints | None = None
+    numbers: dict[str, Floats] = field(default_factory=dict)  # features too
 
 
 class Located(NamedTuple):
@@ -30,6 +31,7 @@ class Located(NamedTuple):
 
     numbers: Ints
     segments: Sequence[str] | None
+    codes: Codes | None = None  # under `Features`, where every row's number is 0
 
     def distinct_numbers(self) -> Ints:
         """The numbers, with a negative one of its own for each new segment."""
@@ -42,10 +44,18 @@ class Located(NamedTuple):
 def locate(bandit: Bandit, contexts: Contexts, by_number: bool = False) -> Located:
     rule, rows = bandit.buckets, contexts.rows
     if bandit.segments is not None:
-        if contexts.features or contexts.hash_buckets is not None:
+        if contexts.features or contexts.numbers or contexts.hash_buckets is not None:
             raise Invalid("contexts", "this bandit has segments; give a segment's name")
         return Located(*bandit.segments.resolve(contexts.segments or [DEFAULT_SEGMENT] * rows))
+    if bandit.features is not None:
+        if contexts.segments or contexts.hash_buckets is not None:
+            named = ", ".join(bandit.features.current.buckets.columns[:8])
+            raise Invalid("contexts", f"this bandit has no buckets; give features such as {named}")
+        codes = bandit.features.codes(contexts.features, contexts.numbers, rows)
+        return Located(np.zeros(rows, np.int64), None, codes)
     assert isinstance(rule, Hashed)
+    for name in contexts.numbers:
+        raise Invalid(f"features.{name}", "this bandit hashes its features; give it as text")
     if contexts.segments or (contexts.hash_buckets is not None and not by_number):
         raise Invalid("contexts", f"this bandit hashes features; give {', '.join(rule.features)}")
     if contexts.hash_buckets is None:

@@ -26,9 +26,7 @@ class ContextSamples:
         self._texts: dict[int, dict[int, str]] = {}  # by bucket, then by the context's hash
         self._paid_until = 0.0 if on else math.inf
 
-    def offer(
-        self, contexts: Contexts, located: Located, now: float, most: int = ROWS_PER_SELECT
-    ) -> None:
+    def offer(self, contexts: Contexts, located: Located, now: float, most: int) -> None:
         if not contexts.features or self._paid_until > now:
             return
         buckets = located.numbers[:most].tolist()

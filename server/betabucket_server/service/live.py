@@ -14,6 +14,7 @@ from betabucket_server.journal.contract import Diverged, Entry, Journal, Positio
 from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import damaged
 from betabucket_server.model import limits
+from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Refusal, Unreadable
 from betabucket_server.model.format import codec, events, migrations
@@ -21,8 +22,10 @@ from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.clock import SteadyClock
-from betabucket_server.service.context_samples import ContextSamples
+from betabucket_server.service.columns import Contexts, Located
+from betabucket_server.service.context_samples import ROWS_PER_SELECT, ContextSamples
 from betabucket_server.service.guard import Guard
+from betabucket_server.service.recent_values import RecentValues
 
 log = logging.getLogger(__name__)
 
@@ -59,6 +62,7 @@ class LiveBandit:
     ) -> None:
         self.name = name
         self.context_samples = ContextSamples(context_samples)
+        self.recent_values = RecentValues(context_samples)
         self.state = Guard()
         self.store_down = False  # from a failed call on the store until a write succeeds
         self.deleted = False
@@ -81,11 +85,24 @@ class LiveBandit:
         return self._bandit.now.settings
 
     @property
+    def buckets(self) -> Buckets:
+        return self._bandit.now.buckets
+
+    @property
     def cell_count(self) -> int:
         return self._bandit.cells.grid.size
 
     def near_cell_limit(self, rows: int) -> bool:
         return self.cell_count + rows > limits.CELLS
+
+    def sample(
+        self, contexts: Contexts, located: Located, now: float, most: int = ROWS_PER_SELECT
+    ) -> None:
+        """Remember some texts, which the model itself knows only by their hashes."""
+        if located.codes is None:
+            self.context_samples.offer(contexts, located, now, most)
+        else:
+            self.recent_values.offer(contexts.features)
 
     def describe(self) -> Description:
         with self.state as (bandit, _):
@@ -96,7 +113,8 @@ class LiveBandit:
 
     def commit(self, event: events.Event, numbered_by: Bandit | None = None) -> Any:
         """Make an event durable, and return what folding it gave."""
-        version = migrations.version_of(event)
+        asked = [event.settings] if isinstance(event, events.Configured) else []
+        version = migrations.version_needed(self._bandit.buckets, *asked)
         if version > 1:
             with self._using_store():
                 self._journal.require_version(version)

@@ -1,8 +1,10 @@
 """Changes to a bandit's arms, segments and settings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from betabucket_server.model.errors import Invalid
+from betabucket_server.model import limits
+from betabucket_server.model.buckets import Buckets, Features
+from betabucket_server.model.errors import Invalid, quoted, require_length
 from betabucket_server.model.format import events
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
@@ -11,16 +13,45 @@ from betabucket_server.service.preconditions import with_all_arms
 
 
 def add_arms(
-    live: LiveBandit, names: list[str], prior: Prior | None = None, validate_only: bool = False
+    live: LiveBandit,
+    names: list[str],
+    prior: Prior | None = None,
+    features: Mapping[str, Sequence[str]] | None = None,
+    validate_only: bool = False,
 ) -> None:
     if prior is not None and prior.learned:
         raise Invalid("prior", "an arm's own prior is fixed; give Prior.learned() to the bandit")
-    event = events.ArmsAdded(live.now(), names, prior, new_tag())
+    described = _rows_of(features, names) if features else None
+    event = events.ArmsAdded(live.now(), names, prior, new_tag(), described)
     _check(live, event)
-    event.names = missing_arms(live, names)
     # Every process may declare its arms at start-up, and that needs no write.
+    if described is None:
+        event.names = missing_arms(live, names)
+    else:
+        wanted = dict(zip(names, described, strict=True))
+        with live.state as (bandit, _):
+            had = bandit.features.of_arms if bandit.features else {}
+            numbers = bandit.arms.numbers
+            event.names = [arm for arm in wanted if had.get(numbers.get(arm, -1)) != wanted[arm]]
+        event.features = [wanted[arm] for arm in event.names]
     if event.names and not validate_only:
         live.commit(event)
+
+
+def _rows_of(features: Mapping[str, Sequence[str]], arms: Sequence[str]) -> list[dict[str, str]]:
+    limits.check_names("features", list(features))
+    for name, values in features.items():
+        require_length(f"features.{name}", len(values), len(arms))
+        given = [row for row, value in enumerate(values) if value]
+        limits.check_names(f"features.{name}", [values[row] for row in given], given)
+    names = sorted(features)
+    columns = zip(*(features[name] for name in names), strict=True)
+    rows = [{name: text for name, text in zip(names, row, strict=True) if text} for row in columns]
+    for arm, own in zip(arms, rows, strict=True):
+        if len(own) > limits.ARM_FEATURES:
+            advice = f"give {quoted(arm)} fewer, such as without {quoted(max(own))}"
+            limits.within("features", len(own), limits.ARM_FEATURES, "features of an arm", advice)
+    return rows
 
 
 def missing_arms(live: LiveBandit, names: Sequence[str]) -> list[str]:
@@ -46,8 +77,17 @@ def configure(
     settings: Settings,
     expected: Settings | None = None,
     validate_only: bool = False,
+    buckets: Buckets | None = None,
+    expected_buckets: Buckets | None = None,
 ) -> None:
     event = events.Configured(live.now(), fields, settings, expected, new_tag())
+    if isinstance(buckets, Features) and isinstance(live.buckets, Features):
+        event.buckets = buckets
+        event.expected_buckets = (
+            expected_buckets if isinstance(expected_buckets, Features) else None
+        )
+    elif buckets not in (None, live.buckets):
+        raise Invalid("buckets", "only the features of Features can change; create another bandit")
     (_check if validate_only else _change)(live, event)
 
 

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
-from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.arrays.types import Codes, Ints
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
@@ -25,18 +25,27 @@ class ArmListing:
         self.priors = priors.arm_terms[numbers]  # [arms, 4] terms
         if bandit.settings.prior.learned:  # An arm's fitted terms already hold its counts.
             self.priors[self.records["alpha"] == 0] = priors.newcomer
+        of_arms = {} if bandit.features is None else bandit.features.of_arms
+        self.features = [of_arms.get(arm) for arm in numbers.tolist()]
 
 
 class CellListing:
     def __init__(
-        self, selector: Selector, now: float, buckets: Ints, arms: Ints, token: str
+        self,
+        selector: Selector,
+        now: float,
+        buckets: Ints,
+        arms: Ints,
+        token: str,
+        codes: Codes | None = None,
     ) -> None:
-        bandit, self.buckets, self.token = selector.bandit, buckets, token
+        bandit, self.token = selector.bandit, token
+        self.buckets = None if bandit.features else buckets
         self.arms: list[str] = bandit.arms.names[arms].tolist()
         self.segments = None if bandit.segments is None else bandit.segments.names[buckets].tolist()
         firsts = np.flatnonzero(np.diff(buckets, prepend=-2))
         lengths = np.diff(firsts, append=len(buckets))
-        self.alphas, self.betas = selector.shapes(buckets[firsts], lengths, arms, now)
+        self.alphas, self.betas = selector.shapes(buckets[firsts], lengths, arms, now, codes)
         places = bandit.cells.grid.find(buckets, arms)
         self.counts = np.zeros((3, len(arms)))  # trials, successes and pending
         self.counts[:, places >= 0] = bandit.cells.grid.values[TRIALS:, places[places >= 0]]
@@ -79,7 +88,7 @@ def bucket_posteriors(live: LiveBandit, context: Contexts, size: int, token: str
         located = locate(bandit, context, by_number=True)
         arms, token = _next_arms(bandit, size, token)
         buckets = np.repeat(located.numbers, len(arms))
-        listing = CellListing(selector, live.now(), buckets, arms, token)
+        listing = CellListing(selector, live.now(), buckets, arms, token, located.codes)
     if located.segments is not None:  # A segment not yet seen has a name but no number.
         listing.segments = list(located.segments) * len(arms)
     return listing

@@ -13,12 +13,12 @@ import numpy as np
 
 from betabucket_server.journal.contract import Corrupt, Deleted, Store, StoreUnavailable, TooNew
 from betabucket_server.model import limits
-from betabucket_server.model.buckets import Buckets
+from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
 from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
-from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.bandit import Bandit, suited_to
 from betabucket_server.service import managing
 from betabucket_server.service.live import Description, LiveBandit, new_tag
 from betabucket_server.service.refitting import Refitter
@@ -141,6 +141,7 @@ class Registry:
         validate_only: bool = False,
     ) -> Description:
         """Create a bandit, or return the one that matches, with any arms that it lacked."""
+        settings = suited_to(buckets, settings)
         settings.check()
         while (live := self.fresh(name)) is None:
             count = len(self._bandits) + 1
@@ -187,8 +188,10 @@ def checked_name(name: str) -> str:
 
 
 def _check_match(name: str, bandit: Bandit, buckets: Buckets, settings: Settings) -> None:
-    if buckets != bandit.buckets:
+    if buckets not in (bandit.definition.first_buckets, bandit.buckets):
         text = f"{name} has {str(bandit.buckets)[:300]}, not {str(buckets)[:300]}"
+        if isinstance(buckets, Features) and bandit.features is not None:
+            raise Mismatch("buckets", f"{text}; use configure to change its features")
         raise Mismatch("buckets", f"{text}; buckets cannot change, so use another name")
     if settings not in (bandit.definition.first_settings, bandit.settings):
         fields = settings.differences(bandit.settings)

@@ -96,6 +96,7 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         now, settings = live.now(), bandit.settings
         located = locate(bandit, batch.contexts, batch.by_number)
         request = number(bandit, located.numbers)
+        request.codes = located.codes
         eligible = selector.eligible(request, now)
         if len(new_rows := unleased(bandit, located, now)):
             seen = segments_seen(bandit, located, new_rows, now)
@@ -109,7 +110,7 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
             live.commit(seen)
         return _serve(live, batch, number, may_write=False)
 
-    live.context_samples.offer(batch.contexts, located, now)
+    live.sample(batch.contexts, located, now)
     served = Served(selection, located)
     try:
         if settings.counts_when_issued and batch.contexts.rows:
@@ -159,6 +160,8 @@ def _write_first_showings(
 
 def find_buckets(live: LiveBandit, contexts: Contexts) -> Located:
     with live.state as (bandit, _):
+        if bandit.features is not None:
+            raise Invalid("contexts", "a bandit with Features has no buckets; ask for posteriors")
         return locate(bandit, contexts)
 
 

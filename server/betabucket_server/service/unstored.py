@@ -10,6 +10,7 @@ from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
+from betabucket_server.model.state.bandit import suited_to
 from betabucket_server.service.live import LiveBandit, new_tag
 
 
@@ -44,6 +45,7 @@ def unstored_bandit(
 ) -> LiveBandit:
     """With no upkeep: its owner calls `tick_if_due` and `refit`."""
     secret = random.integers(2**64, size=2, dtype=np.uint64)
-    bandit = saving.create(Definition(buckets, settings, clock(), secret, salt=0), arms, new_tag())
+    definition = Definition(buckets, suited_to(buckets, settings), clock(), secret, salt=0)
+    bandit = saving.create(definition, arms, new_tag())
     journal = cast(Journal, _NoJournal(dict(saving.capture(bandit).encoded())))
     return LiveBandit("unstored", journal, clock, random, context_samples=False)

@@ -6,9 +6,10 @@ import numpy as np
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import NO_FLOATS, Bytes, Floats
+from betabucket_server.model.buckets import Features
 from betabucket_server.model.errors import Invalid, require, require_length
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import DECISION, id_rows
+from betabucket_server.model.format.ids import BODY_LENGTH, DECISION, id_length, id_rows
 from betabucket_server.service.columns import Contexts, locate, unleased
 from betabucket_server.service.context_samples import ROWS_PER_RECORD
 from betabucket_server.service.live import LiveBandit
@@ -29,14 +30,15 @@ def update(
         require("occurred_at", valid, "give seconds, not milliseconds, since the Unix epoch")
     if not ids:
         return np.empty(0, np.uint8)
-    return report(live, id_rows(ids), rewards, occurred_at)
+    longest = id_length(limits.FEATURES) if isinstance(live.buckets, Features) else BODY_LENGTH
+    return report(live, id_rows(ids, longest), rewards, occurred_at)
 
 
 def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -> Bytes:
     """As `update`, for columns that have been checked."""
     if live.near_cell_limit(len(ids)):
         with live.state as (bandit, _):
-            decisions = bandit.outcomes.decisions_of(ids, bandit.now.sequence)
+            decisions, _codes = bandit.outcomes.decisions_of(ids, bandit.now.sequence)
             bandit.cells.check_room(decisions[decisions["tag"] != 0])
     statuses: Bytes = live.commit(events.Reported(live.now(), ids, rewards, occurred_at))
     return statuses
@@ -71,6 +73,7 @@ def record(
                     return False
                 located = locate(bandit, contexts, by_number=True)
                 numbers, as_of = bandit.arms.require("arms", arms), bandit.now.sequence
+                revision = 0 if located.codes is None else bandit.revisions.current
                 if live.near_cell_limit(len(numbers)):
                     cells = np.zeros(len(numbers), DECISION)
                     cells["bucket"], cells["arm"] = located.distinct_numbers(), numbers
@@ -80,10 +83,11 @@ def record(
             if validate_only:
                 return True
             if seen is None:
-                live.context_samples.offer(contexts, located, now, ROWS_PER_RECORD)
+                live.sample(contexts, located, now, ROWS_PER_RECORD)
                 event = events.Recorded(
                     now, key, keep_key, as_of, located.numbers, numbers, *counts
                 )
+                event.revision, event.codes = revision, located.codes
                 return bool(live.commit(event, bandit))
             live.commit(seen)
 

@@ -26,6 +26,7 @@ class Gauges:
             self.pending = float(bandit.arms.table["pending"].sum())
             self.active_arms = len(bandit.arms.active)
             self.state_bytes = bandit.cells.grid.nbytes + bandit.outcomes.ledger.nbytes
+            self.state_bytes += 0 if bandit.features is None else bandit.features.nbytes
 
 
 @dataclass(slots=True)

@@ -16,6 +16,7 @@ Records = NDArray[Any]  # of a structured dtype
 
 NO_FLOATS: Floats = np.empty(0)
 NO_INTS: Ints = np.empty(0, np.int64)
+NO_CODES: Codes = np.empty((0, 0), np.uint32)
 NO_INT32S: Int32s = np.empty(0, np.int32)
 
 Array = TypeVar("Array", bound=NDArray[Any])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import vector_kernel
-from betabucket_server.model.arrays.types import Floats, Int32s, Ints, Records
+from betabucket_server.model.arrays.types import NO_CODES, Codes, Floats, Int32s, Ints, Records
 from betabucket_server.model.choosing.draws import BLOCK, LOWEST_RANK, Workspace, draw
 from betabucket_server.model.choosing.ordering import highest, move_highest_last
 from betabucket_server.model.choosing.posteriors import (
@@ -22,6 +22,7 @@ from betabucket_server.model.choosing.posteriors import (
     write_posteriors,
 )
 from betabucket_server.model.format.ids import GROUPS
+from betabucket_server.model.priors.features.predicting import Beliefs, stage
 from betabucket_server.model.priors.fitted import FittedPrior
 
 EVEN_DEBT = 3.0
@@ -45,6 +46,7 @@ class Rows(NamedTuple):
     tallies: Ints  # GROUPS or more in the control group; empty if there is none
     floors: Ints  # the rank that a draw must pass; empty for none
     top: int
+    codes: Codes = NO_CODES  # of the contexts, under `Features`
 
 
 class Quotas(NamedTuple):
@@ -102,11 +104,15 @@ def pick_rows(
     rows: Rows,
     prior: FittedPrior,
     counts: Counts,
+    beliefs: Beliefs | None,
     quotas: Quotas,
     scratch: Scratch,
     picks: Ints,
 ) -> int:
-    """Pick for one step's worth of rows, from `first`. Returns the row to go on from."""
+    """Pick for one step's worth of rows, from `first`. Returns the row to go on from.
+
+    The posteriors come from `prior` and `counts`, or under `Features` from `beliefs`.
+    """
     shortlist, candidates, space = scratch
     alphas, betas, ranks = candidates.alphas, candidates.betas, candidates.ranks
     shared = len(rows.offered.bounds) == 0 and len(rows.excluded.bounds) == 0
@@ -114,6 +120,7 @@ def pick_rows(
     plain = shared and rows.top == 1 and not limited
     count = fill_shortlist(shortlist, rows.offered.arms, rows.excluded.arms, prior) if shared else 0
     row, drawn = first, 0
+    cost = 1 if beliefs is None else 1 + len(beliefs.terms)  # of a posterior and its draw
     while row < len(rows.buckets) and drawn < DRAWS_PER_STEP:
         block_start, filled = row, 0
         while row < len(rows.buckets) and row - block_start < BLOCK:
@@ -124,9 +131,11 @@ def pick_rows(
                     excluded = rows.excluded.arms[_span(rows.excluded, row)]
                     count = fill_shortlist(shortlist, offered, excluded, prior)
                 cells = slice(filled, filled + count)
-                write_posteriors(
-                    alphas[cells], betas[cells], rows.buckets[row], shortlist, prior, counts
-                )
+                if beliefs is None:
+                    bucket = rows.buckets[row]
+                    write_posteriors(alphas[cells], betas[cells], bucket, shortlist, prior, counts)
+                else:
+                    stage(alphas[cells], betas[cells], rows.codes[row], shortlist.arms, beliefs)
                 for i in range(0 if plain else count):
                     candidates.arms[np.uint64(filled + i)] = shortlist.arms[i]
                 filled += count
@@ -145,7 +154,7 @@ def pick_rows(
             elif stop > start:
                 _pick(each, ranks[start:stop], candidates.arms[start:stop], rows, quotas, picks)
             start = stop
-        drawn += filled + 8 * rows.top * (row - block_start)
+        drawn += cost * filled + 8 * rows.top * (row - block_start)
     clear_shortlist(shortlist, count)
     return row
 

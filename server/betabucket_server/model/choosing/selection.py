@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
-from betabucket_server.model.arrays.types import NO_INTS, Bytes, Ints, Records
+from betabucket_server.model.arrays.types import NO_INTS, Bytes, Codes, Ints, Records
 from betabucket_server.model.choosing.picking import ARM, LISTED, OVER_CAP, RANK
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import DECISION, GROUPS, NONE
@@ -26,6 +26,7 @@ class Selection:
     arm_names: Records  # by number, as they were when it began
     as_of: int
     reserved: bool  # whether `Selector.release` is owed
+    codes: Codes | None  # by row
 
     @property
     def count(self) -> int:
@@ -72,6 +73,7 @@ class Selection:
             arms=decisions["arm"].copy(),
             tallies=(decisions["tally"] + 1).astype(np.uint8),
             lengths=None if self.lengths is None else self.lengths.astype(np.int32),
+            codes=self.codes,
         )
 
 

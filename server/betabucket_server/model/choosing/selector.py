@@ -11,13 +11,28 @@ import numpy as np
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.compiler import kernel
-from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints, Records, grown
+from betabucket_server.model.arrays.types import (
+    NO_CODES,
+    NO_INTS,
+    Codes,
+    Floats,
+    Ints,
+    Records,
+    grown,
+)
 from betabucket_server.model.choosing import draws, picking
 from betabucket_server.model.choosing.control_group import tallies_of
 from betabucket_server.model.choosing.picking import LISTED, Lists, Quotas, Rows, pick_rows
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
 from betabucket_server.model.choosing.selection import Selection, decisions_of
-from betabucket_server.model.format.ids import NONE, identify, seal
+from betabucket_server.model.format.ids import (
+    NONE,
+    by_decision,
+    id_length,
+    identify,
+    seal,
+    seal_with_codes,
+)
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.priors.fitted import FittedPrior
 from betabucket_server.model.state.bandit import Bandit
@@ -35,6 +50,7 @@ class Request:
     units: list[str] | None = None
     top: int | None = None  # set for lists
     floors: Floats | None = None  # the rate that a row's draws must pass
+    codes: Codes | None = None  # of the contexts, under `Features`
 
 
 class Selector:
@@ -61,9 +77,18 @@ class Selector:
         )
         return bandit.priors.table(bandit.now.settings.prior), counts
 
-    def shapes(self, buckets: Ints, lengths: Ints, arms: Ints, now: float) -> tuple[Floats, Floats]:
-        """Return the α and β of some distinct arms in each bucket, as a draw would have them."""
+    def shapes(
+        self, buckets: Ints, lengths: Ints, arms: Ints, now: float, codes: Codes | None = None
+    ) -> tuple[Floats, Floats]:
+        """Return the α and β of some distinct arms in each bucket, as a draw would have them.
+
+        Under `Features` they are for one context's `codes`, or else for one with no values.
+        """
         prior, counts = self._evidence(now)
+        if (features := self.bandit.features) is not None:
+            codes = features.codes({}, {}, 1) if codes is None else codes
+            alphas, betas = features.estimator.shapes(features.layout, codes, arms, counts.age)
+            return alphas[0], betas[0]
         return shapes_of(buckets, lengths, arms, self._scratch.shortlist, prior, counts)
 
     def eligible(self, request: Request, now: float) -> tuple[Lists, Lists]:
@@ -77,11 +102,16 @@ class Selector:
         if len(excluded.arms) and not len(excluded.bounds):
             kept = np.where(np.isin(offered.arms, excluded.arms), NONE, offered.arms)
             offered, excluded = Lists(kept, offered.bounds), NO_LISTS
-        rows = len(request.buckets)
+        rows, advice = len(request.buckets), "send fewer rows"
         count = len(offered.arms) * (1 if len(offered.bounds) else rows)
-        limits.within("contexts", count, limits.DRAWS, "draws", "send fewer rows", rows)
+        limits.within("contexts", count, limits.DRAWS, "draws", advice, rows)
         count = rows * (request.top or 1)
-        limits.within("contexts", count, limits.DECISIONS, "decisions", "send fewer rows", rows)
+        limits.within("contexts", count, limits.DECISIONS, "decisions", advice, rows)
+        if request.codes is not None:
+            count = (count + rows * (request.top is not None)) * id_length(request.codes.shape[1])
+            limits.within(
+                "contexts", count, limits.ID_CHARACTERS, "characters of ids", advice, rows
+            )
         return offered, excluded
 
     def select(
@@ -102,7 +132,11 @@ class Selector:
             tallies = tallies_of(request.units, rows, salt, ratio, self._random)
         top, listed = (1, False) if request.top is None else (request.top, True)
         floors = NO_INTS if request.floors is None else draws.ranks_of(request.floors)
-        picks = self.pick(Rows(buckets, offered, excluded, tallies, floors, top), now, pause)
+        codes = request.codes
+        asked = Rows(
+            buckets, offered, excluded, tallies, floors, top, NO_CODES if codes is None else codes
+        )
+        picks = self.pick(asked, now, pause)
 
         serial, tables = self._next_serial, bandit.outcomes.tables()
         secret = bandit.definition.secret
@@ -114,9 +148,13 @@ class Selector:
         lengths, reserved = None, settings.graduate_after is not None
         if listed:
             lengths = picks[LISTED, ::top].copy() if top else np.zeros(rows, np.int64)
+        if codes is None:
+            ids = seal(decisions, secret)
+        else:
+            ids = seal_with_codes(decisions, by_decision(codes, lengths), secret)
         return Selection(
             decisions,
-            seal(decisions, secret),
+            ids,
             over_cap,
             unbacked,
             unshown,
@@ -126,6 +164,7 @@ class Selector:
             names,
             as_of,
             reserved,
+            codes,
         )
 
     def pick(self, rows: Rows, now: float, pause: Callable[[], None] = lambda: None) -> Ints:
@@ -135,6 +174,8 @@ class Selector:
         if share < 1 and self._paid[0] > 1e6:  # Keep the sums small, and so exact enough.
             self._owed -= self._paid[0]
             self._paid[0] = 0
+        features = self.bandit.features
+        layout = None if features is None else features.layout  # that of the codes, pause or no
         picks, row = np.zeros((4, count * rows.top), np.int64), 0
         while row < count and rows.top:
             if row:
@@ -143,7 +184,10 @@ class Selector:
             quotas = Quotas(
                 self.bandit.arms.table, limit, self._reserved, share, self._paid, self._owed
             )
-            row = pick_rows(row, rows, prior, counts, quotas, self._scratch, picks)
+            beliefs = None
+            if features is not None and layout is not None:
+                beliefs = features.estimator.beliefs(layout, counts.age)
+            row = pick_rows(row, rows, prior, counts, beliefs, quotas, self._scratch, picks)
         return picks
 
     def release(self, selection: Selection) -> None:

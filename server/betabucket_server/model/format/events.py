@@ -7,7 +7,8 @@ numbers; a row whose arm or segment has been forgotten since is passed over.
 
 from msgspec import Struct
 
-from betabucket_server.model.arrays.types import Bytes, Floats, Int32s, Ints
+from betabucket_server.model.arrays.types import Bytes, Codes, Floats, Int32s, Ints
+from betabucket_server.model.buckets import Features
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
 
@@ -27,12 +28,15 @@ class Configured(_Event):
     settings: Settings
     expected: Settings | None
     tag: int
+    buckets: Features | None = None
+    expected_buckets: Features | None = None
 
 
 class ArmsAdded(_Event):
     names: list[str]
     prior: Prior | None
     tag: int
+    features: list[dict[str, str]] | None = None  # of each
 
 
 class ArmsMoved(_Event):
@@ -72,6 +76,7 @@ class Shown(_Event):
     arms: Int32s
     tallies: Bytes  # each plus one
     lengths: Int32s | None  # of the lists
+    codes: Codes | None = None  # of each row's context
 
 
 class Withdrawn(_Event):
@@ -99,6 +104,14 @@ class Recorded(_Event):
     arms: Ints
     trials: Floats
     successes: Floats
+    revision: int = 0  # whose features `codes` has
+    codes: Codes | None = None
+
+
+class ValuesNamed(_Event):
+    """Values of features became common, and so may have their text stored."""
+
+    texts: dict[int, list[str]]  # by the feature's slot
 
 
 Event = (
@@ -114,4 +127,5 @@ Event = (
     | Withdrawn
     | Reported
     | Recorded
+    | ValuesNamed
 )

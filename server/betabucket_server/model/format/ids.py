@@ -13,13 +13,13 @@ Version 2 is "2", the body, and five characters for each 30-bit code of the deci
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy import uint64
 
 from betabucket_server.model.arrays.compiler import inlined, kernel, vector_kernel
-from betabucket_server.model.arrays.types import Bytes, Codes, Int32s, Ints, Records, Words
+from betabucket_server.model.arrays.types import Array, Bytes, Codes, Int32s, Ints, Records, Words
 from betabucket_server.model.format.siphash import absorb, digest, keyed, rotate
 
 BODY_LENGTH = 40
@@ -60,6 +60,18 @@ _DIGITS = np.full(256, 255, np.uint8)
 _DIGITS[_ALPHABET] = np.arange(64)
 _PAIRS = np.add.outer(_ALPHABET, _ALPHABET.astype(np.uint16) << 8).ravel()
 _VERSION_2 = ord("2")
+
+
+def by_decision(by_row: Array, lengths: Ints | Int32s | None) -> Array:
+    """Repeat a call's rows in the order of its ids: each list's decisions, then all the pages."""
+    if lengths is None:
+        return by_row
+    return cast(Array, np.concatenate([np.repeat(by_row, lengths, axis=0), by_row]))
+
+
+def id_length(codes: int) -> int:
+    """Of version 2."""
+    return 1 + BODY_LENGTH + CODE_LENGTH * codes
 
 
 def id_rows(texts: Sequence[str], longest: int = BODY_LENGTH) -> Bytes:

@@ -10,9 +10,8 @@ what older readers would get wrong.
 from collections.abc import Callable
 from typing import Any
 
+from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Unreadable
-from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import BODY_LENGTH
 from betabucket_server.model.settings import Settings
 
 VERSION = 2
@@ -41,16 +40,7 @@ def bring_forward(stored: Plain, version: int) -> None:
         _STEPS[older](stored)
 
 
-def version_needed(*settings: Settings) -> int:
-    """The oldest version that can hold a bandit with these settings."""
-    return max(each.format_version for each in settings)
-
-
-def version_of(event: events.Event) -> int:
-    """The oldest version that can hold the event."""
-    match event:
-        case events.Reported():
-            return 1 if event.ids.shape[1] == BODY_LENGTH else 2
-        case events.Configured():
-            return version_needed(event.settings)
-    return 1
+def version_needed(buckets: Buckets, *settings: Settings) -> int:
+    """The oldest version that can hold a bandit with these buckets and settings."""
+    of_buckets = 2 if isinstance(buckets, Features) else 1
+    return max([of_buckets, *(each.format_version for each in settings)])

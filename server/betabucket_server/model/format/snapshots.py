@@ -11,7 +11,7 @@ from betabucket_server.model.arrays.expiring import Generation
 from betabucket_server.model.arrays.grid import Grid, Piece
 from betabucket_server.model.arrays.grid_copy import SavedRows, restored
 from betabucket_server.model.arrays.types import Floats, Ints, Records, Words
-from betabucket_server.model.buckets import Buckets
+from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Unreadable
 from betabucket_server.model.format import codec
 from betabucket_server.model.format.events import Shown
@@ -66,12 +66,30 @@ class LedgerBlock(Struct):
     fractions: Piece
 
 
+class FeatureSet(Struct, frozen=True):
+    """The features that a bandit had from one revision on."""
+
+    first_revision: int
+    buckets: Features
+    slots: tuple[int, ...]  # of its columns. A feature keeps its slot, and no other ever has it
+
+
+class SavedFeatures(Struct):
+    sets: list[FeatureSet]
+    of_arms: dict[int, dict[str, str]] = {}
+    texts: dict[int, dict[int, str]] = {}  # of common values, by slot and code
+    estimator: dict[str, Records] = {}
+    waiting: list[tuple[float, int, int]] = []  # closing time, set, released rows of "waiting-<i>"
+
+
 _FORMS: dict[str, Any] = {
     "arms": RosterPiece,
     "segments": RosterPiece,
     "cells": SavedRows,
     "history": SavedRows,
     "window": SavedRows,
+    "features": SavedFeatures,
+    "waiting": SavedRows,
     "ledger": LedgerBlock,
     "receipts": Generation[list[Shown]],
     "withdrawals": Generation[list[int]],

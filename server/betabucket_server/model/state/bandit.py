@@ -8,12 +8,12 @@ from msgspec import structs
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Ints, Records
-from betabucket_server.model.buckets import Buckets
+from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Conflict, Invalid, UnknownName, Unreadable, quoted
 from betabucket_server.model.format import events, migrations
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.format.snapshots import Snapshot
-from betabucket_server.model.settings import FIELDS, Settings
+from betabucket_server.model.settings import FIELDS, Prior, Settings
 from betabucket_server.model.state.cells import keys_of
 from betabucket_server.model.state.history import History
 from betabucket_server.model.state.outcomes import Outcomes
@@ -22,6 +22,15 @@ from betabucket_server.model.state.prior_table import PriorTable
 SEGMENTS_FORGOTTEN_PER_TICK = 8192
 # An id may be issued a moment after its arm left, by a call under way or a replica not yet told.
 _LATE_ISSUE = 1.0
+
+
+def suited_to(buckets: Buckets, settings: Settings) -> Settings:
+    """With `Features` the default prior is the learned one, and there is no other."""
+    if not isinstance(buckets, Features) or settings.prior.learned:
+        return settings
+    if settings.prior != Prior():
+        raise Invalid("prior", "with Features the prior is always learned; leave it out")
+    return structs.replace(settings, prior=Prior(learned=True))
 
 
 class Bandit:
@@ -33,6 +42,7 @@ class Bandit:
         self.history = History(core.history_start, core.history_width, snapshot.grid("history", 2))
         self.arms, self.segments = self.outcomes.arms, self.outcomes.segments
         self.cells, self.revisions = self.outcomes.cells, self.outcomes.revisions
+        self.features = self.outcomes.features
         self.priors = PriorTable(self.arms, self.cells)
 
     @property
@@ -50,14 +60,21 @@ class Bandit:
                 self.reconfigured(event)
             case events.ArmsAdded():
                 self.arms.check_admission(event.names)
-                if event.prior is not None:
-                    event.prior.check()
+                self._check_arms(event)
             case events.ArmsMoved():
                 self.arms.check_move(event.names, event.state)
             case events.SegmentsSeen() if self.segments is not None:
                 self.segments.check_room(event.names)
             case events.SegmentsForgotten() if self.segments is None:
-                raise Invalid("names", "this bandit hashes features, and has no segments")
+                raise Invalid("names", "this bandit takes features, and has no segments")
+
+    def _check_arms(self, event: events.ArmsAdded) -> None:
+        if event.prior is not None:
+            event.prior.check()
+            if self.features is not None:
+                raise Invalid("prior", "with Features every prior is learned; give arms features")
+        if event.features is not None and self.features is None:
+            raise Invalid("features", "only a bandit with Features can learn from those of arms")
 
     def apply(self, event: events.Event) -> Any:
         """Fold the next event. One that lost a race takes its sequence, and raises a `Refusal`."""
@@ -92,9 +109,13 @@ class Bandit:
         arms, segments, now = self.arms, self.segments, self.now
         match event:
             case events.Configured():
-                self._configure(self.reconfigured(event), event.tag)
+                self._configure(self.reconfigured(event), event.buckets or now.buckets, event.tag)
             case events.ArmsAdded():
                 arms.admit(event.names, event.prior, event.tag, now.sequence, now.time)
+                if self.features is not None and event.features is not None:
+                    self.features.describe_arms(arms.find(event.names), event.features)
+            case events.ValuesNamed() if self.features is not None:
+                self.features.name_values(event.texts)
             case events.ArmsMoved():
                 arms.move(arms.known(event.names), event.state, now.time)
                 self._graduate()
@@ -127,15 +148,21 @@ class Bandit:
                 text = f"someone else changed it from {seen} to {value}; look again, then retry"
                 raise Conflict(name, text)
         changes = {name: getattr(event.settings, name) for name in event.fields}
-        settings = structs.replace(self.settings, **changes)
+        settings = suited_to(self.buckets, structs.replace(self.settings, **changes))
         settings.check_change_from(self.settings)
+        if self.features is not None and event.buckets not in (None, self.buckets):
+            if event.expected_buckets not in (None, self.buckets):
+                text = f"someone else changed them to {str(self.buckets)[:300]}"
+                raise Conflict("buckets", f"{text}; look again, then retry")
+            changes_made, advice = len(self.features.sets), "start a new bandit"
+            limits.within("buckets", changes_made, limits.FEATURE_CHANGES, "changes", advice)
         versions = len(self.revisions.table) + 1
         limits.within("settings", versions, limits.REVISIONS, "versions", "start a new bandit")
         return settings
 
-    def _configure(self, settings: Settings, tag: int) -> None:
+    def _configure(self, settings: Settings, buckets: Buckets, tag: int) -> None:
         now, segments = self.now, self.segments
-        if settings == now.settings:
+        if (settings, buckets) == (now.settings, now.buckets):
             return
         if settings.forget_after != now.settings.forget_after:
             self.next_sweep = 0.0
@@ -144,6 +171,9 @@ class Bandit:
             segments.lease(np.arange(segments.count), now.time + _LATE_ISSUE)
         now.settings = settings
         self.revisions.add(settings, tag, now.sequence, now.time)
+        if self.features is not None and isinstance(buckets, Features) and buckets != now.buckets:
+            now.buckets = buckets
+            self.features.change(buckets)
         self._graduate()
 
     def _graduate(self) -> None:
@@ -151,14 +181,16 @@ class Bandit:
 
     def next_tick(self) -> float:
         """When a `Tick` will next have anything to do."""
-        closing, ageing = self.outcomes.windows.next_close(), self.arms.next_ageing(self.settings)
+        closing, ageing = self.outcomes.next_close(), self.arms.next_ageing(self.settings)
         sweep = self.next_sweep if self.settings.forget_after else math.inf
         return min(closing, ageing, sweep, self.outcomes.next_expiry())
 
     @property
     def format_version(self) -> int:
         """The oldest version of the stored format that can hold it."""
-        return migrations.version_needed(self.definition.first_settings, self.settings)
+        return migrations.version_needed(
+            self.buckets, self.definition.first_settings, self.settings
+        )
 
     def _tick(self) -> None:
         time, forget_after = self.now.time, self.settings.forget_after
@@ -190,6 +222,8 @@ class Bandit:
         self.cells.grid.drop_columns(numbers)
         self.outcomes.windows.forget_arms(numbers)
         self.priors.forget_arms(numbers)
+        if self.features is not None:
+            self.features.forget_arms(numbers)
         self.arms.remove(numbers)
 
     def _forget_segments(self, numbers: Ints) -> None:

@@ -1,10 +1,12 @@
 """The way of an outcome: through the ledger, perhaps a window, and into the cells."""
 
+import math
+
 import numpy as np
 
 from betabucket_server.model.arrays.expiring import ExpiringDict
-from betabucket_server.model.arrays.types import Bytes, Floats, Records
-from betabucket_server.model.buckets import Segments
+from betabucket_server.model.arrays.types import NO_CODES, Bytes, Codes, Flags, Floats, Records
+from betabucket_server.model.buckets import Features, Segments
 from betabucket_server.model.errors import Conflict, quoted
 from betabucket_server.model.format import events, ids
 from betabucket_server.model.format.records import ARM, SEGMENT
@@ -13,6 +15,7 @@ from betabucket_server.model.settings import DAY
 from betabucket_server.model.state import cells
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.cells import CellCounts, Credits
+from betabucket_server.model.state.features import FeatureState
 from betabucket_server.model.state.ledger import Gains, Ledger, Status
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
@@ -42,52 +45,54 @@ class Outcomes:
         self.recent_keys = ExpiringDict[Totals](KEY_LIFETIME, parts("keys"))
         self.kept_keys, self.last_reward_at = core.kept_keys, core.last_reward_at
         self.status_counts = core.status_counts  # by Status
+        self.features = None
+        if isinstance(rule, Features):
+            self.features = FeatureState(snapshot, rule, self.arms, self.revisions)
 
     def tables(self) -> ids.Tables:
         segments = _NO_SEGMENTS if self.segments is None else self.segments.table
         return ids.Tables(self.arms.table, segments, self.revisions.table)
 
-    def decisions_of(self, texts: Bytes, as_of: int) -> Records:
-        """Return what ids stand for. One that is not this bandit's has no tag."""
+    def decisions_of(self, texts: Bytes, as_of: int) -> tuple[Records, Codes]:
+        """Return what ids stand for, and their codes. One that is not this bandit's has no tag."""
         words, codes, counts = ids.unpack(texts)
         decisions = ids.claims(words)
         ids.identify(decisions, *self.tables(), as_of)
         ids.verify(decisions, words, codes, counts, self.secret)
-        return decisions
+        return decisions, codes
 
     def report(self, event: events.Reported, now: Moment) -> Bytes:
-        decisions = self.decisions_of(event.ids, now.sequence)
+        decisions, codes = self.decisions_of(event.ids, now.sequence)
         revisions = self.revisions.table
         schedule(decisions, revisions)
         statuses, gains = self.ledger.report(decisions, event, revisions, now)
-        self._credit(decisions, gains, now)
+        self._credit(decisions, codes, gains, now)
         self.status_counts += np.bincount(statuses, minlength=len(self.status_counts))
         if np.count_nonzero(gains.successes):
             self.last_reward_at = now.time
         return statuses
 
     def show(self, event: events.Shown, now: Moment) -> None:
-        decisions = self._decisions_shown(event)
         withdrawn = self.early_withdrawals.get(event.request_id, now.time)
-        if withdrawn is not None:
-            decisions = decisions[~_in_rows(event, withdrawn)]
+        kept = slice(None) if withdrawn is None else ~_in_rows(event, withdrawn)
         # gRPC itself can repeat a call, request id and all.
         earlier = self.receipts.get(event.request_id, now.time) or []
         self.receipts.put(event.request_id, [*earlier[-7:], event], now.sequence, now.time)
-        self._mark_shown(decisions, now, shown=True)
+        self._mark_shown(event, kept, now, shown=True)
 
     def withdraw(self, event: events.Withdrawn, now: Moment) -> None:
         for request_id, rows in event.rows_by_request.items():
             receipts = self.receipts.get(request_id, now.time)
             for shown in receipts or ():
-                decisions = self._decisions_shown(shown)[_in_rows(shown, rows)]
-                self._mark_shown(decisions, now, shown=False)
+                self._mark_shown(shown, _in_rows(shown, rows), now, shown=False)
             if receipts is None:
                 earlier = self.early_withdrawals.get(request_id, now.time)
                 both = rows if earlier is None else events.joined_rows([earlier, rows])
                 self.early_withdrawals.put(request_id, both, now.sequence, now.time)
 
-    def _decisions_shown(self, event: events.Shown) -> Records:
+    def _mark_shown(
+        self, event: events.Shown, which: Flags | slice, now: Moment, shown: bool
+    ) -> None:
         decisions = ids.consecutive(
             event.first_serial, event.time, event.revision, event.buckets, event.arms, event.tallies
         )
@@ -95,13 +100,14 @@ class Outcomes:
         schedule(decisions, self.revisions.table)
         # However short the horizon, the ledger must know them while they can be withdrawn.
         decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
-        return decisions
-
-    def _mark_shown(self, decisions: Records, now: Moment, shown: bool) -> None:
+        decisions = decisions[which]
+        codes = (
+            NO_CODES if event.codes is None else ids.by_decision(event.codes, event.lengths)[which]
+        )
         gains = self.ledger.mark_shown(decisions, self.revisions.table, now.sequence, shown)
-        self._credit(decisions, gains, now)
+        self._credit(decisions, codes, gains, now)
 
-    def _credit(self, decisions: Records, gains: Gains, now: Moment) -> None:
+    def _credit(self, decisions: Records, codes: Codes, gains: Gains, now: Moment) -> None:
         arms, revisions = self.arms.table, self.revisions.table
         credits, windowed, exposed = cells.credit(decisions, gains, arms, revisions, now.time)
         if np.count_nonzero(windowed):
@@ -113,6 +119,8 @@ class Outcomes:
                 self.cells.learn(credits.only(~held), now.time)
         elif len(credits.keys):
             self.cells.learn(credits, now.time)
+        if self.features is not None:
+            self.features.credit(decisions, gains, codes, now.time)
         if now.settings.graduate_after is not None:
             self.arms.graduate(exposed, now.settings, now.time)
 
@@ -137,12 +145,22 @@ class Outcomes:
         ids.identify(named, *self.tables(), event.as_of)
         times = np.full(len(named), now.time)
         credits = Credits(event.buckets, event.arms, times, event.trials, event.successes)
-        credits = credits.only((named["tag"] != 0) & (event.trials > 0))
+        counted = (named["tag"] != 0) & (event.trials > 0)
+        credits = credits.only(counted)
+        if self.features is not None and event.codes is not None:
+            codes, trials, successes = event.codes[counted], credits.trials, credits.successes
+            self.features.record(
+                credits.columns, codes, trials, successes, event.revision, now.time
+            )
         self.cells.learn(credits, now.time, recorded=True)
         return True
 
     def updates(self) -> dict[Status, int]:
         return {status: int(self.status_counts[status]) for status in Status}
+
+    def next_close(self) -> float:
+        waiting = math.inf if self.features is None else self.features.waiting.next_release()
+        return min(self.windows.next_close(), waiting)
 
     def next_expiry(self) -> float:
         memories = (self.receipts, self.early_withdrawals, self.recent_keys)
@@ -157,6 +175,8 @@ class Outcomes:
             self.cells.add_pending(credits, -1)
             self.cells.learn(credits, time)
             room -= len(credits.keys) + _CELLS_PER_SLICE
+        if self.features is not None:
+            self.features.settle(time)
         for memory in (self.ledger, self.receipts, self.early_withdrawals, self.recent_keys):
             memory.expire(time)
 
@@ -165,11 +185,8 @@ def _totals(trials: Floats, successes: Floats) -> Totals:
     return len(trials), float(trials.sum()), float(successes.sum())
 
 
-def _in_rows(event: events.Shown, rows: list[int]) -> Records:
+def _in_rows(event: events.Shown, rows: list[int]) -> Flags:
     """Which of a call's decisions and pages belong to the given rows; all, if none is given."""
-    if not rows:
-        return np.ones(len(event.arms), np.bool_)
-    if event.lengths is None:
-        return np.isin(np.arange(len(event.arms)), rows)
-    chosen = np.isin(np.arange(len(event.lengths)), rows)
-    return np.concatenate([np.repeat(chosen, event.lengths), chosen])
+    count = len(event.arms if event.lengths is None else event.lengths)
+    chosen = np.isin(np.arange(count), rows) if rows else np.ones(count, np.bool_)
+    return ids.by_decision(chosen, event.lengths)

@@ -45,6 +45,9 @@ class Revisions:
     def age(self, time: float) -> float:
         return age_at(self.table, time) if self._ever_decayed else 0.0
 
+    def ages(self, times: Floats) -> Floats:
+        return _ages(self.table, times) if self._ever_decayed else np.zeros(len(times))
+
     def updatable(self, born: Ints, last_used: Floats, now: float) -> Flags:
         """Whether an id issued between each sequence and time could still be updated."""
         table = self.table
@@ -72,6 +75,11 @@ def age_at(table: Records, time: float) -> float:
     """The half-lives that have passed by then: Σ time under a revision / its half-life."""
     revision = table[_in_force(table, time)]
     return float(revision.age_at_start + (time - revision.start) * revision.ageing_rate)
+
+
+@kernel
+def _ages(table: Records, times: Floats) -> Floats:
+    return np.array([age_at(table, time) for time in times])
 
 
 @inlined

@@ -64,6 +64,9 @@ def capture(bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda:
     slices = bandit.outcomes.windows.slices.values()
     grids = {"cells": bandit.cells.grid, "history": bandit.history.grid}
     grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
+    if bandit.features is not None:
+        waiting = bandit.features.waiting.slices.values()
+        grids |= {f"waiting-{i}": each.grid for i, each in enumerate(waiting)}
     copied = Capture(bandit.now.sequence, bandit.format_version, _all_but_grids(bandit, since))
     with ExitStack() as open_copies:
         copies = [open_copies.enter_context(closing(GridCopy(grid))) for grid in grids.values()]
@@ -78,6 +81,7 @@ def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
     kinds: dict[str, Iterable[tuple[int, Any]]] = {
         "arms": _roster_pieces(bandit.arms),
         "segments": () if bandit.segments is None else _roster_pieces(bandit.segments),
+        "features": () if bandit.features is None else [(0, bandit.features.save())],
         "ledger": outcomes.ledger.save(since),
         "receipts": outcomes.receipts.save(since),
         "withdrawals": outcomes.early_withdrawals.save(since),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
-from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.grid import Grid, Piece
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.state.cells import Credits
@@ -18,6 +18,15 @@ class Slice:
 
     grid: Grid = field(default_factory=lambda: Grid(2))
     released_rows: int = 0
+
+    def release(self, cells: int) -> Piece:
+        piece = self.grid.copy_rows(self.grid.next_rows(self.released_rows, cells))
+        self.released_rows += len(piece.keys)
+        return piece
+
+    @property
+    def is_spent(self) -> bool:
+        return self.released_rows == self.grid.index.count
 
 
 class Windows:
@@ -54,10 +63,8 @@ class Windows:
     def release(self, cells: int) -> Credits:
         """Give up about so many cells of the slice that closes first."""
         closes_at = self.next_close()
-        waiting = self.slices[closes_at]
-        piece = waiting.grid.copy_rows(waiting.grid.next_rows(waiting.released_rows, cells))
-        waiting.released_rows += len(piece.keys)
-        if waiting.released_rows == waiting.grid.index.count:
+        piece = self.slices[closes_at].release(cells)
+        if self.slices[closes_at].is_spent:
             del self.slices[closes_at]
         times = np.full(len(piece.columns), closes_at)
         return Credits(piece.cell_keys(), piece.columns.astype(np.int64), times, *piece.values)

@@ -8,7 +8,7 @@ from msgspec import structs
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.buckets import Buckets, Hashed
+from betabucket_server.model.buckets import Buckets, Features, Hashed
 from betabucket_server.rpc.messages.packing import put_integers, put_texts
 from betabucket_server.rpc.messages.settings import settings_message
 from betabucket_server.service.columns import Contexts
@@ -30,6 +30,8 @@ def bandit(described: Description) -> wire.Bandit:
 def _buckets(buckets: Buckets) -> wire.Buckets:
     if isinstance(buckets, Hashed):
         return wire.Buckets(hashed=wire.Hashed(**structs.asdict(buckets)))
+    if isinstance(buckets, Features):
+        return wire.Buckets(features=wire.Features(**structs.asdict(buckets)))
     return wire.Buckets(segments=wire.Segments(**structs.asdict(buckets)))
 
 
@@ -55,9 +57,9 @@ def write_decisions(
             message.ids[index] = ""
         else:
             message.page_ids[index - count] = ""
-    if located.segments is None:
+    if located.segments is None and located.codes is None:
         put_integers(message, "hash_buckets", located.numbers)
-    elif located.segments is not asked.segments:
+    elif located.segments is not None and located.segments is not asked.segments:
         message.segments.extend(located.segments)
     put_integers(message, "control_rows", selection.control_rows())
     put_integers(message, "over_cap", over_cap)
@@ -70,10 +72,10 @@ def one_decision(served: Served) -> api.SelectResponse:
         reply.id = selection.ids.tobytes().decode()
     reply.explored = not len(selection.control_rows())
     reply.over_cap = selection.over_cap_count > 0
-    if located.segments is None:
-        reply.hash_bucket = located.numbers.item()
-    else:
+    if located.segments is not None:
         reply.segment = located.segments[0]
+    elif located.codes is None:
+        reply.hash_bucket = located.numbers.item()
     return reply
 
 
@@ -84,6 +86,7 @@ def arms(listing: ArmListing) -> list[wire.Arm]:
         wire.Arm(
             name=name,
             state=row["state"],
+            features=features,
             prior=wire.Prior(alpha=row["alpha"], beta=row["beta"]) if row["alpha"] else None,
             exposures=row["exposures"],
             trials=row["trials"],
@@ -97,7 +100,9 @@ def arms(listing: ArmListing) -> list[wire.Arm]:
                 if field.endswith("_at") and row[field] < math.inf
             },
         )
-        for name, row, terms in zip(listing.names, rows, listing.priors.tolist(), strict=True)
+        for name, row, terms, features in zip(
+            listing.names, rows, listing.priors.tolist(), listing.features, strict=True
+        )
     ]
 
 
@@ -105,7 +110,9 @@ def posteriors(listing: CellListing) -> api.ListPosteriorsResponse:
     trials, successes, pending = listing.counts
     return api.ListPosteriorsResponse(
         segments=listing.segments,
-        hash_buckets=listing.buckets.tolist() if listing.segments is None else None,
+        hash_buckets=None
+        if listing.segments or listing.buckets is None
+        else listing.buckets.tolist(),
         arms=listing.arms,
         alphas=listing.alphas.tolist(),
         betas=listing.betas.tolist(),

@@ -12,8 +12,8 @@ import numpy as np
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import NO_INTS
-from betabucket_server.model.buckets import Buckets, Hashed, Segments
+from betabucket_server.model.arrays.types import NO_INTS, Floats
+from betabucket_server.model.buckets import Buckets, Features, Hashed, Segments
 from betabucket_server.model.errors import Invalid, quoted, require_length
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.service.columns import Contexts, NameLists, check_rows
@@ -25,7 +25,8 @@ def check_names(field: str, count: int) -> None:
 
 
 def check_features(field: str, count: int) -> None:
-    limits.within(field, count, limits.FEATURES, "features", "send the declared ones")
+    """There is room for as many again that the bandit has dropped."""
+    limits.within(field, count, 2 * limits.FEATURES, "features", "send the declared ones")
 
 
 def _names(field: str, values: Any) -> list[str]:
@@ -38,7 +39,7 @@ def contexts(message: wire.Contexts) -> Contexts:
     segments, features, buckets = message.segments, message.features, message.hash_buckets
     if bool(segments) + bool(features) + bool(buckets) > 1:
         raise Invalid("contexts", "give only one of segments, features and hash_buckets")
-    rows = len(features[0].values if features else segments or buckets)
+    rows = len((features[0].values or features[0].numbers) if features else segments or buckets)
     if rows and message.rows:
         require_length("contexts", rows, message.rows)
     rows = rows or message.rows
@@ -47,14 +48,24 @@ def contexts(message: wire.Contexts) -> Contexts:
         return Contexts(rows, hash_buckets=np.array(buckets, np.int64))
     if not features:
         return Contexts(rows, segments[:])
+    texts, numbers = feature_columns(features)
+    return Contexts(rows, features=texts, numbers=numbers)
+
+
+def feature_columns(features: Any) -> tuple[dict[str, Sequence[str]], dict[str, Floats]]:
     check_features("features", len(features))
-    columns: dict[str, Sequence[str]] = {}
+    texts: dict[str, Sequence[str]] = {}
+    numbers: dict[str, Floats] = {}
     for feature in features:
-        if feature.name in columns:
-            raise Invalid("features", f"{quoted(feature.name)} has two columns; give it one")
-        check_rows("features", len(feature.values))
-        columns[feature.name] = feature.values[:]
-    return Contexts(rows, features=columns)
+        name, values, floats = feature.name, feature.values, feature.numbers
+        if name in texts or name in numbers:
+            raise Invalid("features", f"{quoted(name)} has two columns; give it one")
+        check_rows("features", max(len(values), len(floats)))
+        if floats:
+            numbers[name] = np.array(floats, np.float64)
+        if values or not floats:
+            texts[name] = values[:]
+    return texts, numbers
 
 
 def batch(request: Any) -> Batch:
@@ -65,10 +76,12 @@ def batch(request: Any) -> Batch:
 
 def batch_of_one(request: api.SelectRequest) -> Batch:
     row = Contexts(1, [request.segment] if request.segment else ())
-    if features := request.features:
+    features, numbers = request.features, request.numbers
+    if features or numbers:
         if request.segment:
             raise Invalid("segment", "give only one of segment and features")
         row.features = {name: [features[name]] for name in features}
+        row.numbers = {name: np.array([numbers[name]]) for name in numbers}
     return Batch(row, [request.unit] if request.unit else None, request.request_id)
 
 
@@ -94,6 +107,11 @@ def buckets(message: wire.Buckets) -> Buckets:
     if message.HasField("hashed"):
         hashed = message.hashed
         return Hashed.declare(_names("features", hashed.features), hashed.count, hashed.seed)
+    if message.HasField("features"):
+        features = message.features
+        return Features.declare(
+            _names("features", features.names), _names("features", features.numbers)
+        )
     segments = message.segments
     return Segments.declare(_names("segments", segments.names), segments.other or None)
 

@@ -1,18 +1,22 @@
 """Methods that manage and list arms and segments."""
 
 from betabucket.v1 import bandit_service_pb2 as api
+from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc.messages import replies, requests
-from betabucket_server.rpc.messages.requests import check_names
+from betabucket_server.rpc.messages.requests import check_features, check_names
 from betabucket_server.rpc.messages.settings import read_prior
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service import managing, reading
 from betabucket_server.service.registry import Registry
 
 
-@method("AddArms", Role.ADMIN, sizes={"names": check_names})
+@method("AddArms", Role.ADMIN, sizes={"names": check_names, "features": check_features})
 def add_arms(registry: Registry, request: api.AddArmsRequest) -> api.AddArmsResponse:
     prior = read_prior(request.prior) if request.HasField("prior") else None
-    managing.add_arms(registry.get(request.bandit), request.names[:], prior)
+    texts, numbers = requests.feature_columns(request.features)
+    for name in numbers:
+        raise Invalid(f"features.{name}", "a feature of an arm takes names; give it as text")
+    managing.add_arms(registry.get(request.bandit), request.names[:], prior, texts)
     return api.AddArmsResponse()
 
 

@@ -71,6 +71,10 @@ def configure_bandit(
         read_settings(request.settings),
         read_settings(request.expected) if request.HasField("expected") else None,
         request.validate_only,
+        requests.buckets(request.buckets) if request.HasField("buckets") else None,
+        requests.buckets(request.expected_buckets)
+        if request.HasField("expected_buckets")
+        else None,
     )
     return api.ConfigureBanditResponse(bandit=replies.bandit(live.describe()))
 

@@ -15,7 +15,10 @@ from betabucket_server.service.registry import Registry
 
 
 @method(
-    "Select", Role.SERVE, lane="select", sizes={"features": check_features, "exclude": check_names}
+    "Select",
+    Role.SERVE,
+    lane="select",
+    sizes={"features": check_features, "numbers": check_features, "exclude": check_names},
 )
 def select(registry: Registry, request: api.SelectRequest) -> api.SelectResponse:
     served = selecting.select(

@@ -1,0 +1,175 @@
+"""What a bandit with `Features` keeps besides its counts: the estimator, and what feeds it."""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from itertools import count
+
+import numpy as np
+
+from betabucket_server.model import limits
+from betabucket_server.model.arrays.types import Codes, Floats, Ints, Records
+from betabucket_server.model.buckets import SEPARATOR, Features, text_codes
+from betabucket_server.model.errors import Invalid, UnknownName, quoted, require, require_length
+from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.format.snapshots import FeatureSet, SavedFeatures, Snapshot
+from betabucket_server.model.priors.features.codes import LARGEST, Layout, number_codes
+from betabucket_server.model.priors.features.estimator import Estimator
+from betabucket_server.model.state.arms import Arms
+from betabucket_server.model.state.ledger import Gains
+from betabucket_server.model.state.revisions import Revisions
+from betabucket_server.model.state.waiting import FIRST_CODE, Lessons, Waiting
+from betabucket_server.model.state.windows import Slice
+
+
+class FeatureState:
+    def __init__(
+        self, snapshot: Snapshot, buckets: Features, arms: Arms, revisions: Revisions
+    ) -> None:
+        new = SavedFeatures([FeatureSet(0, buckets, tuple(range(len(buckets.columns))))])
+        saved = snapshot.parts("features")[0] if snapshot.payloads else new
+        self.sets, self.of_arms, self.texts = saved.sets, saved.of_arms, saved.texts
+        self.estimator, self.waiting = Estimator(saved.estimator), Waiting({})
+        for i, (closes_at, n, released_rows) in enumerate(saved.waiting):
+            grid = snapshot.grid(f"waiting-{i}", FIRST_CODE + len(self.sets[n].slots))
+            self.waiting.slices[closes_at, n] = Slice(grid, released_rows)
+        self._arms, self._revisions = arms, revisions
+        self._note_sets()
+
+    def _note_sets(self) -> None:
+        self.current = self.sets[-1]
+        self._first_revisions = [each.first_revision for each in self.sets]
+        self._layouts = [_layout(each) for each in self.sets]
+        self.layout = self._layouts[-1]
+        self._columns = {name: i for i, name in enumerate(self.current.buckets.columns)}
+        self._ever_named = {name for each in self.sets for name in each.buckets.columns}
+
+    def save(self) -> SavedFeatures:
+        """A copy of all but the grids of `waiting`."""
+        texts = {slot: dict(by_code) for slot, by_code in self.texts.items()}
+        waiting = [(*key, each.released_rows) for key, each in self.waiting.slices.items()]
+        estimator = self.estimator.save()
+        return SavedFeatures(list(self.sets), dict(self.of_arms), texts, estimator, waiting)
+
+    @property
+    def nbytes(self) -> int:
+        return self.estimator.nbytes + self.waiting.nbytes
+
+    def codes(
+        self, texts: Mapping[str, Sequence[str]], numbers: Mapping[str, Floats], rows: int
+    ) -> Codes:
+        """Return each row's code for every feature. A column may come in both forms."""
+        codes = np.zeros((rows, len(self._columns)), np.uint32)
+        for name in {**texts, **numbers}:
+            if (column := self._columns.get(name)) is not None:
+                numeric = self.layout.numeric[column]
+                codes[:, column] = _column(name, numeric, texts.get(name), numbers.get(name), rows)
+            elif name not in self._ever_named:  # Callers may go on sending one that was dropped.
+                declared = ", ".join(map(quoted, self.current.buckets.columns[:8]))
+                text = f"{quoted(name)} is not one of this bandit's features, such as {declared}"
+                raise UnknownName("features", f"{text}; add it with configure")
+        return codes
+
+    def change(self, buckets: Features) -> None:
+        """Have these features from the current revision on."""
+        old = zip(self.current.buckets.columns, self.layout.numeric, strict=True)
+        kept = dict(zip(old, self.current.slots, strict=True))
+        unused = count(1 + max(max(each.slots) for each in self.sets))
+        new = [(name, name in buckets.numbers) for name in buckets.columns]
+        slots = tuple(kept.pop(each) if each in kept else next(unused) for each in new)
+        self.estimator.drop_features(kept.values())
+        for slot in kept.values():
+            self.texts.pop(slot, None)
+        self.sets.append(FeatureSet(self._revisions.current, buckets, slots))
+        self._note_sets()
+
+    def describe_arms(self, arms: Ints, features: Sequence[dict[str, str]]) -> None:
+        codes = np.zeros((len(arms), limits.ARM_FEATURES), np.uint32)
+        for row, (arm, own) in enumerate(zip(arms.tolist(), features, strict=True)):
+            self.of_arms[arm] = own
+            codes[row, : len(own)] = text_codes(list(map(SEPARATOR.join, own.items())))
+        self.estimator.describe_arms(arms, codes)
+
+    def forget_arms(self, arms: Ints) -> None:
+        self.estimator.forget_arms(arms)
+        for arm in arms.tolist():
+            self.of_arms.pop(arm, None)
+
+    def unnamed(self, slot: int, texts: Sequence[str]) -> list[str]:
+        """Return those of a feature's values that are common, and whose text is not stored."""
+        codes, stored = text_codes(texts), self.texts.get(slot, {})
+        common = np.flatnonzero(self.estimator.is_common(slot, codes)).tolist()
+        return [texts[i] for i in common if int(codes[i]) not in stored]
+
+    def name_values(self, texts_by_slot: Mapping[int, Sequence[str]]) -> None:
+        """Store texts, and let go of those whose values are common no longer."""
+        for slot in texts_by_slot.keys() & set(self.current.slots):
+            texts = [*self.texts.get(slot, {}).values(), *texts_by_slot[slot]]
+            codes = text_codes(texts)
+            common = np.flatnonzero(self.estimator.is_common(slot, codes)).tolist()
+            self.texts[slot] = {int(codes[i]): texts[i] for i in common}
+
+    def credit(self, decisions: Records, gains: Gains, codes: Codes, now: float) -> None:
+        """Learn what the decisions gained, or keep it until their windows close."""
+        gained = (decisions["arm"] != NONE) & ((gains.trials != 0) | (gains.successes != 0))
+        sets = np.searchsorted(self._first_revisions, decisions["revision"], side="right") - 1
+        for feature_set in np.unique(sets[gained]).tolist():
+            rows = np.flatnonzero(gained & (sets == feature_set))
+            own, width = decisions[rows], len(self.sets[feature_set].slots)
+            arms = own["arm"].astype(np.int64)
+            born = self._arms.table["born"][arms]
+            trials, successes = gains.trials[rows], gains.successes[rows]
+            lessons = Lessons(arms, born, codes[rows, :width], trials, successes, own["closes_at"])
+            if (windowed := self._revisions.table["window"][own["revision"]] > 0).any():
+                serials = (own["serial"] & np.uint64(2**63 - 1)).astype(np.int64)
+                held = self.waiting.hold(lessons, serials, windowed, feature_set, now)
+                lessons = lessons.only(~held)
+            self._learn(lessons, feature_set, now)
+
+    def record(
+        self, arms: Ints, codes: Codes, trials: Floats, successes: Floats, revision: int, now: float
+    ) -> None:
+        born = self._arms.table["born"][arms]
+        lessons = Lessons(arms, born, codes, trials, successes, np.full(len(arms), now))
+        self._learn(lessons, bisect_right(self._first_revisions, revision) - 1, now)
+
+    def settle(self, now: float) -> None:
+        """Learn some of the decisions whose windows have closed."""
+        if self.waiting.next_release() <= now:
+            lessons, feature_set = self.waiting.release()
+            arms = self._arms.table[lessons.arms]
+            same = (arms["born"] == lessons.born) & (arms["tag"] != 0)
+            self._learn(lessons.only(same & (lessons.trials > 0)), feature_set, now)
+
+    def _learn(self, lessons: Lessons, feature_set: int, now: float) -> None:
+        if len(lessons.arms):
+            layout, ages = (
+                self._layouts[feature_set],
+                self._revisions.ages(lessons.times.clip(0, now)),
+            )
+            self.estimator.learn(
+                layout, lessons.codes, lessons.arms, lessons.trials, lessons.successes, ages
+            )
+
+
+def _layout(features: FeatureSet) -> Layout:
+    numeric = (False,) * len(features.buckets.names) + (True,) * len(features.buckets.numbers)
+    return Layout(features.slots, numeric)
+
+
+def _column(
+    name: str, numeric: bool, texts: Sequence[str] | None, numbers: Floats | None, rows: int
+) -> Codes:
+    field = f"features.{name}"
+    for given in (texts, numbers):
+        require_length(field, rows if given is None else len(given), rows)
+    if numeric:
+        numbers = np.full(rows, np.nan) if numbers is None else numbers
+        require(field, ~(abs(numbers) > LARGEST), "give a finite number, within ±3.4e38")
+        codes, other = number_codes(numbers), text_codes(texts) if texts else None
+    else:
+        codes = text_codes(texts or [""] * rows)
+        other = None if numbers is None else number_codes(numbers)
+    if other is not None and len(misfits := np.flatnonzero((other != 0) & (codes == 0))):
+        advice = "a number, not text" if numeric else "a name, or declare it among the numbers"
+        raise Invalid(field, f"give this feature {advice}", misfits)
+    return codes

@@ -1,0 +1,30 @@
+"""The texts of values that features have lately had, until it is known which are common.
+
+An id carries only the hash of a value, so by the time that a value is found common, this is where
+its text is left. It is in this process's memory alone.
+"""
+
+from collections.abc import Mapping, Sequence
+
+from betabucket_server.model.limits import NAME_BYTES
+
+PER_FEATURE = 4096
+
+
+class RecentValues:
+    """Needs no lock: a race can only miss a text, and a common one will come again."""
+
+    def __init__(self, on: bool = True) -> None:
+        self._on = on
+        self._texts: dict[str, set[str]] = {}
+
+    def offer(self, columns: Mapping[str, Sequence[str]]) -> None:
+        for name, values in columns.items() if self._on else ():
+            known = self._texts.setdefault(name, set())
+            if not known.issuperset(values := values[:PER_FEATURE]):
+                if len(known) >= PER_FEATURE:
+                    known.clear()
+                known.update([text for text in set(values) - known if len(text) <= NAME_BYTES])
+
+    def of(self, feature: str) -> list[str]:
+        return sorted(self._texts.get(feature, set()).copy() - {""})

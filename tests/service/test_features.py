@@ -1,0 +1,326 @@
+"""A bandit with Features, among all that any bandit does."""
+
+import math
+
+import grpc
+import numpy as np
+import pandas as pd
+import pytest
+
+from betabucket import (
+    ConflictError,
+    Features,
+    Hashed,
+    InvalidRequestError,
+    LimitExceededError,
+    Prior,
+)
+from betabucket.v1 import types_pb2 as wire
+from betabucket_server.model import limits
+from betabucket_server.model.state import waiting
+from tests.replicas import totals
+from tests.service.calls import call, served, withdraw
+
+FEATURES = Features(["device", "country"], numbers=["age"])
+IOS, WEB = {"device": "ios"}, {"device": "web"}
+
+
+@pytest.fixture
+def feed(client):
+    return client.create_bandit("feed", ["a", "b"], FEATURES)
+
+
+def visitors(rows, seed=0):
+    random = np.random.default_rng(seed)
+    return {
+        "device": random.choice(["ios", "web"], rows).tolist(),
+        "country": random.choice(["DE", "FR", "IT"], rows).tolist(),
+        "age": random.uniform(18, 80, rows),
+    }
+
+
+def suits(contexts, arms):
+    return [
+        (device == "ios") == (arm == "a")
+        for device, arm in zip(contexts["device"], arms, strict=True)
+    ]
+
+
+def teach(feed, rounds=6, rows=100):
+    """The arm "a" pays on iOS, and "b" elsewhere."""
+    for seed in range(rounds):
+        batch = feed.select_batch(contexts := visitors(rows, seed))
+        assert feed.update_batch(batch.ids, suits(contexts, batch.arms)).counts == {"applied": rows}
+
+
+def knows(feed):
+    return served(feed, 200, IOS)["a"] > 180 and served(feed, 200, WEB)["b"] > 180
+
+
+def beliefs(feed, context=IOS | {"age": 30}):
+    return [(row.arm, row.alpha, row.beta) for row in feed.posteriors(context)]
+
+
+def test_a_context_never_seen_is_served_from_its_values(feed):
+    teach(feed)
+    assert served(feed, 200, {"device": "ios", "country": "NZ", "age": 500})["a"] > 180
+    assert feed.select({"device": "web", "country": None, "age": math.nan}).arm == "b"
+
+
+def test_draws_are_from_the_betas_that_posteriors_gives(feed):
+    teach(feed, rounds=1, rows=12)
+    (_, *a), (_, *b) = beliefs(feed, {"country": "DE"})
+    random = np.random.default_rng(0)
+    chance = (random.beta(*a, 200_000) > random.beta(*b, 200_000)).mean()
+    assert served(feed, 20_000, {"country": "DE"})["a"] / 20_000 == pytest.approx(chance, abs=0.015)
+
+
+def test_a_select_writes_nothing_and_its_id_counts_once_across_a_restart(server, feed):
+    served(feed, 100)
+    sequence = server.state("feed").now.sequence
+    decision = feed.select({"device": "a value never seen", "age": 3})
+    assert (server.state("feed").now.sequence, decision.bucket) == (sequence, None)
+    server.restart()
+    statuses = [feed.update(decision.id, reward) for reward in (0, 0, 1, 1)]
+    assert statuses == ["applied", "duplicate", "applied", "duplicate"]
+    assert totals(feed) == (1, 1)
+
+
+def test_an_id_with_eight_features_is_under_100_characters(client):
+    feed = client.create_bandit("feed", ["a"], Features(list("abcdef"), numbers=["x", "y"]))
+    assert len(feed.select().id) == 81
+
+
+def test_an_id_whose_codes_were_altered_is_unknown(feed):
+    ios, web = feed.select(IOS).id, feed.select(WEB).id
+    assert feed.update_batch([ios[:41] + web[41:], ios[1:41]], 1).counts == {"unknown": 2}
+
+
+def test_every_shape_of_contexts_gives_the_same_codes(feed):
+    rows = [{"device": "ios", "country": 49, "age": 31.5}, {"age": 7}, {"device": "web"}]
+    frame = pd.DataFrame(rows)
+    shapes = [rows, frame, frame.convert_dtypes(), frame.to_dict("list")]
+    codes = [[id[41:] for id in feed.select_batch(shape).ids] for shape in shapes]
+    assert codes == [[feed.select(row).id[41:] for row in rows]] * len(shapes)
+
+
+@pytest.mark.parametrize(
+    ("context", "named"),
+    [
+        ({"colour": "red"}, "colour"),
+        ({"colour": 1.5}, "colour"),
+        ({"age": "31"}, "age"),
+        ({"age": math.inf}, "age"),
+        ({"age": -1e300}, "age"),
+        ({"device": 1.5}, "device"),
+    ],
+)
+def test_a_bad_value_is_refused_by_its_features_name(feed, context, named):
+    attempts = (
+        lambda: feed.select(context),
+        lambda: feed.select_batch([{}, context]),
+        lambda: feed.record([context], ["a"], 1, 1),
+        lambda: feed.posteriors(context),
+    )
+    for attempt in attempts:
+        with pytest.raises(InvalidRequestError, match=named):
+            attempt()
+    assert totals(feed) == (0, 0)
+
+
+@pytest.mark.parametrize("given", [{"features": {"age": "31"}}, {"numbers": {"device": 3}}])
+def test_the_server_refuses_a_value_of_the_wrong_kind(server, feed, given):
+    with pytest.raises(grpc.RpcError, match=r"features\.(age|device)"):
+        call(server, "Select", bandit="feed", **given)
+
+
+def test_declarations_that_cannot_work_are_refused_by_name(client, feed):
+    many = [f"f{i:03}" for i in range(limits.FEATURES + 1)]
+    with pytest.raises(LimitExceededError, match="f256"):
+        client.create_bandit("other", ["a"], Features(many))
+    hashed = client.create_bandit("hashed", ["a"], Hashed(["device"], 4))
+    for attempt, problem in [
+        (lambda: client.create_bandit("other", buckets=Features()), "at least one"),
+        (lambda: client.create_bandit("other", buckets=Features("x", numbers="x")), "'x'.*twice"),
+        (lambda: client.create_bandit("other", buckets=FEATURES, prior=Prior(1, 9)), "learned"),
+        (lambda: feed.configure(prior=Prior(1, 9)), "learned"),
+        (lambda: feed.add_arms("c", prior=Prior(1, 9)), "learned"),
+        (lambda: feed.configure(buckets=Hashed(["device"], 4)), "buckets"),
+        (lambda: feed.bucket_of(IOS), "no buckets"),
+        (lambda: feed.select("ios"), "dict"),
+        (lambda: hashed.configure(buckets=FEATURES), "buckets"),
+        (lambda: hashed.add_arms("c", features={"topic": "x"}), "Features"),
+    ]:
+        with pytest.raises(InvalidRequestError, match=problem):
+            attempt()
+    assert feed.configure(prior=None).prior == Prior.learned()
+
+
+def test_the_most_features_in_the_longest_lists(client):
+    names = [f"f{i}" for i in range(limits.FEATURES)]
+    feed = client.create_bandit("feed", [f"{arm}" for arm in range(30)], Features(names))
+    pages = feed.select_top_batch([dict.fromkeys(names[::50], "x")] * 500, 30)
+    assert feed.update_batch(pages.ids[0] + pages.ids[-1], 0).counts == {"applied": 60}
+
+
+def test_features_come_and_go_with_nothing_reset(server, client, feed):
+    teach(feed)
+    stale, before, ids = client.bandit("feed"), beliefs(feed), [feed.select(IOS).id]
+    more = Features(["device", "country", "source"], numbers=["age", "basket"])
+    assert feed.configure(buckets=more).buckets == more
+    assert beliefs(feed) == before
+    ids.append(stale.select(IOS | {"source": 7, "basket": 1.5}).id)
+    assert ids[1][41:] == feed.select(IOS | {"source": "7", "basket": 1.5}).id[41:]
+
+    feed.configure(buckets=Features(["device", "source"]))
+    ids.append(stale.select(IOS | {"country": "DE", "age": 3}).id)
+    server.restart()
+    assert feed.update_batch(ids * 2, 1).counts == {"applied": 3, "duplicate": 3}
+    assert knows(feed)
+    for declared in (FEATURES, Features(["source", "device"])):
+        assert client.create_bandit("feed", buckets=declared).info().version == 3
+    with pytest.raises(ConflictError, match="someone else"):
+        stale.configure(buckets=more)
+
+
+def test_an_old_id_is_credited_to_the_values_that_it_had(feed):
+    batch = feed.select_batch(contexts := visitors(600))
+    feed.configure(buckets=Features(["aaa", "device"]))
+    feed.update_batch(batch.ids, suits(contexts, batch.arms))
+    assert knows(feed)
+
+
+def test_arms_keep_their_features_until_they_are_forgotten(server, feed):
+    feed.add_arms(["a", "c"], features=[{"topic": "sport", "year": 2020}, None])
+    feed.add_arms(["d"], features=pd.DataFrame({"topic": ["news"]}))
+    sequence = server.state("feed").now.sequence
+    feed.add_arms("d", features={"topic": "news"})
+    assert server.state("feed").now.sequence == sequence
+    server.live("feed").save_snapshot()
+    server.restart()
+    feed.forget_arms("d")
+    feed.add_arms("e")
+    described = {arm.name: arm.features for arm in feed.arms() if arm.features}
+    assert described == {"a": {"topic": "sport", "year": "2020"}}
+    with pytest.raises(LimitExceededError, match="'f'"):
+        feed.add_arms("f", features=dict.fromkeys("abcdefghijklmnopq", "x"))
+
+
+def test_history_teaches_it(feed):
+    contexts = [IOS, IOS, WEB, WEB]
+    assert feed.record(contexts, list("abab"), 10_000, [900, 300, 300, 900], key="k")
+    assert not feed.record(contexts, list("abab"), 10_000, [900, 300, 300, 900], key="k")
+    assert [row.mean for row in feed.posteriors(IOS)] == pytest.approx([0.09, 0.03], rel=0.1)
+    assert totals(feed) == (40_000, 2400)
+
+
+def test_a_window_holds_outcomes_back_through_a_snapshot_and_a_change_of_features(server, feed):
+    feed.configure(attribution_window=60)
+    untaught = beliefs(feed)
+    batch = feed.select_batch(contexts := visitors(600))
+    clicked = [
+        id for id, suited in zip(batch.ids, suits(contexts, batch.arms), strict=True) if suited
+    ]
+    feed.update_batch(clicked[::2], 1)
+    feed.configure(buckets=Features(["aaa", "device"], numbers=["age"]))
+    server.live("feed").save_snapshot()
+    server.restart()
+    feed.update_batch(clicked, 1)
+    assert (beliefs(feed), feed.posteriors().pending.sum()) == (untaught, 600)
+    server.advance(65)
+    assert totals(feed) == (600, len(clicked))
+    assert feed.posteriors(IOS)[0].mean > 0.9
+    assert knows(feed)
+
+
+def test_decisions_that_are_withdrawn_or_whose_arm_is_forgotten_teach_nothing(server, feed):
+    feed.configure(attribution_window=60)
+    untaught = beliefs(feed)
+    contexts = wire.Contexts(features=[{"name": "device", "values": ["ios"] * 50}])
+    call(server, "SelectBatch", bandit="feed", contexts=contexts, top=2, request_id="lost")
+    withdraw(server, feed, "lost")
+    feed.select_batch([IOS] * 50, candidates=["b"])
+    feed.forget_arms("b")
+    feed.add_arms("b")
+    server.advance(65)
+    assert (beliefs(feed), totals(feed)) == (untaught, (0, 0))
+
+
+def test_past_the_bound_on_waiting_decisions_the_oldest_are_learned_early(
+    server, feed, monkeypatch
+):
+    monkeypatch.setattr(waiting, "MOST_NUMBERS", 1000)
+    feed.configure(attribution_window=600)
+    batch = feed.select_batch(contexts := visitors(1000))
+    server.advance(1)
+    assert not server.state("feed").features.waiting.slices
+    feed.update_batch(batch.ids, rewards := suits(contexts, batch.arms))
+    server.advance(650)
+    assert totals(feed) == (1000, sum(rewards))
+    assert knows(feed)
+
+
+def test_decay_lets_it_change_its_mind(server, feed):
+    feed.configure(half_life=60)
+    feed.record([IOS, IOS], ["a", "b"], 100_000, [10_000, 50_000])
+    assert served(feed, 100, IOS)["b"] == 100
+    server.advance(60 * 30)
+    teach(feed)
+    assert knows(feed)
+
+
+def test_the_cap_the_control_group_pools_and_lists(feed):
+    teach(feed)
+    feed.add_arms(["c"])
+    assert feed.select_top(IOS, 2, exclude=["c"]).arms == ["a", "b"]
+    assert feed.rerank(WEB, list("vwxyzc"), slot=5).items[4] == "b"
+    feed.configure(max_arm_share=0.5)
+    assert served(feed, 1000, IOS)["a"] <= 510
+
+    feed.configure(exploration_ratio=0, max_arm_share=None)
+    before, control = beliefs(feed), feed.select_batch([IOS] * 100)
+    assert feed.update_batch(control.ids, 1).counts == {"applied": 100}
+    assert (beliefs(feed), set(control.arms)) == (before, {None})
+
+    feed.configure(exploration_ratio=1, graduate_after=2000)
+    assert served(feed, 3000, IOS, candidates=["c"])[None] > 0
+    assert [arm.name for arm in feed.graduates().arms] == ["c"]
+
+
+def test_a_snapshot_changes_nothing_of_what_is_learned_after_it(server, client):
+    twins = [client.create_bandit(name, ["a", "b"], FEATURES) for name in ("saved", "replayed")]
+    for seed in range(4):
+        contexts = visitors(300, seed)
+        arms = ["a", "b", "a"] * 100
+        for twin in twins:
+            twin.record(contexts, arms, 1, suits(contexts, arms))
+        server.live("saved").save_snapshot()
+        server.restart()
+    assert beliefs(twins[0]) == beliefs(twins[1])
+
+
+def test_only_the_texts_of_common_values_are_stored(server, client, tmp_path):
+    feed = client.create_bandit("feed", ["a"], Features(["user"]))
+    users = [f"rare-{i}" for i in range(200)] + ["frequent-visitor"] * 800
+    feed.update_batch(feed.select_batch({"user": users}).ids, 0)
+    server.advance(1)
+    server.restart()
+    assert [list(texts.values()) for texts in server.state("feed").features.texts.values()] == [
+        ["frequent-visitor"]
+    ]
+
+
+def test_replicas_fold_the_same_journal_into_the_same_model(replica, valkey_url):
+    one, other = replica(valkey_url), replica(valkey_url)
+    feeds = [each.client.create_bandit("feed", ["a", "b"], FEATURES) for each in (one, other)]
+    for seed in range(6):
+        batch = feeds[seed % 2].select_batch(contexts := visitors(100, seed))
+        feeds[1 - seed % 2].update_batch(batch.ids, suits(contexts, batch.arms))
+        if seed == 2:
+            one.live().save_snapshot()
+    other.deaf = True
+    feeds[0].configure(buckets=Features(["device", "source"], numbers=["age"]))
+    assert feeds[1].update(feeds[1].select({"source": "mail"}).id, 1) == "applied"
+    late = replica(valkey_url).client.bandit("feed")
+    assert beliefs(feeds[0]) == beliefs(feeds[1]) == beliefs(late)
+    assert knows(late)
