@@ -5,7 +5,7 @@ import numpy as np
 from betabucket.v1.types_pb2 import Decisions
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
-from betabucket_server.model.buckets import Segments
+from betabucket_server.model.buckets import Buckets, Features, Segments
 from betabucket_server.model.settings import Settings
 from betabucket_server.rpc.messages.packing import put_integers
 from betabucket_server.service import managing, reading, reranking, selecting, updating
@@ -15,23 +15,30 @@ from betabucket_server.service.unstored import unstored_bandit
 
 
 def warm_up() -> None:
+    _use(Segments(), Contexts(8))
+    features, numbers = {"f": ["x"] * 64, "g": ["y"] * 64}, {"n": np.arange(64.0)}
+    _use(Features(("f", "g"), ("n",)), Contexts(64, features=features, numbers=numbers))
+    compare(np.array([0, 2]), np.ones(2), np.ones(2))
+    put_integers(Decisions(), "lengths", np.ones(1, np.int64))
+
+
+def _use(buckets: Buckets, contexts: Contexts) -> None:
     now = 0.0
     settings = Settings(
         attribution_window=1, half_life=1, exploration_ratio=0.9, forget_after=1, protected_slots=0
     )
-    random = np.random.default_rng(0)
-    live = unstored_bandit(["x", "y"], Segments(), settings, lambda: now, random)
-    batch, arms = selecting.Batch(Contexts(8)), NameLists("items", ["x", "y"], NO_INTS)
+    live = unstored_bandit(["x", "y"], buckets, settings, lambda: now, np.random.default_rng(0))
+    batch, arms = selecting.Batch(contexts), NameLists("items", ["x", "y"], NO_INTS)
 
     served = selecting.select(live, batch, candidates=arms)
     assert served is not None
-    updating.report(live, served.selection.ids, np.full(8, 0.5), NO_FLOATS)
+    updating.report(live, served.selection.ids, np.full(contexts.rows, 0.5), NO_FLOATS)
     reranking.rescore(live, batch, arms, np.zeros(2), weight=1)
     now = 2.0
     reading.all_posteriors(live, 0, "")
     refit(live)
     managing.forget_arms(live, ["x"])
-    managing.forget_segments(live, ["default"])
-
-    compare(np.array([0, 2]), np.ones(2), np.ones(2))
-    put_integers(Decisions(), "lengths", np.ones(1, np.int64))
+    if isinstance(buckets, Features):
+        managing.configure(live, [], settings, buckets=Features(("f",), ()))
+    else:
+        managing.forget_segments(live, ["default"])

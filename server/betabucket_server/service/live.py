@@ -113,8 +113,7 @@ class LiveBandit:
 
     def commit(self, event: events.Event, numbered_by: Bandit | None = None) -> Any:
         """Make an event durable, and return what folding it gave."""
-        asked = [event.settings] if isinstance(event, events.Configured) else []
-        version = migrations.version_needed(self._bandit.buckets, *asked)
+        version = migrations.version_of(event, self.buckets)
         if version > 1:
             with self._using_store():
                 self._journal.require_version(version)

@@ -12,7 +12,8 @@ from typing import Any
 
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Unreadable
-from betabucket_server.model.settings import Settings
+from betabucket_server.model.format import events
+from betabucket_server.model.settings import DECLARED, Settings
 
 VERSION = 2
 
@@ -44,3 +45,11 @@ def version_needed(buckets: Buckets, *settings: Settings) -> int:
     """The oldest version that can hold a bandit with these buckets and settings."""
     of_buckets = 2 if isinstance(buckets, Features) else 1
     return max([of_buckets, *(each.format_version for each in settings)])
+
+
+def version_of(event: events.Event, buckets: Buckets) -> int:
+    """The oldest version that can hold an event of a bandit with these buckets."""
+    if not isinstance(event, events.Configured):
+        return version_needed(buckets)
+    named = (DECLARED[name].since for name in event.fields)  # even if set to their defaults
+    return max([version_needed(buckets, event.settings), *named])

@@ -14,6 +14,7 @@ from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.format.snapshots import FeatureSet, SavedFeatures, Snapshot
 from betabucket_server.model.priors.features.codes import LARGEST, Layout, number_codes
 from betabucket_server.model.priors.features.estimator import Estimator
+from betabucket_server.model.priors.features.traffic import is_common
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.ledger import Gains
 from betabucket_server.model.state.revisions import Revisions
@@ -97,7 +98,7 @@ class FeatureState:
     def unnamed(self, slot: int, texts: Sequence[str]) -> list[str]:
         """Return those of a feature's values that are common, and whose text is not stored."""
         codes, stored = text_codes(texts), self.texts.get(slot, {})
-        common = np.flatnonzero(self.estimator.is_common(slot, codes)).tolist()
+        common = np.flatnonzero(is_common(self.estimator, slot, codes)).tolist()
         return [texts[i] for i in common if int(codes[i]) not in stored]
 
     def name_values(self, texts_by_slot: Mapping[int, Sequence[str]]) -> None:
@@ -105,7 +106,7 @@ class FeatureState:
         for slot in texts_by_slot.keys() & set(self.current.slots):
             texts = [*self.texts.get(slot, {}).values(), *texts_by_slot[slot]]
             codes = text_codes(texts)
-            common = np.flatnonzero(self.estimator.is_common(slot, codes)).tolist()
+            common = np.flatnonzero(is_common(self.estimator, slot, codes)).tolist()
             self.texts[slot] = {int(codes[i]): texts[i] for i in common}
 
     def credit(self, decisions: Records, gains: Gains, codes: Codes, now: float) -> None:
@@ -130,7 +131,9 @@ class FeatureState:
     ) -> None:
         born = self._arms.table["born"][arms]
         lessons = Lessons(arms, born, codes, trials, successes, np.full(len(arms), now))
-        self._learn(lessons, bisect_right(self._first_revisions, revision) - 1, now)
+        # A log that is sorted would teach the early estimates of one arm or one audience alone.
+        shuffled = np.argsort(np.random.PCG64(len(arms)).random_raw(len(arms)), kind="stable")
+        self._learn(lessons.only(shuffled), bisect_right(self._first_revisions, revision) - 1, now)
 
     def settle(self, now: float) -> None:
         """Learn some of the decisions whose windows have closed."""

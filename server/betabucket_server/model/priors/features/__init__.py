@@ -1,0 +1,1 @@
+"""The estimator behind `Features`: a sum of effects on the log-odds. See docs/features.md."""

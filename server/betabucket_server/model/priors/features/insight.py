@@ -1,0 +1,123 @@
+"""What people are told: rates for part of a context, and which features change the best arm.
+
+Nothing here is narrowed, and nothing changes the estimator.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from betabucket_server.model.arrays.compiler import kernel
+from betabucket_server.model.arrays.types import Floats, Int32s, Ints
+from betabucket_server.model.priors.features.codes import Codes
+from betabucket_server.model.priors.features.contexts import locate, read
+from betabucket_server.model.priors.features.estimator import Estimator
+from betabucket_server.model.priors.features.pool import NONE, find
+from betabucket_server.model.priors.features.predicting import (
+    LEAST_SHAPE,
+    MOST_SHAPE,
+    Beliefs,
+    cell_posterior,
+    stage_rows,
+)
+from betabucket_server.model.priors.features.rows import find_block
+from betabucket_server.model.priors.features.tables import BY_ARM, FIRST_TAG, WHOLE, involving
+from betabucket_server.model.priors.features.traffic import typical_contexts
+
+CELLS = 1 << 18  # contexts × arms, or × features, in one average
+FEWEST_CONTEXTS, MOST_CONTEXTS = 64, 1024
+ALTERNATIVES = 16  # values over which an ignored feature is averaged
+MATTERING_CHANCE, MATTERING_SHARE = 0.99, 0.002
+
+
+class Importance(NamedTuple):
+    slot: int
+    importance: float  # the share of reward that choosing without the feature would lose
+    matters: bool
+
+
+def _context_count(estimator: Estimator, arms: Ints) -> int:
+    width = max(len(arms), 8 * len(estimator.effects.features), 1)
+    return min(max(CELLS // width, FEWEST_CONTEXTS), MOST_CONTEXTS)
+
+
+def _log_odds(contexts: Codes, arms: Ints, beliefs: Beliefs) -> Floats:
+    alphas, betas = stage_rows(contexts, arms.astype(np.int32), beliefs)
+    return np.log(alphas / betas)
+
+
+@kernel
+def _keys(contexts: Codes, beliefs: Beliefs) -> tuple[Ints, Floats]:
+    """Return each term's key and multiplier in each context, as [terms, contexts]."""
+    keys = np.empty((len(beliefs.terms), len(contexts)), np.int64)
+    multipliers = np.empty((len(beliefs.terms), len(contexts)))
+    for i in range(len(contexts)):
+        read(beliefs.effects, contexts[i], beliefs.scratch.context)
+        for j in range(len(beliefs.terms)):
+            keys[j, i], _, multipliers[j, i] = locate(
+                beliefs.effects, beliefs.terms[j], beliefs.scratch.context
+            )
+    return keys, multipliers
+
+
+@kernel
+def _variances(beliefs: Beliefs, term: int, keys: Ints, shares: Floats, arms: Int32s) -> Floats:
+    """Return, for each arm, the variance of Σ share · effect over some rows of a term."""
+    effects, variances = beliefs.effects, np.zeros(len(arms))
+    for i in range(len(keys)):
+        row = find(effects.row_pool, keys[i])
+        for j in range(len(arms)):
+            cell, tags = np.int64(arms[j]), 0
+            while cell != FIRST_TAG + NONE:
+                block = NONE if row == NONE else find_block(effects, row, cell)
+                doubt = cell_posterior(effects, term, row, block, cell, beliefs.fading)[1]
+                variances[j] += shares[i] ** 2 * doubt
+                tag = effects.arm_tags[arms[j], tags] if arms[j] < len(effects.arm_tags) else NONE
+                cell, tags = FIRST_TAG + tag, tags + 1
+    return variances
+
+
+def rates(
+    estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: float
+) -> tuple[Floats, Floats]:
+    """Return the α and β of each arm's rate, averaged over the traffic that has the given values.
+
+    `given` has, by slot, one code or the codes of a `Value`.
+    """
+    layout, contexts = typical_contexts(estimator, given, _context_count(estimator, arms))
+    beliefs = estimator.beliefs(layout, age)
+    variances = np.full(len(arms), estimator.effects.clock["level_variance"][0])
+    for term, keys, multipliers in zip(beliefs.terms, *_keys(contexts, beliefs), strict=True):
+        distinct, places = np.unique(keys, return_inverse=True)
+        shares = np.bincount(places, multipliers) / len(contexts)
+        variances += _variances(beliefs, int(term), distinct, shares, arms.astype(np.int32))
+    means = expit(_log_odds(contexts, arms, beliefs)).mean(axis=0)
+    totals = np.minimum(1 / (variances * means * (1 - means)), MOST_SHAPE)
+    return np.maximum(totals * means, LEAST_SHAPE), np.maximum(totals * (1 - means), LEAST_SHAPE)
+
+
+def importances(estimator: Estimator, arms: Ints, age: float) -> list[Importance]:
+    """Compare the best of `arms` in each context with the best when one feature is not known."""
+    layout, contexts = typical_contexts(estimator, {}, _context_count(estimator, arms))
+    if not len(arms):
+        return [Importance(slot, 0.0, False) for slot in layout.slots]
+    beliefs, terms = estimator.beliefs(layout, age), estimator.effects.terms
+    log_odds, every = _log_odds(contexts, arms, beliefs), np.arange(len(contexts))
+    true_rates, found = expit(log_odds), []
+    for feature in np.flatnonzero(estimator.effects.features["slot"] != NONE):
+        column, own = len(found), involving(terms, np.array([feature])) | (terms["kind"] == WHOLE)
+        # The root keeps the log-odds of a part within the range of a Beta. It cancels below.
+        part = beliefs._replace(terms=beliefs.terms[own[beliefs.terms] | (beliefs.terms == 0)])
+        rest, varied = log_odds - _log_odds(contexts, arms, part), contexts.copy()
+        blind, ordered = np.zeros_like(rest), np.sort(contexts[:, column])
+        for step in range(ALTERNATIVES):
+            varied[:, column] = np.roll(ordered, step * len(contexts) // ALTERNATIVES)
+            blind += expit(rest + _log_odds(varied, arms, part))
+        earned = true_rates[every, blind.argmax(axis=1)].sum()
+        lost = float(1 - earned / true_rates.max(axis=1).sum())
+        chances = terms["chances"][own, BY_ARM:] * (terms["variances"][own, BY_ARM:] > 0)
+        matters = bool(chances.max() >= MATTERING_CHANCE and lost >= MATTERING_SHARE)
+        found.append(Importance(layout.slots[column], lost, matters))
+    return found

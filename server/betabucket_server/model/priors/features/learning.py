@@ -1,0 +1,239 @@
+"""Learns from outcomes, one at a time, by assumed-density filtering.
+
+The log-odds z of a row are a sum of effects, so they have a mean m and a variance V. The outcome
+moves m by V·slope and takes V²·curvature from V. Each effect's cell gains the Gaussian evidence
+that gives it its share of both.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.types import Floats, Int32s, Ints, Records
+from betabucket_server.model.priors.features.codes import MISSING, Codes, mixed
+from betabucket_server.model.priors.features.company import note_company
+from betabucket_server.model.priors.features.contexts import ABSENT, Context, locate, read
+from betabucket_server.model.priors.features.likelihood import follow_level, response
+from betabucket_server.model.priors.features.pool import HELD, NONE, find
+from betabucket_server.model.priors.features.predicting import cell_posterior
+from betabucket_server.model.priors.features.rows import add_row, reserve_block
+from betabucket_server.model.priors.features.tables import (
+    BY_ARM,
+    FIRST_TAG,
+    JOINT,
+    LANES,
+    PRECISION,
+    PULL,
+    SAMPLE,
+    SHARED,
+    TAGS_PER_ARM,
+    Effects,
+)
+
+UNCHECKED_ROWS = 256  # a term's first values get rows at once
+SIGHTINGS = 3  # later ones, when they have been seen so often
+
+TOUCHED = np.dtype(
+    [
+        ("row", "i8"),
+        ("block", "i8"),
+        ("cell", "i8"),
+        ("multiplier", "f8"),
+        ("mean", "f8"),
+        ("variance", "f8"),
+    ]
+)
+
+
+class Outcomes(NamedTuple):
+    codes: Codes
+    arms: Ints
+    trials: Floats
+    successes: Floats
+    ages: Floats
+
+
+class Sketches(NamedTuple):
+    """What is known of the traffic, whatever its rewards."""
+
+    sightings: NDArray[np.uint32]  # of values with no row: a fingerprint, and a count in 2 bits
+    samples: Codes  # [features, SAMPLE] of each number
+    company: Floats  # how often two values came together
+
+
+def most_cells(terms: int) -> int:
+    """Return how many cells one outcome can touch."""
+    return terms * (1 + TAGS_PER_ARM)
+
+
+@inlined
+def _seen_enough(sightings: NDArray[np.uint32], key: int) -> bool:
+    """Count a sighting. Another value in the same place is counted down, and at 0 replaced."""
+    place, fingerprint = key % len(sightings), key >> 33 << 2
+    count = sightings[place] & 3
+    if count and sightings[place] - count != fingerprint:
+        sightings[place] -= 1
+        return False
+    sightings[place] = fingerprint + (count + 1) % SIGHTINGS
+    return bool(count + 1 == SIGHTINGS)
+
+
+@inlined
+def _sample_numbers(effects: Effects, samples: Codes, codes: Codes, columns: Int32s) -> None:
+    """Keep an even sample of each number. Each is sampled apart, so no context can be rebuilt."""
+    for feature in range(len(columns)):
+        about = effects.features[feature]
+        if about.numeric and columns[feature] != ABSENT and codes[columns[feature]] != MISSING:
+            place = about.seen
+            if place >= SAMPLE:
+                place = mixed(mixed(1, about.slot), about.seen) % (about.seen + 1)
+            if place < SAMPLE:
+                samples[feature, place] = codes[columns[feature]]
+            about.seen += 1
+
+
+@inlined
+def _add_evidence(effects: Effects, touched: Records, slope: float, curvature: float) -> None:
+    sums = effects.rows[touched.row]
+    term, cells, lane = effects.terms[sums.term], effects.cells, touched.cell % LANES
+    curvature *= touched.multiplier**2
+    scale = 1 / (max(1 - curvature * touched.variance, 1e-15) * term.weight)
+    precision, pull = cells[touched.block, PRECISION, lane], cells[touched.block, PULL, lane]
+    gain = max(curvature * scale, -precision)
+    new_precision = precision + gain
+    new_pull = pull + touched.multiplier * slope * scale + gain * touched.mean
+    cells[touched.block, PRECISION, lane], cells[touched.block, PULL, lane] = (
+        new_precision,
+        new_pull,
+    )
+    if touched.cell < FIRST_TAG:
+        before = 1 / (1 + term.settled_variance * precision)
+        after = 1 / (1 + term.settled_variance * new_precision)
+        sums.precision = max(sums.precision + gain * before * after, 0.0)
+        sums.pull += new_pull * after - pull * before
+
+
+@inlined
+def _touch_all(
+    effects: Effects,
+    sightings: NDArray[np.uint32],
+    terms: Int32s,
+    context: Context,
+    arm: int,
+    trials: float,
+    touched: Records,
+) -> int:
+    count = 0
+    for term in terms:
+        key, value, multiplier = locate(effects, term, context)
+        if multiplier == 0:
+            continue
+        row, about = find(effects.row_pool, key), effects.terms[term]
+        about.trials += trials
+        if row == NONE:
+            welcome = about.rows < UNCHECKED_ROWS or trials >= SIGHTINGS
+            if trials <= 0 or not (welcome or _seen_enough(sightings, key)):
+                continue
+            row = add_row(effects, term, key, value)
+        effects.rows[row].trials += trials
+        effects.rows[row].visits += trials
+        tagged = arm < len(effects.arm_tags) and about.kind < JOINT
+        cell, tags = arm, 0
+        while True:
+            block, each = reserve_block(effects, row, cell), touched[count]
+            each.row, each.block, each.cell, each.multiplier = row, block, cell, multiplier
+            each.mean, each.variance = cell_posterior(effects, term, row, block, cell, 1.0)
+            count += 1
+            if not tagged or effects.arm_tags[arm, tags] == NONE:
+                break
+            cell, tags = FIRST_TAG + effects.arm_tags[arm, tags], tags + 1
+    return count
+
+
+@kernel
+def learn_rows(
+    effects: Effects,
+    sketches: Sketches,
+    terms: Int32s,
+    context: Context,
+    touched: Records,
+    outcomes: Outcomes,
+    first: int,
+    most_rows: int,
+    most_blocks: int,
+) -> int:
+    """Learn from row `first` on, until time moves, a refit is due or room is short.
+
+    Returns the row to go on from.
+    """
+    clock = effects.clock[0]
+    for i in range(first, len(outcomes.arms)):
+        full = effects.row_pool.counts[HELD] > most_rows
+        full |= effects.block_pool.counts[HELD] > most_blocks
+        if full or clock.steps >= clock.next_refit or outcomes.ages[i] > clock.refit_age:
+            return i
+        trials, weight = outcomes.trials[i], 1.0
+        if outcomes.ages[i] > clock.age:
+            fade(effects, outcomes.ages[i])
+        elif outcomes.ages[i] < clock.age:
+            weight = np.exp2(outcomes.ages[i] - clock.age)
+        clock.steps += 1
+        clock.mass += weight * trials
+        clock.square_mass += weight * weight * trials
+
+        read(effects, outcomes.codes[i], context)
+        if trials > 0:
+            _sample_numbers(effects, sketches.samples, outcomes.codes[i], context.columns)
+            note_company(effects, sketches.company, context, trials)
+        arm = outcomes.arms[i]
+        count = _touch_all(effects, sketches.sightings, terms, context, arm, trials, touched)
+        mean, variance = clock.level, clock.level_variance
+        for each in touched[:count]:
+            mean += each.multiplier * each.mean
+            variance += each.multiplier**2 * each.variance
+        slope, curvature = response(
+            mean, variance, weight * trials, weight * outcomes.successes[i], effects.knobs
+        )
+        for each in touched[:count]:
+            _add_evidence(effects, each, slope, curvature)
+            term = effects.terms[effects.rows[each.row].term]
+            if (
+                effects.knobs[2]
+                and term.kind != 1
+                and term.kind != 3
+                and each.cell < FIRST_TAG
+                and term.variances[SHARED] > 0
+            ):
+                kept = 1 / (
+                    1
+                    + term.variances[BY_ARM]
+                    * effects.cells[each.block, PRECISION, each.cell % LANES]
+                )
+                sv = term.variances[SHARED] / (
+                    1 + term.variances[SHARED] * effects.rows[each.row].precision
+                )
+                clock.level -= (
+                    effects.knobs[2]
+                    * effects.rows[each.row].trials
+                    / term.trials
+                    * sv
+                    * kept
+                    * kept
+                    * slope
+                )
+        follow_level(clock, slope, curvature, effects.knobs)
+    return len(outcomes.arms)
+
+
+@inlined
+def fade(effects: Effects, age: float) -> None:
+    """Move on to a later age. Only the terms' weights change; refits carry them into the cells."""
+    clock = effects.clock[0]
+    factor = max(np.exp2(clock.age - age), 1e-100)
+    clock.age = age
+    clock.mass *= factor
+    clock.square_mass *= factor * factor
+    for term in range(len(effects.terms)):
+        effects.terms[term].weight *= factor

@@ -1,0 +1,202 @@
+"""The posterior of each arm's log-odds in a context, and the Beta that is drawn from."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.types import Floats, Int32s, Ints
+from betabucket_server.model.priors.features.codes import Codes
+from betabucket_server.model.priors.features.contexts import Context, locate, new_context, read
+from betabucket_server.model.priors.features.pool import NONE, find
+from betabucket_server.model.priors.features.rows import find_block
+from betabucket_server.model.priors.features.tables import (
+    BY_ARM,
+    BY_TAG,
+    FIRST_TAG,
+    LANES,
+    PRECISION,
+    PULL,
+    ROOT,
+    SHARED,
+    Effects,
+)
+
+LEAST_SHAPE, MOST_SHAPE = 0.01, 1e12
+MOST_LOG_ODDS = 25.0
+
+FOUND = np.dtype(
+    [
+        ("row", "i8"),
+        ("multiplier", "f8"),
+        ("weight", "f8"),
+        ("shared", "f8"),
+        ("by_arm", "f8"),
+        ("by_tag", "f8"),
+        ("narrowing", "f8"),
+    ]
+)
+MEAN, VARIANCE = range(2)
+
+
+class Scratch(NamedTuple):
+    context: Context
+    found: Any  # a FOUND for each term that has a row for the context
+    lanes: Floats  # [2, LANES]: sums for one block of arms
+    tag_lanes: Floats  # [2, tags]
+    tags_summed: Ints  # by block of tags: the `serial` of the context that `tag_lanes` holds
+    serial: Ints  # [1]
+
+
+class Beliefs(NamedTuple):
+    """What `stage` needs. It holds until the estimator next changes, for one thread at a time."""
+
+    effects: Effects
+    terms: Int32s  # those that are switched on
+    fading: float  # the decay since the last row that was learned from
+    scratch: Scratch
+
+
+def new_scratch(columns: Int32s, terms: int, tags: int) -> Scratch:
+    blocks = -(-tags // LANES)
+    return Scratch(
+        new_context(columns),
+        np.empty(terms, FOUND),
+        np.empty((2, LANES)),
+        np.empty((2, blocks * LANES)),
+        np.zeros(blocks, np.int64),
+        np.zeros(1, np.int64),
+    )
+
+
+@inlined
+def posterior(centre: float, variance: float, precision: float, pull: float) -> tuple[float, float]:
+    """Return an effect's mean under the prior N(centre, variance), and the prior's share in it."""
+    kept = 1 / (1 + variance * precision)
+    return (centre + variance * pull) * kept, kept
+
+
+@inlined
+def cell_posterior(
+    effects: Effects, term: int, row: int, block: int, cell: int, fading: float
+) -> tuple[float, float]:
+    """Return the mean and variance of a cell's effect. An arm's includes the shared effect."""
+    about = effects.terms[term]
+    weight, centre, centre_variance = about.weight * fading, 0.0, 0.0
+    variance = about.variances[BY_TAG]
+    if cell < FIRST_TAG:
+        variance, centre_variance = about.variances[BY_ARM], about.variances[SHARED]
+        if row != NONE:
+            sums = effects.rows[row]
+            centre, kept = posterior(
+                0.0, centre_variance, weight * sums.precision, weight * sums.pull
+            )
+            centre_variance *= kept
+    if block == NONE:
+        return centre, variance + centre_variance
+    precision = weight * effects.cells[block, PRECISION, cell % LANES]
+    pull = weight * effects.cells[block, PULL, cell % LANES]
+    mean, kept = posterior(centre, variance, precision, pull)
+    return mean, (variance + centre_variance * kept) * kept
+
+
+@inlined
+def _find_rows(beliefs: Beliefs) -> int:
+    effects, scratch = beliefs.effects, beliefs.scratch
+    count = 0
+    for term in beliefs.terms:
+        key, _, multiplier = locate(effects, term, scratch.context)
+        row = find(effects.row_pool, key) if multiplier != 0 else NONE
+        about = effects.terms[term]
+        if row == NONE and about.kind != ROOT:
+            continue
+        found, weight = scratch.found[count], about.weight * beliefs.fading
+        found.row, found.multiplier, found.weight, found.shared = row, multiplier, weight, 0.0
+        if row != NONE:
+            precision, pull = weight * effects.rows[row].precision, weight * effects.rows[row].pull
+            found.shared = posterior(0.0, about.variances[SHARED], precision, pull)[0]
+        found.by_arm, found.by_tag = about.variances[BY_ARM], about.variances[BY_TAG]
+        found.narrowing = effects.knobs[0] if about.kind == ROOT else effects.knobs[1]
+        if effects.knobs[29] and row != NONE:
+            found.narrowing *= (effects.rows[row].trials / about.trials) ** effects.knobs[29]
+        count += 1
+    return count
+
+
+@inlined
+def _sum_block(beliefs: Beliefs, count: int, cell: int, means: Floats, variances: Floats) -> None:
+    """Sum the effects of the rows found, for each cell of the block that `cell` is in."""
+    cells = beliefs.effects.cells
+    for lane in range(LANES):
+        means[lane] = variances[lane] = 0.0
+    for i in range(count):
+        found = beliefs.scratch.found[i]
+        centre, variance = (found.shared, found.by_arm) if cell < FIRST_TAG else (0.0, found.by_tag)
+        weight, multiplier = found.weight, found.multiplier
+        doubt = variance * found.narrowing * multiplier * multiplier
+        stored = variance > 0 and found.row != NONE
+        block = find_block(beliefs.effects, found.row, cell) if stored else NONE
+        if block == NONE:
+            for lane in range(len(means)):
+                means[lane] += multiplier * centre
+                variances[lane] += doubt
+            continue
+        precisions, pulls = cells[block, PRECISION], cells[block, PULL]
+        for lane in range(len(means)):
+            mean, kept = posterior(
+                centre, variance, weight * precisions[lane], weight * pulls[lane]
+            )
+            means[lane] += multiplier * mean
+            variances[lane] += doubt * kept
+
+
+@inlined
+def moments(means: Floats, variances: Floats, codes: Codes, arms: Int32s, beliefs: Beliefs) -> None:
+    """Write the mean of each arm's log-odds, and the narrowed doubt that is the arm's own."""
+    effects, scratch = beliefs.effects, beliefs.scratch
+    read(effects, codes, scratch.context)
+    count, summed = _find_rows(beliefs), NONE
+    lanes, tag_lanes = scratch.lanes, scratch.tag_lanes
+    scratch.serial[0] += 1
+    for i in range(len(means)):
+        arm = np.int64(arms[i])
+        if arm // LANES != summed:
+            summed = arm // LANES
+            _sum_block(beliefs, count, arm, lanes[MEAN], lanes[VARIANCE])
+        means[i] = effects.clock[0].level + lanes[MEAN, arm % LANES]
+        variances[i] = lanes[VARIANCE, arm % LANES]
+        if arm >= len(effects.arm_tags):
+            continue
+        for tag in effects.arm_tags[arm]:
+            if tag == NONE:
+                break
+            if scratch.tags_summed[tag // LANES] != scratch.serial[0]:
+                scratch.tags_summed[tag // LANES] = scratch.serial[0]
+                span = slice(tag // LANES * LANES, (tag // LANES + 1) * LANES)
+                cell = FIRST_TAG + tag
+                _sum_block(beliefs, count, cell, tag_lanes[MEAN, span], tag_lanes[VARIANCE, span])
+            means[i] += tag_lanes[MEAN, tag]
+            variances[i] += tag_lanes[VARIANCE, tag]
+
+
+@inlined
+def stage(alphas: Floats, betas: Floats, codes: Codes, arms: Int32s, beliefs: Beliefs) -> None:
+    """Write the α and β of the first `len(alphas)` of `arms`, for one row of codes.
+
+    The log-odds of Beta(α, β) peak at log(α/β), with a curvature of 1/(1/α + 1/β).
+    """
+    moments(alphas, betas, codes, arms, beliefs)
+    for i in range(len(alphas)):
+        odds = np.exp(min(max(alphas[i], -MOST_LOG_ODDS), MOST_LOG_ODDS))
+        # α + β, bounded so that neither's limit changes the mean
+        total = min((2 + odds + 1 / odds) / betas[i], MOST_SHAPE)
+        beta = total / (1 + odds)
+        alphas[i], betas[i] = max(beta * odds, LEAST_SHAPE), max(beta, LEAST_SHAPE)
+
+
+@kernel
+def stage_rows(codes: Codes, arms: Int32s, beliefs: Beliefs) -> tuple[Floats, Floats]:
+    alphas, betas = np.empty((len(codes), len(arms))), np.empty((len(codes), len(arms)))
+    for row in range(len(codes)):
+        stage(alphas[row], betas[row], codes[row], arms, beliefs)
+    return alphas, betas

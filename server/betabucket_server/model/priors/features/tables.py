@@ -1,0 +1,119 @@
+"""The estimator's arrays, and what is in them.
+
+A *term* is one way to divide the traffic: by nothing, by a feature, or by several at once. Each
+value of a term has a *row*, and a row has a *cell* for each arm, and for each tag (a feature of
+arms). A cell holds evidence about an effect as a Gaussian likelihood, exp(pull·x − precision·x²/2),
+apart from any prior. Cells are made in *blocks* of neighbouring arms or tags.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from betabucket_server.model.arrays.types import Flags, Floats, Int32s, Ints, Records
+from betabucket_server.model.priors.features.pool import Pool
+
+FEATURES = 256
+TAGS_PER_ARM = 16
+LANES = 16  # cells in a block
+FIRST_TAG = 1 << 24  # a row's cells are numbered by arm, and from here on by tag
+PRECISION, PULL = range(2)
+
+# The kinds of term. Those of a kind share a prior for their variances.
+UNUSED, ROOT, NAMED, SLOPE, COARSE, FINE, JOINT, WHOLE = range(8)
+KINDS = 8
+MEMBERS = 3
+COARSE_BINS, FINE_BINS = 4, 16
+
+# The effects of a value: on all arms alike, on each arm, and on the arms with each tag.
+SHARED, BY_ARM, BY_TAG = range(3)
+
+TERM = np.dtype(
+    [
+        ("kind", "i4"),
+        ("size", "i4"),
+        ("features", "i4", MEMBERS),
+        ("bins", "i4", MEMBERS),  # into how many ranges a member is cut; 0 if it is named
+        ("salt", "i8"),
+        ("variances", "f8", 3),  # of its effects' prior; 0 switches them off
+        ("chances", "f8", 3),  # that each variance is not 0
+        ("weight", "f8"),  # decay that its rows have yet to be multiplied by
+        ("settled_variance", "f8"),  # the BY_ARM variance that its rows' sums assume
+        ("trials", "f8"),
+        ("first_row", "i8"),
+        ("rows", "i8"),
+        ("blocks", "i8"),
+        ("born", "i8"),  # in steps
+        ("due", "i8"),  # the step of its next refit
+    ],
+    align=True,
+)
+
+ROW = np.dtype(
+    [
+        # Evidence about the shared effect: Σ cell / (1 + variance by arm · cell's precision).
+        ("precision", "f8"),
+        ("pull", "f8"),
+        ("trials", "f8"),
+        ("visits", "f8"),  # halved at each eviction, so that old favourites can go
+        ("retired_precision", "f8"),  # the part of the sums that forgotten arms left
+        ("retired_pull", "f8"),
+        ("value", "i4"),  # of the term's last member
+        ("term", "i4"),
+        ("next", "i4"),  # of the same term
+        ("first_block", "i4"),
+    ]
+)
+
+KNOTS = 64
+SAMPLE = 512
+FEATURE = np.dtype(
+    [
+        ("slot", "i8"),  # -1 while this record is free
+        ("numeric", "i8"),
+        ("seen", "i8"),  # numbers offered to its sample
+        ("cut_at", "i8"),  # `seen` when the sample was last compared with the knots
+        ("knots", "i8"),
+    ]
+)
+AT, RANK, SCORE = range(3)
+
+CLOCK = np.dtype(
+    [
+        ("steps", "i8"),  # rows learned from
+        ("next_refit", "i8"),
+        ("next_search", "i8"),
+        ("terms_made", "i8"),
+        ("age", "f8"),
+        ("refit_age", "f8"),
+        ("mass", "f8"),  # Σ weight of the trials
+        ("square_mass", "f8"),  # Σ weight²
+        ("level", "f8"),  # how far the base rate has moved
+        ("level_variance", "f8"),
+        ("drift", "f8"),  # the variance that the level gains for each unit of precision
+        ("surprise", "f8", 3),  # fading sums of residuals
+        ("expected_surprise", "f8", 3),  # their variances if the level is right
+    ]
+)
+
+
+class Effects(NamedTuple):
+    """All that a prediction reads."""
+
+    clock: Records  # [1]
+    features: Records
+    knots: Floats  # [features, 3, KNOTS]
+    terms: Records
+    row_pool: Pool
+    rows: Records
+    block_pool: Pool
+    cells: Floats  # [blocks, 2, LANES]
+    next_blocks: Int32s  # of the same row
+    arm_tags: Int32s  # [arms described, TAGS_PER_ARM + 1], each list ended by -1
+    knobs: Floats
+
+
+def involving(terms: Records, features: Ints) -> Flags:
+    """Mark the terms that have any of these features as a member."""
+    members = np.arange(MEMBERS) < terms["size"][:, None]
+    return np.asarray((np.isin(terms["features"], features) & members).any(axis=1))
