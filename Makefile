@@ -31,7 +31,7 @@ CLIENT_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' client/pyproject.t
 export BETABUCKET_CLIENT := ==$(CLIENT_VERSION)
 
 .PHONY: kernels run demo test test-floors test-client-floors test-server-floors
-.PHONY: wheels lint protos check-protos bench bench-release bench-regret faults
+.PHONY: wheels lint protos check-protos bench bench-release bench-features bench-regret faults
 
 run: .venv/installed
 	$(BIN)/betabucket serve $(ARGS)
@@ -78,6 +78,9 @@ bench: .venv/with-bench kernels
 
 bench-release: .venv/installed kernels
 	$(BIN)/python -m benchmarks.against_release $(ARGS)
+
+bench-features: .venv/with-bench kernels
+	$(BIN)/python -m benchmarks.features $(ARGS)
 
 bench-regret: .venv/installed kernels
 	$(BIN)/python -m benchmarks.regret $(ARGS)

@@ -41,7 +41,7 @@ def _described(world: World, arms: list[str]) -> dict[str, list[str]] | None:
 @contextmanager
 def served(client: Client, world: World, name: str, features: bool = True) -> Iterator[Player]:
     """Through a server, with default settings. Without `features`, it is one bucket."""
-    rule = Features(world.named, numbers=world.numbers) if features else Segments()
+    rule = Features([*world.named], numbers=[*world.numbers]) if features else Segments()
     bandit, known = client.create_bandit(name, buckets=rule, prior=Prior(1, 1)), set()
 
     def player(batch: Batch) -> tuple[np.ndarray, Callable[[np.ndarray], object]]:

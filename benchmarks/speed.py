@@ -4,6 +4,7 @@ import argparse
 import importlib
 
 SECTIONS = ["peers", "singles", "controls", "ledger", "stores", "wide", "importing", "report"]
+SECTIONS += ["features_speed"]
 
 
 def main() -> None:

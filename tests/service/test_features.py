@@ -1,6 +1,9 @@
 """A bandit with Features, among all that any bandit does."""
 
+import io
 import math
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import grpc
 import numpy as np
@@ -16,10 +19,15 @@ from betabucket import (
     Prior,
 )
 from betabucket.v1 import types_pb2 as wire
+from betabucket_server.journal.stores import open_store
 from betabucket_server.model import limits
 from betabucket_server.model.state import waiting
+from betabucket_server.service import backup
+from betabucket_server.service.backup_file import BackupFile
 from tests.replicas import totals
+from tests.servers import LocalServer
 from tests.service.calls import call, served, withdraw
+from tests.upgrades.write_fixture import back_up
 
 FEATURES = Features(["device", "country"], numbers=["age"])
 IOS, WEB = {"device": "ios"}, {"device": "web"}
@@ -324,3 +332,27 @@ def test_replicas_fold_the_same_journal_into_the_same_model(replica, valkey_url)
     late = replica(valkey_url).client.bandit("feed")
     assert beliefs(feeds[0]) == beliefs(feeds[1]) == beliefs(late)
     assert knows(late)
+
+
+def test_a_backup_keeps_the_model_and_its_open_ids(server, feed, connect, tmp_path):
+    teach(feed)
+    open_id, file = feed.select(IOS).id, BackupFile(io.BytesIO(back_up(server.address)), "it")
+    assert file.version_of("feed") == 2
+    with closing(open_store(str(tmp_path / "copy"))) as store:
+        backup.restore(file, backup.check(file, []), store)
+    with LocalServer(tmp_path / "copy") as copy, connect(copy.address, timeout=30) as client:
+        assert beliefs(client.bandit("feed")) == beliefs(feed)
+        assert client.bandit("feed").update_batch([open_id] * 2, 1).counts["applied"] == 1
+
+
+def test_concurrent_selects_are_merged_and_a_bad_one_fails_alone(feed):
+    def select(row):
+        try:
+            return feed.select({"colour": "red"} if row == 7 else contexts[row % 3]).id[41:]
+        except InvalidRequestError:
+            return None
+
+    contexts = [IOS, {"age": 31.5}, WEB | {"age": 2}]
+    expected = [None if row == 7 else select(row) for row in range(200)]
+    with ThreadPoolExecutor(16) as threads:
+        assert list(threads.map(select, range(200))) == expected

@@ -1,10 +1,11 @@
 """Nothing of format version 2 is written where a server of the last release could misread it."""
 
 import signal
+from functools import partial
 
 import pytest
 
-from betabucket import BetabucketError, Client
+from betabucket import BetabucketError, Client, ConflictError, Features
 from betabucket_server.journal.contract import OlderServers
 from betabucket_server.journal.stores import open_store
 from tests.journal.journals import everything_in, write
@@ -78,3 +79,17 @@ def test_a_released_server_that_was_missed_can_do_nothing_more_with_the_journal(
     old.client.delete_bandit("plain")
     old.stop()
     assert everything_in(valkey_server) == before
+
+
+def test_features_wait_for_the_last_released_server(old, replica, valkey_url):
+    new = replica(valkey_url).client
+    with pytest.raises(ConflictError, match=STEP):
+        new.create_bandit("new", ["a"], Features(["device"]))
+    assert old.client.list_bandits() == ["feed"]
+    open_id = old.client.bandit("feed").select().id
+
+    old.stop()
+    create = partial(new.create_bandit, "new", ["a"], Features(["device"]))
+    featured = wait_until(create, tolerating=ConflictError)
+    assert featured.update(featured.select({"device": "ios"}).id, 1) == "applied"
+    assert new.bandit("feed").update(open_id, 1) == "applied"

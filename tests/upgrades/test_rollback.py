@@ -41,7 +41,7 @@ def test_a_folder_and_a_backup_of_plain_bandits_open_whole_in_the_release(releas
     folder, backup = tmp_path / "folder", tmp_path / "backup"
     for fixture, write in ((folder, write_folder), (backup, write_backup)):
         fixture.mkdir()
-        write(fixture)
+        write(fixture, version=1)
     restored = release.run(*CLI, "restore", backup / "backup", "--store", backup / "data")
     assert restored.returncode == 0, restored.stderr
 

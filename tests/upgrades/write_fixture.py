@@ -17,7 +17,7 @@ from typing import get_args
 import grpc
 import msgspec
 
-from betabucket import Client, Hashed, Prior, Segments
+from betabucket import Client, Features, Hashed, Prior, Segments
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1.backup_service_pb2 import BackupRequest
 from betabucket.v1.backup_service_pb2_grpc import BackupServiceStub
@@ -39,6 +39,9 @@ BANDITS = {
     "hashed": {"buckets": Hashed(["f"], 8, seed=3), "exploration_ratio": 0.5},
     "pool": {"prior": Prior.learned(), "graduate_after": 12, "max_arm_share": 0.5},
 }
+# What only version 2 has.
+FEATURED = {"featured": {"buckets": Features(["f"], numbers=["n"]), "attribution_window": WINDOW}}
+FEATURED_EVENTS, FEATURED_PARTS = {events.ValuesNamed}, {"features", "waiting"}
 
 
 def describe(bandit):
@@ -58,14 +61,19 @@ def describe(bandit):
 
 def _contexts(bandit, count):
     names = [["x", "y", "naïve"][row % 3] for row in range(count)]
-    return {"f": names} if bandit.name == "hashed" else names
+    return {"f": names} if bandit.name in ("hashed", "featured") else names
 
 
 def _live_a_while(server, bandits, half):
     """Use every kind of event. Returns the ids that stay open, by the reward that each has."""
     for bandit in bandits:
         added = [f"{name} {half}" for name in ("new", "paused", "retired", "forgotten")]
-        bandit.add_arms(added, prior=Prior(2, 3))
+        if bandit.name in FEATURED:
+            bandit.add_arms(added, features=[{"topic": name} for name in added])
+            bandit.configure(buckets=Features(["f", f"g{half}"], numbers=["n"]))
+            bandit.record([{"f": f"common {half}", "n": 1.5}] * 100, ["a"] * 100, 1, 0)
+        else:
+            bandit.add_arms(added, prior=Prior(2, 3))
         bandit.update_batch(bandit.select_batch(_contexts(bandit, 12)).ids, [0, 0.25, 1] * 4)
         bandit.record(_contexts(bandit, 3), ARMS, 10, 2, key=f"recent {half}")
         bandit.record(_contexts(bandit, 3), ARMS, 10, 2, key=f"kept {half}", keep_key=True)
@@ -92,13 +100,14 @@ def _live_a_while(server, bandits, half):
 
 
 @contextmanager
-def _filled_server(store, fixture):
+def _filled_server(store, fixture, version):
     """A server that has lived a while. What it should hold goes into `fixture`/expected.json."""
     with LocalServer(store) as server, Client(server.address, timeout=60) as client:
         server.restart(after=-2 * HALF)  # so as to end at the time at which a test begins
-        bandits = [client.create_bandit(name, ARMS, **more) for name, more in BANDITS.items()]
+        declared = BANDITS | (FEATURED if version > 1 else {})
+        bandits = [client.create_bandit(name, ARMS, **more) for name, more in declared.items()]
         ids = [_live_a_while(server, bandits, 0)]
-        for name in BANDITS:
+        for name in declared:
             server.live(name).save_snapshot()
             # Forgetting a segment would otherwise bring another snapshot, and end the entries.
             server.live(name).save_snapshot = lambda: None
@@ -109,15 +118,17 @@ def _filled_server(store, fixture):
         yield server
 
 
-def _require_every_kind(location):
+def _require_every_kind(location, version):
     kinds, parts = set(), set()
     with closing(open_store(str(location))) as store:
         for journal in map(store.open, store.names()):
             position, stored = journal.load()
             parts |= {re.match("[a-z]+", name)[0] for name in stored}
             kinds |= {type(codec.decode_event(each.payload)) for each in journal.read(position)}
+    if version == 1:
+        kinds, parts = kinds | FEATURED_EVENTS, parts | FEATURED_PARTS
     assert kinds == set(get_args(events.Event)), kinds ^ set(get_args(events.Event))
-    assert parts == PARTS, parts ^ PARTS
+    assert parts == PARTS | FEATURED_PARTS, parts ^ PARTS
 
 
 def back_up(address):
@@ -125,23 +136,23 @@ def back_up(address):
         return b"".join(reply.data for reply in BackupServiceStub(channel).Backup(BackupRequest()))
 
 
-def write_folder(fixture):
-    with _filled_server(fixture / "data", fixture):
+def write_folder(fixture, version=FORMAT_VERSION):
+    with _filled_server(fixture / "data", fixture, version):
         pass
-    _require_every_kind(fixture / "data")
+    _require_every_kind(fixture / "data", version)
 
 
-def write_backup(fixture):
-    with TemporaryDirectory() as store, _filled_server(store, fixture) as server:
+def write_backup(fixture, version=FORMAT_VERSION):
+    with TemporaryDirectory() as store, _filled_server(store, fixture, version) as server:
         (fixture / "backup").write_bytes(back_up(server.address))
 
 
-def write_valkey(fixture):
+def write_valkey(fixture, version=FORMAT_VERSION):
     """Its keys are kept as the commands that make them: a dump file suits only some servers."""
     with TemporaryDirectory() as folder, ValkeyServer(Path(folder)) as valkey:
-        with _filled_server(valkey.url, fixture):
+        with _filled_server(valkey.url, fixture, version):
             pass
-        _require_every_kind(valkey.url)
+        _require_every_kind(valkey.url, version)
         keys = sorted(valkey.client.scan_iter())
         commands = [command for key in keys for command in _commands_for(valkey.client, key)]
     (fixture / "commands.msgpack").write_bytes(msgspec.msgpack.encode(commands))
