@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from betabucket_server.journal.contract import StoreError, StoreUnavailable
 from betabucket_server.journal.fair_lock import FairLock
@@ -13,9 +13,7 @@ from betabucket_server.journal.manifest import Manifest
 from betabucket_server.journal.sqlite.folder import Folder
 from betabucket_server.journal.sqlite.schema import SCHEMA, SETTINGS
 
-Args = ParamSpec("Args")
 Result = TypeVar("Result")
-Work = Callable[Concatenate[sqlite3.Connection, Args], Result]
 
 # Troubles of the disk or the system. Our SQL never varies, so any other error means a damaged file.
 _TRANSIENT_ERRORS = {
@@ -55,32 +53,35 @@ class Database:
             self._folder.sync()
             self._opened = opened.pop_all()
 
-    def read(self, query: Work[Args, Result], *args: Args.args, **kwargs: Args.kwargs) -> Result:
+    def read(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
         with self._taking_turn():
-            return query(self._sql, *args, **kwargs)
+            return query(self._sql)
 
-    def write(self, change: Work[Args, Result], *args: Args.args, **kwargs: Args.kwargs) -> Result:
+    def select(self, query: str, *values: object) -> list[Any]:
+        return self.read(lambda sql: sql.execute(query, values).fetchall())
+
+    def write(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
         """Make the change in one transaction, and return once it is on disk."""
         with self._taking_turn():
             # Counted first, since a commit that fails may yet be on the disk.
             self._commits += 1
             with self._sql as sql:
                 sql.execute("BEGIN")
-                result = change(sql, *args, **kwargs)
+                result = change(sql)
                 sql.execute("UPDATE store SET commits = ?", (self._commits,))
             self._folder.acknowledge(self._commits)
             return result
+
+    def write_rows(self, statement: str, rows: list[Any]) -> None:
+        self.write(lambda sql: sql.executemany(statement, rows))
 
     def require_version(self, version: int) -> None:
         """Raise the folder's format version, which is one number for all of its journals."""
         if version <= self.version:
             return
         check_format(f"what is to be written to {self._where}", version)
-
-        def raise_it(sql: sqlite3.Connection) -> None:
-            sql.execute(f"PRAGMA user_version = {max(version, _format_version(sql))}")
-
-        self.write(raise_it)
+        statement = "PRAGMA user_version = {}"
+        self.write(lambda sql: sql.execute(statement.format(max(version, _format_version(sql)))))
         self.version = max(version, self.version)
 
     def flush_erasures(self) -> None:

@@ -4,9 +4,9 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Any
 from weakref import WeakValueDictionary
 
 from betabucket_server.journal.contract import Corrupt, Deleted, Diverged, Entry, StoreUnavailable
@@ -14,7 +14,6 @@ from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import random_id
 from betabucket_server.journal.sqlite.database import Database
 from betabucket_server.journal.sqlite.journal import Append, SqliteJournal
-from betabucket_server.journal.sqlite.rows import Rows
 
 
 class SqliteStore:
@@ -22,7 +21,7 @@ class SqliteStore:
         self._clock = clock
         self._database = Database(folder)
         self._appends: GroupCommit[Append, list[Entry]] = GroupCommit(
-            lambda group: self._database.write(_append_all, group)
+            lambda group: self._database.write(partial(_append_all, group))
         )
         self._with_leftovers: set[SqliteJournal] = set()
         # One object for each journal, so that its users share its lock.
@@ -39,10 +38,10 @@ class SqliteStore:
         return self._clock()
 
     def names(self) -> list[str]:
-        return [name for (name,) in self._select("SELECT name FROM journals ORDER BY name")]
+        return sorted(name for (name,) in self._database.select("SELECT name FROM journals"))
 
     def open(self, name: str) -> SqliteJournal | None:
-        found = self._select("SELECT id FROM journals WHERE name = ?", name)
+        found = self._database.select("SELECT id FROM journals WHERE name = ?", name)
         return self._journal(found[0][0], name) if found else None
 
     def create(
@@ -76,18 +75,15 @@ class SqliteStore:
         self._closed.set()
         self._database.close()
 
-    def _select(self, query: str, *values: str) -> list[Any]:
-        return self._database.read(lambda sql: sql.execute(query, values).fetchall())
-
     def _journal(self, journal_id: int, name: str) -> SqliteJournal:
         journal = SqliteJournal(
-            Rows(journal_id, name), self._database, self._appends, self._with_leftovers
+            journal_id, name, self._database, self._appends, self._with_leftovers
         )
         with self._journals_lock:
             return self._journals.setdefault(journal_id, journal)
 
     def _erase_leftovers_of_a_crash(self) -> None:
-        owners = self._select(
+        owners = self._database.select(
             "SELECT journal, coalesce(name, '') "
             "FROM (SELECT journal FROM pieces UNION SELECT journal FROM entries) "
             "LEFT JOIN journals ON id = journal"
@@ -101,7 +97,7 @@ class SqliteStore:
                 journal.erase_leftovers()
 
 
-def _append_all(sql: Connection, group: list[Append]) -> list[list[Entry] | Exception]:
+def _append_all(group: list[Append], sql: Connection) -> list[list[Entry] | Exception]:
     outcomes: list[list[Entry] | Exception] = []
     for append in group:
         try:
