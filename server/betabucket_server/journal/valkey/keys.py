@@ -30,11 +30,11 @@ class Keys:
         self._announcement = (channel, f"{writer} {name}")
 
     def state(self, *fields: str) -> list[bytes | None]:
-        return self._fields(self._keys[0], *fields)
+        return self._call("HMGET", self._keys[0], *fields)
 
     def pieces(self, ids: list[int]) -> dict[int, bytes]:
         """Return those of the pieces that exist."""
-        found = zip(ids, self._fields(self._keys[2], *ids), strict=True)
+        found = zip(ids, self._call("HMGET", self._keys[2], *ids), strict=True)
         return {piece_id: data for piece_id, data in found if data is not None}
 
     def run(
@@ -45,9 +45,6 @@ class Keys:
             return self._call("EVALSHA", script.digest, *rest)
         except UnknownScript:
             return self._call("EVAL", script.source, *rest)
-
-    def _fields(self, key: str, *fields: Argument) -> list[bytes | None]:
-        return self._call("HMGET", key, *fields)
 
     def _call(self, *command: Argument) -> list[Any]:
         reply: list[Any] = self._router.call(self._keys[0], *command)

@@ -125,22 +125,27 @@ local function plan_trim(sequence, mark, slack)
     write('HSET', state, 'trim_to', sequence, 'trim_mark', mark, 'trim_at', due)
 end
 """
-# Begins each script that works on a journal which the caller has open.
-_CHECK_OPEN = """
+
+
+class Script:
+    checks = ""
+
+    def __init__(self, body: str, flags: str = "") -> None:
+        self.source = f"#!lua flags={flags}\n{_LIMITS}{_COMMON}{self.checks}{body}"
+        self.digest = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
+
+
+class FencedScript(Script):
+    """Works on a journal that the caller has open, and only while the caller may use it."""
+
+    checks = """
 if stored_id ~= id then return {'deleted'} end
 if version > newest then return {'too new', version} end
 """
 
 
-class Script:
-    def __init__(self, body: str, flags: str = "") -> None:
-        self.source = f"#!lua flags={flags}\n{_LIMITS}{_COMMON}{body}"
-        self.digest = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
-
-
-READ = Script(
-    _CHECK_OPEN
-    + """
+READ = FencedScript(
+    """
 local sequence, mark = take(2)
 return entries_after(tonumber(sequence), mark)
 """,
@@ -149,9 +154,7 @@ return entries_after(tonumber(sequence), mark)
 
 # The remaining arguments are each new entry's mark, checksum and payload.
 # Replies with the entries that the caller had not seen, and writes only if they are all there.
-APPEND = Script(
-    _CHECK_OPEN
-    + """
+APPEND = FencedScript("""
 local sequence, mark = take(2)
 local unseen = entries_after(tonumber(sequence), mark)
 if unseen[1] ~= 'ok' or taken == #ARGV then return unseen end
@@ -164,17 +167,13 @@ end
 write('HSET', state, 'head', text(head), 'mark', head_mark)
 write('PUBLISH', channel, notice)
 return commit(unseen)
-"""
-)
+""")
 
-RAISE_VERSION = Script(
-    _CHECK_OPEN
-    + """
+RAISE_VERSION = FencedScript("""
 raise_version()
 write('PUBLISH', channel, notice)
 return commit()
-"""
-)
+""")
 
 # The revision to be replaced is empty for a new journal, whose pieces expire unless it is created.
 # The remaining arguments are each piece's id and bytes.
@@ -201,9 +200,7 @@ return commit()
 """)
 
 # The remaining arguments are the pieces' ids.
-SAVE = Script(
-    _CHECK_OPEN
-    + """
+SAVE = FencedScript("""
 local sequence, mark, manifest, new_revision, replaced_revision, slack = take(6)
 if revision ~= replaced_revision or not keep_only_listed_pieces() then return {'overtaken'} end
 local status = position_error(tonumber(sequence), mark)
@@ -213,13 +210,11 @@ write('HSET', state, 'manifest', manifest, 'revision', new_revision,
     'snapshot', sequence, 'snapshot_mark', mark)
 if redis.call('HEXISTS', state, 'trim_at') == 0 then plan_trim(sequence, mark, slack) end
 return commit()
-"""
-)
+""")
 
 # Drops the entries that a snapshot replaced `slack` seconds ago or more.
-TRIM = Script(
-    _CHECK_OPEN
-    + """
+TRIM = FencedScript(
+    """
 local slack = take(1)
 local due, sequence, mark, snapshot, snapshot_mark = unpack(
     redis.call('HMGET', state, 'trim_at', 'trim_to', 'trim_mark', 'snapshot', 'snapshot_mark'))

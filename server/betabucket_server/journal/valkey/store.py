@@ -85,9 +85,8 @@ class ValkeyStore:
         self._router.close()
 
     def _new_journal(self, name: str, version: int) -> ValkeyJournal:
-        return ValkeyJournal(
-            self._keys(name), self._peers, b"%x" % random_id(), version, self._slack
-        )
+        journal_id = b"%x" % random_id()
+        return ValkeyJournal(self._keys(name), self._peers, journal_id, version, self._slack)
 
     def _keys(self, name: str) -> Keys:
         return Keys(self._router, name, self._peers.changes_channel, self._writer)

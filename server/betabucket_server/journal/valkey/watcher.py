@@ -31,8 +31,7 @@ class Watcher:
         self._closed = threading.Event()
         self._waiting = threading.Lock()
         self._surveyed = survey()
-        self._survey_at = time.monotonic() + interval
-        self._probe_at = self._survey_at
+        self._survey_at = self._probe_at = time.monotonic() + interval
         self._subscription: Subscription | None = subscribe()
 
     def changes(self, timeout: float) -> set[str]:
