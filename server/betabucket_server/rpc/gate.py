@@ -29,7 +29,10 @@ class Route:
     ) -> None:
         self.rpc, self.role, self.lane = method.rpc, method.role, lanes[method.lane]
         self._handler, self._sizes = method.handler, tuple(method.sizes.items())
-        self._registry, self._metrics = registry, metrics.of(method.rpc.name)
+        self._registry, self._calls = registry, metrics.calls
+        # Labels are looked up here once, not for each call that succeeds.
+        self._count_success = metrics.calls.labels(self.rpc.name, "OK").inc
+        self._observe_seconds = metrics.seconds.labels(self.rpc.name).observe
         self._from_bytes = GetMessageClass(method.rpc.input_type).FromString
         self.fallback: Route | None = None
         if method.fallback:
@@ -56,8 +59,8 @@ class Route:
         except Exception as error:
             raise self.failed(error) from None
         finally:
-            self._metrics.observe_seconds(perf_counter() - arrived)
-        self._metrics.count_success()
+            self._observe_seconds(perf_counter() - arrived)
+        self._count_success()
         return reply
 
     def stream(self, payloads: Iterable[bytes]) -> Iterator[Any]:
@@ -67,7 +70,7 @@ class Route:
                 yield from self._handler(self._registry, self._within_limits(self.parse(payload)))
             except Exception as error:
                 raise self.failed(error) from None
-        self._metrics.count_success()
+        self._count_success()
 
     def _within_limits(self, request: Message) -> Message:
         for field, check in self._sizes:
@@ -78,7 +81,7 @@ class Route:
     def failed(self, error: Exception) -> Failure:
         """Count a call that failed, and give what its caller is to be told."""
         failure = failure_for(error)
-        self._metrics.count(failure.code)
+        self._calls.labels(self.rpc.name, failure.code).inc()
         return failure
 
 

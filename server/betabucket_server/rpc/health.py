@@ -9,6 +9,8 @@ import logging
 import threading
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
@@ -46,14 +48,10 @@ class Health:
         self.writable = True
         self._watchers: dict[Send, _Watcher] = {}
         self._closing = threading.Event()
-        self._announcer = threading.Thread(target=self._announce, name="health", daemon=True)
 
     def offer(self, server: grpc.Server) -> None:
         """Registered by name, its calls have their own queue in gRPC, and pass no gate."""
-
-        def watch(request: HealthCheckRequest, call: grpc.ServicerContext, send: Send) -> None:
-            self._watch(request.service, call, send)
-
+        watch = partial(self._watch)  # Unlike a method, it can be given an attribute.
         vars(watch)["experimental_non_blocking"] = True
         coding = HealthCheckRequest.FromString, HealthCheckResponse.SerializeToString
         handlers = {
@@ -61,7 +59,7 @@ class Health:
             "Watch": grpc.unary_stream_rpc_method_handler(watch, *coding),
         }
         server.add_registered_method_handlers(SERVICE, handlers)
-        self._announcer.start()
+        threading.Thread(target=self._announce, name="health", daemon=True).start()
 
     def close(self) -> None:
         """End the Watch streams, which a drain would otherwise wait for."""
@@ -81,17 +79,15 @@ class Health:
             call.abort(grpc.StatusCode.NOT_FOUND, f'ask after "", "{WRITES}" or "{BANDITS}"')
         return HealthCheckResponse(status=self._status(request.service))
 
-    def _watch(self, service: str, call: grpc.ServicerContext, send: Send) -> None:
-        status = self._status(service)
+    def _watch(self, request: HealthCheckRequest, call: grpc.ServicerContext, send: Send) -> None:
+        status = self._status(request.service)
         send(HealthCheckResponse(status=status))
-        self._watchers[send] = _Watcher(service, status)
-        if not call.add_callback(lambda: self._forget(send)):
-            self._forget(send)
+        self._watchers[send] = _Watcher(request.service, status)
+        forget: Callable[[], Any] = partial(self._watchers.pop, send, None)
+        if not call.add_callback(forget):
+            forget()
         if self._closing.is_set():
             self._end(send)
-
-    def _forget(self, send: Send) -> None:
-        self._watchers.pop(send, None)
 
     def _end(self, send: Send) -> None:
         if self._watchers.pop(send, None):

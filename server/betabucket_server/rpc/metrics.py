@@ -17,18 +17,6 @@ from betabucket_server.rpc.addresses import Address
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 
 
-class MethodMetrics:
-    """Labels are looked up here once, not for each call that succeeds."""
-
-    def __init__(self, method: str, calls: Counter, seconds: Histogram) -> None:
-        self._method, self._calls = method, calls
-        self.count_success = calls.labels(method, "OK").inc
-        self.observe_seconds = seconds.labels(method).observe
-
-    def count(self, code: str) -> None:
-        self._calls.labels(self._method, code).inc()
-
-
 class CallMetrics:
     """Each server has a registry of its own, so that two can share a process."""
 
@@ -36,19 +24,16 @@ class CallMetrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self._calls = Counter(
+        self.calls = Counter(
             "betabucket_calls", "Calls, by status.", ["method", "code"], registry=registry
         )
-        self._seconds = Histogram(
+        self.seconds = Histogram(
             "betabucket_call_seconds",
             "Time from a call's arrival to its reply, the wait for a worker included.",
             ["method"],
             buckets=_SECONDS,
             registry=registry,
         )
-
-    def of(self, method: str) -> MethodMetrics:
-        return MethodMetrics(method, self._calls, self._seconds)
 
 
 @contextmanager

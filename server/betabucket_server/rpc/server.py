@@ -1,7 +1,7 @@
 """A server's life: bind, load, serve, drain."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from typing import Self
 
 from betabucket_server.journal.contract import Store
@@ -46,8 +46,8 @@ class Server:
         security = security or Security()
         self.registry = Registry(store, seed, context_samples)
         self.upkeep = Upkeep(self.registry, backlog_bytes)
-        self.lanes, self._metrics = open_lanes(max_calls), CallMetrics()
-        self._gate = Gate(self.registry, security.tokens, self.lanes, self._metrics)
+        self.lanes, calls = open_lanes(max_calls), CallMetrics()
+        self._gate = Gate(self.registry, security.tokens, self.lanes, calls)
         self.health = health.Health(
             SERVICES, self._store_is_up, lambda: not self.registry.stopped()
         )
@@ -57,7 +57,10 @@ class Server:
             running.callback(store.close)
             self.metrics_address: Address | None = None
             if metrics:
-                self.metrics_address = running.enter_context(self._serve_metrics(metrics))
+                state = StateCollector(self.registry, self.upkeep, self.health, self.lanes)
+                calls.registry.register(state)
+                endpoint = metrics_endpoint(Address.parse(metrics), calls.registry)
+                self.metrics_address = running.enter_context(endpoint)
             self.address = str(self._listener.start(Address.parse(listen), security))
             running.callback(self._drain)
             prepare()
@@ -70,11 +73,6 @@ class Server:
     def _store_is_up(self) -> bool:
         refusing = any(live.store_down for live in self.registry.loaded())
         return self.upkeep.store_reachable and not refusing
-
-    def _serve_metrics(self, address: str) -> AbstractContextManager[Address]:
-        registry = self._metrics.registry
-        registry.register(StateCollector(self.registry, self.upkeep, self.health, self.lanes))
-        return metrics_endpoint(Address.parse(address), registry)
 
     def _drain(self) -> None:
         self.health.ready = False

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
+from functools import cache
 from time import perf_counter
 from typing import Any, NoReturn
 
@@ -25,8 +26,7 @@ class Handlers(grpc.GenericRpcHandler):
     def __init__(self, gate: Gate, methods_by_path: Mapping[str, Method]) -> None:
         self._admit = gate.admit
         self._routes = {path: gate.route(method) for path, method in methods_by_path.items()}
-        fallbacks = [route.fallback for route in self._routes.values() if route.fallback]
-        self._handlers = {route: _handler(route) for route in [*self._routes.values(), *fallbacks]}
+        self._handler_of = cache(_handler)
 
     def service(self, details: Any) -> Any:
         if (route := self._routes.get(details.method)) is None:
@@ -36,7 +36,7 @@ class Handlers(grpc.GenericRpcHandler):
         except Failure as failure:
             return _refusal(failure)
         _arrival.set(perf_counter())
-        return self._handlers[route]
+        return self._handler_of(route)
 
 
 def _handler(route: Route) -> Any:
