@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from betabucket.prior import Prior, read_prior
-from betabucket.v1 import types_pb2 as types
+from betabucket.prior import Prior
 
 
 class ArmState(StrEnum):
@@ -45,21 +44,3 @@ class Graduates:
 
     arms: list[Arm]
     cursor: str
-
-
-def read_arm(arm: types.Arm) -> Arm:
-    return Arm(
-        name=arm.name,
-        state=ArmState[types.ArmState.Name(arm.state).removeprefix("ARM_STATE_")],
-        prior=read_prior(arm.prior) if arm.HasField("prior") else None,
-        exposures=arm.exposures,
-        trials=round(arm.trials),
-        successes=arm.successes,
-        pending=arm.pending,
-        alpha=arm.alpha,
-        beta=arm.beta,
-        added_at=arm.added_at,
-        first_shown_at=arm.first_shown_at if arm.HasField("first_shown_at") else None,
-        first_rewarded_at=arm.first_rewarded_at if arm.HasField("first_rewarded_at") else None,
-        left_at=arm.left_at if arm.HasField("left_at") else None,
-    )

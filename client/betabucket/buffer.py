@@ -11,7 +11,7 @@ from betabucket._operations.handle import Handle
 from betabucket._operations.updating import send_rewards
 from betabucket._transport.outbox import Outbox
 from betabucket._wire import scalars
-from betabucket._wire.rewards import reward_columns, reward_of, time_of
+from betabucket._wire.rewards import reward_of, time_of
 from betabucket.errors import BufferFullError, UnavailableError
 from betabucket.updates import UpdateStatus
 
@@ -81,8 +81,7 @@ class BufferBase:
             raise UnavailableError(f"{self.pending:,} updates are still waiting for the server")
 
     def _send(self, updates: list[BufferedUpdate]) -> None:
-        rewards = reward_columns(*zip(*updates, strict=True))
-        sending = send_rewards(self._session.background, self._name, rewards)
+        sending = send_rewards(self._session.background, self._name, *zip(*updates, strict=True))
         self._count(self._session.background_driver.run(sending).counts)
 
     def _count(self, statuses: Counter[UpdateStatus]) -> None:

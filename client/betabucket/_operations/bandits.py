@@ -4,7 +4,6 @@ from types import EllipsisType
 from typing import Unpack
 
 from betabucket._operations.handle import Handle
-from betabucket._operations.paging import all_pages
 from betabucket._transport.session import Session
 from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
@@ -61,7 +60,7 @@ def bandit(session: Session, /, name: str) -> Operation[Handle]:
 
 def list_bandits(session: Session, /) -> Operation[list[str]]:
     """The bandits' names, in order."""
-    reply = yield from all_pages(session, api.ListBanditsRequest(), api.ListBanditsResponse)
+    reply = yield from session.all_pages(api.ListBanditsRequest(), api.ListBanditsResponse)
     return reply.names[:]
 
 

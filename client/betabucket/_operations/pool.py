@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from betabucket._operations.handle import Handle
-from betabucket._operations.paging import all_pages
 from betabucket._operations.parts import send_in_parts
+from betabucket._operations.records import read
 from betabucket._transport.steps import Operation
 from betabucket._wire import scalars
 from betabucket._wire.columns import name_list
 from betabucket._wire.name_lists import Names
 from betabucket._wire.scalars import Key
-from betabucket.arms import Arm, Graduates, read_arm
+from betabucket.arms import Arm, Graduates
 from betabucket.buckets import segment_names
 from betabucket.prior import Prior, prior_message
 from betabucket.v1 import bandit_service_pb2 as api
@@ -58,15 +58,15 @@ def forget_segments(bandit: Handle, /, names: Iterable[Key] | Key) -> Operation[
 def arms(bandit: Handle, /) -> Operation[list[Arm]]:
     """Every arm, in any state, with its counts summed over all buckets."""
     request = api.ListArmsRequest(bandit=bandit.name)
-    reply = yield from all_pages(bandit.session, request, api.ListArmsResponse)
-    return list(map(read_arm, reply.arms))
+    reply = yield from bandit.session.all_pages(request, api.ListArmsResponse)
+    return read(list[Arm], reply.arms)
 
 
 def graduates(bandit: Handle, /, cursor: str | None = None) -> Operation[Graduates]:
     """The next arms that graduated after `cursor`. There are none once all have been read."""
     request = api.ListGraduatesRequest(bandit=bandit.name, cursor=scalars.text(cursor, "cursor"))
     reply = yield from bandit.session.call(request, api.ListGraduatesResponse)
-    return Graduates(list(map(read_arm, reply.arms)), reply.cursor)
+    return read(Graduates, reply)
 
 
 def _set_state(bandit: Handle, names: Names, state: types.ArmState) -> Operation[None]:

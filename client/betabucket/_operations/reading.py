@@ -1,7 +1,6 @@
 """What a bandit believes, and where it puts a context."""
 
 from betabucket._operations.handle import Handle
-from betabucket._operations.paging import all_pages
 from betabucket._transport.steps import Operation
 from betabucket._wire.contexts import Context, context_columns
 from betabucket.buckets import Bucket
@@ -17,7 +16,7 @@ def posteriors(bandit: Handle, /, context: Context = None) -> Operation[Posterio
     request = api.ListPosteriorsRequest(bandit=bandit.name)
     if context is not None:
         context_columns([context], bandit.buckets, by_number=True).write(request.context)
-    return Posteriors((yield from all_pages(bandit.session, request, api.ListPosteriorsResponse)))
+    return Posteriors((yield from bandit.session.all_pages(request, api.ListPosteriorsResponse)))
 
 
 def bucket_of(bandit: Handle, /, context: Context) -> Operation[Bucket]:

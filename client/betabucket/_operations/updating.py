@@ -2,16 +2,15 @@
 
 import time
 from collections.abc import Iterable
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.parts import send_in_parts
 from betabucket._transport.calls import Caller
 from betabucket._transport.merging import STALLED_AFTER, Answers
 from betabucket._transport.steps import Operation
-from betabucket._wire import scalars
-from betabucket._wire.rewards import RewardColumns, reward_columns, reward_of, time_of
+from betabucket._wire import columns, scalars
+from betabucket._wire.rewards import reward_columns, reward_of, time_of
 from betabucket._wire.scalars import Moment
 from betabucket.updates import STATUS_BY_NUMBER, UpdateBatch, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
@@ -58,12 +57,22 @@ def update_batch(
 
     A status concerns its own row. A malformed row refuses the whole batch, and nothing is stored.
     """
-    return send_rewards(bandit.session, bandit.name, reward_columns(ids, rewards, occurred_at))
+    return send_rewards(bandit.session, bandit.name, ids, rewards, occurred_at)
 
 
-def send_rewards(caller: Caller, bandit: str, rewards: RewardColumns) -> Operation[UpdateBatch]:
+def send_rewards(
+    caller: Caller, bandit: str, ids: Any, rewards: Any, occurred_at: Any
+) -> Operation[UpdateBatch]:
+    ids, rewards, occurred_at = reward_columns(ids, rewards, occurred_at)
     reported_at = time.time()
     delayed = False
+
+    def build(part: slice) -> api.UpdateBatchRequest:
+        request = api.UpdateBatchRequest(bandit=bandit, ids=ids[part])
+        columns.put_doubles(request, "rewards", rewards[part])
+        if occurred_at is not None:
+            columns.put_doubles(request, "occurred_at", occurred_at[part])
+        return request
 
     def send(request: api.UpdateBatchRequest) -> Operation[api.UpdateBatchResponse]:
         def after_failure(_: bool) -> None:
@@ -75,7 +84,7 @@ def send_rewards(caller: Caller, bandit: str, rewards: RewardColumns) -> Operati
             _fill_times(request, [reported_at] * len(request.ids))
         return caller.call(request, api.UpdateBatchResponse, after_failure=after_failure)
 
-    parts = yield from send_in_parts(partial(rewards.request, bandit), send, len(rewards.ids))
+    parts = yield from send_in_parts(build, send, len(ids))
     whole = api.UpdateBatchResponse()
     for _, reply in parts:
         whole.MergeFrom(reply)

@@ -53,7 +53,7 @@ class AsyncDriver:
             signal.set_result(None)
 
     async def close(self) -> None:
-        if forks.inherited():
+        if forks.inherited:
             return
         for channel in self._channels.release(for_good=True):
             await channel.close()

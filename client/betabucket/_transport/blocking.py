@@ -40,7 +40,7 @@ class BlockingDriver:
         signal.release()
 
     def close(self) -> None:
-        if not forks.inherited():
+        if not forks.inherited:
             for channel in self._channels.release(for_good=True):
                 channel.close()
 

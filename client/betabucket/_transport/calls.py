@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
@@ -70,6 +70,16 @@ class Caller:
                 self.replicas.avoid(route, seconds_lost=remaining - (deadline - time.monotonic()))
             yield Wait(max(0, min(pause * _jitter.uniform(0.5, 1), deadline - time.monotonic())))
             pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def all_pages(self, request: Any, reply_type: type[Reply]) -> Operation[Reply]:
+        """One reply with the rows of a whole listing, where each page has the token of the next."""
+        whole = reply_type()
+        while True:
+            page: Any = yield from self.call(request, reply_type)
+            whole.MergeFrom(page)
+            if not page.next_page_token:
+                return whole
+            request.page_token = page.next_page_token
 
     def no_answer(self, reason: UnavailableError | None = None) -> UnavailableError:
         message = f"no answer from {', '.join(self.replicas.addresses)} before the deadline"

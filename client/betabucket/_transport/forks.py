@@ -10,7 +10,7 @@ import os
 from betabucket.errors import UsageError
 
 _connected = False
-_inherited = False
+inherited = False  # whether this process is such a child
 
 
 def note_connection() -> None:
@@ -18,12 +18,8 @@ def note_connection() -> None:
     _connected = True
 
 
-def inherited() -> bool:
-    return _inherited
-
-
 def refuse_if_inherited() -> None:
-    if _inherited:
+    if inherited:
         raise UsageError(
             "this process was forked from one that had already called betabucket, and gRPC does "
             "not survive a fork. Make the first call in each worker: in the app's start-up hook, "
@@ -32,8 +28,8 @@ def refuse_if_inherited() -> None:
 
 
 def _after_fork() -> None:
-    global _inherited
-    _inherited = _connected
+    global inherited
+    inherited = _connected
 
 
 if hasattr(os, "register_at_fork"):

@@ -79,7 +79,7 @@ class Outbox(Generic[Item]):
 
     def close(self, *, waited: float = 0) -> None:
         """`waited` seconds of the grace have passed already."""
-        if forks.inherited():  # the items are the parent's to send
+        if forks.inherited:  # the items are the parent's to send
             return
         with self._changed:
             self._closed = True

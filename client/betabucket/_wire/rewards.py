@@ -1,11 +1,9 @@
 """Rewards and their times. They are checked here, since an update may be split or buffered."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from betabucket._wire import columns, scalars
 from betabucket._wire.columns import Floats
-from betabucket.v1 import bandit_service_pb2 as api
 
 _YEAR_5000 = 9.6e10
 
@@ -24,21 +22,9 @@ def time_of(value: object, field: str = "occurred_at") -> float:
     return time
 
 
-@dataclass(frozen=True)
-class RewardColumns:
-    ids: list[str]
-    rewards: Floats
-    occurred_at: Floats | None
-
-    def request(self, bandit: str, part: slice) -> api.UpdateBatchRequest:
-        request = api.UpdateBatchRequest(bandit=bandit, ids=self.ids[part])
-        columns.put_doubles(request, "rewards", self.rewards[part])
-        if self.occurred_at is not None:
-            columns.put_doubles(request, "occurred_at", self.occurred_at[part])
-        return request
-
-
-def reward_columns(ids: Any, rewards: Any, occurred_at: Any) -> RewardColumns:
+def reward_columns(
+    ids: Any, rewards: Any, occurred_at: Any
+) -> tuple[list[str], Floats, Floats | None]:
     ids = columns.texts(ids, "ids")
     rewards = columns.numbers(rewards, "rewards", len(ids))
     # Where a column is unfit, going through it row by row names the rows.
@@ -48,4 +34,4 @@ def reward_columns(ids: Any, rewards: Any, occurred_at: Any) -> RewardColumns:
         occurred_at = columns.moments(occurred_at, "occurred_at", len(ids))
         if not ((occurred_at >= 0) & (occurred_at < _YEAR_5000)).all():
             columns.each(time_of, occurred_at.tolist(), "occurred_at")
-    return RewardColumns(ids, rewards, occurred_at)
+    return ids, rewards, occurred_at
