@@ -4,7 +4,6 @@ import asyncio
 from typing import Self
 
 from betabucket._operations import (
-    analyzing,
     bandits,
     pool,
     reading,
@@ -66,7 +65,7 @@ class Bandit(BanditSurface[AsyncDriver]):
     info = awaitable(bandits.info)
     configure = awaitable(bandits.configure)
     posteriors = awaitable(reading.posteriors)
-    analysis = awaitable(analyzing.analysis)
+    analysis = awaitable(reading.analysis)
     bucket_of = awaitable(reading.bucket_of)
 
     def buffered(

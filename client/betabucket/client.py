@@ -3,7 +3,6 @@
 from typing import Self
 
 from betabucket._operations import (
-    analyzing,
     bandits,
     pool,
     reading,
@@ -44,7 +43,7 @@ class Bandit(BanditSurface[BlockingDriver]):
     info = blocking(bandits.info)
     configure = blocking(bandits.configure)
     posteriors = blocking(reading.posteriors)
-    analysis = blocking(analyzing.analysis)
+    analysis = blocking(reading.analysis)
     bucket_of = blocking(reading.bucket_of)
 
     def buffered(

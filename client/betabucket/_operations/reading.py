@@ -1,11 +1,19 @@
-"""What a bandit believes, and where it puts a context."""
+"""What a bandit believes and has found, and where it puts a context."""
 
 from betabucket._operations.handle import Handle
+from betabucket._operations.records import read
+from betabucket._transport.calls import Caller
 from betabucket._transport.steps import Operation
+from betabucket._wire import scalars
 from betabucket._wire.contexts import Context, context_columns
+from betabucket.analysis import Analysis
 from betabucket.buckets import Bucket
 from betabucket.posteriors import Posteriors
+from betabucket.v1 import analysis_service_pb2 as analysis_api
 from betabucket.v1 import bandit_service_pb2 as api
+
+# A timeout made for rendering a page is too short for millions of cells.
+_LEAST_TIMEOUT = 120.0
 
 
 def posteriors(bandit: Handle, /, context: Context = None) -> Operation[Posteriors]:
@@ -17,6 +25,38 @@ def posteriors(bandit: Handle, /, context: Context = None) -> Operation[Posterio
     if context is not None:
         context_columns([context], bandit.buckets, by_number=True).write(request.context)
     return Posteriors((yield from bandit.session.all_pages(request, api.ListPosteriorsResponse)))
+
+
+def analysis(
+    bandit: Handle,
+    /,
+    context: Context = None,
+    *,
+    busiest: int | None = None,
+    timeout: scalars.Duration | None = None,
+) -> Operation[Analysis]:
+    """Which arm wins in each bucket, how sure that is, whether exploring paid, and what is broken.
+
+    With a context, or a hash bucket's number, `buckets` and `cells` are that bucket's alone. With
+    `busiest`, they are those of so many buckets, cut to the likeliest 60,000 cells or so, which is
+    quicker for a large bandit. Each call may take two minutes, unless `timeout` says otherwise.
+    """
+    session = bandit.session
+    allowed = max(session.timeout, _LEAST_TIMEOUT) if timeout is None else session.allowed(timeout)
+    patient = Caller(session.replicas, allowed)
+    request = analysis_api.AnalyzeRequest(bandit=bandit.name)
+    if busiest is not None:
+        request.busiest = scalars.whole(busiest, "busiest")
+        if not request.busiest:
+            raise scalars.refusal("busiest", "ask for at least one bucket")
+    if context is not None:
+        context_columns([context], bandit.buckets, by_number=True).write(request.context)
+    reply = yield from patient.call(request, analysis_api.AnalyzeResponse)
+    if not reply.complete and busiest is None and context is None:
+        listing = analysis_api.ListCellFiguresRequest(bandit=bandit.name)
+        whole = yield from patient.all_pages(listing, analysis_api.ListCellFiguresResponse)
+        reply.cells.CopyFrom(whole.cells)
+    return read(Analysis, reply)
 
 
 def bucket_of(bandit: Handle, /, context: Context) -> Operation[Bucket]:
