@@ -38,10 +38,6 @@ class StateCollector(Collector):
         self._registry, self._upkeep, self._health, self._lanes = registry, upkeep, health, lanes
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._of_server()
-        yield from self._of_bandits()
-
-    def _of_server(self) -> Iterator[Metric]:
         lag = time.monotonic() - self._upkeep.caught_up_at
         for name, text, value in (
             ("ready", "1 once loaded, until it drains.", self._health.ready),
@@ -57,6 +53,7 @@ class StateCollector(Collector):
         for name, lane in self._lanes.items():
             calls.add_metric([name], len(lane.calls))
         yield calls
+        yield from self._of_bandits()
 
     def _of_bandits(self) -> Iterator[Metric]:
         """The oldest have labels of their own: all replicas agree on those, and they stay put."""

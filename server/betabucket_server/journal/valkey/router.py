@@ -7,7 +7,7 @@ it once failed to reach. This one repeats only what Valkey says that it did not 
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from valkey.crc import key_slot
 
@@ -21,11 +21,6 @@ _MAX_REDIRECTS = 3
 Result = TypeVar("Result")
 
 
-class _Shard(NamedTuple):
-    slots: range
-    primary: Node
-
-
 class Router:
     def __init__(self, url: ValkeyUrl) -> None:
         self._url = url
@@ -35,7 +30,7 @@ class Router:
         self._refreshing = threading.Lock()
         self._closed = False
         self._stale = False
-        self._shards: list[_Shard] = []
+        self._primaries: dict[range, Node] = {}  # by their slots
 
     def call(self, key: str, *command: Argument) -> Any:
         """Run a command on the server that holds `key`."""
@@ -61,9 +56,9 @@ class Router:
     def primaries(self) -> list[Node]:
         """Return the primaries as they are now, in the order of their slots."""
         self._refresh()
-        if sum(len(shard.slots) for shard in self._shards) < _SLOTS:
+        if sum(map(len, self._primaries)) < _SLOTS:
             raise StoreUnavailable("some slots of the Valkey Cluster have no server")
-        return list(dict.fromkeys(shard.primary for shard in self._shards))
+        return list(dict.fromkeys(self._primaries.values()))
 
     def reachable_nodes(self) -> list[Node]:
         """Return each server that answers, replicas included, once whatever its addresses."""
@@ -105,33 +100,32 @@ class Router:
             finally:
                 self._refreshing.release()
         slot = key_slot(key.encode())
-        for shard in self._shards:
-            if slot in shard.slots:
-                return shard.primary
+        for slots, primary in self._primaries.items():
+            if slot in slots:
+                return primary
         self._stale = True
         raise StoreUnavailable(f"no server of the Valkey Cluster holds {key}")
 
     def _refresh(self) -> None:
-        self._shards = self.ask_any(self._layout)
+        self._primaries = self.ask_any(self._layout)
         self._stale = False
 
-    def _layout(self, node: Node) -> list[_Shard]:
+    def _layout(self, node: Node) -> dict[range, Node]:
         hello = node.call("HELLO")
         if hello[hello.index(b"mode") + 1] != b"cluster":
             if len(self._url.addresses) > 1:
                 raise StoreError("several hosts in a store's URL must be nodes of one Cluster")
-            return [_Shard(range(_SLOTS), node)]
-        shards, members = [], set()
+            return {range(_SLOTS): node}
+        primaries, members = {}, set(self._url.addresses)
         for first, last, *servers in sorted(node.call("CLUSTER", "SLOTS"), key=lambda row: row[0]):
             addresses = [
                 Address(host.decode() if host else node.address.host, port)
                 for host, port, *_ in servers
             ]
             members.update(addresses)
-            shards.append(_Shard(range(first, last + 1), self._node(addresses[0])))
-        members.update(self._url.addresses)
+            primaries[range(first, last + 1)] = self._node(addresses[0])
         self._addresses = sorted(members, key=lambda address: address != node.address)
-        return shards
+        return primaries
 
     def _node(self, address: Address) -> Node:
         return self._nodes.get(address) or self._nodes.setdefault(address, Node(self._url, address))
