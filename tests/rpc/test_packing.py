@@ -4,6 +4,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message_factory import GetMessageClass
 
+from betabucket._wire.columns import put_doubles
 from betabucket_server.rpc.messages.packing import put_integers, put_texts
 
 NUMBERS = [1, 15, 16, 2047, 2048, 2**29 - 1]  # either side of where a key grows by a byte
@@ -34,4 +35,14 @@ def test_integers_of_any_size_go_into_any_field(number):
     for values in ([], [0, 127, 128, 2**32, 2**63 - 1], [1] * 127, [1] * 128, range(70_000)):
         put_integers(message, "values", np.array(values, np.int64))
         expected += values
+    assert message.values == expected
+
+
+@pytest.mark.parametrize("number", NUMBERS)
+def test_the_client_packs_doubles_into_any_field(number):
+    message, expected = message_with(number, "TYPE_DOUBLE"), []
+    for count in (0, 15, 16, 3000):  # 16 take 128 bytes, a length of two bytes
+        values = np.random.default_rng(count).random(count)
+        put_doubles(message, "values", values)
+        expected += values.tolist()
     assert message.values == expected

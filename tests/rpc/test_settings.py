@@ -109,6 +109,6 @@ def test_a_client_reads_the_settings_of_a_newer_server():
 
 
 def test_a_client_reads_a_bucket_status_of_a_newer_server_as_learning(client, monkeypatch):
-    monkeypatch.setattr(analyze, "BUCKET_STATUS_STARVED", 99)
+    monkeypatch.setattr(analyze.api, "BUCKET_STATUS_STARVED", 99)
     feed = client.create_bandit("feed", ["a", "b"], betabucket.Segments(["new"]))
     assert feed.analysis().buckets[0].status is betabucket.BucketStatus.LEARNING
