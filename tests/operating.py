@@ -11,8 +11,7 @@ import trustme
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
-from betabucket_server.rpc.security import Security
-from betabucket_server.rpc.tokens import Tokens
+from betabucket_server.rpc.security import Security, Tokens
 
 TOKENS = {role: f"{role}-0123456789abcdef" for role in ("read", "serve", "admin")}
 TOKENS_TEXT = ",".join(f"{role}:{token}" for role, token in TOKENS.items())

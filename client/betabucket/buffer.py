@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import NamedTuple, Self, TypeAlias
 
 from betabucket._operations.handle import Handle
-from betabucket._operations.updating import send_rewards
+from betabucket._operations.updating import reward_of, send_rewards, time_of
 from betabucket._transport.outbox import Outbox
 from betabucket._wire import scalars
-from betabucket._wire.rewards import reward_of, time_of
 from betabucket.errors import BufferFullError, UnavailableError
 from betabucket.updates import UpdateStatus
 

@@ -16,7 +16,7 @@ from betabucket import (
     UnavailableError,
     UsageError,
 )
-from betabucket._transport import replicas
+from betabucket._transport import calls
 from betabucket._transport.outbox import Outbox, close_all
 from tests.client.relay import Relay, fail
 
@@ -87,8 +87,8 @@ def test_replicas_share_the_calls_and_cover_for_each_other(server, relay, connec
 @pytest.mark.parametrize(("seconds_lost", "tried_first"), [(0.01, {"a:1", "b:1"}), (5, {"b:1"})])
 def test_a_replica_that_hung_is_avoided_for_longer(monkeypatch, seconds_lost, tried_first):
     clock = SimpleNamespace(monotonic=lambda: 100)
-    monkeypatch.setattr(replicas, "time", clock)
-    both = replicas.Replicas(["a:1", "b:1"])
+    monkeypatch.setattr(calls, "time", clock)
+    both = calls.Replicas(["a:1", "b:1"])
     both.avoid(both.in_order()[0], seconds_lost)
     clock.monotonic = lambda: 115
     assert {both.in_order()[0].address for _ in range(2)} == tried_first

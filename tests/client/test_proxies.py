@@ -3,7 +3,7 @@
 import pytest
 
 from betabucket import UnavailableError
-from betabucket._transport.addresses import is_loopback
+from betabucket._transport.channels import is_loopback
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])

@@ -10,8 +10,7 @@ from betabucket import TLS, AuthError, Client, ConflictError, UnavailableError, 
 from betabucket_server.rpc.addresses import Address, CannotStart
 from betabucket_server.rpc.grpc_front import reflection
 from betabucket_server.rpc.methods.table import Role, all_methods
-from betabucket_server.rpc.security import Security
-from betabucket_server.rpc.tokens import Tokens
+from betabucket_server.rpc.security import Security, Tokens
 from tests.operating import (
     TOKENS,
     bearer,

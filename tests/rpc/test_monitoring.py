@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from betabucket import BetabucketError, Client
-from betabucket_server.rpc import gauges
+from betabucket_server.rpc import metrics as server_metrics
 from betabucket_server.rpc.logs import Formatter
 from tests.operating import PATIENCE, TOKENS, with_tokens
 from tests.servers import LocalServer
@@ -73,7 +73,7 @@ def test_metrics_count_what_happened(server, client):
 
 
 def test_the_number_of_series_is_bounded(server, client, monkeypatch):
-    monkeypatch.setattr(gauges, "LABELLED_BANDITS", 2)
+    monkeypatch.setattr(server_metrics, "LABELLED_BANDITS", 2)
     counts = []
     for name in "edcba":
         client.create_bandit(name, [name]).select(name)

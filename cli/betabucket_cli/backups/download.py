@@ -8,8 +8,8 @@ from typing import BinaryIO
 import grpc
 
 from betabucket import UnavailableError
+from betabucket._transport.calls import read_failure
 from betabucket._transport.channels import Credentials, open_channel
-from betabucket._transport.failures import read_failure
 from betabucket.v1.backup_service_pb2 import BackupRequest
 from betabucket.v1.backup_service_pb2_grpc import BackupServiceStub
 from betabucket_cli.connection import Connection

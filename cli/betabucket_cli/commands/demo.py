@@ -8,8 +8,8 @@ import typer
 from betabucket import Client
 from betabucket_cli.console import JsonFlag, err, out
 from betabucket_cli.interrupts import Interrupts, signals_to
-from betabucket_cli.serving.platforms import require_unix
 from betabucket_cli.serving.server_process import temporary_server
+from betabucket_cli.serving.store_options import require_unix
 
 
 def command(

@@ -7,8 +7,12 @@ from typing import Annotated
 import typer
 
 from betabucket_cli.console import JsonFlag, print_result
-from betabucket_cli.serving.platforms import require_unix
-from betabucket_cli.serving.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
+from betabucket_cli.serving.store_options import (
+    DEFAULT_STORE,
+    AcceptUnsafeStore,
+    StoreOption,
+    require_unix,
+)
 
 
 def command(

@@ -7,8 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from betabucket_cli.serving.platforms import require_unix
-from betabucket_cli.serving.store_options import DEFAULT_STORE, AcceptUnsafeStore, StoreOption
+from betabucket_cli.serving.store_options import (
+    DEFAULT_STORE,
+    AcceptUnsafeStore,
+    StoreOption,
+    require_unix,
+)
 
 # Not an option, since any user of a machine can read a process's arguments.
 TOKENS_VARIABLE = "BETABUCKET_TOKENS"
@@ -96,8 +100,7 @@ def command(
     from betabucket_server.journal.stores import open_store
     from betabucket_server.rpc.addresses import Address
     from betabucket_server.rpc.logs import log_to_standard_error
-    from betabucket_server.rpc.security import Security, read_file
-    from betabucket_server.rpc.tokens import Tokens
+    from betabucket_server.rpc.security import Security, Tokens, read_file
 
     log_to_standard_error(log_level, as_json=log_format is LogFormat.JSON)
     sources = {}

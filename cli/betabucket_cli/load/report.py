@@ -10,8 +10,7 @@ from rich.text import Text
 
 from betabucket_cli.console import err, out, plain_table, printable, progress_bar, say
 from betabucket_cli.load.audit import Audit
-from betabucket_cli.load.latencies import PERCENTILES
-from betabucket_cli.load.measures import Calls, Measures, Progress
+from betabucket_cli.load.measures import PERCENTILES, Calls, Measures, Progress
 from betabucket_cli.load.plan import Plan
 
 _SECONDS_BETWEEN_LINES = 5

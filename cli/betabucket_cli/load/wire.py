@@ -7,8 +7,8 @@ import grpc
 from google.protobuf.message import Message
 
 from betabucket import ServerError, UnavailableError, UpdateStatus
+from betabucket._transport.calls import read_failure
 from betabucket._transport.channels import Channels, Credentials
-from betabucket._transport.failures import read_failure
 from betabucket._transport.steps import Attempt, Route
 from betabucket.updates import UpdateBatch
 from betabucket.v1 import bandit_service_pb2 as api

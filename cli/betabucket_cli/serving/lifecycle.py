@@ -39,8 +39,8 @@ def exit_at_once_on_signals() -> None:
 
 
 def prepare_process() -> None:
+    from betabucket_server.model.arrays.compiler import when_compiling
     from betabucket_server.rpc.warmup import warm_up
-    from betabucket_server.service.compiling import when_compiling
 
     notice = "compiling for this machine, which is slow, and is cached where a folder is writable"
     with when_compiling(lambda: log.warning(notice)):

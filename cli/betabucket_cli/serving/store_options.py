@@ -1,8 +1,11 @@
-"""The options of the commands that open a store themselves."""
+"""What the commands that open a store themselves share."""
 
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
+
+from betabucket_cli.console import CommandError
 
 DEFAULT_STORE = "./betabucket-data"
 
@@ -17,3 +20,11 @@ AcceptUnsafeStore = Annotated[
         help="Use a Valkey that may evict keys, or does not sync each write.",
     ),
 ]
+
+
+def require_unix(command: str) -> None:
+    """A store needs Unix's file locks and synced folders, and a server its signals."""
+    if find_spec("fcntl") is None:
+        raise CommandError(
+            f"`betabucket {command}` needs Linux or macOS. On Windows, run it in WSL or a container"
+        )

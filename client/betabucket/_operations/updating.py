@@ -1,4 +1,4 @@
-"""Rewards for decisions."""
+"""Rewards for decisions. They are checked here, since an update may be split or buffered."""
 
 import time
 from collections.abc import Iterable
@@ -10,10 +10,12 @@ from betabucket._transport.calls import Caller
 from betabucket._transport.merging import STALLED_AFTER, Answers
 from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
-from betabucket._wire.rewards import reward_columns, reward_of, time_of
+from betabucket._wire.columns import Floats
 from betabucket._wire.scalars import Moment
 from betabucket.updates import STATUS_BY_NUMBER, UpdateBatch, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
+
+_YEAR_5000 = 9.6e10
 
 
 class _Reported(NamedTuple):
@@ -128,3 +130,32 @@ def _fill_times(request: api.UpdateBatchRequest, reported_at: list[float]) -> No
     """Say when delayed rewards were first reported, so that the delay cannot make them late."""
     given = request.occurred_at or [0.0] * len(reported_at)
     request.occurred_at[:] = [own or first for own, first in zip(given, reported_at, strict=True)]
+
+
+def reward_of(value: object, field: str = "reward") -> float:
+    reward = scalars.number(value, field)
+    if not 0 <= reward <= 1:
+        raise scalars.unfit(field, value, "a reward from 0 to 1")
+    return reward
+
+
+def time_of(value: object, field: str = "occurred_at") -> float:
+    time = scalars.moment(value, field)
+    if not 0 <= time < _YEAR_5000:
+        raise scalars.unfit(field, value, "a time in seconds, not milliseconds, since 1970")
+    return time
+
+
+def reward_columns(
+    ids: Any, rewards: Any, occurred_at: Any
+) -> tuple[list[str], Floats, Floats | None]:
+    ids = columns.texts(ids, "ids")
+    rewards = columns.numbers(rewards, "rewards", len(ids))
+    # Where a column is unfit, going through it row by row names the rows.
+    if not ((rewards >= 0) & (rewards <= 1)).all():
+        columns.each(reward_of, rewards.tolist(), "rewards")
+    if occurred_at is not None:
+        occurred_at = columns.moments(occurred_at, "occurred_at", len(ids))
+        if not ((occurred_at >= 0) & (occurred_at < _YEAR_5000)).all():
+            columns.each(time_of, occurred_at.tolist(), "occurred_at")
+    return ids, rewards, occurred_at

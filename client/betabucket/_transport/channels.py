@@ -1,8 +1,10 @@
 """gRPC channels, opened on first use."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Iterable
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from types import ModuleType
 from typing import Any
 
@@ -10,12 +12,12 @@ from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
 from betabucket._transport import forks
-from betabucket._transport.addresses import is_loopback
 from betabucket._transport.steps import Attempt, Route
 from betabucket._wire.scalars import refusal
 from betabucket.errors import UsageError
 from betabucket.tls import TLS, channel_credentials
 
+_GRPC_SCHEME = re.compile(r"^(dns|ipv4|ipv6):(.*/)?")  # as in dns:///localhost:50051
 _OPTIONS = {
     "grpc.max_receive_message_length": 32 * 2**20,
     # A restarted server is found within half a second, however long it was away.
@@ -34,6 +36,26 @@ _OPTIONS = {
 }
 _ROUND_ROBIN: dict[str, Any] = {"loadBalancingConfig": [{"round_robin": {}}]}
 _HEALTH_CHECKS = {"healthCheckConfig": {"serviceName": ""}}
+
+
+def is_one_server(address: str) -> bool:
+    """A name may stand for many."""
+    return _ip(address) is not None
+
+
+def is_loopback(address: str) -> bool:
+    first = _GRPC_SCHEME.sub("", address).partition(",")[0]
+    if ip := _ip(first):
+        ip = getattr(ip, "ipv4_mapped", None) or ip
+        return ip.is_loopback or ip.is_unspecified  # a call to 0.0.0.0 reaches this machine
+    return first.partition(":")[0].lower().rstrip(".").rpartition(".")[2] == "localhost"
+
+
+def _ip(address: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(re.sub(r":\d+$", "", address).strip("[]"))
+    except ValueError:
+        return None
 
 
 class Credentials:

@@ -6,10 +6,9 @@ from typing import Any
 from weakref import WeakSet
 
 from betabucket._transport.blocking import BlockingDriver
-from betabucket._transport.calls import Caller
+from betabucket._transport.calls import Caller, Replicas
 from betabucket._transport.merging import Answer, Answers, Merger, Question
 from betabucket._transport.outbox import Outbox, close_all
-from betabucket._transport.replicas import Replicas
 from betabucket._transport.steps import Driver, Operation
 from betabucket._transport.withdrawals import Withdrawals
 from betabucket._wire import scalars

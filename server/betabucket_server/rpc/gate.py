@@ -17,7 +17,7 @@ from betabucket_server.rpc.lanes import Lanes
 from betabucket_server.rpc.methods.errors import Failure, failure_for
 from betabucket_server.rpc.methods.table import Method
 from betabucket_server.rpc.metrics import CallMetrics
-from betabucket_server.rpc.tokens import Tokens
+from betabucket_server.rpc.security import Tokens
 from betabucket_server.service.registry import Registry
 
 

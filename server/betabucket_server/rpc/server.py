@@ -8,11 +8,10 @@ from betabucket_server.journal.contract import Store
 from betabucket_server.rpc import health
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.gate import Gate
-from betabucket_server.rpc.gauges import StateCollector
 from betabucket_server.rpc.grpc_front.listener import Listener
 from betabucket_server.rpc.lanes import MAX_CALLS, open_lanes
 from betabucket_server.rpc.methods.table import SERVICES
-from betabucket_server.rpc.metrics import CallMetrics, metrics_endpoint
+from betabucket_server.rpc.metrics import CallMetrics, StateCollector, metrics_endpoint
 from betabucket_server.rpc.security import Security
 from betabucket_server.rpc.warmup import warm_up
 from betabucket_server.service.registry import Registry

@@ -12,8 +12,7 @@ import pytest
 from betabucket_cli.connection import Connection
 from betabucket_cli.load.acknowledgements import Acknowledgements, Updates
 from betabucket_cli.load.audit import Counts, audit
-from betabucket_cli.load.latencies import Latencies
-from betabucket_cli.load.measures import Tally
+from betabucket_cli.load.measures import Latencies, Tally
 from betabucket_cli.load.plan import Plan
 from betabucket_cli.load.schedule import Schedule
 from betabucket_cli.load.traffic import Traffic

@@ -5,8 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from betabucket_server.model.arrays.grid import Grid
-from betabucket_server.model.arrays.grid_copy import GridCopy, restored
+from betabucket_server.model.arrays.grid import Grid, GridCopy, restored
 
 
 def contents(grid):

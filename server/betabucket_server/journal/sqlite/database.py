@@ -1,4 +1,4 @@
-"""The one SQLite connection: its transactions, and what its errors mean."""
+"""The one SQLite connection: its schema, its transactions, and what its errors mean."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -11,7 +11,6 @@ from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.journal.integrity import check_format, damaged
 from betabucket_server.journal.manifest import Manifest
 from betabucket_server.journal.sqlite.folder import Folder
-from betabucket_server.journal.sqlite.schema import SCHEMA, SETTINGS
 
 Result = TypeVar("Result")
 
@@ -26,6 +25,41 @@ _TRANSIENT_ERRORS = {
     sqlite3.SQLITE_READONLY,
 }
 _FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)
+# Half the usual size, since even a small entry takes a page of its own.
+_PAGE_BYTES = 2048
+# From SQLite's file format: what an overflow page holds, and the least that a row keeps out of it.
+_OVERFLOW_BYTES = _PAGE_BYTES - 4
+_LOCAL_BYTES = (_PAGE_BYTES - 12) * 32 // 255 - 23
+
+SETTINGS = f"""
+    PRAGMA locking_mode = EXCLUSIVE;
+    PRAGMA page_size = {_PAGE_BYTES};
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA wal_autocheckpoint = {(4 << 20) // _PAGE_BYTES};
+    PRAGMA journal_size_limit = {8 << 20};
+"""
+
+SCHEMA = """
+    BEGIN;
+    CREATE TABLE store (commits INTEGER);
+    CREATE TABLE journals (id INTEGER PRIMARY KEY, name TEXT UNIQUE, head INTEGER, mark INTEGER);
+    CREATE TABLE snapshots (journal INTEGER PRIMARY KEY, sequence INTEGER, manifest BLOB);
+    CREATE TABLE pieces (
+        journal INTEGER, id INTEGER, padding BLOB, data BLOB,
+        UNIQUE (journal, id)
+    );
+    CREATE TABLE entries (
+        journal INTEGER, sequence INTEGER, mark INTEGER, padding BLOB, data BLOB,
+        UNIQUE (journal, sequence)
+    );
+    INSERT INTO store VALUES (1);
+    PRAGMA user_version = 1;
+    COMMIT;
+"""
 
 
 class Database:
@@ -144,3 +178,12 @@ class Database:
 
 def _format_version(sql: sqlite3.Connection) -> int:
     return int(sql.execute("PRAGMA user_version").fetchone()[0])
+
+
+def padding(data: bytes | memoryview) -> int:
+    """Return how many zeros, put before the data, push all of it onto overflow pages.
+
+    `secure_delete` alone is not enough: when SQLite rebalances a table it can leave copies of rows
+    in the gaps of its pages. Overflow pages are never moved or shared, and are zeroed when freed.
+    """
+    return _LOCAL_BYTES + -len(data) % _OVERFLOW_BYTES

@@ -18,8 +18,7 @@ from betabucket_server.journal.integrity import (
     verified,
 )
 from betabucket_server.journal.manifest import STEP_ITEMS, Manifest, Piece, in_steps, plan_snapshot
-from betabucket_server.journal.sqlite.database import Database
-from betabucket_server.journal.sqlite.schema import padding
+from betabucket_server.journal.sqlite.database import Database, padding
 
 Append = Callable[[Connection], list[Entry]]
 

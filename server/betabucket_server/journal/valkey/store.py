@@ -10,12 +10,11 @@ from betabucket_server.journal.valkey import scripts
 from betabucket_server.journal.valkey.journal import ValkeyJournal, id_and_version
 from betabucket_server.journal.valkey.keys import Keys, journals_on, state_key
 from betabucket_server.journal.valkey.node import Node
-from betabucket_server.journal.valkey.notices import Subscription
 from betabucket_server.journal.valkey.peers import Peers
 from betabucket_server.journal.valkey.router import Router
 from betabucket_server.journal.valkey.safety import require_safe
 from betabucket_server.journal.valkey.url import ValkeyUrl
-from betabucket_server.journal.valkey.watcher import Watcher
+from betabucket_server.journal.valkey.watcher import Subscription, Watcher
 
 
 class ValkeyStore:

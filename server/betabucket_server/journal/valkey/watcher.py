@@ -2,17 +2,66 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from betabucket_server.journal.contract import StoreUnavailable
-from betabucket_server.journal.valkey.node import TIMEOUT_SECONDS
-from betabucket_server.journal.valkey.notices import Subscription
+from betabucket_server.journal.valkey.node import TIMEOUT_SECONDS, Node
 
+# Bounds one call of `receive`, which a steady flow of writes would otherwise never let return.
+_MAX_NOTICES = 1000
 # How long a wait goes on after `close`, and the pause before a failure is reported.
 _TICK_SECONDS = 0.1
 
 # For each journal, a value that is different after any write or failover.
 Survey = Callable[[], dict[str, object]]
+
+
+class Subscription:
+    """Hears of the writes to all journals, until its first error. Any node of a Cluster will do."""
+
+    def __init__(self, node: Node, channels: Sequence[str]) -> None:
+        self._node = node
+        self._connection = node.own_connection()
+        self._answered = True
+        with self._closing_on_error():
+            self._connection.send_command("SUBSCRIBE", *channels)
+            for _ in channels:
+                self._connection.read_response()
+
+    def receive(self, timeout: float) -> set[tuple[str, str]]:
+        """Wait for notices, and return the writer and the journal of each."""
+        notices = set()
+        with self._closing_on_error():
+            for _ in range(_MAX_NOTICES):
+                if not self._connection.can_read(timeout):
+                    break
+                timeout, self._answered = 0, True
+                match self._connection.read_response():
+                    case [b"message", _, bytes(notice)]:
+                        writer, _, name = notice.decode().partition(" ")
+                        notices.add((writer, name))
+        return notices
+
+    def probe(self) -> None:
+        """Fail if nothing has come since the last probe: a dead link looks like a quiet one."""
+        with self._closing_on_error():
+            if not self._answered:
+                raise TimeoutError("the subscription went silent")
+            self._answered = False
+            self._connection.send_command("PING")
+
+    def close(self) -> None:
+        self._connection.disconnect()
+
+    @contextmanager
+    def _closing_on_error(self) -> Iterator[None]:
+        try:
+            with self._node.explaining_errors():
+                yield
+        except StoreUnavailable:
+            self.close()
+            raise
 
 
 class Watcher:

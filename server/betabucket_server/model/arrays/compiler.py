@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 from betabucket_server.model.arrays.kernel_cache import KernelCache
 
@@ -42,3 +44,17 @@ def vector_kernel(function: Function) -> Function:
 def reducing_kernel(function: Function) -> Function:
     """Compile arithmetic whose sums and products may be reordered, and so vectorised."""
     return _compile(function, fastmath={"contract", "nnan", "nsz", "reassoc"})
+
+
+def when_compiling(notify: Callable[[], None]) -> Any:
+    """A context within which `notify` is called before the first compilation, if there is one."""
+    notify_once = cache(notify)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            notify_once()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Listener())

@@ -8,8 +8,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from betabucket_server.model.arrays.expiring import Generation
-from betabucket_server.model.arrays.grid import Grid, Piece
-from betabucket_server.model.arrays.grid_copy import SavedRows, restored
+from betabucket_server.model.arrays.grid import Grid, Piece, SavedRows, restored
 from betabucket_server.model.arrays.types import Floats, Ints, Records, Words
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.errors import Unreadable

@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from betabucket_server.model.arrays.grid import PIECE
-from betabucket_server.model.arrays.grid_copy import GridCopy
+from betabucket_server.model.arrays.grid import PIECE, GridCopy
 from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import NO_FLOATS
 from betabucket_server.model.format import codec, snapshots

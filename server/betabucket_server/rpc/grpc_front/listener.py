@@ -1,16 +1,17 @@
 """The gRPC server: its port, its options, and how it stops."""
 
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from betabucket_server.model import limits
 from betabucket_server.rpc import health
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.gate import Gate
-from betabucket_server.rpc.grpc_front import reflection
 from betabucket_server.rpc.grpc_front.handlers import Handlers
-from betabucket_server.rpc.methods.table import SERVICES, all_methods
+from betabucket_server.rpc.methods.table import SERVICES, Method, Role, all_methods
 from betabucket_server.rpc.security import Security
 
 _HEALTH_WORKERS = 8
@@ -24,12 +25,14 @@ _OPTIONS = (
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 )
+# grpc_reflection has only v1alpha, whose messages are the same on the wire.
+_REFLECTION_NAMES = (reflection.SERVICE_NAME, "grpc.reflection.v1.ServerReflection")
 
 
 class Listener:
     def __init__(self, gate: Gate, health_service: health.Health, connection_age: float) -> None:
         methods = {method.path: method for method in all_methods()}
-        methods |= reflection.methods_by_path([*SERVICES, health.SERVICE])
+        methods |= _reflection_methods([*SERVICES, health.SERVICE])
         self._health = health_service
         self._health_workers = ThreadPoolExecutor(_HEALTH_WORKERS, thread_name_prefix="health")
         self._grpc = grpc.server(
@@ -61,3 +64,11 @@ class Listener:
         self._health.close()
         drained.wait()
         self._health_workers.shutdown()
+
+
+def _reflection_methods(services: Iterable[str]) -> dict[str, Method]:
+    """Server reflection, as a method like ours, so that it passes the same gate."""
+    describe = reflection.ReflectionServicer([*services, _REFLECTION_NAMES[0]]).ServerReflectionInfo
+    (rpc,) = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"].methods
+    method = Method(rpc, lambda _, request: describe([request], None), Role.READ)
+    return {f"/{name}/{rpc.name}": method for name in _REFLECTION_NAMES}
