@@ -1,20 +1,21 @@
-"""Rewards for decisions."""
+"""Rewards for decisions. They are checked here, since an update may be split or buffered."""
 
 import time
 from collections.abc import Iterable
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.parts import send_in_parts
 from betabucket._transport.calls import Caller
 from betabucket._transport.merging import STALLED_AFTER, Answers
 from betabucket._transport.steps import Operation
-from betabucket._wire import scalars
-from betabucket._wire.rewards import RewardColumns, reward_columns, reward_of, time_of
+from betabucket._wire import columns, scalars
+from betabucket._wire.columns import Floats
 from betabucket._wire.scalars import Moment
 from betabucket.updates import STATUS_BY_NUMBER, UpdateBatch, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
+
+_YEAR_5000 = 9.6e10
 
 
 class _Reported(NamedTuple):
@@ -58,12 +59,22 @@ def update_batch(
 
     A status concerns its own row. A malformed row refuses the whole batch, and nothing is stored.
     """
-    return send_rewards(bandit.session, bandit.name, reward_columns(ids, rewards, occurred_at))
+    return send_rewards(bandit.session, bandit.name, ids, rewards, occurred_at)
 
 
-def send_rewards(caller: Caller, bandit: str, rewards: RewardColumns) -> Operation[UpdateBatch]:
+def send_rewards(
+    caller: Caller, bandit: str, ids: Any, rewards: Any, occurred_at: Any
+) -> Operation[UpdateBatch]:
+    ids, rewards, occurred_at = reward_columns(ids, rewards, occurred_at)
     reported_at = time.time()
     delayed = False
+
+    def build(part: slice) -> api.UpdateBatchRequest:
+        request = api.UpdateBatchRequest(bandit=bandit, ids=ids[part])
+        columns.put_doubles(request, "rewards", rewards[part])
+        if occurred_at is not None:
+            columns.put_doubles(request, "occurred_at", occurred_at[part])
+        return request
 
     def send(request: api.UpdateBatchRequest) -> Operation[api.UpdateBatchResponse]:
         def after_failure(_: bool) -> None:
@@ -75,7 +86,7 @@ def send_rewards(caller: Caller, bandit: str, rewards: RewardColumns) -> Operati
             _fill_times(request, [reported_at] * len(request.ids))
         return caller.call(request, api.UpdateBatchResponse, after_failure=after_failure)
 
-    parts = yield from send_in_parts(partial(rewards.request, bandit), send, len(rewards.ids))
+    parts = yield from send_in_parts(build, send, len(ids))
     whole = api.UpdateBatchResponse()
     for _, reply in parts:
         whole.MergeFrom(reply)
@@ -119,3 +130,32 @@ def _fill_times(request: api.UpdateBatchRequest, reported_at: list[float]) -> No
     """Say when delayed rewards were first reported, so that the delay cannot make them late."""
     given = request.occurred_at or [0.0] * len(reported_at)
     request.occurred_at[:] = [own or first for own, first in zip(given, reported_at, strict=True)]
+
+
+def reward_of(value: object, field: str = "reward") -> float:
+    reward = scalars.number(value, field)
+    if not 0 <= reward <= 1:
+        raise scalars.unfit(field, value, "a reward from 0 to 1")
+    return reward
+
+
+def time_of(value: object, field: str = "occurred_at") -> float:
+    time = scalars.moment(value, field)
+    if not 0 <= time < _YEAR_5000:
+        raise scalars.unfit(field, value, "a time in seconds, not milliseconds, since 1970")
+    return time
+
+
+def reward_columns(
+    ids: Any, rewards: Any, occurred_at: Any
+) -> tuple[list[str], Floats, Floats | None]:
+    ids = columns.texts(ids, "ids")
+    rewards = columns.numbers(rewards, "rewards", len(ids))
+    # Where a column is unfit, going through it row by row names the rows.
+    if not ((rewards >= 0) & (rewards <= 1)).all():
+        columns.each(reward_of, rewards.tolist(), "rewards")
+    if occurred_at is not None:
+        occurred_at = columns.moments(occurred_at, "occurred_at", len(ids))
+        if not ((occurred_at >= 0) & (occurred_at < _YEAR_5000)).all():
+            columns.each(time_of, occurred_at.tolist(), "occurred_at")
+    return ids, rewards, occurred_at

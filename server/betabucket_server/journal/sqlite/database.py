@@ -1,21 +1,18 @@
-"""The one SQLite connection: its transactions, and what its errors mean."""
+"""The one SQLite connection: its schema, its transactions, and what its errors mean."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from betabucket_server.journal.contract import StoreError, StoreUnavailable
 from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.journal.integrity import check_format, damaged
 from betabucket_server.journal.manifest import Manifest
 from betabucket_server.journal.sqlite.folder import Folder
-from betabucket_server.journal.sqlite.schema import SCHEMA, SETTINGS
 
-Args = ParamSpec("Args")
 Result = TypeVar("Result")
-Work = Callable[Concatenate[sqlite3.Connection, Args], Result]
 
 # Troubles of the disk or the system. Our SQL never varies, so any other error means a damaged file.
 _TRANSIENT_ERRORS = {
@@ -28,6 +25,41 @@ _TRANSIENT_ERRORS = {
     sqlite3.SQLITE_READONLY,
 }
 _FAILURES = (sqlite3.Error, OSError, UnicodeDecodeError)
+# Half the usual size, since even a small entry takes a page of its own.
+_PAGE_BYTES = 2048
+# From SQLite's file format: what an overflow page holds, and the least that a row keeps out of it.
+_OVERFLOW_BYTES = _PAGE_BYTES - 4
+_LOCAL_BYTES = (_PAGE_BYTES - 12) * 32 // 255 - 23
+
+SETTINGS = f"""
+    PRAGMA locking_mode = EXCLUSIVE;
+    PRAGMA page_size = {_PAGE_BYTES};
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;
+    PRAGMA secure_delete = ON;
+    PRAGMA temp_store = MEMORY;
+    PRAGMA wal_autocheckpoint = {(4 << 20) // _PAGE_BYTES};
+    PRAGMA journal_size_limit = {8 << 20};
+"""
+
+SCHEMA = """
+    BEGIN;
+    CREATE TABLE store (commits INTEGER);
+    CREATE TABLE journals (id INTEGER PRIMARY KEY, name TEXT UNIQUE, head INTEGER, mark INTEGER);
+    CREATE TABLE snapshots (journal INTEGER PRIMARY KEY, sequence INTEGER, manifest BLOB);
+    CREATE TABLE pieces (
+        journal INTEGER, id INTEGER, padding BLOB, data BLOB,
+        UNIQUE (journal, id)
+    );
+    CREATE TABLE entries (
+        journal INTEGER, sequence INTEGER, mark INTEGER, padding BLOB, data BLOB,
+        UNIQUE (journal, sequence)
+    );
+    INSERT INTO store VALUES (1);
+    PRAGMA user_version = 1;
+    COMMIT;
+"""
 
 
 class Database:
@@ -55,32 +87,35 @@ class Database:
             self._folder.sync()
             self._opened = opened.pop_all()
 
-    def read(self, query: Work[Args, Result], *args: Args.args, **kwargs: Args.kwargs) -> Result:
+    def read(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
         with self._taking_turn():
-            return query(self._sql, *args, **kwargs)
+            return query(self._sql)
 
-    def write(self, change: Work[Args, Result], *args: Args.args, **kwargs: Args.kwargs) -> Result:
+    def select(self, query: str, *values: object) -> list[Any]:
+        return self.read(lambda sql: sql.execute(query, values).fetchall())
+
+    def write(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
         """Make the change in one transaction, and return once it is on disk."""
         with self._taking_turn():
             # Counted first, since a commit that fails may yet be on the disk.
             self._commits += 1
             with self._sql as sql:
                 sql.execute("BEGIN")
-                result = change(sql, *args, **kwargs)
+                result = change(sql)
                 sql.execute("UPDATE store SET commits = ?", (self._commits,))
             self._folder.acknowledge(self._commits)
             return result
+
+    def write_rows(self, statement: str, rows: list[Any]) -> None:
+        self.write(lambda sql: sql.executemany(statement, rows))
 
     def require_version(self, version: int) -> None:
         """Raise the folder's format version, which is one number for all of its journals."""
         if version <= self.version:
             return
         check_format(f"what is to be written to {self._where}", version)
-
-        def raise_it(sql: sqlite3.Connection) -> None:
-            sql.execute(f"PRAGMA user_version = {max(version, _format_version(sql))}")
-
-        self.write(raise_it)
+        statement = "PRAGMA user_version = {}"
+        self.write(lambda sql: sql.execute(statement.format(max(version, _format_version(sql)))))
         self.version = max(version, self.version)
 
     def flush_erasures(self) -> None:
@@ -143,3 +178,12 @@ class Database:
 
 def _format_version(sql: sqlite3.Connection) -> int:
     return int(sql.execute("PRAGMA user_version").fetchone()[0])
+
+
+def padding(data: bytes | memoryview) -> int:
+    """Return how many zeros, put before the data, push all of it onto overflow pages.
+
+    `secure_delete` alone is not enough: when SQLite rebalances a table it can leave copies of rows
+    in the gaps of its pages. Overflow pages are never moved or shared, and are zeroed when freed.
+    """
+    return _LOCAL_BYTES + -len(data) % _OVERFLOW_BYTES

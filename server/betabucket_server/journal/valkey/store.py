@@ -10,12 +10,11 @@ from betabucket_server.journal.valkey import scripts
 from betabucket_server.journal.valkey.journal import ValkeyJournal, id_and_version
 from betabucket_server.journal.valkey.keys import Keys, journals_on, state_key
 from betabucket_server.journal.valkey.node import Node
-from betabucket_server.journal.valkey.notices import Subscription
 from betabucket_server.journal.valkey.peers import Peers
 from betabucket_server.journal.valkey.router import Router
 from betabucket_server.journal.valkey.safety import require_safe
 from betabucket_server.journal.valkey.url import ValkeyUrl
-from betabucket_server.journal.valkey.watcher import Watcher
+from betabucket_server.journal.valkey.watcher import Subscription, Watcher
 
 
 class ValkeyStore:
@@ -85,9 +84,8 @@ class ValkeyStore:
         self._router.close()
 
     def _new_journal(self, name: str, version: int) -> ValkeyJournal:
-        return ValkeyJournal(
-            self._keys(name), self._peers, b"%x" % random_id(), version, self._slack
-        )
+        journal_id = b"%x" % random_id()
+        return ValkeyJournal(self._keys(name), self._peers, journal_id, version, self._slack)
 
     def _keys(self, name: str) -> Keys:
         return Keys(self._router, name, self._peers.changes_channel, self._writer)
