@@ -20,6 +20,7 @@ class Cell(NamedTuple):
     """One arm in one bucket. `rate` is the posterior's mean, with its 95% interval `low` to `high`.
 
     `probability_best` and `expected_loss` are NaN for an arm that is not compared in the bucket.
+    With `Features`, the three counts are not kept by value, and are NaN.
     """
 
     bucket: Bucket
@@ -60,16 +61,24 @@ class Analysis:
     buckets: list[figures.BucketFigures]
     cells: CellRows
     timeline: figures.Timeline
+    features: list[figures.FeatureFigures]
 
     def to_pandas(
-        self, table: Literal["cells", "buckets", "arms", "timeline"] = "cells"
+        self, table: Literal["cells", "buckets", "arms", "timeline", "features"] = "cells"
     ) -> "pandas.DataFrame":
         """One of the tables as a DataFrame. This alone needs pandas to be installed."""
         import pandas
 
         match table:
             case "cells":
-                return pandas.DataFrame(self.cells.columns).infer_objects()
+                frame = pandas.DataFrame(self.cells.columns).infer_objects()
+                for place, name in enumerate(_OF_A_VALUE if self.features else (), 1):
+                    by_bucket = {each.bucket: getattr(each, name) for each in self.buckets}
+                    frame.insert(place, name, frame["bucket"].map(by_bucket))
+                return frame
+            case "features":
+                columns = _names(figures.FeatureFigures)
+                return pandas.DataFrame(map(vars, self.features), columns=columns)
             case "arms":
                 return pandas.DataFrame(map(vars, self.arms), columns=_names(figures.ArmFigures))
             case "buckets":
@@ -77,7 +86,8 @@ class Analysis:
                     vars(each) | (vars(each.lift) if each.lift else _NO_LIFT)
                     for each in self.buckets
                 ]
-                own = [name for name in _names(figures.BucketFigures) if name != "lift"]
+                own = [n for n in _names(figures.BucketFigures) if n not in ("lift", *_OF_A_VALUE)]
+                own[1:1] = _OF_A_VALUE if self.features else ()
                 frame = pandas.DataFrame(rows, columns=[*own, *_names(figures.Lift)])
                 return frame.rename(
                     columns={name: f"lift_{name}" for name in ("low", "high", "credible")}
@@ -88,7 +98,7 @@ class Analysis:
                 return pandas.DataFrame(
                     {"start": starts, "trials": times.trials, "successes": times.successes}
                 )
-        raise refusal("table", 'give "cells", "buckets", "arms" or "timeline"')
+        raise refusal("table", 'give "cells", "buckets", "arms", "timeline" or "features"')
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.bandit.name!r}: {'; '.join(f.title for f in self.findings)}>"
@@ -98,6 +108,7 @@ def _names(kind: type) -> list[str]:
     return [field.name for field in fields(kind)]
 
 
+_OF_A_VALUE = ("feature", "value")
 _NO_LIFT = dict.fromkeys(_names(figures.Lift)) | {
     "explored_trials": 0,
     "control_trials": 0,

@@ -12,6 +12,7 @@ __all__ = [
     'BucketStatus',
     'ColdStart',
     'Concentration',
+    'FeatureFigures',
     'Finding',
     'Lift',
     'SampleRatio',
@@ -30,6 +31,22 @@ class BucketStatus(StrEnum):
     """It has enough data to compare arms, and no winner."""
     STARVED = 'starved'
     """It has too little data to compare arms."""
+
+
+@dataclass(frozen=True)
+class FeatureFigures:
+    """How much one feature changes which arm is best."""
+
+    name: str
+    """Its name."""
+    importance: float
+    """The share of the reward that choosing without it is estimated to lose."""
+    matters: bool
+    """It changes which arm is best, beyond chance."""
+    common_values: int
+    """How many common values it has; for a number, ranges."""
+    judged_values: int
+    """How many of those there was room to judge."""
 
 
 @dataclass(frozen=True)
@@ -125,7 +142,8 @@ class Summary:
     arms: int
     """Arms, in every state."""
     buckets: int
-    """Buckets that have outcomes or are declared."""
+    """Buckets that have outcomes or are declared. With Features, the common values that were
+    judged."""
     settled: int
     """Those with a winner."""
     learning: int
@@ -191,7 +209,8 @@ class ArmFigures:
 
 @dataclass(frozen=True)
 class BucketFigures:
-    """One bucket."""
+    """One bucket. With Features, one value or a partial context, and a count that is not kept is
+    NaN."""
 
     bucket: Bucket
     trials: int
@@ -216,6 +235,10 @@ class BucketFigures:
     """Explored against control, if it has had either."""
     contexts: list[str]
     """For a hashed bandit, up to four of the contexts that this server saw fall in it."""
+    feature: str | None
+    """With Features, the one that this is a value of. Absent for a context with several."""
+    value: str | None
+    """The value's text: empty if it is missing, a range such as "18 to 33", or # and its hash."""
 
 
 @dataclass(frozen=True)

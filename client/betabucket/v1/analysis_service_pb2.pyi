@@ -29,7 +29,7 @@ class AnalyzeRequest(_message.Message):
     def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., busiest: _Optional[int] = ...) -> None: ...
 
 class AnalyzeResponse(_message.Message):
-    __slots__ = ("bandit", "summary", "findings", "arms", "buckets", "cells", "complete", "timeline")
+    __slots__ = ("bandit", "summary", "findings", "arms", "buckets", "cells", "complete", "timeline", "features")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,7 @@ class AnalyzeResponse(_message.Message):
     CELLS_FIELD_NUMBER: _ClassVar[int]
     COMPLETE_FIELD_NUMBER: _ClassVar[int]
     TIMELINE_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
     bandit: _types_pb2.Bandit
     summary: Summary
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
@@ -46,7 +47,22 @@ class AnalyzeResponse(_message.Message):
     cells: CellFigures
     complete: bool
     timeline: Timeline
-    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., arms: _Optional[_Iterable[_Union[ArmFigures, _Mapping]]] = ..., buckets: _Optional[_Iterable[_Union[BucketFigures, _Mapping]]] = ..., cells: _Optional[_Union[CellFigures, _Mapping]] = ..., complete: bool = ..., timeline: _Optional[_Union[Timeline, _Mapping]] = ...) -> None: ...
+    features: _containers.RepeatedCompositeFieldContainer[FeatureFigures]
+    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., arms: _Optional[_Iterable[_Union[ArmFigures, _Mapping]]] = ..., buckets: _Optional[_Iterable[_Union[BucketFigures, _Mapping]]] = ..., cells: _Optional[_Union[CellFigures, _Mapping]] = ..., complete: bool = ..., timeline: _Optional[_Union[Timeline, _Mapping]] = ..., features: _Optional[_Iterable[_Union[FeatureFigures, _Mapping]]] = ...) -> None: ...
+
+class FeatureFigures(_message.Message):
+    __slots__ = ("name", "importance", "matters", "common_values", "judged_values")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    IMPORTANCE_FIELD_NUMBER: _ClassVar[int]
+    MATTERS_FIELD_NUMBER: _ClassVar[int]
+    COMMON_VALUES_FIELD_NUMBER: _ClassVar[int]
+    JUDGED_VALUES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    importance: float
+    matters: bool
+    common_values: int
+    judged_values: int
+    def __init__(self, name: _Optional[str] = ..., importance: _Optional[float] = ..., matters: bool = ..., common_values: _Optional[int] = ..., judged_values: _Optional[int] = ...) -> None: ...
 
 class Summary(_message.Message):
     __slots__ = ("made_at", "trials", "successes", "pending", "arms", "buckets", "settled", "learning", "starved", "differing", "occupancy", "overall_leader", "overall_settled", "lift", "sample_ratio", "cold_start", "concentration", "updates")
@@ -189,7 +205,7 @@ class ArmFigures(_message.Message):
     def __init__(self, arm: _Optional[str] = ..., active: bool = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., share: _Optional[float] = ..., adjusted_rate: _Optional[float] = ..., wins: _Optional[int] = ...) -> None: ...
 
 class BucketFigures(_message.Message):
-    __slots__ = ("segment", "hash_bucket", "trials", "successes", "pending", "share", "status", "leader", "probability_best", "expected_loss", "differs", "lift", "contexts")
+    __slots__ = ("segment", "hash_bucket", "trials", "successes", "pending", "share", "status", "leader", "probability_best", "expected_loss", "differs", "lift", "contexts", "feature", "value")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     HASH_BUCKET_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
@@ -203,6 +219,8 @@ class BucketFigures(_message.Message):
     DIFFERS_FIELD_NUMBER: _ClassVar[int]
     LIFT_FIELD_NUMBER: _ClassVar[int]
     CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
     segment: str
     hash_bucket: int
     trials: float
@@ -216,7 +234,9 @@ class BucketFigures(_message.Message):
     differs: bool
     lift: Lift
     contexts: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., share: _Optional[float] = ..., status: _Optional[_Union[BucketStatus, str]] = ..., leader: _Optional[str] = ..., probability_best: _Optional[float] = ..., expected_loss: _Optional[float] = ..., differs: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., contexts: _Optional[_Iterable[str]] = ...) -> None: ...
+    feature: str
+    value: str
+    def __init__(self, segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., share: _Optional[float] = ..., status: _Optional[_Union[BucketStatus, str]] = ..., leader: _Optional[str] = ..., probability_best: _Optional[float] = ..., expected_loss: _Optional[float] = ..., differs: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., contexts: _Optional[_Iterable[str]] = ..., feature: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
 
 class CellFigures(_message.Message):
     __slots__ = ("segments", "hash_buckets", "lengths", "arms", "trials", "successes", "pending", "alpha", "beta", "low", "high", "probability_best", "expected_loss")

@@ -9,14 +9,15 @@ import numpy as np
 from betabucket.v1 import analysis_service_pb2 as api
 from betabucket_server.analysis import pool
 from betabucket_server.analysis.answers import Standing, answers
-from betabucket_server.analysis.comparison import MOST_PER_BUCKET, Contest
+from betabucket_server.analysis.comparison import CELLS_LISTED, MOST_PER_BUCKET, bucket_contest
 from betabucket_server.analysis.diagnostics import diagnose
+from betabucket_server.analysis.feature_survey import FeatureSurvey
 from betabucket_server.analysis.lift import measure_lift
 from betabucket_server.analysis.survey import Survey
 from betabucket_server.analysis.throttle import paced, steps, stored_cells
 from betabucket_server.analysis.verdicts import Verdicts
-from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.buckets import Hashed
+from betabucket_server.model.arrays.types import NO_INTS, Ints
+from betabucket_server.model.buckets import Features, Hashed
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.cells import PENDING, TRIALS, WEIGHED_TRIALS
 from betabucket_server.service.columns import Contexts
@@ -24,55 +25,49 @@ from betabucket_server.service.view import BanditView
 
 MOST_BUCKETS = 20_000
 MOST_ARMS = 10_000
-CELLS_LISTED = 60_000
-_CELLS_OF_LISTED_BUCKETS = 10_000_000  # bounds the work where most arms are untried in most buckets
 _IN_DEPTH, _DEEP_CELLS = 40, 500  # The busiest buckets list more, for a heat map with few holes.
+
+Found = Survey | FeatureSurvey
 
 
 def analyze(
     view: BanditView, context: Contexts | None = None, busiest: int = 0
 ) -> api.AnalyzeResponse:
     """All of the reply but the description of the bandit."""
-    keys, tallied = view.bucket_keys()
-    chosen = None if context is None else view.bucket_of(context)
-    unseen = chosen is not None and chosen not in keys
-    found = Survey(view, np.append(keys, chosen or 0) if unseen else keys)
-    counted = found.keys != chosen if unseen else np.ones(len(keys), np.bool_)
-    if chosen is None:
-        affordable = int(np.searchsorted(np.cumsum(found.costs), _CELLS_OF_LISTED_BUCKETS)) + 1
-        listed = np.arange(min(busiest or MOST_BUCKETS, MOST_BUCKETS, affordable, len(keys)))
+    if context is not None and context.rows != 1:
+        raise Invalid("context", f"give one row, not {context.rows}")
+    rule, reply = view.description.buckets, api.AnalyzeResponse()
+    found = FeatureSurvey(view, context) if isinstance(rule, Features) else Survey(view, context)
+    listed, buckets = found.listed(min(busiest or MOST_BUCKETS, MOST_BUCKETS)), found.counted.sum()
+    verdicts, every_cell = _judge(found, listed, reply.cells, every_arm=context is not None)
+    reply.complete = every_cell and (context is not None or len(listed) == buckets)
+    settled = verdicts.settled & found.counted
+    if isinstance(found, FeatureSurvey):
+        leader, overall_settled = found.overall_leader, found.overall_settled
+        lift, sample_ratio, lifts = measure_lift(view, found.tallied, NO_INTS)
+        reply.features.extend(found.features)
+        reply.complete &= found.complete
     else:
-        listed = np.flatnonzero(found.keys == chosen)
+        leader, overall_settled = _overall_by_verdicts(found, verdicts)
+        lift, sample_ratio, lifts = measure_lift(view, found.tallied, found.keys[listed])
 
-    reply = api.AnalyzeResponse()
-    verdicts, every_cell = _judge(view, found, listed, reply.cells, every_arm=chosen is not None)
-    settled = verdicts.settled
-    lift, sample_ratio, lifts = measure_lift(view, tallied, found.keys[listed])
-
-    rule = view.description.buckets
-    table, traffic = view.arms[view.exists], found.totals[TRIALS] + found.totals[PENDING]
-    leader = found.overall_leader
-    winners = np.unique(verdicts.leaders[settled | verdicts.differing])
-    most = traffic[settled].sum() > traffic.sum() / 2
-    if most and len(winners) == 1 and not found.overall_settled:
-        # The only arm to have won anywhere, and most traffic at that, outranks a thin, lucky one.
-        leader, verdicts.differing = int(winners[0]), np.zeros_like(settled)
-    sweeps = bool(len(keys) and np.all((settled & (verdicts.leaders == leader))[counted]))
-    trials, successes, pending = found.totals[TRIALS:].sum(axis=1).tolist()
+    table, busy = view.arms[view.exists], found.shares > 0
+    learning = ~found.starved & ~settled & found.counted
+    trials, successes, pending = found.whole[TRIALS:].tolist()
     summary = api.Summary(
         made_at=view.now,
         trials=trials,
         successes=successes,
         pending=pending,
         arms=len(table),
-        buckets=len(keys),
+        buckets=int(buckets),
         settled=int(settled.sum()),
-        learning=int((~found.starved & ~settled).sum()),
-        starved=int((found.starved & counted).sum()),
-        differing=int(verdicts.differing.sum()),
-        occupancy=int((traffic > 0).sum()) / rule.count if isinstance(rule, Hashed) else None,
+        learning=int(learning.sum()),
+        starved=int((found.starved & found.counted).sum()),
+        differing=int((verdicts.differing & found.counted).sum()),
+        occupancy=int(busy.sum()) / rule.count if isinstance(rule, Hashed) else None,
         overall_leader=None if leader is None else view.arm_names[leader],
-        overall_settled=found.overall_settled or sweeps,
+        overall_settled=overall_settled,
         lift=lift,
         sample_ratio=sample_ratio,
         cold_start=pool.cold_start(table, view.now),
@@ -82,12 +77,11 @@ def analyze(
     reply.summary.CopyFrom(summary)
     reply.arms.extend(_arms(view, found, verdicts.leaders[settled]))
     reply.timeline.CopyFrom(pool.timeline(view))
-    likely = verdicts.likely(~found.starved & ~settled & (found.contenders > 1))
-    compared = max(int(found.contenders[traffic > 0].sum()), 1)
-    standing = Standing(view, reply, likely, float(found.totals[WEIGHED_TRIALS].sum()) / compared)
+    likely = verdicts.likely(learning & (found.contenders > 1))
+    compared = max(int(found.contenders[busy].sum()), 1)
+    standing = Standing(view, reply, likely, float(found.whole[WEIGHED_TRIALS]) / compared)
     reply.findings.extend(answers(standing) + diagnose(standing))
     reply.buckets.extend(_buckets(view, found, listed, verdicts, lifts))
-    reply.complete = every_cell and (chosen is not None or len(listed) == len(keys))
     return reply
 
 
@@ -95,6 +89,8 @@ def list_cells(view: BanditView, token: str) -> api.ListCellFiguresResponse:
     """The cells of the next buckets in order of their numbers, and the token for the rest."""
     if not re.fullmatch("[0-9]{0,10}", token):
         raise Invalid("page_token", f"{quoted(token)} is not one of ours; start again without it")
+    if isinstance(view.description.buckets, Features):  # All that are judged fit on one page.
+        return api.ListCellFiguresResponse(cells=analyze(view).cells)
     keys = view.bucket_keys()[0]
     keys = keys[keys >= int(token or 0)][: CELLS_LISTED + 1]
     costs = stored_cells(view, keys) + len(view.pool)
@@ -102,12 +98,12 @@ def list_cells(view: BanditView, token: str) -> api.ListCellFiguresResponse:
     token = str(keys[count]) if count < len(keys) else ""
     reply = api.ListCellFiguresResponse(next_page_token=token)
     for step in steps(costs[:count]):
-        Contest(view, keys[step]).tabulate(reply.cells)
+        bucket_contest(view, keys[step]).tabulate(reply.cells)
     return reply
 
 
 def _judge(
-    view: BanditView, found: Survey, listed: Ints, cells: api.CellFigures, every_arm: bool
+    found: Found, listed: Ints, cells: api.CellFigures, every_arm: bool
 ) -> tuple[Verdicts, bool]:
     """Compare the arms of the listed buckets, and of any other that might have a winner.
 
@@ -123,7 +119,7 @@ def _judge(
     unlisted[listed] = False
     for places, most in (*depths, (np.flatnonzero(unlisted), 0)):
         for step in steps(found.costs[places]):
-            contest = Contest(view, found.keys[places[step]], every_arm and most > 0)
+            contest = found.contest(places[step], every_arm and most > 0)
             verdicts.add(places[step], contest)
             if most:
                 complete &= contest.tabulate(cells, most)
@@ -131,7 +127,20 @@ def _judge(
     return verdicts, complete
 
 
-def _arms(view: BanditView, found: Survey, winners: Ints) -> Iterator[api.ArmFigures]:
+def _overall_by_verdicts(found: Survey, verdicts: Verdicts) -> tuple[int | None, bool]:
+    """The overall leader and whether it is settled, now that the buckets have been judged."""
+    leader, settled = found.overall_leader, verdicts.settled
+    winners = np.unique(verdicts.leaders[settled | verdicts.differing])
+    traffic = found.totals[TRIALS] + found.totals[PENDING]
+    most = traffic[settled].sum() > traffic.sum() / 2
+    if most and len(winners) == 1 and not found.overall_settled:
+        # The only arm to have won anywhere, and most traffic at that, outranks a thin, lucky one.
+        leader, verdicts.differing = int(winners[0]), np.zeros_like(settled)
+    won = (settled & (verdicts.leaders == leader))[found.counted]
+    return leader, found.overall_settled or bool(len(won) and won.all())
+
+
+def _arms(view: BanditView, found: Found, winners: Ints) -> Iterator[api.ArmFigures]:
     table, numbers = view.arms, np.flatnonzero(view.exists)
     traffic, wins = table["trials"] + table["pending"], np.bincount(winners, minlength=len(table))
     shares = traffic / (traffic.sum() or 1)
@@ -150,28 +159,24 @@ def _arms(view: BanditView, found: Survey, winners: Ints) -> Iterator[api.ArmFig
 
 
 def _buckets(
-    view: BanditView, found: Survey, listed: Ints, verdicts: Verdicts, lifts: dict[int, api.Lift]
+    view: BanditView, found: Found, listed: Ints, verdicts: Verdicts, lifts: dict[int, api.Lift]
 ) -> Iterator[api.BucketFigures]:
     unsettled = np.where(found.starved, api.BUCKET_STATUS_STARVED, api.BUCKET_STATUS_LEARNING)
     statuses = np.where(verdicts.settled, api.BUCKET_STATUS_SETTLED, unsettled)
-    names = view.segments(found.keys[listed])
-    traffic = float(found.totals[[TRIALS, PENDING]].sum()) or 1.0
-    for index, place in paced(enumerate(listed), 8):
-        key = int(found.keys[place])
+    for place, identity in paced(zip(listed, found.identities(listed), strict=True), 8):
         trials, successes, pending = found.totals[TRIALS:, place].tolist()
-        led = trials > 0 and verdicts.leaders[place] >= 0
+        has_trials = (found.whole[TRIALS] if math.isnan(trials) else trials) > 0
+        led = has_trials and verdicts.leaders[place] >= 0
         yield api.BucketFigures(
-            segment=None if names is None else names[index],
-            hash_bucket=key if names is None else None,
+            **identity,
             trials=trials,
             successes=successes,
             pending=pending,
-            share=(trials + pending) / traffic,
+            share=found.shares[place],
             status=statuses[place].item(),
             leader=view.arm_names[verdicts.leaders[place]] if led else None,
             probability_best=float(verdicts.chances[place]) if led else None,
             expected_loss=float(verdicts.losses[place]) if led else None,
             differs=bool(verdicts.differing[place]),
-            lift=lifts.get(key),
-            contexts=view.context_samples(key),
+            lift=lifts.get(int(found.keys[place])),
         )

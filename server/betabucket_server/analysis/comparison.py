@@ -7,10 +7,11 @@ from betabucket.v1.analysis_service_pb2 import CellFigures
 from betabucket_server.analysis.contenders import with_untried
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
-from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.state.cells import PENDING, SUCCESSES, TRIALS
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.view import BanditView, Block
 
+CELLS_LISTED = 60_000
 UNTRIED_LISTED = 20
 MOST_PER_BUCKET = 50_000
 _CELLS_PER_COMPARISON = 500  # Low priority alone does not take a core from a running thread.
@@ -20,12 +21,19 @@ _INTERVAL = np.array([[0.025], [0.975]])
 class Contest:
     """Some buckets' cells, compared. The chance and loss of a cell that is not compared are NaN."""
 
-    def __init__(self, view: BanditView, keys: Ints, every_arm: bool = False) -> None:
-        block, compared = with_untried(view, view.cells(keys), every_arm)
+    def __init__(
+        self,
+        view: BanditView,
+        block: Block,
+        compared: Flags,
+        shapes: tuple[Floats, Floats],
+        names: list[str] | None,
+        every_arm: bool,
+    ) -> None:
+        """`names` are the buckets', unless they are known by number."""
         self.block, self.compared, self._view, self._every_arm = block, compared, view, every_arm
-        give_way()
-        self.alphas, self.betas = view.shapes(block)
-        bounds = np.searchsorted(block.owners[compared], np.arange(len(keys) + 1))
+        (self.alphas, self.betas), self._names = shapes, names
+        bounds = np.searchsorted(block.owners[compared], np.arange(len(block.keys) + 1))
         self.chances, self.losses = np.full((2, len(compared)), np.nan)
         self.chances[compared], self.losses[compared] = in_background(
             _compare_in_steps, bounds, self.alphas[compared], self.betas[compared]
@@ -61,16 +69,22 @@ class Contest:
             "probability_best": self.chances[cells],
             "expected_loss": self.losses[cells],
         }
-        if (segments := view.segments(block.keys)) is None:
+        if self._names is None:
             table.hash_buckets.extend(block.keys.tolist())
         else:
-            table.segments.extend(segments)
+            table.segments.extend(self._names)
         table.lengths.extend(np.bincount(block.owners[cells], minlength=len(block.keys)).tolist())
         table.arms.extend(view.arm_names[block.arms[cells]].tolist())
         for name, column in columns.items():
             getattr(table, name).extend(column.tolist())
             give_way()
         return len(cells) == int(np.count_nonzero(wanted))
+
+
+def bucket_contest(view: BanditView, keys: Ints, every_arm: bool = False) -> Contest:
+    block, compared = with_untried(view, view.cells(keys), every_arm)
+    give_way()
+    return Contest(view, block, compared, view.shapes(block), view.segments(keys), every_arm)
 
 
 def _compare_in_steps(bounds: Ints, alphas: Floats, betas: Floats) -> Floats:

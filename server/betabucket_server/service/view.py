@@ -8,10 +8,11 @@ import numpy as np
 from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Piece
 from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
-from betabucket_server.model.errors import Invalid, NotFound, quoted
+from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
 from betabucket_server.service.columns import Contexts, locate
+from betabucket_server.service.feature_view import FeatureView
 from betabucket_server.service.live import Description, LiveBandit
 
 CELLS_PER_STEP = 8192  # as many as should be read under the bandit's lock at once
@@ -56,7 +57,7 @@ class BanditView:
         with live.state as (bandit, selector):
             self._bandit, self._selector = bandit, selector
             self.description, self.now = Description(live.name, bandit), live.now()
-            self._as_of, self._age = bandit.now.sequence, bandit.revisions.age(self.now)
+            self._as_of, self.age = bandit.now.sequence, bandit.revisions.age(self.now)
             self.arms, self.arm_names = bandit.arms.table.copy(), bandit.arms.names.copy()
             self.ratios = bandit.revisions.ratio_by_period()
             self.updates = bandit.outcomes.updates()
@@ -75,9 +76,10 @@ class BanditView:
         keys = np.sort(np.concatenate([keys[keys >= 0] % TALLY_KEY, declared]))
         return keys[np.diff(keys, prepend=-1) > 0], tallied
 
+    def features(self, context: Contexts | None) -> FeatureView:
+        return FeatureView(self._guard, context)
+
     def bucket_of(self, context: Contexts) -> int:
-        if context.rows != 1:
-            raise Invalid("context", f"give one row, not {context.rows}")
         with self._guard:
             located = locate(self._bandit, context, by_number=True)
         if located.segments is not None and located.numbers[0] < 0:
@@ -106,7 +108,7 @@ class BanditView:
         with self._guard:
             rows = self._bandit.cells.grid.index.find(keys)
             present = np.flatnonzero(rows >= 0)
-            piece = self._bandit.cells.copy_decayed(rows[present], self._age)
+            piece = self._bandit.cells.copy_decayed(rows[present], self.age)
         owners = np.repeat(present, piece.lengths)
         return Block(keys, owners, piece.columns.astype(np.int64), piece.values)
 
