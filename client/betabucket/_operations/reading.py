@@ -40,6 +40,9 @@ def analysis(
     With a context, or a hash bucket's number, `buckets` and `cells` are that bucket's alone. With
     `busiest`, they are those of so many buckets, cut to the likeliest 60,000 cells or so, which is
     quicker for a large bandit. Each call may take two minutes, unless `timeout` says otherwise.
+
+    With `Features`, a bucket is a common value, and a context may give any of the features: the
+    answer is averaged over the traffic that has those values.
     """
     session = bandit.session
     allowed = max(session.timeout, _LEAST_TIMEOUT) if timeout is None else session.allowed(timeout)
@@ -52,7 +55,8 @@ def analysis(
     if context is not None:
         context_columns([context], bandit.buckets, by_number=True).write(request.context)
     reply = yield from patient.call(request, analysis_api.AnalyzeResponse)
-    if not reply.complete and busiest is None and context is None:
+    # With Features, there are no cells but those of the values that were judged.
+    if not reply.complete and not reply.features and busiest is None and context is None:
         listing = analysis_api.ListCellFiguresRequest(bandit=bandit.name)
         whole = yield from patient.all_pages(listing, analysis_api.ListCellFiguresResponse)
         reply.cells.CopyFrom(whole.cells)

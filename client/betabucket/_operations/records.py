@@ -1,6 +1,7 @@
 """Reads replies into the public dataclasses, whose fields have the same names as the proto's."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from operator import attrgetter
@@ -36,7 +37,8 @@ def _read_cells(cells: api.CellFigures) -> CellRows:
     for name, kind in get_type_hints(Cell).items():
         if hasattr(cells, name):
             column = np.array(getattr(cells, name), np.float64)
-            columns[name] = np.rint(column).astype(np.int64) if kind is int else column
+            whole = kind is int and not np.isnan(column).any()
+            columns[name] = np.rint(column).astype(np.int64) if whole else column
     columns["rate"] = columns["alpha"] / (columns["alpha"] + columns["beta"])
     return CellRows(columns)
 
@@ -53,7 +55,7 @@ _SPECIAL: dict[Any, Callable[[Any], Any]] = {
     CellRows: _read_cells,
     Prior: read_prior,
     dict[str, str]: dict,
-    int: round,
+    int: lambda count: count if math.isnan(count) else round(count),
 }
 
 
