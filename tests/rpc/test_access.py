@@ -8,7 +8,7 @@ from grpc import StatusCode
 
 from betabucket import TLS, AuthError, Client, ConflictError, UnavailableError, UpdateStatus, v1
 from betabucket_server.rpc.addresses import Address, CannotStart
-from betabucket_server.rpc.grpc_front import reflection
+from betabucket_server.rpc.grpc_front import listener
 from betabucket_server.rpc.methods.table import Role, all_methods
 from betabucket_server.rpc.security import Security, Tokens
 from tests.operating import (
@@ -30,7 +30,7 @@ RPCS = [
         f"betabucket.v1.{found.name}"
     ).DESCRIPTOR.services_by_name.values()
     for method in service.methods
-] + [(name, "ServerReflectionInfo") for name in reflection.NAMES]
+] + [(name, "ServerReflectionInfo") for name in listener.REFLECTION_NAMES]
 ROLES = {method.rpc.name: method.role for method in all_methods()}
 ROLES["ServerReflectionInfo"] = Role.READ
 

@@ -26,13 +26,13 @@ _OPTIONS = (
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
 )
 # grpc_reflection has only v1alpha, whose messages are the same on the wire.
-_REFLECTION_NAMES = (reflection.SERVICE_NAME, "grpc.reflection.v1.ServerReflection")
+REFLECTION_NAMES = (reflection.SERVICE_NAME, "grpc.reflection.v1.ServerReflection")
 
 
 class Listener:
     def __init__(self, gate: Gate, health_service: health.Health, connection_age: float) -> None:
         methods = {method.path: method for method in all_methods()}
-        methods |= _reflection_methods([*SERVICES, health.SERVICE])
+        methods |= reflection_methods([*SERVICES, health.SERVICE])
         self._health = health_service
         self._health_workers = ThreadPoolExecutor(_HEALTH_WORKERS, thread_name_prefix="health")
         self._grpc = grpc.server(
@@ -66,9 +66,9 @@ class Listener:
         self._health_workers.shutdown()
 
 
-def _reflection_methods(services: Iterable[str]) -> dict[str, Method]:
+def reflection_methods(services: Iterable[str]) -> dict[str, Method]:
     """Server reflection, as a method like ours, so that it passes the same gate."""
-    describe = reflection.ReflectionServicer([*services, _REFLECTION_NAMES[0]]).ServerReflectionInfo
+    describe = reflection.ReflectionServicer([*services, REFLECTION_NAMES[0]]).ServerReflectionInfo
     (rpc,) = reflection_pb2.DESCRIPTOR.services_by_name["ServerReflection"].methods
     method = Method(rpc, lambda _, request: describe([request], None), Role.READ)
-    return {f"/{name}/{rpc.name}": method for name in _REFLECTION_NAMES}
+    return {f"/{name}/{rpc.name}": method for name in REFLECTION_NAMES}
