@@ -9,7 +9,16 @@ from typing import Annotated, Any
 import typer
 from rich.console import RenderableType
 
-from betabucket import Analysis, Client, Context, Hashed, NotFoundError, UnavailableError
+from betabucket import (
+    Analysis,
+    Bandit,
+    Client,
+    Context,
+    Features,
+    NotFoundError,
+    Segments,
+    UnavailableError,
+)
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError, JsonFlag, out, print_error
 
@@ -25,8 +34,15 @@ def command(
     segment: Annotated[
         str | None, typer.Option(help="Show the arms of this segment, or of this hash bucket.")
     ] = None,
+    context: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="Show the arms for those who have this value of a feature. It can be repeated.",
+        ),
+    ] = None,
     busiest: Annotated[
-        int, typer.Option(min=1, max=20_000, help="How many segments to list.")
+        int, typer.Option(min=1, max=20_000, help="How many segments or values to list.")
     ] = BUCKETS_SHOWN,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it current, until Ctrl-C.")] = False,
     as_json: JsonFlag = False,
@@ -36,26 +52,32 @@ def command(
 
     from betabucket_cli.report import facts, terminal
 
-    if segment is not None and bandit is None:
-        raise CommandError("--segment needs the name of a bandit")
+    if segment is not None and context:
+        raise CommandError("give --segment or --context, not both")
+    narrowed = segment is not None or bool(context)
+    if narrowed and bandit is None:
+        raise CommandError(f"--{'context' if context else 'segment'} needs the name of a bandit")
 
     def data(analyses: list[Analysis]) -> Any:
         if bandit is None:
             parts = ("bandit", "summary", "findings")
             return [{part: each[part] for part in parts} for each in map(facts.as_data, analyses)]
-        cells = [facts.cell_data(cell) for cell in analyses[0].cells]
-        return facts.as_data(analyses[0]) | {"cells": cells}
+        return facts.as_data(analyses[0]) | {"cells": facts.cell_data(analyses[0])}
 
     def view(analyses: list[Analysis]) -> RenderableType:
         if bandit is None:
             return terminal.overview(analyses)
-        return (terminal.bandit_view if segment is None else terminal.bucket_view)(analyses[0])
+        return (terminal.bucket_view if narrowed else terminal.bandit_view)(analyses[0])
 
     quiet_endings = [KeyboardInterrupt] if watch else []
     with connection.client() as client, suppress(*quiet_endings):
 
         def read() -> list[Analysis]:
-            return [_one(client, bandit, segment, busiest)] if bandit is not None else _all(client)
+            if bandit is None:
+                return _all(client)
+            handle = client.bandit(bandit)
+            asked = _features(handle, context) if context else _segment(handle, segment)
+            return [handle.analysis(asked, busiest=busiest)]
 
         readings = _watched(read) if watch else [read()]
         if watch and out.is_terminal and not as_json:
@@ -70,14 +92,37 @@ def command(
                 out.print(view(analyses))
 
 
-def _one(client: Client, name: str, segment: str | None, busiest: int) -> Analysis:
-    bandit = client.bandit(name)
-    context: Context = segment
-    if segment is not None and isinstance(bandit.buckets, Hashed):
-        if not (segment.isdecimal() and len(segment) <= 10):
-            raise CommandError(f"{name} hashes its contexts; give --segment a bucket's number")
-        context = int(segment)
-    return bandit.analysis(context, busiest=busiest)
+def _segment(bandit: Bandit, segment: str | None) -> Context:
+    if segment is None or isinstance(bandit.buckets, Segments):
+        return segment
+    if isinstance(bandit.buckets, Features):
+        raise CommandError(f"{bandit.name} has features, not segments; give --context NAME=VALUE")
+    if not (segment.isdecimal() and len(segment) <= 10):
+        raise CommandError(f"{bandit.name} hashes its contexts; give --segment a bucket's number")
+    return int(segment)
+
+
+def _features(bandit: Bandit, pairs: list[str]) -> Context:
+    """An empty value is a missing one."""
+    if isinstance(rule := bandit.buckets, Segments):
+        raise CommandError(f"{bandit.name} has segments, not features; give --segment")
+    numbers = rule.numbers if isinstance(rule, Features) else ()
+    declared = [*rule.names, *numbers] if isinstance(rule, Features) else rule.features
+    context: dict[str, str | float] = {}
+    for pair in pairs:
+        if "=" not in pair:
+            raise CommandError(f"give --context as NAME=VALUE, not {pair!r}")
+        # A name may have "=" in it, as a value may.
+        fitting = [name for name in declared if pair.startswith(f"{name}=")]
+        name = max(fitting, key=len, default=pair.partition("=")[0])
+        if name in context:
+            raise CommandError(f"--context gives {name!r} twice; give it one value")
+        value = pair[len(name) + 1 :]
+        try:
+            context[name] = float(value or "nan") if name in numbers else value
+        except ValueError:
+            raise CommandError(f"the feature {name!r} is a number, not {value!r}") from None
+    return context
 
 
 def _all(client: Client) -> list[Analysis]:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from betabucket import Analysis, Hashed
-from betabucket.analysis import Cell, Lift
+from betabucket import Analysis, Features, Hashed, Segments
+from betabucket.analysis import Lift
 from betabucket_cli.configuration.durations import format_duration
 from betabucket_server.analysis.wording import counted, percent
+
+_NOUNS = {Segments: "segment", Hashed: "bucket", Features: "value"}
 
 
 class Fact(NamedTuple):
@@ -19,7 +21,7 @@ class Fact(NamedTuple):
 
 
 def bucket_noun(analysis: Analysis) -> str:
-    return "bucket" if isinstance(analysis.bandit.buckets, Hashed) else "segment"
+    return _NOUNS[type(analysis.bandit.buckets)]
 
 
 def made_at(analysis: Analysis) -> str:
@@ -32,6 +34,8 @@ def set_up(analysis: Analysis) -> list[str]:
     parts = [counted(analysis.summary.arms, "arm")]
     if isinstance(rule := bandit.buckets, Hashed):
         parts.append(f"{', '.join(rule.features)} hashed into {counted(rule.count, 'bucket')}")
+    elif analysis.features:
+        parts.append(counted(len(analysis.features), "feature"))
     else:
         parts.append(counted(analysis.summary.buckets, "segment"))
     parts.append(
@@ -74,11 +78,15 @@ def key_facts(analysis: Analysis) -> list[Fact]:
 
 def as_data(analysis: Analysis) -> dict[str, Any]:
     """All but the cells, ready for JSON."""
-    parts = ("summary", "findings", "arms", "buckets", "timeline")
-    figures = {part: msgspec.to_builtins(getattr(analysis, part)) for part in parts}
+    parts = ("summary", "findings", "arms", "buckets", "timeline", "features")
+    figures: dict[str, Any] = _plain({part: getattr(analysis, part) for part in parts})
     return {"bandit": analysis.bandit.name, "settings": asdict(analysis.bandit.settings)} | figures
 
 
-def cell_data(cell: Cell) -> dict[str, Any]:
-    """NaN, which is the one value that differs from itself, becomes null: JSON has no NaN."""
-    return {name: value if value == value else None for name, value in cell._asdict().items()}
+def cell_data(analysis: Analysis) -> Any:
+    return _plain([cell._asdict() for cell in analysis.cells])
+
+
+def _plain(figures: object) -> Any:
+    """JSON has no NaN, so it becomes null."""
+    return msgspec.json.decode(msgspec.json.encode(figures))

@@ -15,6 +15,7 @@ from betabucket_cli.report import facts
 from betabucket_server.analysis.wording import percent
 
 ARMS_SHOWN = 30
+FEATURES_SHOWN = 20
 _STYLES = {BucketStatus.SETTLED: "green", BucketStatus.LEARNING: "", BucketStatus.STARVED: "dim"}
 
 
@@ -52,31 +53,53 @@ def bandit_view(analysis: Analysis) -> Iterator[RenderableType]:
     for fact in facts.key_facts(analysis):
         grid.add_row(fact.label, Text(fact.value, "bold", justify="right"), Text(fact.note, "dim"))
     yield Padding(grid, (1, 0))
-    if len(analysis.buckets) > 1 or analysis.summary.buckets > 1:
+    if analysis.features:
+        yield Padding(_features(analysis), (0, 0, 1, 0), expand=False)
+    if analysis.summary.buckets > 1 or (analysis.features and analysis.buckets):
         yield _buckets(analysis)
     elif analysis.buckets:
         yield _arms(analysis)
 
 
+def _features(analysis: Analysis) -> Table:
+    table = plain_table("Feature", ">Importance", "Changes the best arm", ">Common values")
+    for each in analysis.features[:FEATURES_SHOWN]:
+        verdict = Text("yes", "green") if each.matters else Text("not seen to", "dim")
+        table.add_row(
+            _name(each.name), f"{each.importance:.1%}", verdict, f"{each.common_values:,}"
+        )
+    table.caption = "Importance is the share of reward that would be lost without the feature."
+    if len(analysis.features) > FEATURES_SHOWN:
+        table.caption += f" The first {FEATURES_SHOWN} of {len(analysis.features)}."
+    return table
+
+
 def _buckets(analysis: Analysis) -> Table:
-    noun, lifted = facts.bucket_noun(analysis), analysis.summary.lift is not None
-    table = plain_table(noun.title(), ">Trials", ">Rate", "Status", "Leader", ">P(best)")
+    noun, by_value = facts.bucket_noun(analysis), bool(analysis.features)
+    lifted = analysis.summary.lift is not None and not by_value
+    rate = ">Leader's rate" if by_value else ">Rate"
+    table = plain_table(noun.title(), ">Trials", rate, "Status", "Leader", ">P(best)")
+    cells = analysis.cells if by_value else ()
+    estimates = {(cell.bucket, cell.arm): percent(cell.rate) for cell in cells}
     if lifted:
         table.add_column("Lift", justify="right")
     for each in analysis.buckets:
         starved = each.status is BucketStatus.STARVED
+        estimate = "–" if starved else estimates.get((each.bucket, each.leader or ""), "–")
         table.add_row(
             _name(each.bucket),
             f"{each.trials:,}",
-            _rate(each.successes, each.trials),
+            estimate if by_value else _rate(each.successes, each.trials),
             Text(each.status, _STYLES[each.status]),
             "–" if starved else _name(each.leader or "–") + Text(" *" * each.differs, "bold"),
             "–" if starved else _chance(each.probability_best),
             *([_lift(each.lift)] if lifted else []),
         )
-    notes = [f"Add --segment for the arms of one {noun}."]
+    notes = [f"Add --{'context NAME=VALUE' if by_value else 'segment'} for the arms of one {noun}."]
     if len(analysis.buckets) < analysis.summary.buckets:
-        notes.insert(0, f"The busiest {len(analysis.buckets)} of {analysis.summary.buckets:,}.")
+        first = ", from the features that matter first" if by_value else ""
+        shown = f"{len(analysis.buckets)} of {analysis.summary.buckets:,}"
+        notes.insert(0, f"The busiest {shown}{first}.")
     if any(each.differs for each in analysis.buckets):
         notes.append("* Credibly beats the overall leader here.")
     table.caption = " ".join(notes)
@@ -85,8 +108,11 @@ def _buckets(analysis: Analysis) -> Table:
 
 def bucket_view(analysis: Analysis) -> RenderableType:
     (bucket,) = analysis.buckets
-    place = f"{analysis.bandit.name}, {facts.bucket_noun(analysis)} {bucket.bucket}"
+    noun = "for" if analysis.features else facts.bucket_noun(analysis)
+    place = f"{analysis.bandit.name}, {noun} {bucket.bucket}"
     lines = [Text(printable(place), "bold"), Text(printable(_verdict(bucket, analysis)))]
+    if analysis.features:
+        lines.append(Text("Rates are averaged over the features that are not given.", "dim"))
     if bucket.lift and bucket.lift.lift is not None:
         lift = f"{percent(bucket.lift.lift, '+')} (95% interval {facts.interval(bucket.lift)})"
         lines.append(Text(f"Lift over control: {lift}."))
@@ -110,17 +136,15 @@ def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
 
 
 def _arms(analysis: Analysis) -> Table:
-    table = plain_table(
-        "Arm", ">Trials", ">Pending", ">Estimate", ">95% interval", ">P(best)", ">Exp. loss"
-    )
+    counts = () if analysis.features else (">Trials", ">Pending")
+    table = plain_table("Arm", *counts, ">Estimate", ">95% interval", ">P(best)", ">Exp. loss")
     for cell in analysis.cells[:ARMS_SHOWN]:
         compared = not math.isnan(cell.probability_best)
         estimate = percent(cell.rate), f"{percent(cell.low)} to {percent(cell.high)}"
         table.add_row(
             _name(cell.arm),
-            f"{cell.trials:,}",
-            f"{cell.pending:,}",
-            *(estimate if compared or cell.trials else ("–", "–")),
+            *((f"{cell.trials:,}", f"{cell.pending:,}") if counts else ()),
+            *(estimate if compared or cell.trials > 0 else ("–", "–")),
             _chance(cell.probability_best) if compared else "–",
             f"{100 * cell.expected_loss:.3f} pt" if compared else "–",
             style=None if compared else "dim",

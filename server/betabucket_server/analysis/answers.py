@@ -3,10 +3,14 @@
 import math
 
 from betabucket.v1.analysis_service_pb2 import AnalyzeResponse, Finding, Summary
+from betabucket_server.analysis.feature_survey import MOST_ARMS
 from betabucket_server.analysis.lift import FEWEST_GROUPS
-from betabucket_server.analysis.wording import counted, percent
-from betabucket_server.model.buckets import Hashed
+from betabucket_server.analysis.wording import counted, percent, series
+from betabucket_server.model.buckets import Features, Hashed, Segments
 from betabucket_server.service.view import BanditView
+
+_NOUNS = {Segments: "segment", Hashed: "bucket", Features: "value"}
+_FEATURES_NAMED = 3
 
 
 class Standing:
@@ -17,7 +21,8 @@ class Standing:
         self.likely = likely  # buckets that are all but settled
         self.trials_per_cell = depth  # of those compared, after decay
         self.settings, self.pool = view.description.settings, view.arm_names[view.pool].tolist()
-        self.noun = "bucket" if isinstance(view.description.buckets, Hashed) else "segment"
+        self.noun = _NOUNS[type(view.description.buckets)]
+        self.features = reply.features
         self.first_shown_at = float(view.arms["first_shown_at"][view.exists].min(initial=math.inf))
         self.last_reward_at, self.collisions = view.last_reward_at, view.collisions()
 
@@ -26,8 +31,10 @@ def answers(standing: Standing) -> list[Finding]:
     summary = standing.summary
     found = (
         _winners(standing) if summary.trials else _no_data(standing),
-        _differences(summary, standing.noun),
+        _features(standing),
+        _differences(standing),
         _lift(summary, standing.settings.exploration_ratio),
+        _left_out(standing),
     )
     return [
         Finding(code=code, title=title, detail=detail, advice=advice)
@@ -65,6 +72,8 @@ def _winners(standing: Standing) -> Parts:
     spread = _unsettled(summary, noun)
     if likely and summary.settled:
         spread += f"In {likely:,} of those the leader is over 95% likely, but could be lucky. "
+    if standing.features and summary.settled:
+        spread += "A value's winner is best on average over everyone who has that value. "
     overall = f"“{summary.overall_leader}” is the best single arm"
     if not summary.settled:
         if summary.overall_settled:
@@ -76,14 +85,15 @@ def _winners(standing: Standing) -> Parts:
         return "no_winner", "There is no clear winner yet", detail, advice
 
     top = max(standing.arms, key=lambda arm: arm.wins)
+    within = "for" if standing.features else "in"
     where = f"{summary.settled:,} of {counted(summary.buckets, noun)}"
     if summary.settled == summary.buckets:
         where = f"all {summary.buckets:,} {noun}s" if summary.buckets > 2 else f"both {noun}s"
     if top.wins == summary.settled:
-        title = f"“{top.arm}” wins" + (f" in {where}" if summary.buckets > 1 else "")
+        title = f"“{top.arm}” wins" + (f" {within} {where}" if summary.buckets > 1 else "")
         detail = spread + basis
     else:
-        title = f"There is a clear winner in {where}"
+        title = f"There is a clear winner {within} {where}"
         one = (
             f"{overall}." if summary.overall_settled else "No single arm is credibly best overall."
         )
@@ -104,13 +114,51 @@ def _unsettled(summary: Summary, noun: str) -> str:
     return f"Of {group}, {rest}. " if rest else ""
 
 
-def _differences(summary: Summary, noun: str) -> Parts | None:
+def _features(standing: Standing) -> Parts | None:
+    if not standing.features or not standing.summary.trials or len(standing.pool) < 2:
+        return None
+    mattering = [each for each in standing.features if each.matters]
+    if not mattering:
+        title = "No feature is yet seen to change which arm is best"
+        detail = "One arm may suit everyone, or the differences may be too small to see so far."
+        advice = "Keep passing them: a feature that says nothing costs little."
+        return "no_feature_matters", title, detail, advice
+    named, more = mattering[:_FEATURES_NAMED], len(mattering[_FEATURES_NAMED:])
+    names = [f"“{each.name}”" for each in named] + [counted(more, "other feature")] * bool(more)
+    title = f"{series(names)} {'change' if len(names) > 1 else 'changes'} which arm is best"
+    losses = [f"{percent(each.importance)} without “{each.name}”" for each in named]
+    detail = f"The reward would fall by about {series(losses)}."
+    if rest := len(standing.features) - len(mattering):
+        detail += f" {counted(rest, 'other')} {'are' if rest > 1 else 'is'} not yet seen to matter."
+    return "features_matter", title, detail, "Pass these with every request."
+
+
+def _left_out(standing: Standing) -> Parts | None:
+    values, parts = sum(each.common_values for each in standing.features), []
+    if values > (judged := standing.summary.buckets):
+        parts.append(
+            f"{judged:,} of {values:,} common values were judged: those of the features that "
+            "matter, then the busiest."
+        )
+    if standing.features and len(standing.pool) > MOST_ARMS:
+        parts.append(f"The busiest {MOST_ARMS:,} of {len(standing.pool):,} arms were compared.")
+    if not parts:
+        return None
+    advice = "For any one value, give it as the context of an analysis."
+    return "left_out", "This analysis leaves some things out", " ".join(parts), advice
+
+
+def _differences(standing: Standing) -> Parts | None:
+    summary, noun = standing.summary, standing.noun
     if not summary.differing:
         return None
     role = "the overall winner" if summary.overall_settled else "the likeliest choice for everyone"
     where, leader = counted(summary.differing, noun), summary.overall_leader
     title, advice = f"One arm would not suit every {noun}", f"Keep choosing by {noun}."
-    detail = f"In {where}, another arm credibly beats “{leader}”, {role}."
+    beaten = f"{where}, another arm credibly beats “{leader}”, {role}."
+    if standing.features:
+        title, advice = "One arm would not suit everyone", "The bandit already allows for this."
+    detail = f"For {beaten}" if standing.features else f"In {beaten}"
     return "segments_differ", title, detail, advice
 
 

@@ -178,6 +178,8 @@ def _far_prior(seen: Standing) -> Iterator[Finding]:
 
 def _starved(seen: Standing) -> Iterator[Finding]:
     summary = seen.summary
+    if seen.features:  # A thin value borrows from the rest, and takes nothing from them.
+        return
     if summary.trials and summary.starved > max(summary.buckets / 2, 1):
         share = "" if seen.settings.prior.learned else ", or let them share with Prior.learned()"
         yield _warning(
@@ -196,5 +198,6 @@ def _collisions(seen: Standing) -> Iterator[Finding]:
             "Many buckets mix different contexts",
             f"{shared:,} of {counted(sampled, 'sampled bucket')} hold more than one context, "
             "and learn a single answer for them.",
-            "If that is not intended, hash fewer features, or start a bandit with more buckets.",
+            "If that is not intended, start a bandit with Features, which has no buckets to share "
+            "and finds the features that matter. Or hash fewer features, into more buckets.",
         )

@@ -13,13 +13,15 @@ from betabucket_server.analysis.comparison import CELLS_LISTED, Contest
 from betabucket_server.analysis.survey import is_starved, overall_leader
 from betabucket_server.analysis.throttle import give_way, paced
 from betabucket_server.analysis.values import (
+    EVERYONE,
     Audience,
     asked_audience,
     common_audiences,
     distinctly_labelled,
 )
-from betabucket_server.model.arrays.types import Codes, Floats, Ints
+from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.priors.features import insight
+from betabucket_server.model.priors.features.traffic import COMMON_TRIALS
 from betabucket_server.model.state.cells import PENDING, TRIALS, WEIGHED
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.view import BanditView, Block
@@ -27,7 +29,11 @@ from betabucket_server.service.view import BanditView, Block
 MOST_ARMS = 1000
 ARMS_FOR_IMPORTANCE = 100
 MOST_VALUES = 1000
-_VALUES_BY_FEATURES = 10_000  # A value's average over the other features takes time for each.
+# Averaging for one value costs about (this + arms) for each feature, out of a budget for them all.
+_COST_OF_A_FEATURE, _BUDGET = 100, 2_000_000
+# The model takes its effects to be independent and their sizes to be known, which makes it too
+# sure. With these, its 95% intervals hold the truth about that often in simulations.
+_WIDENING, _DOUBT_OF_THE_MIX = 2, 4
 
 
 class FeatureSurvey:
@@ -55,10 +61,10 @@ class FeatureSurvey:
         self.totals[TRIALS] = [each.trials for each in self._audiences]
         self.shares = np.minimum(self.totals[TRIALS] / (self.whole[TRIALS] or 1), 1)
         support = np.array([each.support for each in self._audiences]) / (self.whole[TRIALS] or 1)
-        weighed = np.outer(self.whole[WEIGHED], np.minimum(support, 1))
+        weighed = np.outer(self.whole[WEIGHED], support.clip(max=1))
         self.starved = is_starved(weighed, self.whole, self.contenders)
 
-        alphas, betas = self._shapes({}, self._arms)
+        alphas, betas = self._shapes(EVERYONE, self._arms)
         rates, variances = np.full((2, len(view.arms)), np.nan)
         rates[self._arms] = alphas / (alphas + betas)
         variances[self._arms] = rates[self._arms] * (1 - rates[self._arms]) / (alphas + betas + 1)
@@ -78,7 +84,8 @@ class FeatureSurvey:
     def _choose_audiences(self, arms: int) -> tuple[list[Audience], int | None]:
         """Take the values of features that matter, then the others, the busiest first."""
         model, features = self._model, {each.name: each for each in self.features}
-        most = min(MOST_VALUES, CELLS_LISTED // max(arms, 1), _VALUES_BY_FEATURES // len(features))
+        affordable = _BUDGET // (len(features) * (_COST_OF_A_FEATURE + arms))
+        most = min(MOST_VALUES, CELLS_LISTED // max(arms, 1), affordable)
         common, candidates = {}, []
         for name, feature in paced(features.items(), 1):
             own = common_audiences(model, name)
@@ -118,7 +125,7 @@ class FeatureSurvey:
         """No cell has counts. Its evidence is the trials and successes that its Beta is worth."""
         view, audiences = self._view, [self._audiences[place] for place in places]
         arms = self._arms if every_arm else self._arms[view.active[self._arms]]
-        alphas, betas = np.hstack([self._shapes(each.given, arms) for each in audiences])
+        alphas, betas = np.hstack([self._shapes(each, arms) for each in audiences])
         values = np.full((PENDING + 1, len(alphas)), np.nan)
         values[WEIGHED] = alphas + betas, alphas
         owners = np.repeat(np.arange(len(places)), len(arms))
@@ -126,6 +133,15 @@ class FeatureSurvey:
         labels = [each.label for each in audiences]
         return Contest(view, block, view.active[block.arms], (alphas, betas), labels, True)
 
-    def _shapes(self, given: dict[int, Codes], arms: Ints) -> Floats:
+    def _shapes(self, audience: Audience, arms: Ints) -> Floats:
+        """The arms' α and β. The variance of their log-odds, 1/α + 1/β, is widened.
+
+        What else an audience has is known only from its own trials, which adds a doubt of its own.
+        """
         give_way()
-        return np.array(insight.rates(self._model.estimator, given, arms, self._view.age))
+        shapes = np.array(
+            insight.rates(self._model.estimator, audience.given, arms, self._view.age)
+        )
+        variances = (1 / shapes).sum(axis=0)
+        widened = _WIDENING * variances + _DOUBT_OF_THE_MIX / max(audience.support, COMMON_TRIALS)
+        return np.asarray(shapes * variances / widened)

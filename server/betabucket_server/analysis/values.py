@@ -24,6 +24,9 @@ class Audience:
     rank: int = 0  # among its feature's common values
 
 
+EVERYONE = Audience("all traffic", {}, np.inf)
+
+
 def common_audiences(model: FeatureView, feature: str) -> list[Audience]:
     """One for each common value, busiest first; or for each range of a number, in order."""
     slot = model.slots[feature]
@@ -43,12 +46,12 @@ def asked_audience(
 ) -> Audience:
     """The audience of a partial context, given as each feature's code and text."""
     parts = [_one_value(model, name, *asked[name], common[name]) for name in asked]
-    if len(parts) == 1:
-        return parts[0]
+    if len(parts) < 2:
+        return parts[0] if parts else EVERYONE
     return Audience(
-        ", ".join(part.label for part in parts) or "all traffic",
+        ", ".join(part.label for part in parts),
         {slot: codes for part in parts for slot, codes in part.given.items()},
-        min((part.support for part in parts), default=np.inf),
+        min(part.support for part in parts),
     )
 
 

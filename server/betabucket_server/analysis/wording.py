@@ -11,6 +11,10 @@ def counted(number: float, noun: str, plural: str = "") -> str:
     return f"1 {noun}" if number == 1 else f"{number:,.15g} {plural or noun + 's'}"
 
 
+def series(parts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
 def duration(seconds: float) -> str:
     units = (("day", 86_400), ("hour", 3600), ("minute", 60))
     noun, length = next((unit for unit in units if seconds >= 2 * unit[1]), ("second", 1))

@@ -16,10 +16,13 @@ function cellsOf(bucket) {
   });
 }
 
+const interval = (cell) => `${percent(cell.low)} to ${percent(cell.high)}`;
 const isStarved = (bucket) => bucket.status === "starved";
 const hasWinner = (bucket) => bucket.status === "settled";
 const isWinner = (bucket, cell) => hasWinner(bucket) && cell.arm === bucket.leader;
 const observed = (each) => (each.trials ? each.successes / each.trials : null);
+const rateOf = (cell) => (byValue ? cell.rate : observed(cell));
+const RATE = byValue ? "estimated" : "observed";
 const shownBuckets = () => view.matches.slice(view.first, view.first + ROWS);
 
 // The arms with the best claim on these rows: winners, then likely arms, then busy ones.
@@ -38,7 +41,7 @@ function heatArms(buckets, rows) {
 
 const SHADES = {
   chance: (cell, bucket) => (isStarved(bucket) ? null : cell.probability_best),
-  rate: observed,
+  rate: rateOf,
   share: (cell, bucket) => (bucket.trials ? cell.trials / bucket.trials : null),
 };
 
@@ -59,8 +62,10 @@ function drawHeatMap() {
     showscale: false,
     hoverinfo: "text",
     hovertext: grid((cell, bucket) => [
-      `${label(cell.arm, 60)} in ${label(bucket.bucket, 60)}`,
-      `${whole(cell.trials)} trials, observed rate ${percent(observed(cell))}`,
+      `${label(cell.arm, 60)} ${byValue ? "for" : "in"} ${label(bucket.bucket, 60)}`,
+      byValue
+        ? `Estimated rate ${percent(cell.rate)} (${interval(cell)})`
+        : `${whole(cell.trials)} trials, observed rate ${percent(observed(cell))}`,
       `Chance of being best ${label(chance(cell.probability_best))}`,
     ].join("<br>")),
   };
@@ -72,7 +77,7 @@ function drawHeatMap() {
     hoverinfo: "skip",
   };
   const labels = grid((cell, bucket) => {
-    const rate = arms.length <= LABELLED_ARMS && cell.trials ? percent(observed(cell)) : "";
+    const rate = arms.length <= LABELLED_ARMS && rateOf(cell) !== null ? percent(rateOf(cell)) : "";
     return `${isWinner(bucket, cell) ? "★ " : ""}${rate}`.trim();
   });
   const annotations = labels.flatMap((texts, y) => texts.flatMap((text, x) => (text
@@ -87,7 +92,7 @@ function drawHeatMap() {
     annotations,
   });
   byId("heat-note").textContent = [
-    arms.length <= LABELLED_ARMS ? "Numbers are observed rates." : "Point at a cell for its figures.",
+    arms.length <= LABELLED_ARMS ? `Numbers are ${RATE} rates.` : "Point at a cell for its figures.",
     buckets.some(hasWinner) ? "★ marks a winner." : "",
     buckets.some(isStarved) && mode === "chance" ? "Grey rows have too little data to say." : "",
     arms.length < data.summary.arms ? `These are the ${arms.length} of ${whole(data.summary.arms)} arms that matter most in these rows.` : "",
@@ -107,12 +112,13 @@ function drawBucketTable() {
     data.buckets.some((bucket) => bucket.contexts.length) && ["Seen here", contexts, "text"],
     ["Traffic", (bucket) => percent(bucket.share)],
     ["Trials", (bucket) => whole(bucket.trials)],
-    ["Rate", (bucket) => percent(observed(bucket))],
+    !byValue && ["Rate", (bucket) => percent(observed(bucket))],
     ["Status", (bucket) => [tag(bucket.status, bucket.status), bucket.differs ? tag("differs", "differs") : ""], "text"],
     ["Leader", unlessStarved((bucket) => named(bucket.leader)), "text"],
+    byValue && ["Its rate", unlessStarved((bucket) => percent(cellsOf(bucket)[0].rate))],
     ["Chance best", unlessStarved((bucket) => chance(bucket.probability_best))],
     ["Expected loss", unlessStarved((bucket) => points(bucket.expected_loss))],
-    data.summary.lift?.lift != null && ["Lift (95%)", lift],
+    !byValue && data.summary.lift?.lift != null && ["Lift (95%)", lift],
   ].filter(Boolean);
   const buckets = shownBuckets();
   fillTable("bucket-table", columns, buckets).forEach((line, row) => {
@@ -128,7 +134,8 @@ function verdict(bucket, cells) {
   if (compared.length < 2) return compared.length ? `${quoted(compared[0].arm)} has no rival here.` : "There are no arms to compare here.";
   const basis = `${whole(bucket.trials)} trial${bucket.trials === 1 ? "" : "s"}`;
   if (isStarved(bucket) || bucket.leader === null) {
-    return `With ${basis} there is too little ${data.decays ? "recent " : ""}data to compare the arms. The estimates below are mostly the prior.`;
+    return `With ${basis} there is too little ${data.decays ? "recent " : ""}data to compare the arms. ` +
+      `The estimates below are mostly ${byValue ? "borrowed from the rest of the traffic" : "the prior"}.`;
   }
   const sure = `${chance(bucket.probability_best)} likely to be best after ${basis}`;
   const differs = bucket.differs ? ` It credibly beats ${quoted(data.summary.overall_leader)}, the overall leader.` : "";
@@ -161,12 +168,11 @@ function drawDetail() {
   if (isStarved(bucket)) all.sort((a, b) => b.trials - a.trials);
   const cells = all.slice(0, LISTED_ARMS), curved = cells.slice(0, CURVES);
   const colours = coloursOf(curved.map((cell) => cell.arm));
-  byId("detail-title").replaceChildren(`${Noun} `, named(bucket.bucket));
+  byId("detail-title").replaceChildren(byValue ? "For " : `${Noun} `, named(bucket.bucket));
   byId("verdict").textContent = verdict(bucket, all);
   byId("contexts").replaceChildren(...bucket.contexts.map((seen) => element("li", ["Seen here: ", named(seen)])));
   byId("posteriors").style.display = cells.length ? "" : "none";
 
-  const interval = (cell) => `${percent(cell.low)} to ${percent(cell.high)}`;
   const height = Math.max(24 * cells.length + 40, 240);
   forest("intervals", cells.map((cell, place) => ({
     name: cell.arm, value: cell.rate, low: cell.low, high: cell.high,
@@ -179,20 +185,23 @@ function drawDetail() {
     height, showlegend: true, xaxis: { ...PERCENT_AXIS, range }, yaxis: { visible: false, range: [0, 1.05] },
   });
 
-  fillTable("cell-table", [
-    ["Arm", (cell) => [named(cell.arm), isWinner(bucket, cell) ? " ★" : ""], "text"],
+  const counts = [
     ["Trials", (cell) => whole(cell.trials)],
     ["Rewards", (cell) => cell.successes.toLocaleString("en-US", { maximumFractionDigits: 1 })],
     ["Pending", (cell) => whole(cell.pending)],
+  ];
+  fillTable("cell-table", [
+    ["Arm", (cell) => [named(cell.arm), isWinner(bucket, cell) ? " ★" : ""], "text"],
+    ...(byValue ? [] : counts),
     ["Estimated rate", (cell) => percent(cell.rate)],
     ["95% interval", interval],
     ["Chance best", (cell) => chance(cell.probability_best)],
     ["Expected loss", (cell) => points(cell.expected_loss)],
   ], cells);
-  const which = isStarved(bucket) && all.length > cells.length ? "busiest" : "likeliest";
+  const which = isStarved(bucket) && !byValue && all.length > cells.length ? "busiest" : "likeliest";
   byId("cell-note").textContent = cells.length < data.summary.arms
     ? `${all.length > cells.length ? `The ${cells.length} ${which}` : cells.length} of ${whole(data.summary.arms)} arms. ` +
-      `A busy ${data.noun} compares only the arms that it has been shown, and any that are new.`
+      (byValue ? "" : `A busy ${data.noun} compares only the arms that it has been shown, and any that are new.`)
     : "";
 }
 
@@ -216,9 +225,11 @@ function turnTo(first) {
 
 function search() {
   const wanted = byId("search").value.trim().toLowerCase(), kind = byId("filter").value;
+  const feature = data.features[byId("feature")?.value]?.name;
   const exact = (bucket) => String(bucket.bucket).toLowerCase() === wanted;
   const texts = (bucket) => [bucket.bucket, isStarved(bucket) ? "" : bucket.leader ?? "", ...bucket.contexts];
   view.matches = data.buckets
+    .filter((bucket) => !feature || bucket.feature === feature)
     .filter((bucket) => !kind || (kind === "differs" ? bucket.differs : bucket.status === kind))
     .filter((bucket) => texts(bucket).some((text) => String(text).toLowerCase().includes(wanted)))
     .sort((a, b) => exact(b) - exact(a));
@@ -229,6 +240,7 @@ function search() {
 
 if (data.buckets.length) {
   byId("search").oninput = byId("filter").onchange = search;
+  if (byValue) byId("feature").onchange = search;
   byId("colour").onchange = drawHeatMap;
   byId("previous").onclick = () => turnTo(view.first - ROWS);
   byId("next").onclick = () => turnTo(view.first + ROWS);

@@ -4,7 +4,7 @@ const LIFTS = 15, TIME_STEPS = 60, BEST_ARMS = 15;
 
 function drawLift() {
   const measured = data.buckets.filter((bucket) => bucket.lift?.lift != null && data.summary.buckets > 1);
-  const rows = [{ bucket: `All ${data.noun}s`, lift: data.summary.lift }, ...measured.slice(0, LIFTS)];
+  const rows = [{ bucket: byValue ? "All traffic" : `All ${data.noun}s`, lift: data.summary.lift }, ...measured.slice(0, LIFTS)];
   forest("lift", rows.map(({ bucket, lift }) => ({
     name: bucket, value: lift.lift, low: lift.low, high: lift.high,
     colour: !lift.credible ? GREY : lift.lift > 0 ? GREEN : RED,

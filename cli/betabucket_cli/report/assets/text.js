@@ -4,6 +4,8 @@ const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const Noun = data.noun[0].toUpperCase() + data.noun.slice(1);
 const NONE = "–";
+// With Features a bucket is a value. Its cells have estimates, and no counts.
+const byValue = data.features.length > 0;
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const whole = (count) => Math.round(count).toLocaleString("en-US");
