@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from numba.core.dispatcher import Dispatcher
 
-from betabucket import Client, Hashed, Prior, Segments
+from betabucket import Client, Features, Hashed, Prior, Segments
 from tests.servers import LocalServer
 from tests.service.calls import select_as, withdraw
 
@@ -41,6 +41,7 @@ def use(server, feed, context):
         feed.rerank_batch(contexts, items, scores=[0.1] * 6, weight=1)
         feed.record(contexts, ["a"] * rows, 5, 1)
         feed.posteriors(), feed.posteriors(context), feed.arms(), feed.graduates()
+        feed.analysis(), feed.analysis(context)
         server.advance(11)
 
 
@@ -49,9 +50,11 @@ def compiled_on_demand(folder):
         warm = signatures()
         hashed = client.create_bandit("hashed", list("abc"), Hashed(["x"], 8))
         feed = client.create_bandit("feed", list("abc"), Segments(), **EVERYTHING)
+        rich = client.create_bandit("rich", list("abc"), Features(["x", "y"], numbers=["n"]))
         for _ in ("as created", "as loaded"):
             use(server, hashed, {"x": 1})
             use(server, feed, "x")
+            use(server, rich, {"x": "1", "n": 2.5})
             select_as(server, feed, "lost", ["y", "z"], top=2)
             withdraw(server, feed, "lost", rows=[1])
             feed.add_arms(["d"], prior=Prior(0.5, 0.5))
@@ -59,7 +62,7 @@ def compiled_on_demand(folder):
             feed.forget_arms(["d"])
             feed.forget_segments(["y"])
             hashed.configure(silence="ignore", attribution_window=5)
-            for name in ("hashed", "feed"):
+            for name in ("hashed", "feed", "rich"):
                 server.live(name).save_snapshot()
             server.restart()
         for _ in range(2):

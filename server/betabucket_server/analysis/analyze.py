@@ -41,8 +41,8 @@ def analyze(
     listed, buckets = found.listed(min(busiest or MOST_BUCKETS, MOST_BUCKETS)), found.counted.sum()
     verdicts, every_cell = _judge(found, listed, reply.cells, every_arm=context is not None)
     reply.complete = every_cell and (context is not None or len(listed) == buckets)
-    settled = verdicts.settled & found.counted
     if isinstance(found, FeatureSurvey):
+        verdicts.settled &= not found.arms_left_out  # One of those might be better.
         leader, overall_settled = found.overall_leader, found.overall_settled
         lift, sample_ratio, lifts = measure_lift(view, found.tallied, NO_INTS)
         reply.features.extend(found.features)
@@ -52,6 +52,7 @@ def analyze(
         lift, sample_ratio, lifts = measure_lift(view, found.tallied, found.keys[listed])
 
     table, busy = view.arms[view.exists], found.shares > 0
+    settled = verdicts.settled & found.counted
     learning = ~found.starved & ~settled & found.counted
     trials, successes, pending = found.whole[TRIALS:].tolist()
     summary = api.Summary(

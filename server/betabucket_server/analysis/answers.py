@@ -141,7 +141,8 @@ def _left_out(standing: Standing) -> Parts | None:
             "matter, then the busiest."
         )
     if standing.features and len(standing.pool) > MOST_ARMS:
-        parts.append(f"The busiest {MOST_ARMS:,} of {len(standing.pool):,} arms were compared.")
+        compared = f"{MOST_ARMS:,} of {len(standing.pool):,} arms"
+        parts.append(f"Only the busiest {compared} were compared, so none is called a winner.")
     if not parts:
         return None
     advice = "For any one value, give it as the context of an analysis."

@@ -3,6 +3,7 @@
 import numpy as np
 
 from betabucket.v1.types_pb2 import Decisions
+from betabucket_server.analysis.analyze import analyze
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
 from betabucket_server.model.buckets import Buckets, Features, Segments
@@ -12,6 +13,7 @@ from betabucket_server.service import managing, reading, reranking, selecting, u
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
+from betabucket_server.service.view import BanditView
 
 
 def warm_up() -> None:
@@ -39,6 +41,7 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
     refit(live)
     managing.forget_arms(live, ["x"])
     if isinstance(buckets, Features):
+        analyze(BanditView(live))
         managing.configure(live, [], settings, buckets=Features(("f",), ()))
     else:
         managing.forget_segments(live, ["default"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from betabucket import Hashed, Segments
+from betabucket import Features, Hashed, Segments
 from betabucket_cli.console import CommandError
 from betabucket_cli.main import app
 
@@ -93,6 +93,26 @@ def test_names_stay_text(client, report, view):
     for place in ("#bucket-table td:first-child", "#heat-map .ytick", "#heat-map .xtick"):
         assert sorted(page.locator(place).all_text_contents()) == sorted(ODD_NAMES)
     assert page.locator("main :is(a, b)").count() == 0
+
+
+def test_features_have_a_report_in_which_their_names_stay_text(client, report, view):
+    name = ODD_NAMES[0]
+    bandit = client.create_bandit("odd", ["a", "b"], Features([name], numbers=["age"]))
+    contexts = {name: [each for each in ODD_NAMES for _ in "ab"], "age": [30] * 12}
+    bandit.record(contexts, ["a", "b"] * 6, 2000, [600, 200] * 5 + [200, 600])
+    page = view(report("odd"))
+    assert f"“{name}” changes which arm is best" in page.inner_text(".cards")
+    assert page.locator("#feature-table td:first-child").all_text_contents() == [name, "age"]
+    page.select_option("#feature", label=name)
+    listed = page.locator("#bucket-table td:first-child").all_text_contents()
+    assert sorted(listed) == sorted(f"{name}={value}" for value in ODD_NAMES)
+    page.select_option("#filter", "differs")
+    assert page.inner_text("#detail-title") == f"For {name}={ODD_NAMES[-1]}"
+    assert page.inner_text("#verdict").startswith("“b” wins")
+    assert "Trials" not in page.inner_text("#cell-table")
+    assert page.locator("main :is(a, b)").count() == 0
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert view(report("odd")).evaluate("document.documentElement.scrollWidth") == 390
 
 
 def test_a_name_cannot_reverse_the_sentence_around_it(client, report, view):

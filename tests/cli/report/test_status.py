@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from betabucket import Hashed
+from betabucket import Features, Hashed
 from betabucket_cli.commands import status as status_command
 from betabucket_cli.console import CommandError
 from betabucket_cli.main import app
@@ -98,3 +98,50 @@ def test_data_that_has_decayed_is_said_to_be_old(server, status, feed):
     feed.configure(half_life=60)
     server.advance(3600)
     assert "too little recent data" in status("feed", "--segment", "new")
+
+
+@pytest.fixture
+def rich(client):
+    bandit = client.create_bandit("rich", ["a", "b"], Features(["[b]x=y"], numbers=["age"]))
+    contexts = {"[b]x=y": ["ios", "ios", "\x1b[2J", "\x1b[2J"], "age": [30] * 4}
+    bandit.record(contexts, ["a", "b"] * 2, [6000, 6000, 2000, 2000], [1800, 600, 200, 600])
+    return bandit
+
+
+def test_features_show_what_matters_then_their_values(status, rich):
+    text = status("rich")
+    assert "“[b]x=y” changes which arm is best" in text
+    assert line_of(text, "[b]x=y ")[2:] == ["yes", "2"]
+    assert line_of(text, "[b]x=y=\\x1b[2J")[3:] == ["settled", "b", "*", ">99.9%"]
+    assert "\x1b" not in text
+    assert "nan" not in text
+
+
+def test_a_partial_context_shows_its_arms(status, rich):
+    text = status("rich", "--context", "[b]x=y=ios", "--context", "age=30")
+    assert "rich, for [b]x=y=ios, age=30" in text
+    assert "Settled: “a” wins." in text
+    assert "Trials" not in text
+
+
+def test_counts_that_are_not_kept_are_null(status, rich):
+    data = json.loads(status("rich", "--context", "age=", "--json"))
+    assert data["features"][0]["matters"]
+    assert (data["buckets"][0]["bucket"], data["buckets"][0]["trials"]) == ("age missing", None)
+    assert data["cells"][0]["trials"] is None
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("rich --context age=old", "'age' is a number, not 'old'"),
+        ("rich --context age", "NAME=VALUE"),
+        ("rich --context age=1 --context age=2", "twice"),
+        ("rich --segment ios", "give --context"),
+        ("feed --context age=1", "give --segment"),
+        ("--context age=1", "needs the name of a bandit"),
+    ],
+)
+def test_a_context_that_does_not_fit_is_refused(status, rich, feed, words, message):
+    with pytest.raises(CommandError, match=message):
+        status(*words.split())
