@@ -1,7 +1,7 @@
 """Phrases that several commands' messages share."""
 
 import difflib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import islice
 
 _ECHOED_CHARACTERS = 60
@@ -14,8 +14,8 @@ def quoted(value: object) -> str:
     return text if len(text) <= _ECHOED_CHARACTERS else f"{text[:_ECHOED_CHARACTERS]}…"
 
 
-def listed(names: Collection[str]) -> str:
-    shown = ", ".join(map(quoted, islice(names, _LISTED_NAMES)))
+def listed(names: Collection[str], show: Callable[[str], str] = quoted) -> str:
+    shown = ", ".join(map(show, islice(names, _LISTED_NAMES)))
     more = len(names) - _LISTED_NAMES
     return f"{shown} and {more:,} more" if more > 0 else shown
 

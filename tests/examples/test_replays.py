@@ -5,9 +5,9 @@ import pytest
 from examples import mushroom, news_feed, upworthy
 
 
-def test_two_hashed_features_classify_mushrooms_with_under_200_errors(client, public_data):
+def test_all_22_features_classify_mushrooms_with_under_200_errors(client, public_data):
     mushrooms = mushroom.read_mushrooms(public_data / "mushroom.csv")
-    assert len(mushrooms) == 8124
+    assert (len(mushrooms), len(mushrooms[0])) == (8124, 1 + 22)
     assert mushroom.count_errors(client, mushrooms) < 200
 
 

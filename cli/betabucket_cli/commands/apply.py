@@ -6,14 +6,22 @@ from typing import Annotated, Any
 
 import typer
 
+from betabucket import Features
 from betabucket_cli.configuration.declarations import read_declarations
-from betabucket_cli.configuration.plan import Plan, describe_buckets, describe_setting, make_plan
+from betabucket_cli.configuration.plan import (
+    Plan,
+    describe_buckets,
+    describe_setting,
+    feature_kinds,
+    make_plan,
+)
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import JsonFlag, print_result, say
-from betabucket_cli.wording import listed
+from betabucket_cli.wording import listed, quoted
 from betabucket_server.analysis.wording import counted
 
 _HEADINGS = {"create": "+ {}: new", "change": "~ {}: differs", "none": "= {}: up to date"}
+_ARMS_SHOWN = 12
 
 
 def command(
@@ -24,7 +32,7 @@ def command(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Create the bandits that a file declares, or bring them into line. Nothing is deleted."""
+    """Create the bandits that a file declares, or bring them into line. No count is deleted."""
     declarations = read_declarations(file)
     with connection.client() as client:
         plans = [make_plan(client, declaration) for declaration in declarations]
@@ -46,18 +54,44 @@ def _in_words(plan: Plan) -> Iterator[str]:
     if plan.live is None:
         yield f"buckets: {describe_buckets(plan.declaration.buckets)}"
     for name, values in plan.changes.items():
+        if name == "buckets":
+            yield from _feature_changes(*values)
+            continue
         old, new = (describe_setting(name, value) for value in values)
         yield f"{name}: {new}" if plan.live is None else f"{name}: {old} -> {new}"
     if plan.new_arms:
         yield f"new arms: {listed(plan.new_arms)}"
+    for arm, features in list(plan.arm_changes.items())[:_ARMS_SHOWN]:
+        old, new = map(_describe_arm, features)
+        yield f"arm {quoted(arm)}: " + (new if arm in plan.new_arms else f"{old} -> {new}")
+    if (more := len(plan.arm_changes) - _ARMS_SHOWN) > 0:
+        yield f"and the features of {counted(more, 'more arm')}"
     if plan.undeclared_arms and plan.declaration.arms:
         yield f"arms that are not in the file, and are kept: {listed(plan.undeclared_arms)}"
+
+
+def _feature_changes(present: Features, declared: Features) -> Iterator[str]:
+    old, new = feature_kinds(present), feature_kinds(declared)
+    if added := [feature for feature in new if feature not in old]:
+        yield f"new features: {listed(added, str)}"
+    if dropped := [feature for feature in old if feature not in new]:
+        yield f"dropped features, whose effects are forgotten: {listed(dropped, str)}"
+
+
+def _describe_arm(features: dict[str, str]) -> str:
+    pairs = [f"{name} = {quoted(text)}" for name, text in sorted(features.items())]
+    return ", ".join(pairs) or "no features"
+
+
+def _from_and_to(changes: dict[str, tuple[Any, Any]]) -> dict[str, dict[str, Any]]:
+    return {name: {"from": old, "to": new} for name, (old, new) in changes.items()}
 
 
 def _as_data(plan: Plan) -> dict[str, Any]:
     return {
         "action": plan.action,
-        "settings": {name: {"from": old, "to": new} for name, (old, new) in plan.changes.items()},
+        "settings": _from_and_to(plan.changes),
         "new_arms": plan.new_arms,
         "undeclared_arms": plan.undeclared_arms,
+        "arm_features": _from_and_to(plan.arm_changes),
     }

@@ -3,8 +3,23 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from betabucket import Bandit, Buckets, Client, Hashed, NotFoundError, Prior, Settings
-from betabucket_cli.configuration.declarations import SETTING_READERS, Declaration, refusals_located
+from betabucket import (
+    Bandit,
+    Buckets,
+    Client,
+    Features,
+    Hashed,
+    NotFoundError,
+    Prior,
+    Segments,
+    Settings,
+)
+from betabucket_cli.configuration.declarations import (
+    SETTING_READERS,
+    ArmFeatures,
+    Declaration,
+    refusals_located,
+)
 from betabucket_cli.configuration.durations import format_duration
 from betabucket_cli.configuration.toml_file import Section
 from betabucket_cli.wording import listed, quoted
@@ -17,24 +32,34 @@ class Plan:
     declaration: Declaration
     live: Bandit | None
     changes: dict[str, tuple[Any, Any]]
-    """Each setting's present and declared value. A new bandit's present ones are the defaults."""
+    """Each setting's present and declared value. A new bandit's present ones are the defaults.
+
+    `buckets` is among them where a live bandit's `Features` differ.
+    """
     new_arms: list[str]
     undeclared_arms: list[str]
+    arm_changes: dict[str, tuple[dict[str, str], dict[str, str]]]
+    """The present and declared features of each arm, new or not, for which they differ."""
 
     @property
     def action(self) -> str:
         if self.live is None:
             return "create"
-        return "change" if self.changes or self.new_arms else "none"
+        return "change" if self.changes or self.new_arms or self.arm_changes else "none"
 
     def carry_out(self, client: Client) -> None:
-        if self.live is None:
-            self.declaration.create(client)
-            return
+        # An arm with features is added with them, so that it is never served without.
+        plain = [arm for arm in self.new_arms if arm not in self.arm_changes]
+        bandit = self.live or replace(self.declaration, arms=plain).create(client)
         # Settings first: a pool's new arms must not be served under the old ones.
         self.configure()
-        if self.new_arms:
-            self.live.add_arms(self.new_arms)
+        if self.live is not None and plain:
+            bandit.add_arms(plain)
+        if self.arm_changes:
+            # The old names go too, with no value, since a call with no features changes none.
+            rows = [dict.fromkeys(old, "") | new for old, new in self.arm_changes.values()]
+            with refusals_located(self.declaration.section):
+                bandit.add_arms(list(self.arm_changes), features=rows)
 
     def configure(self, validate_only: bool = False) -> None:
         """The server refuses this if someone has changed the same settings since the plan."""
@@ -52,10 +77,13 @@ def make_plan(client: Client, declaration: Declaration) -> Plan:
     except NotFoundError:
         declaration.create(client, validate_only=True)
         changes = _changes(Prior(1, 1), Settings(), declaration)
-        return Plan(declaration, None, changes, declaration.arms, [])
+        return Plan(declaration, None, changes, declaration.arms, [], _arm_changes({}, declaration))
 
-    info, arms = live.info(), dict.fromkeys(arm.name for arm in live.arms())
+    info, arms = live.info(), {arm.name: arm.features for arm in live.arms()}
+    changes = _changes(info.prior, info.settings, declaration)
     if _canonical(info.buckets) != _canonical(declaration.buckets):
+        changes["buckets"] = info.buckets, declaration.buckets
+    if not all(isinstance(each, Features) for each in changes.get("buckets", ())):
         raise declaration.section.error(
             "buckets",
             f"the bandit has {describe_buckets(info.buckets)}, not "
@@ -66,13 +94,16 @@ def make_plan(client: Client, declaration: Declaration) -> Plan:
     plan = Plan(
         declaration,
         live,
-        _changes(info.prior, info.settings, declaration),
+        changes,
         [arm for arm in declaration.arms if arm not in arms],
         [arm for arm in arms if arm not in declared],
+        _arm_changes(arms, declaration),
     )
     plan.configure(validate_only=True)
     if plan.new_arms:  # declaring the bandit as it now is checks just the arms
-        as_it_is = replace(declaration, prior=info.prior, settings=info.settings)
+        as_it_is = replace(
+            declaration, buckets=info.buckets, prior=info.prior, settings=info.settings
+        )
         as_it_is.create(client, validate_only=True)
     return plan
 
@@ -83,8 +114,15 @@ def _changes(prior: Prior, settings: Settings, to: Declaration) -> dict[str, tup
     return {name: (old, declared[name]) for name, old in present.items() if old != declared[name]}
 
 
+def _arm_changes(
+    present: ArmFeatures, to: Declaration
+) -> dict[str, tuple[dict[str, str], dict[str, str]]]:
+    pairs = {arm: (present.get(arm, {}), new) for arm, new in to.arm_features.items()}
+    return {arm: (old, new) for arm, (old, new) in pairs.items() if old != new}
+
+
 def _canonical(buckets: Buckets) -> object:
-    if isinstance(buckets, Hashed) or buckets.names is None:
+    if not isinstance(buckets, Segments) or buckets.names is None:
         return buckets
     return {*buckets.names, buckets.other}, buckets.other
 
@@ -92,10 +130,17 @@ def _canonical(buckets: Buckets) -> object:
 def describe_buckets(buckets: Buckets) -> str:
     if isinstance(buckets, Hashed):
         return f"{listed(buckets.features)} hashed into {buckets.count:,} with seed {buckets.seed}"
+    if isinstance(buckets, Features):
+        return f"features {listed(feature_kinds(buckets), str)}"
     if buckets.names is None:
         return "open segments"
     other = f" with any other going to {quoted(buckets.other)}" if buckets.other else ""
     return f"segments {listed(buckets.names)}{other}"
+
+
+def feature_kinds(features: Features) -> list[str]:
+    """Each feature in words. One that changes its kind is another feature."""
+    return [*map(quoted, features.names), *(f"{quoted(n)} (a number)" for n in features.numbers)]
 
 
 def describe_setting(name: str, value: Any) -> str:

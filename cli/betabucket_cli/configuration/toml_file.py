@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
+from betabucket._wire import scalars
 from betabucket_cli.configuration.durations import parse_duration
 from betabucket_cli.console import CommandError
 from betabucket_cli.wording import quoted, suggestion
@@ -70,6 +71,11 @@ class Section:
             if type(name) not in (str, int):
                 raise self.error(key, f"{quoted(name)} is not a name; put it in quotes")
         return list(map(str, names))
+
+    def feature_value(self, key: str) -> str:
+        """As a client would send it."""
+        value = self._get(key, (str, int, bool), "text in quotes, a whole number, true or false")
+        return scalars.text(value, key)
 
     def duration(self, key: str) -> float:
         """Seconds, from a number of them or from text such as "30m"."""

@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from tempfile import gettempdir
 
-from betabucket import Bandit, Hashed, LimitExceededError, OverloadedError, UnavailableError
+from betabucket import Bandit, Features, LimitExceededError, OverloadedError, UnavailableError
 from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import identity_of, sources_of
-from betabucket_cli.importing.layout import Layout, find_layout
+from betabucket_cli.importing.layout import Layout, features_wanted, find_layout
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.reading import read_contents
 from betabucket_cli.importing.sending import Sender
@@ -60,7 +60,7 @@ class Summary:
 def import_file(
     bandit: Bandit, path: Path, options: ImportOptions, on_progress: Callable[[str, float], None]
 ) -> Summary:
-    features = bandit.buckets.features if isinstance(bandit.buckets, Hashed) else ()
+    features = features_wanted(options, bandit.buckets)
     expected = [*options.named_columns, *(features if options.segment is None else ())]
     table = open_table(path, expected, options.encoding)
     layout = find_layout(table, options, bandit.buckets)
@@ -71,7 +71,8 @@ def import_file(
             "import it into another bandit, or go back to an earlier state with a backup"
         )
     with scratch_database(f"the rows could not be added up in {gettempdir()}") as scratch:
-        totals, checking = Totals(*scratch), partial(on_progress, "Checking")
+        totals = Totals(*scratch, mixed=isinstance(bandit.buckets, Features))
+        checking = partial(on_progress, "Checking")
         contents = read_contents(table, layout, bandit.buckets, options.decimal, totals, checking)
         sender = Sender(bandit, table, layout, totals, options.label, table.fingerprints(), sources)
         missing = sender.missing()

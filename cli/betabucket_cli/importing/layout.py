@@ -1,14 +1,14 @@
 """Which of a file's columns hold the context, the arm and the outcome."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from betabucket import Buckets, Hashed
+from betabucket import Buckets, Features, Hashed, Segments
 from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import is_export
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.tables.table import Table
-from betabucket_cli.wording import listed, quoted
+from betabucket_cli.wording import listed, quoted, suggestion
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Layout:
     context: list[int]
     arm: int
     outcome: list[int]
+    features: list[str] = field(default_factory=list)
+    """The feature that each column of `context` holds, where that is the kind."""
     features_as: str | None = None
 
     @property
@@ -26,10 +28,29 @@ class Layout:
         return [*self.context, self.arm, *self.outcome]
 
 
+def features_wanted(options: ImportOptions, buckets: Buckets) -> list[str]:
+    """The features that the file must have a column for."""
+    without = options.without or []
+    if not isinstance(buckets, Features):
+        if without:
+            raise CommandError("--without is for a bandit with Features, and this one has buckets")
+        return [*buckets.features] if isinstance(buckets, Hashed) else []
+    if options.segment is not None:
+        raise CommandError("this bandit reads a column for each feature; leave --segment out")
+    features = [*buckets.names, *buckets.numbers]
+    for name in without:
+        if name not in features:
+            advice = suggestion(name, features)
+            raise CommandError(f"--without: the bandit has no feature {quoted(name)}; {advice}")
+    if set(without) == set(features):
+        raise CommandError("--without leaves no feature to read; the file needs at least one")
+    return [name for name in features if name not in without]
+
+
 def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layout:
     arm, outcome = table.column(options.arm), list(map(table.column, _outcome(table, options)))
     segment = "bucket" if options.segment is None and is_export(table) else options.segment
-    if not isinstance(buckets, Hashed):
+    if isinstance(buckets, Segments):
         if options.segment is None and segment and table.has("hashing"):
             raise CommandError(
                 f"{table.path} is from a hashed bandit, and this one has segments; to take the "
@@ -38,8 +59,10 @@ def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layou
         if segment is None and table.has("segment") and table.column("segment") != arm:
             segment = "segment"
         layout = Layout("segment", [] if segment is None else [table.column(segment)], arm, outcome)
-    elif segment is None:
-        layout = Layout("features", _features(table, buckets), arm, outcome, options.features_as)
+    elif segment is None or isinstance(buckets, Features):
+        features = features_wanted(options, buckets)
+        context = _feature_columns(table, features, buckets)
+        layout = Layout("features", context, arm, outcome, features, options.features_as)
     else:
         # An export's `hashing` column is read too, to check that its bucket numbers apply here.
         context = [table.column(segment)]
@@ -69,10 +92,12 @@ def _outcome(table: Table, options: ImportOptions) -> list[str]:
     return named or usual[0]
 
 
-def _features(table: Table, buckets: Hashed) -> list[int]:
-    if lacking := [name for name in buckets.features if not table.has(name)]:
+def _feature_columns(table: Table, features: list[str], buckets: Buckets) -> list[int]:
+    if lacking := [name for name in features if not table.has(name)]:
+        verb = "hashes" if isinstance(buckets, Hashed) else "learns from"
+        otherwise = "" if isinstance(buckets, Hashed) else ", or give --without FEATURE"
         raise CommandError(
-            f"{table.path} has no column for {listed(lacking)}, which this bandit hashes; name a "
-            f"column after each feature (it has {listed(table.columns)})"
+            f"{table.path} has no column for {listed(lacking)}, which this bandit {verb}; name a "
+            f"column after each feature (it has {listed(table.columns)}){otherwise}"
         )
-    return list(map(table.column, buckets.features))
+    return list(map(table.column, features))

@@ -1,30 +1,46 @@
 """A row's context and arm, checked as the server would, so that an error can name the line."""
 
+import operator
 import re
 from collections.abc import Callable
+from functools import lru_cache, partial
 
-from betabucket import Buckets, Hashed, Segments
+import numpy as np
+
+from betabucket import Buckets, Features, Hashed, Segments
 from betabucket._wire import scalars
 from betabucket.buckets import DEFAULT_SEGMENT
 from betabucket_cli.exporting.columns import hashing_of
 from betabucket_cli.importing.layout import Layout
+from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Row, Table
 from betabucket_cli.wording import quoted, suggestion
 from betabucket_server.model import limits
 
 # How pandas and spreadsheets write what a client sends as 30 and as true.
 _RESPELLED = re.compile(r"(0|-?[1-9][0-9]{0,400})\.0+|(True|TRUE|False|FALSE)")
+_VALUES_REMEMBERED = 512  # of each feature
 
 
 class NameReader:
     """Turns the values of a layout's context and arm into the names that they stand for."""
 
-    def __init__(self, table: Table, layout: Layout, buckets: Buckets) -> None:
+    def __init__(
+        self, table: Table, layout: Layout, buckets: Buckets, numbers: NumberReader
+    ) -> None:
         self._table, self._layout, self._buckets = table, layout, buckets
+        self._numbers = numbers
+        numeric = buckets.numbers if isinstance(buckets, Features) else ()
+        features = [
+            lru_cache(_VALUES_REMEMBERED)(
+                partial(self._number if name in numeric else self._feature, column=column)
+            )
+            for name, column in zip(layout.features, layout.context, strict=False)
+        ]
         self._declared = dict.fromkeys((isinstance(buckets, Segments) and buckets.names) or ())
         readers: dict[str, Callable[[Row], Row]] = {
             "segment": self._segment,
-            "features": lambda values: tuple(map(self._feature, values, layout.context)),
+            "features": lambda values: tuple(map(operator.call, features, values)),
             "hash bucket": self._hash_bucket,
         }
         self.context = readers[layout.kind]
@@ -68,6 +84,11 @@ class NameReader:
                 column,
             )
         return typed
+
+    def _number(self, value: str, column: int) -> str:
+        """In single precision, as the bandit keeps it, so that re-saving a file changes nothing."""
+        number = float(np.float32(self._numbers.feature(value, column)))
+        return f"{number + 0.0:.9g}"  # the sum makes -0 into 0
 
     def _hash_bucket(self, values: Row) -> Row:
         assert isinstance(self._buckets, Hashed)

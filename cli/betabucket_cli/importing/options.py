@@ -19,6 +19,10 @@ class ImportOptions:
     trials: Annotated[str | None, _column("A count, where each row is many trials.")] = None
     successes: Annotated[str | None, _column("The sum of those trials' rewards.")] = None
     segment: Annotated[str | None, _column("The segment, or a hash bucket's number.")] = None
+    without: Annotated[
+        list[str] | None,
+        _column("A feature of Features that is missing from the whole file; repeat for more."),
+    ] = None
     add_arms: Annotated[bool, typer.Option("--add-arms", help="Add arms that are new.")] = False
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and add nothing.")] = False
     label: Annotated[
@@ -26,13 +30,11 @@ class ImportOptions:
     ] = ""
     decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None
     features_as: Annotated[
-        str | None, typer.Option(help="Hash a CSV's 30.0 and True as text, or as typed values.")
+        str | None, typer.Option(help="Read a CSV's 30.0 and True as text, or as typed values.")
     ] = None
     encoding: Annotated[str, typer.Option(help="Such as cp1252 or utf-16.")] = "utf-8"
 
     def __post_init__(self) -> None:
-        if self.decimal not in (None, ".", ","):
-            raise CommandError("--decimal is either . or ,")
         given = [name is not None for name in (self.reward, self.trials, self.successes)]
         if given not in ([True, False, False], [False, True, True], [False, False, False]):
             raise CommandError("give either --reward, or both --trials and --successes")

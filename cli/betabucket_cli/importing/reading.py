@@ -12,6 +12,7 @@ from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.names import NameReader
 from betabucket_cli.importing.outcomes import ONE_SUCCESS, OutcomeReader
 from betabucket_cli.importing.totals import Totals
+from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Row, Table, folded
 
 Key = TypeVar("Key")
@@ -40,14 +41,20 @@ def read_contents(
     totals: Totals,
     on_progress: Callable[[float], None],
 ) -> Contents:
-    names, read_outcome = NameReader(table, layout, buckets), OutcomeReader(table, layout, decimal)
+    numbers = NumberReader(table, decimal)
+    names, read_outcome = (
+        NameReader(table, layout, buckets, numbers),
+        OutcomeReader(layout, numbers),
+    )
 
     def outcome(values: Row) -> tuple[int, int, bytes]:
         counts = read_outcome(values)
         return *counts, totals.outcome_field(*counts)
 
     # Values repeat, so each is checked and encoded once, and a row costs three lookups.
-    contexts = _Memo[Row, bytes](lambda values: totals.context_field(names.context(values)))
+    contexts = _Memo[Row, bytes](
+        lambda values: totals.context_field(names.context(values)), width=len(layout.context)
+    )
     arms = _Memo[str, bytes](lambda value: totals.arm_field(names.arm(value)))
     outcomes = _Memo[Row, tuple[int, int, bytes]](outcome)
     arm_at, rows, all_trials, all_successes = len(layout.context), 0, 0, 0
@@ -86,11 +93,12 @@ def read_contents(
 class _Memo(dict[Key, Value]):
     """A function's results, forgotten when there are too many. It is faster than `lru_cache`."""
 
-    def __init__(self, function: Callable[[Key], Value]) -> None:
-        self._function = function
+    def __init__(self, function: Callable[[Key], Value], width: int = 1) -> None:
+        """`width` is the number of values in a key. Up to four weigh little beside its entry."""
+        self._function, self._most = function, _REMEMBERED // max(1, width // 4)
 
     def __missing__(self, key: Key) -> Value:
-        if len(self) >= _REMEMBERED:
+        if len(self) >= self._most:
             self.clear()
         value = self[key] = self._function(key)
         return value

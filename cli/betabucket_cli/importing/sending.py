@@ -16,7 +16,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from betabucket import Bandit, Contexts, Hashed, InvalidRequestError
+from betabucket import Bandit, Contexts, Features, InvalidRequestError
 from betabucket_cli.console import CommandError
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.totals import Part, Totals
@@ -124,11 +124,15 @@ class Sender:
         buckets = self.bandit.buckets
         if not part.context:
             return [None]
-        if not isinstance(buckets, Hashed):
+        if self.layout.kind == "segment":
             return part.context[0]
         if self.layout.kind == "hash bucket":
             return list(map(int, part.context[0]))
-        return dict(zip(buckets.features, part.context, strict=True))
+        numeric = buckets.numbers if isinstance(buckets, Features) else ()
+        return {
+            name: list(map(float, values)) if name in numeric else values
+            for name, values in zip(self.layout.features, part.context, strict=True)
+        }
 
     def _part_key(self, number: int) -> str:
         return self._key(f"part{number}", self.totals.digest)

@@ -16,6 +16,7 @@ from betabucket_cli.wording import listed
 
 # The server remembers parts by their number, so another size would break the rerun of an import.
 PART_CELLS = 5000
+MIXED_PART_CELLS = 1000
 
 _encode = msgspec.json.Encoder().encode
 
@@ -39,8 +40,12 @@ class Totals:
     digest: str
     """Once added up: the same for the same totals, whatever file they came from."""
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path, mixed: bool) -> None:
+        """`mixed` sorts the cells by a hash, for a bandit that learns from them one by one."""
         self._database = database
+        self._order, self._part_cells = (
+            ("md5_number(cell), cell", MIXED_PART_CELLS) if mixed else ("cell", PART_CELLS)
+        )
         self._rows, self._parts = folder / "rows.tsv", folder / "parts.jsonl"
 
     @staticmethod
@@ -76,13 +81,13 @@ class Totals:
 
     def _sums(self) -> Iterator[Part]:
         result = self._database.execute(
-            """SELECT cell, sum(trials)::BIGINT, sum(successes)
+            f"""SELECT cell, sum(trials)::BIGINT, sum(successes)
             FROM read_csv(?, auto_detect = false, delim = '\t', quote = '', escape = '',
-                columns = {cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT'})
-            GROUP BY cell ORDER BY cell""",
+                columns = {{cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT'}})
+            GROUP BY cell ORDER BY {self._order}""",
             [str(self._rows)],
         )
-        while rows := result.fetchmany(PART_CELLS):
+        while rows := result.fetchmany(self._part_cells):
             cells, trials, successes = zip(*rows, strict=True)
             names = msgspec.json.decode(f"[{','.join(cells)}]")
             if max(trials) > MOST_TRIALS:

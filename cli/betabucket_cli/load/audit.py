@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from betabucket import BetabucketError, Client, NotFoundError
-from betabucket_cli.load.measures import Tally
+from betabucket_cli.load.measures import NO_SEGMENT, Cell, Tally
 
 _DIFFERENCES_LISTED = 5
 
@@ -28,6 +28,11 @@ class Audit:
     differences: tuple[str, ...] = ()
 
 
+def _in_words(cell: Cell) -> str:
+    segment, arm = cell
+    return arm if segment == NO_SEGMENT else f"segment {segment}, {arm}"
+
+
 def audit(client: Client, bandit: str, tally: Tally) -> Audit:
     acknowledged = Counts(tally.trials.total(), tally.successes.total())
     try:
@@ -36,7 +41,9 @@ def audit(client: Client, bandit: str, tally: Tally) -> Audit:
         return Audit("failed", "the server has lost the whole bandit", acknowledged, Counts())
     except BetabucketError as error:
         return Audit("inconclusive", f"the counts could not be read: {error}", acknowledged)
-    names = list(zip(map(str, cells.buckets), cells.arms, strict=True))
+    names = [
+        (str(at or NO_SEGMENT), arm) for at, arm in zip(cells.buckets, cells.arms, strict=True)
+    ]
     trials = Counter(dict(zip(names, cells.trials.tolist(), strict=True)))
     successes = Counter(dict(zip(names, cells.successes.tolist(), strict=True)))
     counted = Counts(trials.total(), successes.total())
@@ -49,7 +56,7 @@ def audit(client: Client, bandit: str, tally: Tally) -> Audit:
         totals = f"Acknowledged: {acknowledged}. On the server: {counted}"
         summary = f"counts differ in {len(differing):,} cells. {totals}"
         differences = tuple(
-            f"segment {cell[0]}, {cell[1]}: "
+            f"{_in_words(cell)}: "
             f"acknowledged {Counts(tally.trials[cell], tally.successes[cell])}; "
             f"on the server {Counts(trials[cell], successes[cell])}"
             for cell in sorted(differing)[:_DIFFERENCES_LISTED]

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import compress
 
+from betabucket._wire.contexts import ContextColumns
 from betabucket_cli.load.acknowledgements import COUNTED, Acknowledgements, Updates
-from betabucket_cli.load.measures import Calls, Measures, Progress
+from betabucket_cli.load.measures import NO_SEGMENT, Calls, Measures, Progress
 from betabucket_cli.load.plan import Plan
 from betabucket_cli.load.schedule import Schedule
 from betabucket_cli.load.traffic import Traffic
@@ -58,22 +59,23 @@ class Callers:
 
     def _call(self, schedule: Schedule) -> None:
         while not self._stopping.is_set():
-            segments, rewards = self._traffic.batch()
+            contexts, rewards = self._traffic.batch()
             if (due := schedule.claim()) is None or self._stopping.wait(due - time.monotonic()):
                 return
-            if not self._round(due, segments, rewards) and self._plan.rate is None:
+            if not self._round(due, contexts, rewards) and self._plan.rate is None:
                 self._stopping.wait(_SECONDS_AFTER_FAILURE)
 
-    def _round(self, due: float, segments: list[str], rewards: list[float]) -> bool:
+    def _round(self, due: float, contexts: ContextColumns, rewards: list[float]) -> bool:
         """Return whether the select was answered."""
         selects, lateness = self._measures.selects, time.monotonic() - due
         try:
-            arms, ids = self._wire.select(segments)
+            arms, ids = self._wire.select(contexts)
         except CallFailed as failure:
             self._failed(selects, due, failure)
             return False
-        self._answered(selects, due, len(segments))
+        self._answered(selects, due, contexts.rows)
 
+        segments = contexts.segments or [NO_SEGMENT] * contexts.rows
         updates = Updates(list(zip(segments, arms, strict=True)), ids, rewards)
         if not all(ids):  # the server's store is down
             self._note(selects, "NO_ID")

@@ -13,6 +13,8 @@ _BITS_KEPT = 11
 Cell: TypeAlias = tuple[str, str]
 """A segment and an arm."""
 
+NO_SEGMENT = ""  # under `Features`, where an arm has one count over all contexts
+
 
 class Latencies(Counter[int]):
     """A histogram whose bins widen with the duration. Each is known by its longest, in µs."""

@@ -7,13 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
+from betabucket import Buckets, Features, Segments
+from betabucket_server.model import limits
+
 _CLOSED_LOOP_CALLERS = 4
 _OPEN_LOOP_CALLERS = 64
 _CALLERS_HELP = f"Callers a process: {_CLOSED_LOOP_CALLERS}, or {_OPEN_LOOP_CALLERS} with --rate."
 
 
-def _between(least: float, most: float, text: str) -> Any:
-    return typer.Option(min=least, max=most, help=text, callback=_refuse_nan)
+def _between(least: float, most: float, text: str, *names: str) -> Any:
+    return typer.Option(*names, min=least, max=most, help=text, callback=_refuse_nan)
 
 
 def _refuse_nan(value: float | None) -> float | None:
@@ -36,12 +39,23 @@ class Plan:
     concurrency: Annotated[int | None, _between(1, 1024, _CALLERS_HELP)] = None
     processes: Annotated[int, _between(1, 256, "Worker processes.")] = 1
     arms: Annotated[int, _between(1, 1_000_000, "Arms of the scratch bandit.")] = 100
-    buckets: Annotated[int, _between(1, 10_000_000, "Its segments.")] = 1024
+    features: Annotated[int, _between(0, limits.FEATURES, "Give it Features: this many names.")] = 0
+    numbers: Annotated[int, _between(0, limits.FEATURES, "And this many numbers.")] = 0
+    buckets: Annotated[
+        int,
+        _between(1, 10_000_000, "Its segments, or each name's values.", "--buckets", "--values"),
+    ] = 1024
     skew: Annotated[float, _between(0, 10, "Zipf exponent of their traffic; 0 is even.")] = 1
     click_rate: Annotated[float, _between(0, 1, "The share of rewards that are 1.")] = 0.05
     patience: Annotated[
         float, _between(0, 3600, "Seconds that the audit waits for a server that is away.")
     ] = 60
+
+    @property
+    def bucketing(self) -> Buckets:
+        names = [f"name-{each}" for each in range(self.features)]
+        numbers = [f"number-{each}" for each in range(self.numbers)]
+        return Features(names, numbers=numbers) if names or numbers else Segments()
 
     @property
     def callers(self) -> int:

@@ -50,9 +50,12 @@ def figures(plan: Plan, measures: Measures, audit: Audit) -> dict[str, Any]:
 def print_report(plan: Plan, figures: dict[str, Any]) -> None:
     loop = "Closed loop" if plan.rate is None else f"Open loop at {plan.rate:,g} selects a second"
     out.print(f"{loop} for {figures['seconds']:.1f} s", style="bold")
+    contexts = f"buckets {plan.buckets:,}"
+    if plan.features or plan.numbers:
+        contexts = f"features {plan.features}, values {plan.buckets:,}, numbers {plan.numbers}"
     out.print(
         f"batch size {plan.batch_size:,}, concurrency {plan.callers:,}, "
-        f"processes {plan.processes}, arms {plan.arms:,}, buckets {plan.buckets:,}\n"
+        f"processes {plan.processes}, arms {plan.arms:,}, {contexts}\n"
     )
     out.print(_table(figures), "")
     for kind in ("select", "update"):

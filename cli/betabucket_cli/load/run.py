@@ -37,10 +37,10 @@ def _scratch_bandit(connection: Connection, plan: Plan) -> Iterator[Interrupts]:
     arms = [f"arm-{number}" for number in range(plan.arms)]
     with connection.client() as client:
         # A wrong address or token fails here, while there is nothing to remove.
-        client.create_bandit(plan.bandit, arms, validate_only=True)
+        client.create_bandit(plan.bandit, arms, plan.bucketing, validate_only=True)
         with signals_to(interrupts := Interrupts(raise_at=2)):
             try:
-                client.create_bandit(plan.bandit, arms)
+                client.create_bandit(plan.bandit, arms, plan.bucketing)
                 yield interrupts
             finally:
                 interrupts.hold()

@@ -10,6 +10,7 @@ from betabucket import ServerError, UnavailableError, UpdateStatus
 from betabucket._transport.calls import read_failure
 from betabucket._transport.channels import Channels, Credentials
 from betabucket._transport.steps import Attempt, Route
+from betabucket._wire.contexts import ContextColumns
 from betabucket.updates import UpdateBatch
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_cli.connection import Connection
@@ -44,13 +45,20 @@ class Wire:
         for route in self._routes:
             self._send(route, request)
 
-    def select(self, segments: list[str]) -> tuple[list[str], list[str]]:
+    def select(self, contexts: ContextColumns) -> tuple[list[str], list[str]]:
         """Return the arms, and the ids."""
         route = next(self._select_turns)
-        if len(segments) == 1:
-            reply = self._send(route, api.SelectRequest(bandit=self._bandit, segment=segments[0]))
+        if contexts.rows == 1:
+            single = api.SelectRequest(
+                bandit=self._bandit,
+                segment="".join(contexts.segments),
+                features={name: value for name, (value,) in contexts.features.items()},
+                numbers={name: value for name, (value,) in contexts.numbers.items()},
+            )
+            reply = self._send(route, single)
             return [reply.arm], [reply.id]
-        request = api.SelectBatchRequest(bandit=self._bandit, contexts={"segments": segments})
+        request = api.SelectBatchRequest(bandit=self._bandit)
+        contexts.write(request.contexts)
         decisions = self._send(route, request).decisions
         return decisions.arms[:], decisions.ids[:]
 

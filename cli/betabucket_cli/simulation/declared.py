@@ -11,6 +11,7 @@ from betabucket_cli.simulation.contenders import LEARNED, Setup
 from betabucket_cli.wording import listed, quoted, suggestion
 from betabucket_server.model.errors import Refusal
 from betabucket_server.model.settings import Prior
+from betabucket_server.model.state.bandit import suited_to
 from betabucket_server.rpc.messages import requests
 from betabucket_server.rpc.messages.settings import read_settings
 
@@ -26,7 +27,7 @@ def read_setup(path: Path, name: str | None) -> Setup:
     with refusals_located(declaration.section, Refusal):
         buckets = requests.buckets(buckets_message(declaration.buckets))
         message = settings_message({"prior": declaration.prior, **asdict(declaration.settings)})
-        settings = read_settings(message)
+        settings = suited_to(buckets, read_settings(message))
         settings.check()
     return Setup(buckets, settings)
 

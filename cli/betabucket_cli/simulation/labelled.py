@@ -10,16 +10,40 @@ from betabucket_cli.console import CommandError
 from betabucket_cli.simulation.rates import ListedRates
 from betabucket_cli.simulation.world import MOST_RATES, World
 from betabucket_cli.tables.formats import open_table
+from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.wording import quoted
 
 
-def read_labelled(path: Path, label: str, features: Sequence[str]) -> World:
-    """Rows arrive at random, with replacement, and as many of them as the table has."""
-    table = open_table(path, [label, *features])
-    columns = [table.column(name) for name in (label, *features)]
-    if columns[0] in columns[1:]:
+def read_labelled(
+    path: Path,
+    label: str,
+    names: Sequence[str] | None,
+    numbers: Sequence[str] = (),
+    decimal: str | None = None,
+) -> World:
+    """Rows arrive at random, with replacement, and as many of them as the table has.
+
+    The features are `names` and `numbers` or, with no `names`, every column but the label.
+    """
+    table = open_table(path, [label, *(names or ()), *numbers])
+    label_at, numeric = table.column(label), {table.column(name): name for name in numbers}
+    if names is None:
+        named = {at: name for at, name in enumerate(table.columns) if name and at != label_at}
+    else:
+        named = {table.column(name): name for name in names}
+    features = named | numeric
+    if label_at in features:
         raise CommandError(f"{quoted(label)} is the label, so it cannot be a feature too")
-    counts = Counter(row for row in table.rows(columns) if row[0])
+    if not features:
+        raise CommandError(f"{path} has no column but its label; a context needs a feature")
+    reader, counts = NumberReader(table, decimal), Counter[tuple[str, ...]]()
+    parsed: list[list[float]] = []
+    for row in table.rows([label_at, *features]):
+        if row[0]:
+            if row not in counts:
+                texts = dict(zip(features, row[1:], strict=True))
+                parsed.append([reader.feature(texts[at], at) for at in numeric])
+            counts[row] += 1
     if not counts:
         raise CommandError(f"{path} has no row with a value for {quoted(label)}")
     labels, *values = zip(*counts, strict=True)
@@ -31,6 +55,7 @@ def read_labelled(path: Path, label: str, features: Sequence[str]) -> World:
         )
     rates = np.zeros((len(counts), len(classes)))
     rates[np.arange(len(counts)), answers] = 1
-    contexts = dict(zip(features, values, strict=True))
+    contexts = dict(zip(features.values(), values, strict=True))
     traffic = np.array([*counts.values()], float)
-    return World(contexts, traffic, len(classes), ListedRates(rates), decisions=counts.total())
+    raw = dict(zip(numeric.values(), np.array(parsed).T, strict=True))
+    return World(contexts, traffic, len(classes), ListedRates(rates), raw, decisions=counts.total())

@@ -15,6 +15,7 @@ MOST_DECISIONS = 10**9
 class PolicyName(StrEnum):
     THOMPSON = "thompson"
     LEARNED = "thompson-learned"
+    FEATURES = "thompson-features"
     ONE_BUCKET = "thompson-one-bucket"
     EPSILON_GREEDY = "epsilon-greedy"
     UCB1 = "ucb1"
@@ -36,7 +37,9 @@ class SimulateOptions:
     rates: Annotated[str | None, _world("A rate for each arm: 0.02,0.05.")] = None
     table: Annotated[Path | None, _world("A labelled table: the right class pays 1.")] = None
     label: Annotated[str | None, _world("The table's column of classes.")] = None
-    features: Annotated[str | None, _world("Its columns that make the context: a,b.")] = None
+    features: Annotated[str | None, _world("Its columns of context, if not all: a,b.")] = None
+    numbers: Annotated[str | None, _world("Its columns that hold raw numbers: c,d.")] = None
+    decimal: Annotated[str | None, _world("Their decimal mark: . or ,")] = None
     decisions: Annotated[int | None, _world("In each run.", min=1, max=MOST_DECISIONS)] = None
     batch: Annotated[int | None, _world("Decisions between updates.", min=1)] = None
     delay: Annotated[int | None, _world("Decisions before a reward is known.", min=0)] = None

@@ -11,7 +11,7 @@ from typing import Protocol
 import numpy as np
 from scipy.special import expit, logit
 
-from betabucket_server.model.arrays.types import Floats
+from betabucket_server.model.arrays.types import Floats, Ints
 
 
 class RateSource(Protocol):
@@ -43,8 +43,24 @@ class BetaRates:
 
 
 @dataclass(frozen=True)
+class Taste:
+    """How a feature bears on the arms: each has a normal term for each value, or else a slope."""
+
+    spread: float
+    values: Ints | Floats  # each context's: a name's index, or a number in standard deviations
+
+    def terms(self, random: np.random.Generator) -> Floats:
+        """One arm's, in each context."""
+        if self.values.dtype.kind == "f":
+            return np.asarray(random.normal(0, self.spread) * self.values, np.float64)
+        return random.normal(0, self.spread, int(self.values.max()) + 1).take(
+            self.values.astype(int)
+        )
+
+
+@dataclass(frozen=True)
 class LogitRates:
-    """logit(rate) = logit(`typical`) + arm + segment + cell: normal terms, with these spreads.
+    """logit(rate) = logit(`typical`) + arm + segment + cell + tastes: normal terms, so spread.
 
     A segment of the `opposite` share has the arms' terms negated. An arm of the `outstanding`
     share has `outstanding_lift` added to its term. Both shares are spaced evenly rather than
@@ -58,6 +74,7 @@ class LogitRates:
     opposite: float = 0.0
     outstanding: float = 0.0
     outstanding_lift: float = 1.0
+    tastes: tuple[Taste, ...] = ()
 
     def supply(self, contexts: int, random: np.random.Generator) -> Iterator[Floats]:
         levels = logit(self.typical) + random.normal(0, self.segment_spread, contexts)
@@ -65,6 +82,7 @@ class LogitRates:
         for outstanding in _evenly(self.outstanding, random):
             arm = random.normal(0, self.arm_spread) + outstanding * self.outstanding_lift
             cells = random.normal(0, self.cell_spread, contexts)
+            cells += sum(taste.terms(random) for taste in self.tastes)
             yield expit(levels + np.where(opposed, -arm, arm) + cells)
 
 

@@ -20,7 +20,7 @@ from betabucket_cli.simulation.sweeps import swept_setups, verdict_on
 from betabucket_cli.simulation.world import World
 from betabucket_cli.simulation.world_file import read_world
 from betabucket_cli.wording import quoted
-from betabucket_server.model.buckets import Hashed
+from betabucket_server.model.buckets import Features
 from betabucket_server.model.errors import Refusal
 
 
@@ -75,24 +75,34 @@ def _declared_setup(options: SimulateOptions) -> Setup:
 
 
 def _world(options: SimulateOptions, setup: Setup) -> World:
-    if options.table is None and (options.label or options.features):
-        raise CommandError("--label and --features name the columns of a --table")
+    if options.table is None and (options.label or options.features or options.numbers):
+        raise CommandError("--label, --features and --numbers name the columns of a --table")
     match options.world, options.rates, options.table:
         case Path() as file, None, None:
             world = read_world(file)
         case None, str(rates), None:
             world = World.of_rates([_rate(text) for text in rates.split(",")])
         case None, None, Path() as table:
-            hashed = setup.buckets.features if isinstance(setup.buckets, Hashed) else ()
-            named = options.features and [name.strip() for name in options.features.split(",")]
-            if options.label is None or not (named or hashed):
-                raise CommandError("--table needs a --label, and --features to make its contexts")
-            world = read_labelled(table, options.label, named or hashed)
+            world = _labelled(table, options, setup)
         case _:
             raise CommandError("give one world: a TOML file, --rates 0.02,0.05, or a --table")
     pace = {"decisions": options.decisions, "batch": options.batch, "delay": options.delay}
     given: dict[str, Any] = {key: value for key, value in pace.items() if value is not None}
     return replace(world, **given)
+
+
+def _labelled(table: Path, options: SimulateOptions, setup: Setup) -> World:
+    """The options name the features, or else the bandit does."""
+    if options.label is None:
+        raise CommandError("--table needs a --label, its column of classes")
+    names = _listed(options.features) or [*setup.features] or None
+    declared = setup.buckets.numbers if isinstance(setup.buckets, Features) else ()
+    numbers = [*_listed(options.numbers), *declared]
+    return read_labelled(table, options.label, names, numbers, options.decimal)
+
+
+def _listed(text: str | None) -> list[str]:
+    return [name.strip() for name in text.split(",")] if text else []
 
 
 def _rate(text: str) -> float:

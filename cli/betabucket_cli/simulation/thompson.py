@@ -1,11 +1,13 @@
 """Thompson sampling by the service itself, with no network and no store."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from betabucket_cli.simulation.play import Report
 from betabucket_cli.simulation.world import SEGMENT, World
 from betabucket_server.model.arrays.types import Floats, Ints
-from betabucket_server.model.buckets import Hashed
+from betabucket_server.model.buckets import Buckets, Features, Hashed
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Settings
 from betabucket_server.service import managing, selecting, updating
@@ -26,27 +28,28 @@ class Thompson:
     def __init__(
         self,
         world: World,
-        buckets: Ints,
+        buckets: Ints | Features,
         runs: int,
         random: np.random.Generator,
         settings: Settings,
     ) -> None:
-        """`buckets` has the bucket, numbered from 0, of each of the world's contexts."""
+        """`buckets` has the bucket, numbered from 0, of each context; or they are modelled."""
         tied = settings.prior.learned or settings.max_arm_share < 1 or settings.graduate_after
-        bandits = runs if tied else 1
-        count = int(buckets.max()) + 1
-        self._buckets = buckets
-        self._offsets = np.arange(runs // bandits)[:, None] * count
+        bandits = runs if tied or isinstance(buckets, Features) else 1
+        rule, self._contexts = (
+            _modelled(world, buckets)
+            if isinstance(buckets, Features)
+            else _side_by_side(buckets, runs // bandits)
+        )
         self._bandits = [
-            _SimulatedBandit(world, runs // bandits * count, settings, own)
-            for own in random.spawn(bandits)
+            _SimulatedBandit(world, rule, settings, own) for own in random.spawn(bandits)
         ]
 
     def choose(self, contexts: Ints, now: float) -> tuple[Ints, Report]:
-        rows = (self._buckets[contexts] + self._offsets).reshape(len(self._bandits), -1)
+        rows = contexts.reshape(len(self._bandits), -1)
         arms, reports = np.empty_like(rows), []
         for index, bandit in enumerate(self._bandits):
-            arms[index], own = bandit.choose(rows[index], now)
+            arms[index], own = bandit.choose(self._contexts(rows[index]), now)
             reports.append(own)
 
         def report(rewards: Floats, now: float) -> None:
@@ -60,11 +63,33 @@ class Thompson:
             bandit.replace(place, now)
 
 
+def _side_by_side(buckets: Ints, runs: int) -> tuple[Buckets, Callable[[Ints], Contexts]]:
+    """A bandit with buckets for several runs, and how to put their contexts to it, run by run."""
+    count = int(buckets.max()) + 1
+    offsets = np.arange(runs)[:, None] * count
+
+    def contexts(rows: Ints) -> Contexts:
+        return Contexts(len(rows), hash_buckets=(buckets[rows].reshape(runs, -1) + offsets).ravel())
+
+    return Hashed((SEGMENT,), runs * count), contexts
+
+
+def _modelled(world: World, rule: Features) -> tuple[Buckets, Callable[[Ints], Contexts]]:
+    texts = {name: np.array(world.features[name], object) for name in rule.names}
+
+    def contexts(rows: Ints) -> Contexts:
+        features = {name: values[rows].tolist() for name, values in texts.items()}
+        numbers = {name: world.numbers[name][rows] for name in rule.numbers}
+        return Contexts(len(rows), features=features, numbers=numbers)
+
+    return rule, contexts
+
+
 class _SimulatedBandit:
     """A caller of one live bandit, which keeps the world's time."""
 
     def __init__(
-        self, world: World, buckets: int, settings: Settings, random: np.random.Generator
+        self, world: World, rule: Buckets, settings: Settings, random: np.random.Generator
     ) -> None:
         self._random, self._now = random, 0.0
         self._lag = max(world.delay / world.per_second, 0.001)  # from a decision to its reward
@@ -72,16 +97,15 @@ class _SimulatedBandit:
         self._places = np.arange(world.arms)  # by arm number
         self._arms_added = world.arms
         self._rewards = self._rewards_fitted = 0
-        rule = Hashed((SEGMENT,), buckets)
         self._live = unstored_bandit(self._names, rule, settings, lambda: self._now, random)
 
-    def choose(self, buckets: Ints, now: float) -> tuple[Ints, Report]:
+    def choose(self, contexts: Contexts, now: float) -> tuple[Ints, Report]:
         live, self._now = self._live, now
         while live.tick_if_due():
             pass
         if live.settings.prior.learned:
             self._refit_if_due()
-        batch = selecting.Batch(Contexts(len(buckets), hash_buckets=buckets), by_number=True)
+        batch = selecting.Batch(contexts, by_number=True)
         served = selecting.select(live, batch)
         assert served is not None
         ids, numbers = served.selection.ids, served.selection.decisions["arm"]

@@ -1,7 +1,7 @@
 """A world: who comes, what each arm pays them, and how that changes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
@@ -29,6 +29,7 @@ class World:
     traffic: Floats  # each context's weight
     arms: int
     rates: RateSource
+    numbers: Mapping[str, Floats] = field(default_factory=dict)  # features that are numbers too
     decisions: int = 10_000
     batch: int = 1  # decisions between one round of updates and the next
     delay: int = 0  # decisions that pass before a batch's rewards are reported

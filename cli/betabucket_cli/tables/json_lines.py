@@ -16,8 +16,9 @@ from betabucket_cli.tables.text import TextTable
 from betabucket_cli.wording import quoted
 
 _LINES_SAMPLED = 1000
-# Python's json module writes a missing number as NaN, which JSON does not have.
-_STRING_OR_NAN = re.compile(r'("(?:[^"\\]|\\.)*+"?)|NaN')
+# Python's json module writes a missing number as NaN, and Infinity, which JSON does not have.
+_STRING_OR_NOT_FINITE = re.compile(r'"(?:[^"\\]|\\.)*+"?|NaN|-?Infinity')
+_AS_JSON = {"NaN": "null", "Infinity": '"inf"', "-Infinity": '"-inf"'}
 
 _client_text = lru_cache(maxsize=4096, typed=True)(scalars.text)
 
@@ -58,8 +59,8 @@ class JsonLinesTable(TextTable):
         decode = msgspec.json.Decoder(dict[str, Any]).decode
         for number, line in enumerate(self._lines(), 1):
             self.position = number
-            if "NaN" in line:
-                line = _STRING_OR_NAN.sub(lambda found: found[1] or "null", line)
+            if "NaN" in line or "Infinity" in line:
+                line = _STRING_OR_NOT_FINITE.sub(lambda at: _AS_JSON.get(at[0], at[0]), line)
             if not line.isspace():
                 try:
                     yield decode(line)

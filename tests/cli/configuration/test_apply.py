@@ -21,7 +21,7 @@ def apply(run, save):
 
 def test_the_example_applies_once(run, client):
     example = ROOT / "examples" / "bandits.toml"
-    assert "3 bandits would change" in run("apply", example, "--dry-run").out
+    assert "4 bandits would change" in run("apply", example, "--dry-run").out
     assert client.list_bandits() == []
     run("apply", example)
     assert "No changes" in run("apply", example).out

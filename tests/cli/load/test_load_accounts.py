@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from betabucket._wire.contexts import ContextColumns
 from betabucket_cli.connection import Connection
 from betabucket_cli.load.acknowledgements import Acknowledgements, Updates
 from betabucket_cli.load.audit import Counts, audit
@@ -33,7 +34,7 @@ def wire(server, bandit):
 
 
 def ten_updates(wire):
-    arms, ids = wire.select(["0"] * 10)
+    arms, ids = wire.select(ContextColumns(10, ["0"] * 10))
     return Updates([("0", arm) for arm in arms], ids, [1.0, 0.0] * 5)
 
 
@@ -113,6 +114,7 @@ def test_percentiles_keep_three_digits_from_a_microsecond_to_a_day():
 
 @pytest.mark.parametrize(("skew", "shares"), [(0, [1 / 3] * 3), (1, [6 / 11, 3 / 11, 2 / 11])])
 def test_traffic_has_the_skew_and_click_rate_asked_for(skew, shares):
-    segments, rewards = Traffic(replace(PLAN, skew=skew), seed=1).batch()
+    contexts, rewards = Traffic(replace(PLAN, skew=skew), seed=1).batch()
+    segments = contexts.segments
     assert [segments.count(name) / 60_000 for name in "012"] == pytest.approx(shares, abs=0.01)
     assert sum(rewards) / 60_000 == pytest.approx(0.25, abs=0.01)
