@@ -18,14 +18,18 @@ def command(
     ],
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the counts and posterior of every cell that has data."""
+    """Write the counts and posterior of every cell, or each arm's rate for features' values."""
     from betabucket_cli.exporting.columns import export_columns
     from betabucket_cli.tables.formats import writer_for
 
     write = writer_for(output)
     with connection.client() as client:
-        columns = export_columns(client.bandit(bandit))
+        columns, left_out = export_columns(client.bandit(bandit))
     write(columns)
     _, arms = columns["arm"]
     figures = {"bandit": bandit, "output": str(output), "cells": len(arms)}
-    print_result(as_json, figures, f"Wrote {counted(len(arms), 'cell')} to {output}.")
+    words = f"Wrote {counted(len(arms), 'cell')} to {output}."
+    if left_out:
+        figures["values_left_out"] = left_out
+        words += f" There was no room for {counted(left_out, 'more common value')}."
+    print_result(as_json, figures, words)

@@ -1,15 +1,41 @@
-"""A bandit's cells as the table that `export` writes and `import` knows."""
+"""The tables that `export` writes and `import` knows: of cells, or of features' common values."""
 
 from datetime import UTC, datetime
 
-from betabucket import Bandit, Hashed
+from betabucket import Analysis, Bandit, Features, Hashed
 from betabucket_cli.tables.table import Columns, Table
 
 _ALWAYS = ("bucket", "arm", "trials", "successes", "pending", "alpha", "beta")
+_OF_VALUES = ("feature", "value", "arm", "probability_best")
+_ESTIMATES = ("rate", "low", "high", "probability_best", "expected_loss", "alpha", "beta")
 _SOURCE = "exported_from"
 
 
-def export_columns(bandit: Bandit) -> Columns:
+def export_columns(bandit: Bandit) -> tuple[Columns, int]:
+    """Return the table, and how many common values there was no room for."""
+    if not isinstance(bandit.buckets, Features):
+        return _cell_columns(bandit), 0
+    analysis = bandit.analysis()
+    left_out = sum(each.common_values - each.judged_values for each in analysis.features)
+    source = [identity_of(bandit)] * len(analysis.cells)
+    return _value_columns(analysis) | {_SOURCE: (str, source)}, left_out
+
+
+def _value_columns(analysis: Analysis) -> Columns:
+    cells, by_label = analysis.cells.columns, {each.bucket: each for each in analysis.buckets}
+    values = [by_label[label] for label in cells["bucket"].tolist()]
+    importances: dict[str | None, float] = {f.name: f.importance for f in analysis.features}
+    return {
+        "feature": (str, [each.feature for each in values]),
+        "value": (str, [each.value for each in values]),
+        "arm": (str, cells["arm"].tolist()),
+        **{name: (float, cells[name].tolist()) for name in _ESTIMATES},
+        "value_trials": (int, [round(each.trials) for each in values]),
+        "feature_importance": (float, [importances[each.feature] for each in values]),
+    }
+
+
+def _cell_columns(bandit: Bandit) -> Columns:
     cells, buckets = bandit.posteriors(), bandit.buckets
     columns: Columns = {
         "bucket": (int if isinstance(buckets, Hashed) else str, cells.buckets),
@@ -43,6 +69,10 @@ def sources_of(table: Table) -> set[str]:
     if not (is_export(table) and table.has(_SOURCE)):
         return set()
     return {source.strip() for (source,) in table.rows([table.column(_SOURCE)])} - {""}
+
+
+def is_export_of_values(table: Table) -> bool:
+    return all(map(table.has, _OF_VALUES))
 
 
 def is_export(table: Table) -> bool:

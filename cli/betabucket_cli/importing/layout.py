@@ -5,7 +5,7 @@ from typing import Literal
 
 from betabucket import Buckets, Features, Hashed, Segments
 from betabucket_cli.console import CommandError
-from betabucket_cli.exporting.columns import is_export
+from betabucket_cli.exporting.columns import is_export, is_export_of_values
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.tables.table import Table
 from betabucket_cli.wording import listed, quoted, suggestion
@@ -48,6 +48,12 @@ def features_wanted(options: ImportOptions, buckets: Buckets) -> list[str]:
 
 
 def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layout:
+    if is_export_of_values(table):
+        raise CommandError(
+            f"{table.path} is an export of a bandit with Features. It holds estimates, in which "
+            "each trial comes once for each feature, so it cannot be imported; to copy that "
+            "bandit, use betabucket backup and betabucket restore"
+        )
     arm, outcome = table.column(options.arm), list(map(table.column, _outcome(table, options)))
     segment = "bucket" if options.segment is None and is_export(table) else options.segment
     if isinstance(buckets, Segments):

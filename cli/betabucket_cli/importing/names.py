@@ -73,6 +73,8 @@ class NameReader:
         return (segment,)
 
     def _feature(self, value: str, column: int) -> str:
+        if isinstance(self._buckets, Features):
+            self._refuse_stray_spaces(value, column)
         text, reading = self._table.name(value), self._layout.features_as
         if self._table.has_types or reading == "text" or not (found := _RESPELLED.fullmatch(text)):
             return text
@@ -104,10 +106,13 @@ class NameReader:
             )
         return (str(int(float(number))),)
 
-    def _name(self, value: str, column: int | None) -> str:
+    def _refuse_stray_spaces(self, value: str, column: int | None) -> None:
         if self._table.has_stray_spaces(value):
             advice = "remove them, or put the name in quotes to keep them"
             raise self._table.error(f"{quoted(value)} has spaces around it; {advice}", column)
+
+    def _name(self, value: str, column: int | None) -> str:
+        self._refuse_stray_spaces(value, column)
         name = self._table.name(value)
         if len(name.encode()) > limits.NAME_BYTES:
             problem = f"{quoted(name)} is too long; a name has up to {limits.NAME_BYTES} bytes"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from betabucket import Hashed, Prior, Segments, Settings
+from betabucket import Features, Hashed, Prior, Segments, Settings, UpdateStatus
 from betabucket_cli.configuration.declarations import SETTING_READERS, read_declarations
 from betabucket_cli.configuration.durations import format_duration, parse_duration
 from betabucket_cli.configuration.plan import make_plan
@@ -34,8 +34,8 @@ def test_the_example_applies_once(run, client):
 
 def test_the_manual_applies(apply, client):
     page = (ROOT / "docs" / "configuration.md").read_text("utf-8")
-    apply(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    assert client.list_bandits() == ["headline"]
+    apply("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
+    assert client.list_bandits() == ["headline", "stories"]
     assert all(f"`{key}`" in page for key in SETTING_READERS)
 
 
@@ -87,6 +87,13 @@ MISTAKES = [
     ('segments = ["a"]', "this belongs in buckets"),
     ('buckets = { features = ["a"] }', "line 4: bandits.NAME.buckets.count: this is missing"),
     ('buckets = { features = ["a"], count = 0 }', "line 4: bandits.NAME.buckets"),
+    ('buckets = { features = ["a"] }', "write { names = […], numbers = […] } to learn"),
+    ('buckets = { features = ["a"], numbers = ["b"] }', "numbers: this does not go with features"),
+    ('buckets = { names = ["a"], count = 8 }', "names: this does not go with count"),
+    ('buckets = { number = ["a"] }', "did you mean 'numbers'?"),
+    ('numbers = ["a"]', "this belongs in buckets"),
+    ('arms.a = { topic = "x" }', "arms have features only with"),
+    ('arms = [{ name = "a" }]', "write a table by name"),
 ]
 
 
@@ -101,6 +108,53 @@ def test_a_mistake_anywhere_is_named_and_nothing_changes(apply, client, feed, na
 def test_buckets_cannot_change(apply, feed):
     error = apply('[bandits.feed]\nbuckets.segments = ["a"]', status=1).err
     assert "line 2: bandits.feed.buckets: the bandit has open segments, not segments 'a'" in error
+
+
+def test_features_and_those_of_arms_change_on_a_live_bandit(apply, client):
+    start = '[bandits.feed]\nbuckets = { names = ["os", "hour", "city"] }\n'
+    apply(start + 'arms = { a = { topic = "x", video = true }, b = { topic = "y" }, c = {} }')
+    feed = client.bandit("feed")
+    assert [arm.features for arm in feed.arms() if arm.name == "a"] == [
+        {"topic": "x", "video": "true"}
+    ]
+    open_decision = feed.select({"os": "ios", "hour": 3})
+    buckets = '[bandits.feed]\nbuckets = { names = ["os"], numbers = ["hour", "age"] }\n'
+    text = buckets + 'arms = { a = { topic = "z" }, b = { topic = "y" }, c = {}, d = { page = 2 } }'
+    planned = json.loads(apply(text, "--dry-run", "--json").out)["bandits"]["feed"]
+    assert planned["arm_features"]["d"] == {"from": {}, "to": {"page": "2"}}
+    assert (feed.info().version, len(feed.arms())) == (1, 3)
+    assert apply(text).out.splitlines()[1:-1] == [
+        "    new features: 'age' (a number), 'hour' (a number)",
+        "    dropped features, whose effects are forgotten: 'city', 'hour'",
+        "    new arms: 'd'",
+        "    arm 'a': topic = 'x', video = 'true' -> topic = 'z'",
+        "    arm 'd': page = '2'",
+    ]
+    assert feed.info().buckets == Features(["os"], numbers=["age", "hour"])
+    assert feed.update(open_decision.id, 1) == UpdateStatus.APPLIED
+    for same in (text, buckets + 'arms = ["a", "b"]\nprior = "learned"'):
+        assert "No changes" in apply(same).out
+    apply(buckets + "arms.b = {}")
+    features = {arm.name: arm.features for arm in feed.arms()}
+    assert features == {"a": {"topic": "z"}, "b": {}, "c": {}, "d": {"page": "2"}}
+
+
+@pytest.mark.parametrize("name", ["feed", "fresh"])
+def test_a_mistake_in_features_is_named_and_nothing_changes(apply, client, name):
+    feed = client.create_bandit("feed", buckets=Features(["a"]))
+    for lines, message in [
+        ('buckets.numbers = ["b"]', "'b' is named twice"),
+        ("prior = { alpha = 1, beta = 9 }", "line 4: bandits.NAME.prior: with Features"),
+        ("arms.x = { price = 1.5 }", "line 4: bandits.NAME.arms.x.price: 1.5 is not text"),
+        ('arms.x = "sport"', "'sport' is not a table"),
+        (f'arms.x.topic = "{"x" * 300}"', "1 to 256 bytes"),
+        ("\n".join(f"arms.x.f{n} = 1" for n in range(17)), "up to 16 features"),
+        ('arms."" = { topic = "x" }', "'' is not a name"),
+    ]:
+        text = f'[bandits.first]\n[bandits.{name}]\nbuckets.names = ["b"]\n{lines}'
+        assert message.replace("NAME", name) in apply(text, status=1).err
+    assert "Buckets cannot change" in apply("[bandits.feed]", status=1).err
+    assert (client.list_bandits(), feed.info().version, feed.arms()) == (["feed"], 1, [])
 
 
 def test_a_change_made_meanwhile_is_not_overwritten(client, feed, save, tmp_path):

@@ -2,7 +2,8 @@ import csv
 
 import pytest
 
-from betabucket import Hashed
+from betabucket import Features, Hashed
+from betabucket_cli.tables.formats import open_table
 
 NAMES = [
     *("=SUM(A1)", "'=SUM(A1)", "''+1", "-1", "@a", " =a", "\t=a", "'Tis", "007", "NA", "1e3"),
@@ -78,6 +79,37 @@ def test_bucket_numbers_go_only_where_they_mean_the_same(run, client, feed, coun
 def test_a_bandit_with_no_data_exports_its_columns(run, feed, name):
     assert "0 cells" in run("export", "feed", "-o", name).out
     assert "Read 0 rows" in run("import", "feed", name).out
+
+
+@pytest.mark.parametrize("name", ["values.csv", "values.jsonl", "values.parquet"])
+def test_features_export_estimates_that_cannot_be_imported(
+    run, client, feed, server, tmp_path, name
+):
+    buckets = Features(["device"], numbers=["age"])
+    source = client.create_bandit("source", ["a", "b"], buckets)
+    assert "0 cells" in run("export", "source", "-o", name).out
+    contexts = {"device": ["ios", "ios", "=web", "=web"], "age": [30, 30, 30, 30]}
+    source.record(contexts, ["a", "b", "a", "b"], 1000, [600, 200, 200, 600])
+    server.advance(5)
+    run("export", "source", "-o", name)
+    table = open_table(tmp_path / name)
+    wanted = ["feature", "value", "arm", "low", "rate", "high", "value_trials"]
+    rows = {
+        (feature, table.name(value), arm): list(map(float, figures))
+        for feature, value, arm, *figures in table.rows(list(map(table.column, wanted)))
+    }
+    assert len(rows) == 6
+    for cell, true in [(("device", "ios", "a"), 0.6), (("device", "=web", "a"), 0.2)]:
+        low, rate, high, trials = rows[cell]
+        assert low < rate < high
+        assert (rate, trials) == (pytest.approx(true, abs=0.05), pytest.approx(2000, rel=0.05))
+
+    fresh = client.create_bandit("fresh", ["a", "b"], buckets)
+    for bandit in (fresh, feed):
+        for options in ([], ["--reward", "rate", "--add-arms"]):
+            error = run("import", bandit.name, name, *options, status=1).err
+            assert "betabucket backup and betabucket restore" in error
+        assert not len(bandit.posteriors())
 
 
 def test_a_failed_export_leaves_the_old_file(run, save, feed, tmp_path):

@@ -5,6 +5,8 @@ import signal
 import time
 from contextlib import contextmanager
 
+import pytest
+
 from betabucket import TLS, Client
 from betabucket_cli.serving.server_process import ServerProcess, temporary_server
 from tests.cli.jobs import finish, job, press_ctrl_c, wait_until
@@ -43,6 +45,19 @@ def test_a_closed_loop_reports_passes_its_audit_and_removes_only_its_own_bandit(
     assert "p99.9 ms" in printed
     assert "Audit passed" in printed
     assert client.list_bandits() == ["feed"]
+
+
+@pytest.mark.parametrize("rows", [1, 50])
+def test_a_bandit_with_features_is_loaded_and_audited(server, client, rows):
+    options = ["--features", 6, "--numbers", 2, "--values", 4, "--arms", 5, "--batch-size", rows]
+    with job("load", "--address", server.address, "--duration", 300, "--json", *options) as load:
+        (name,) = wait_until(client.list_bandits)
+        bandit = client.bandit(name)
+        wait_until(lambda: bandit.posteriors().trials.sum() > 0)
+        figures = stop(load)
+    assert (len(bandit.buckets.names), len(bandit.buckets.numbers)) == (6, 2)
+    assert (figures["audit"]["verdict"], figures["update"]["errors"]) == ("passed", {})
+    assert figures["audit"]["counted"]["trials"] == figures["select"]["rows"]
 
 
 def test_an_open_loop_shares_its_rate_among_processes(server):

@@ -113,6 +113,37 @@ def test_a_table_pays_for_the_right_class():
     assert found["thompson"] < 30
 
 
+def test_features_beat_hashing_and_one_bucket_in_their_example():
+    policies = "--policy thompson-features --policy thompson --policy thompson-one-bucket"
+    found = regrets(
+        f"{WORLDS / 'many-features.toml'} --decisions 20000 --runs 2 --buckets 64 {policies}"
+    )
+    assert found.pop("thompson-features") < 0.7 * min(found.values())
+
+
+def test_a_tables_numbers_are_left_raw():
+    rows = [f"{'cat' if n < 500 else 'dog'};{n // 100},{n % 100:02};{n % 3}\n" for n in range(1000)]
+    Path("pets.csv").write_text("pet;weight;colour\n" + "".join(rows) + "cat;;0\n")
+    table = "--table pets.csv --label pet --batch 20 --runs 2"
+    found = regrets(f"{table} --numbers weight")
+    assert found["thompson-features"] < 0.4 * found["thompson"]
+    declared = declare('buckets = { names = ["colour"], numbers = ["weight"] }')
+    as_declared = regrets(f"{table} {declared}")
+    assert as_declared["thompson"] == found["thompson-features"]
+    assert "thompson-features" not in as_declared
+    Path("pets.csv").write_text("pet,weight\ncat,1\ndog,heavy\n")
+    with pytest.raises(CommandError, match="line 3, column 'weight': 'heavy' is not a number"):
+        simulate(f"{table} --numbers weight")
+
+
+def test_a_declared_bandit_with_features_keeps_its_settings():
+    Path("world.toml").write_text(OPPOSITES.replace('"cold"', "-3.5").replace('"warm"', "25"))
+    buckets = 'buckets = { numbers = ["climate"] }\n'
+    assert thompson(f"world.toml --runs 2 {declare(buckets)}") < 100
+    halved = declare(buckets + "exploration_ratio = 0.5")
+    assert thompson(f"world.toml --runs 2 {halved}") == pytest.approx(420, rel=0.2)
+
+
 def test_the_plot_stands_alone():
     simulate("world.toml --runs 2 --policy ucb1 --plot curves.html")
     page = Path("curves.html").read_text(encoding="utf-8")
@@ -162,6 +193,7 @@ def test_a_bad_option_is_named(options, complaint):
         ("rates = [0.1]\nturnover = nan", "turnover: nan is out of range"),
         ("batch = 5", "just one of"),
         ("[logit_rates]\ntypical = 0.1", "arms: this is missing"),
+        ("[logit_rates]\narms = 2\ntypical = 0.1\nfeatures.age.low = 1", "high: this is missing"),
         ("[segments]\na.rates = [0.1]\nb.rates = [0.1, 0.2]", "2 rates here, but 1"),
     ],
 )
@@ -177,6 +209,9 @@ def test_a_fault_in_a_world_is_located(text, complaint):
         ("max_arm_share = 3", "line 2.*out of range"),
         ('buckets = { features = ["age"], count = 8 }', "hashes 'age', which is no feature"),
         ('buckets = { segments = ["north"] }', "'south' is not declared"),
+        ('buckets = { names = ["age"] }', "learns from 'age', which is no feature"),
+        ('buckets = { numbers = ["climate"] }', "'climate' is a number to the bandit"),
+        ('buckets.names = ["climate"]\nprior = { alpha = 2, beta = 9 }', "line 3.*always learned"),
         ("[bandits.other]", "choose one with --name"),
     ],
 )
