@@ -12,6 +12,7 @@ PAGES = [
     "docs/howto/cold-start.md",
     "docs/howto/delayed-rewards.md",
     "docs/howto/existing-ranker.md",
+    "docs/howto/many-features.md",
 ]
 
 

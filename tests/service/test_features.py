@@ -21,6 +21,7 @@ from betabucket import (
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.journal.stores import open_store
 from betabucket_server.model import limits
+from betabucket_server.model.format.ids import id_rows
 from betabucket_server.model.state import waiting
 from betabucket_server.service import backup
 from betabucket_server.service.backup_file import BackupFile
@@ -65,6 +66,11 @@ def knows(feed):
     return served(feed, 200, IOS)["a"] > 180 and served(feed, 200, WEB)["b"] > 180
 
 
+def codes_in(server, ids):
+    state = server.state("feed")
+    return state.outcomes.decisions_of(id_rows(ids, 2000), state.now.sequence)[1].tolist()
+
+
 def beliefs(feed, context=IOS | {"age": 30}):
     return [(row.arm, row.alpha, row.beta) for row in feed.posteriors(context)]
 
@@ -104,12 +110,12 @@ def test_an_id_whose_codes_were_altered_is_unknown(feed):
     assert feed.update_batch([ios[:41] + web[41:], ios[1:41]], 1).counts == {"unknown": 2}
 
 
-def test_every_shape_of_contexts_gives_the_same_codes(feed):
+def test_every_shape_of_contexts_gives_the_same_codes(server, feed):
     rows = [{"device": "ios", "country": 49, "age": 31.5}, {"age": 7}, {"device": "web"}]
     frame = pd.DataFrame(rows)
     shapes = [rows, frame, frame.convert_dtypes(), frame.to_dict("list")]
-    codes = [[id[41:] for id in feed.select_batch(shape).ids] for shape in shapes]
-    assert codes == [[feed.select(row).id[41:] for row in rows]] * len(shapes)
+    codes = [codes_in(server, feed.select_batch(shape).ids) for shape in shapes]
+    assert codes == [codes_in(server, [feed.select(row).id for row in rows])] * len(shapes)
 
 
 @pytest.mark.parametrize(
@@ -178,7 +184,8 @@ def test_features_come_and_go_with_nothing_reset(server, client, feed):
     assert feed.configure(buckets=more).buckets == more
     assert beliefs(feed) == before
     ids.append(stale.select(IOS | {"source": 7, "basket": 1.5}).id)
-    assert ids[1][41:] == feed.select(IOS | {"source": "7", "basket": 1.5}).id[41:]
+    fresh = feed.select(IOS | {"source": "7", "basket": 1.5})
+    assert codes_in(server, [ids[1]]) == codes_in(server, [fresh.id])
 
     feed.configure(buckets=Features(["device", "source"]))
     ids.append(stale.select(IOS | {"country": "DE", "age": 3}).id)
@@ -345,10 +352,11 @@ def test_a_backup_keeps_the_model_and_its_open_ids(server, feed, connect, tmp_pa
         assert client.bandit("feed").update_batch([open_id] * 2, 1).counts["applied"] == 1
 
 
-def test_concurrent_selects_are_merged_and_a_bad_one_fails_alone(feed):
+def test_concurrent_selects_are_merged_and_a_bad_one_fails_alone(server, feed):
     def select(row):
         try:
-            return feed.select({"colour": "red"} if row == 7 else contexts[row % 3]).id[41:]
+            decision = feed.select({"colour": "red"} if row == 7 else contexts[row % 3])
+            return codes_in(server, [decision.id])
         except InvalidRequestError:
             return None
 

@@ -49,9 +49,15 @@ def test_ids_of_both_versions_and_any_length_are_told_apart_in_one_batch():
     texts = sealed(made) + [text for count in counts for text in sealed(made, codes_of(count))]
     assert [len(text) for text in texts[::2]] == [40, 41, 46, 81, 1321]
     assert opened(texts, np.tile(made["tag"], 5)).tolist() == made.tolist() * 5
-    _, codes, found = ids.unpack(ids.id_rows(texts, longest=2000))
+    words, codes, found = ids.unpack(ids.id_rows(texts, longest=2000))
+    ids.verify(ids.claims(words), words, codes, found, SECRET)
     assert found[::2].tolist() == [-1, *counts]
     assert codes[6:8, :8].tolist() == codes_of(8).tolist()
+
+
+def test_ids_do_not_show_that_their_contexts_share_values():
+    texts = sealed(examples(), np.full((2, 5), 7, np.uint32))
+    assert len({text[start : start + 5] for text in texts for start in range(41, 66, 5)}) == 10
 
 
 def test_an_id_cannot_pass_for_one_of_another_version_or_length():

@@ -9,7 +9,8 @@ The check is keyed with the bandit's secret, and covers a fourth word that is no
 tags of its arm, segment and revision. When one of their numbers changes hands, the check fails.
 
 An id of version 1 is the body alone. Every other is longer, and its first character is its version.
-Version 2 is "2", the body, and five characters for each 30-bit code of the decision's context.
+Version 2 is "2", the body, and five characters for each 30-bit code of the decision's context. An id
+may end up in a URL, so the codes are masked by a keyed hash of the serial.
 """
 
 from collections.abc import Sequence
@@ -148,10 +149,11 @@ def consecutive(
 
 @kernel
 def verify(decisions: Records, words: Words, codes: Codes, counts: Ints, secret: Words) -> None:
-    """Clear the tag of each decision whose unpacked id has the wrong check."""
+    """Unmask the codes, and clear the tag of each decision whose id has the wrong check."""
     for i in range(len(words)):
         tag = decisions[i].tag
         if counts[i] != NONE:
+            _mask(secret, words[i, 0], codes[i, : counts[i]])
             tag = _with_codes(secret, tag, codes[i, : counts[i]])
         if _check(secret, words[i, 0], words[i, 1], words[i, 2], tag) != words[i, 3]:
             decisions[i].tag = 0
@@ -187,9 +189,10 @@ def seal(decisions: Records, secret: Words) -> Bytes:
 @kernel
 def seal_with_codes(decisions: Records, codes: Codes, secret: Words) -> Bytes:
     """Return ids of version 2, which carry a row of `codes` each."""
-    bound = decisions.copy()
+    bound, codes = decisions.copy(), codes.copy()
     for row in range(len(bound)):
         bound[row].tag = _with_codes(secret, decisions[row].tag, codes[row])
+        _mask(secret, decisions[row].serial, codes[row])
     bodies = seal(bound, secret)
     ids = np.empty((len(bound), 1 + BODY_LENGTH + CODE_LENGTH * codes.shape[1]), np.uint8)
     for row in range(len(bound)):
@@ -218,6 +221,15 @@ def _check(secret: Words, serial: Any, moment: Any, cell: Any, tag: Any) -> Any:
     """The low 48 bits of SipHash-2-4 of four words."""
     state = absorb(absorb(absorb(absorb(keyed(secret), serial), moment), cell), tag)
     return digest(state, 4) & uint64(2**48 - 1)
+
+
+@inlined
+def _mask(secret: Words, serial: Any, codes: Codes) -> None:
+    """Mask the codes, or unmask them: each pair with 60 bits of the hash of (serial, place)."""
+    for i in range(0, len(codes), 2):
+        word = digest(absorb(absorb(keyed(secret), serial), uint64(i)), 2)
+        for half in range(min(2, len(codes) - i)):
+            codes[i + half] ^= word >> uint64(32 * half) & uint64(2**30 - 1)
 
 
 @inlined
