@@ -13,7 +13,7 @@ from betabucket_cli.importing.layout import Layout, features_wanted, find_layout
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.reading import read_contents
 from betabucket_cli.importing.sending import Sender
-from betabucket_cli.importing.totals import Totals
+from betabucket_cli.importing.totals import MixedTotals, Totals
 from betabucket_cli.tables.formats import open_table
 from betabucket_cli.tables.scratch import scratch_database
 from betabucket_cli.tables.table import Table
@@ -71,7 +71,7 @@ def import_file(
             "import it into another bandit, or go back to an earlier state with a backup"
         )
     with scratch_database(f"the rows could not be added up in {gettempdir()}") as scratch:
-        totals = Totals(*scratch, mixed=isinstance(bandit.buckets, Features))
+        totals = (MixedTotals if isinstance(bandit.buckets, Features) else Totals)(*scratch)
         checking = partial(on_progress, "Checking")
         contents = read_contents(table, layout, bandit.buckets, options.decimal, totals, checking)
         sender = Sender(bandit, table, layout, totals, options.label, table.fingerprints(), sources)

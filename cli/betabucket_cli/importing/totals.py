@@ -2,9 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 import msgspec
@@ -18,6 +18,10 @@ from betabucket_cli.wording import listed
 PART_CELLS = 5000
 MIXED_PART_CELLS = 1000
 
+_AS_WRITTEN = "auto_detect = false, delim = '\t', quote = '', escape = ''"
+_COLUMNS = "cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT'"
+
+_Cells = tuple[list[list[str]], Sequence[int], Sequence[int]]  # names, trials and successes
 _encode = msgspec.json.Encoder().encode
 
 
@@ -40,16 +44,11 @@ class Totals:
     digest: str
     """Once added up: the same for the same totals, whatever file they came from."""
 
-    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path, mixed: bool) -> None:
-        """`mixed` sorts the cells by a hash, for a bandit that learns from them one by one."""
+    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._database = database
-        self._order, self._part_cells = (
-            ("md5_number(cell), cell", MIXED_PART_CELLS) if mixed else ("cell", PART_CELLS)
-        )
         self._rows, self._parts = folder / "rows.tsv", folder / "parts.jsonl"
 
-    @staticmethod
-    def context_field(context: Row) -> bytes:
+    def context_field(self, context: Row) -> bytes:
         return b"[" + b"".join([_encode(value) + b"," for value in context])
 
     @staticmethod
@@ -79,17 +78,19 @@ class Totals:
             for line in file:
                 yield Part(*msgspec.json.decode(line))
 
-    def _sums(self) -> Iterator[Part]:
+    def _cells(self) -> Iterator[_Cells]:
         result = self._database.execute(
             f"""SELECT cell, sum(trials)::BIGINT, sum(successes)
-            FROM read_csv(?, auto_detect = false, delim = '\t', quote = '', escape = '',
-                columns = {{cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT'}})
-            GROUP BY cell ORDER BY {self._order}""",
+            FROM read_csv(?, {_AS_WRITTEN}, columns = {{{_COLUMNS}}})
+            GROUP BY cell ORDER BY cell""",
             [str(self._rows)],
         )
-        while rows := result.fetchmany(self._part_cells):
+        while rows := result.fetchmany(PART_CELLS):
             cells, trials, successes = zip(*rows, strict=True)
-            names = msgspec.json.decode(f"[{','.join(cells)}]")
+            yield _decoded(cells), trials, successes
+
+    def _sums(self) -> Iterator[Part]:
+        for names, trials, successes in self._cells():
             if max(trials) > MOST_TRIALS:
                 cell = listed(names[trials.index(max(trials))])
                 raise CommandError(
@@ -97,3 +98,48 @@ class Totals:
                 )
             *context, arms = map(list, zip(*names, strict=True))
             yield Part(context, arms, list(trials), [each / ONE_SUCCESS for each in successes])
+
+
+class MixedTotals(Totals):
+    """Totals in the order of a hash, for `Features`, which learns badly from sorted rows.
+
+    A context may have hundreds of values, and DuckDB runs out of memory on such long rows. So it
+    goes in a file of its own, and a row has its place there and, in its cell, only its digest.
+    """
+
+    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
+        super().__init__(database, folder)
+        self._contexts, self._length = folder / "contexts.jsonl", 0
+        self._unwritten: list[bytes] = []
+
+    def context_field(self, context: Row) -> bytes:
+        line, place = _encode(context) + b"\n", self._length
+        self._unwritten.append(line)
+        self._length += len(line)
+        return b'%d\t["%s",' % (place, hashlib.sha256(line).hexdigest()[:32].encode())
+
+    def add(self, fields: list[bytes]) -> None:
+        super().add(fields)
+        with self._contexts.open("ab") as file:
+            file.writelines(self._unwritten)
+        self._unwritten.clear()
+
+    def _cells(self) -> Iterator[_Cells]:
+        result = self._database.execute(
+            f"""SELECT min(place), cell, sum(trials)::BIGINT, sum(successes)
+            FROM read_csv(?, {_AS_WRITTEN}, columns = {{place: 'BIGINT', {_COLUMNS}}})
+            GROUP BY cell ORDER BY md5_number(cell), cell""",
+            [str(self._rows)],
+        )
+        with self._contexts.open("rb") as contexts:
+            while rows := result.fetchmany(MIXED_PART_CELLS):
+                places, cells, trials, successes = zip(*rows, strict=True)
+                names = []
+                for place, (_, arm) in zip(places, _decoded(cells), strict=True):
+                    contexts.seek(place)
+                    names.append([*msgspec.json.decode(contexts.readline()), arm])
+                yield names, trials, successes
+
+
+def _decoded(cells: Sequence[str]) -> Any:
+    return msgspec.json.decode(f"[{','.join(cells)}]")

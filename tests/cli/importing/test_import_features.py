@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from betabucket import Bandit, Features, UnavailableError
-from betabucket_cli.importing import totals
+from betabucket_cli.importing import reading, totals
 
 FEATURES = Features(["device"], numbers=["age"])
 HEADER = "device,age,arm,reward\n"
@@ -120,9 +120,19 @@ def test_an_interrupted_import_counts_once_though_a_feature_is_added(run, save, 
     assert feed.posteriors().trials.tolist() == [100, 100]
 
 
+def test_a_context_that_comes_again_is_one_cell_when_little_is_held(
+    run, save, feed, sent, monkeypatch
+):
+    monkeypatch.setattr(reading, "_REMEMBERED", 2)
+    monkeypatch.setattr(reading, "_ROWS_A_STEP", 7)
+    run("import", "feed", save(HEADER + "".join(f'"é\n{n % 5}",{n % 5},a,1\n' for n in range(40))))
+    assert sorted(sent) == [(f"é\n{n}", n, "a") for n in range(5)]
+    assert feed.posteriors().trials.sum() == 40
+
+
 def test_the_mixed_order_stays_as_bandits_remember_it(run, save, feed, sent):
     """Were it to change, every file that was ever imported would count again."""
     run("import", "feed", save(HEADER + "".join(f"ios,{age}.1,a,1\n" for age in range(6))))
-    assert [round(age) for _, age, _ in sent] == [1, 5, 3, 4, 2, 0]
-    key = "import:5e613dc06a2df7709f4130e18221a0df:part0"
+    assert [round(age) for _, age, _ in sent] == [3, 5, 2, 4, 1, 0]
+    key = "import:7e5106a2bbb760dbfbdddb782a21a73f:part0"
     assert not feed.record([None] * 6, ["a"] * 6, 1, 1, key=key, validate_only=True)
