@@ -89,7 +89,7 @@ def not_best(rates: np.ndarray, arm: int) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("worlds", nargs="*", help=", ".join(map(repr, WORLDS)))
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=10)
     asked = parser.parse_args()
     with temporary_server("--seed", "1") as server, Client(server.address, timeout=120) as client:
         for name in asked.worlds or WORLDS:

@@ -44,7 +44,7 @@ def rates(analysis):
 
 def test_findings_name_what_matters_and_give_no_advice_about_buckets(feed):
     found = by_code(feed.analysis())
-    assert set(found) == {"winners", "features_matter", "segments_differ", "no_control"}
+    assert list(found) == ["features_matter", "winners", "segments_differ", "no_control"]
     assert found["features_matter"].title == "“device” changes which arm is best"
     words = " ".join(f"{each.title} {each.detail} {each.advice}" for each in found.values())
     assert not any(word in words for word in ("bucket", "segment", "prior"))
@@ -78,7 +78,7 @@ def test_tables_say_which_feature_and_value(feed):
         2,
     ]
     cell = analysis.to_pandas().set_index(["feature", "value", "arm"]).loc["device", "web", "b"]
-    assert 0.25 < cell["low"] < 0.3 < cell["high"] < 0.35
+    assert 0.2 < cell["low"] < 0.3 < cell["high"] < 0.4
     assert cell["probability_best"] > 0.999
 
 
@@ -111,7 +111,8 @@ def test_an_unknown_feature_is_refused_by_name(feed):
 def test_the_overall_leader_is_not_the_arm_shown_where_rewards_are_easy(client):
     bandit = client.create_bandit("feed", ["lucky", "better"], Features(["page"]))
     pages, arms = ["easy", "easy", "hard", "hard"], ["lucky", "better"] * 2
-    bandit.record({"page": pages}, arms, [18_000, 2000, 2000, 18_000], [7200, 1000, 100, 1800])
+    trials = np.array([180_000, 20_000, 20_000, 180_000])
+    bandit.record({"page": pages}, arms, trials, np.rint(trials * [0.4, 0.5, 0.05, 0.1]))
     analysis = bandit.analysis()
     assert (analysis.summary.overall_leader, analysis.summary.overall_settled) == ("better", True)
     adjusted = {each.arm: each.adjusted_rate for each in analysis.arms}

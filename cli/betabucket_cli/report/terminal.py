@@ -154,7 +154,7 @@ def _arms(analysis: Analysis) -> Table:
     return table
 
 
-def _name(name: str | int) -> Text:
+def _name(name: object) -> Text:
     return Text(printable(str(name)))
 
 

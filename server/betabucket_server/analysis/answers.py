@@ -29,9 +29,11 @@ class Standing:
 
 def answers(standing: Standing) -> list[Finding]:
     summary = standing.summary
+    first = [_winners(standing) if summary.trials else _no_data(standing), _features(standing)]
+    if any(each.matters for each in standing.features):
+        first.reverse()
     found = (
-        _winners(standing) if summary.trials else _no_data(standing),
-        _features(standing),
+        *first,
         _differences(standing),
         _lift(summary, standing.settings.exploration_ratio),
         _left_out(standing),
@@ -82,6 +84,10 @@ def _winners(standing: Standing) -> Parts:
             return "overall_winner", title, spread + basis, advice
         detail = f"{spread}The leaders may yet change. {basis}"
         advice = "Keep it running, and do not act on the leaders."
+        if any(each.matters for each in standing.features):
+            why = "An arm is shown only where it may be best, so its average elsewhere is in doubt."
+            advice = "For a firmer answer, give values of the features that matter as a context."
+            return "no_winner", "No one value has a clear winner yet", f"{why} {basis}", advice
         return "no_winner", "There is no clear winner yet", detail, advice
 
     top = max(standing.arms, key=lambda arm: arm.wins)

@@ -32,8 +32,8 @@ MOST_VALUES = 1000
 # Averaging for one value costs about (this + arms) for each feature, out of a budget for them all.
 _COST_OF_A_FEATURE, _BUDGET = 100, 2_000_000
 # The model takes its effects to be independent and their sizes to be known, which makes it too
-# sure. With these, its 95% intervals hold the truth about that often in simulations.
-_WIDENING, _DOUBT_OF_THE_MIX = 2, 4
+# sure, most of all of well-tried arms. These were chosen by benchmarks/analysis_truth.py.
+_WIDENING, _MOST_WIDENING, _DOUBT_OF_THE_MIX = 2, 0.01, 2
 
 
 class FeatureSurvey:
@@ -143,5 +143,6 @@ class FeatureSurvey:
             insight.rates(self._model.estimator, audience.given, arms, self._view.age)
         )
         variances = (1 / shapes).sum(axis=0)
-        widened = _WIDENING * variances + _DOUBT_OF_THE_MIX / max(audience.support, COMMON_TRIALS)
+        widened = variances + np.minimum(_WIDENING * variances, _MOST_WIDENING)
+        widened += _DOUBT_OF_THE_MIX / max(audience.support, COMMON_TRIALS)
         return np.asarray(shapes * variances / widened)

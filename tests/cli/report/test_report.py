@@ -101,7 +101,7 @@ def test_features_have_a_report_in_which_their_names_stay_text(client, report, v
     contexts = {name: [each for each in ODD_NAMES for _ in "ab"], "age": [30] * 12}
     bandit.record(contexts, ["a", "b"] * 6, 2000, [600, 200] * 5 + [200, 600])
     page = view(report("odd"))
-    assert f"“{name}” changes which arm is best" in page.inner_text(".cards")
+    assert f"“{name}” changes which arm is best" == page.inner_text("h1")
     assert page.locator("#feature-table td:first-child").all_text_contents() == [name, "age"]
     page.select_option("#feature", label=name)
     listed = page.locator("#bucket-table td:first-child").all_text_contents()

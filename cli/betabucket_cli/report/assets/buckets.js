@@ -83,7 +83,11 @@ function drawHeatMap() {
   const annotations = labels.flatMap((texts, y) => texts.flatMap((text, x) => (text
     ? [{ x, y, text, showarrow: false, font: { size: 11, color: shades[y][x] > 0.62 * top ? "#fff" : "#3a4554" } }]
     : [])));
-  const slanted = arms.some((arm) => cut(arm, 22).length * arms.length > 125);
+  // On a narrow screen the map scrolls sideways, to keep its cells wide enough for their labels.
+  const map = byId("heat-map");
+  map.style.minWidth = `${200 + (arms.length <= LABELLED_ARMS ? 48 : 24) * arms.length}px`;
+  const letters = Math.min((map.clientWidth - 200) / 7, 125);
+  const slanted = arms.some((arm) => cut(arm, 22).length * arms.length > letters);
   plot("heat-map", [backdrop, colours], {
     height: Math.max(30 * buckets.length, 90) + (slanted ? 130 : 70),
     xaxis: { ...namedAxis(arms, 22), side: "top", tickangle: slanted ? -35 : 0, title: { text: "Arm", standoff: 4 } },
