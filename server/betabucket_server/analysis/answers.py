@@ -86,7 +86,7 @@ def _winners(standing: Standing) -> Parts:
         advice = "Keep it running, and do not act on the leaders."
         if any(each.matters for each in standing.features):
             why = "An arm is shown only where it may be best, so its average elsewhere is in doubt."
-            advice = "For a firmer answer, give values of the features that matter as a context."
+            advice = "The bandit goes on choosing for each context. Keep it running."
             return "no_winner", "No one value has a clear winner yet", f"{why} {basis}", advice
         return "no_winner", "There is no clear winner yet", detail, advice
 

@@ -18,8 +18,8 @@ from betabucket_server.service.view import BanditView
 
 def warm_up() -> None:
     _use(Segments(), Contexts(8))
-    features, numbers = {"f": ["x"] * 64, "g": ["y"] * 64}, {"n": np.arange(64.0)}
-    _use(Features(("f", "g"), ("n",)), Contexts(64, features=features, numbers=numbers))
+    rich = Contexts(64, features={"f": ["x"] * 64, "g": ["y"] * 64}, numbers={"n": np.arange(64.0)})
+    _use(Features(("f", "g"), ("n",)), rich)
     compare(np.array([0, 2]), np.ones(2), np.ones(2))
     put_integers(Decisions(), "lengths", np.ones(1, np.int64))
 
