@@ -53,7 +53,7 @@ CLICK_VALUES = (3, 5, 8, 24, 50, 4, 12, 200)
 
 
 def clicks(seed: int, decisions: int = 300_000, arms: int = 20, signal: bool = True) -> World:
-    """Five features move every arm's rate, three of them change the best arm, and so does a pair."""
+    """Five features move every rate, three of them change the best arm, and so does a pair."""
     random = np.random.default_rng(seed)
     columns = [_ranked(random, values, decisions) for values in CLICK_VALUES]
     logits = np.tile(-3.5 + random.normal(0, 0.4, arms), (decisions, 1))
@@ -141,7 +141,7 @@ def personas(seed: int, decisions: int = 150_000, arms: int = 12) -> World:
 
 
 def rules(seed: int, decisions: int = 150_000, arms: int = 6) -> World:
-    """Each arm does well where a category and a threshold both hold. A tenth of prices is missing."""
+    """Each arm does well where a category and a threshold both hold. Some prices are missing."""
     random = np.random.default_rng(seed)
     columns = [_ranked(random, values, decisions) for values in (4, 6, 30, 1000)]
     hour, price = random.integers(24, size=decisions) * 1.0, random.lognormal(3, 1.5, decisions)

@@ -9,8 +9,8 @@ The check is keyed with the bandit's secret, and covers a fourth word that is no
 tags of its arm, segment and revision. When one of their numbers changes hands, the check fails.
 
 An id of version 1 is the body alone. Every other is longer, and its first character is its version.
-Version 2 is "2", the body, and five characters for each 30-bit code of the decision's context. An id
-may end up in a URL, so the codes are masked by a keyed hash of the serial.
+Version 2 is "2", the body, and five characters for each 30-bit code of the decision's context. An
+id may end up in a URL, so the codes are masked by a keyed hash of the serial.
 """
 
 from collections.abc import Sequence

@@ -19,6 +19,7 @@ from betabucket_server.model.priors.features.learning import (
     fade,
     learn_rows,
     most_cells,
+    refit_is_due,
 )
 from betabucket_server.model.priors.features.pool import HELD, NONE
 from betabucket_server.model.priors.features.predicting import Beliefs, new_scratch, stage_rows
@@ -58,39 +59,6 @@ from betabucket_server.model.priors.features.variances import (
     refit,
 )
 
-KNOBS = np.zeros(50)
-KNOBS[:25] = [
-    0.5,
-    0.25,
-    0,
-    0,
-    16,
-    0.1,
-    0.5,
-    0.2,
-    0.3,
-    0.02,
-    0.05,
-    1.8,
-    0.5,
-    0.5,
-    2,
-    4,
-    0.2,
-    0.1,
-    1,
-    20,
-    0,
-    4,
-    0.25,
-    0.33,
-    0,
-]
-KNOBS[3] = 1
-KNOBS[23] = 0.1
-KNOBS[13] = 0.3
-KNOBS[26] = 1
-KNOBS[27] = 1
 SIGHTING_PLACES = 1 << 16
 TERM_ROWS, TERM_BLOCKS = 1 << 15, 1 << 17  # the most that one term keeps
 TRIAL_BLOCKS = 1 << 12  # and one that is switched off
@@ -100,7 +68,7 @@ SPARE_TAGS = 4096  # that no arm has now, and are remembered
 class Estimator:
     def __init__(self, saved: Mapping[str, NDArray[Any]] | None = None) -> None:
         """Start from nothing, or from what `save` returned."""
-        assumed = assumed_priors(KNOBS)
+        assumed = assumed_priors()
         state = saved or no_effects() | {
             "sightings": np.zeros(SIGHTING_PLACES, np.uint32),
             "samples": np.empty((0, SAMPLE), np.uint32),
@@ -111,7 +79,7 @@ class Estimator:
             "tag_codes": np.empty(0, np.uint32),
             "tag_uses": NO_INTS,
         }
-        self.effects = load_effects(state, KNOBS)
+        self.effects = load_effects(state)
         self.sketches = Sketches(*(state[name].copy() for name in Sketches._fields))
         self._priors = Hyperpriors(state["likelihoods"].copy(), assumed, state["learned"].copy())
         self._dropped = set(state["dropped"].tolist())
@@ -180,7 +148,8 @@ class Estimator:
         for outcomes in _rounds(given):
             row = 0
             while row < len(outcomes.arms):
-                self._maintain(float(outcomes.ages[row]))
+                if refit_is_due(self.effects.clock, outcomes.trials[row], outcomes.ages[row]):
+                    self._refit(float(outcomes.ages[row]))
                 rows, blocks = len(self._terms), most_cells(len(self._terms))
                 self._make_room(rows, blocks)
                 row = learn_rows(
@@ -195,26 +164,21 @@ class Estimator:
                     len(self.effects.cells) - blocks,
                 )
 
-    def _maintain(self, age: float) -> None:
+    def _refit(self, age: float) -> None:
         """Do what is due before a row of this age: cut numbers, refit, and change combinations."""
         clock = self.effects.clock[0]
         steps = int(clock["steps"])
-        if steps < clock["next_refit"] and age <= clock["refit_age"]:
-            return
         if age > clock["age"]:
             fade(self.effects, age)
         recut(self.effects, self.sketches.samples)
-        if KNOBS[25] and steps > 16:
-            self.effects.terms["weight"] *= (getattr(self, "last", steps) / steps) ** KNOBS[25]
-            self.last = steps
         refit(self.effects, self._terms, self._priors)
         terms = self.effects.terms
         idle = (terms["kind"] >= JOINT) & ~terms["variances"].any(axis=1)
-        crowded = terms["blocks"] > np.where(idle, TRIAL_BLOCKS, TERM_BLOCKS)
-        for term in np.flatnonzero(crowded | (terms["rows"] > TERM_ROWS)):
-            self._evict(term)
+        most_blocks = np.where(idle, TRIAL_BLOCKS, TERM_BLOCKS)
+        while (crowded := (terms["blocks"] > most_blocks) | (terms["rows"] > TERM_ROWS)).any():
+            self._evict(int(crowded.argmax()))
         if steps >= clock["next_search"]:
-            self._drop_terms(search.failed(terms, steps, KNOBS))
+            self._drop_terms(search.failed(terms, steps))
             for members in search.proposals(terms, steps):
                 self._add_term(JOINT, members)
             clock["next_search"] = steps + min(max(steps // 8, 100), 16_384)

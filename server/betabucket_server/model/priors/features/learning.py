@@ -12,28 +12,30 @@ from numpy.typing import NDArray
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints, Records
+from betabucket_server.model.priors.features import level
 from betabucket_server.model.priors.features.codes import MISSING, Codes, mixed
 from betabucket_server.model.priors.features.company import note_company
 from betabucket_server.model.priors.features.contexts import ABSENT, Context, locate, read
-from betabucket_server.model.priors.features.likelihood import follow_level, response
+from betabucket_server.model.priors.features.likelihood import response
 from betabucket_server.model.priors.features.pool import HELD, NONE, find
 from betabucket_server.model.priors.features.predicting import cell_posterior
 from betabucket_server.model.priors.features.rows import add_row, reserve_block
 from betabucket_server.model.priors.features.tables import (
-    BY_ARM,
     FIRST_TAG,
     JOINT,
     LANES,
     PRECISION,
     PULL,
+    ROOT,
     SAMPLE,
-    SHARED,
     TAGS_PER_ARM,
     Effects,
+    Record,
 )
 
 UNCHECKED_ROWS = 256  # a term's first values get rows at once
 SIGHTINGS = 3  # later ones, when they have been seen so often
+LONGEST_WAIT = 65_536  # steps for which a refit may be put off
 
 TOUCHED = np.dtype(
     [
@@ -95,7 +97,7 @@ def _sample_numbers(effects: Effects, samples: Codes, codes: Codes, columns: Int
 
 
 @inlined
-def _add_evidence(effects: Effects, touched: Records, slope: float, curvature: float) -> None:
+def _add_evidence(effects: Effects, touched: Record, slope: float, curvature: float) -> None:
     sums = effects.rows[touched.row]
     term, cells, lane = effects.terms[sums.term], effects.cells, touched.cell % LANES
     curvature *= touched.multiplier**2
@@ -116,6 +118,14 @@ def _add_evidence(effects: Effects, touched: Records, slope: float, curvature: f
 
 
 @inlined
+def _greet_if_new(effects: Effects, root_row: int, arm: int) -> None:
+    """The base rate may have moved since the old arms were measured."""
+    if effects.cells[reserve_block(effects, root_row, arm), PRECISION, arm % LANES] == 0:
+        clock = effects.clock[0]
+        clock.level_variance = max(clock.level_variance, level.NEWCOMER_VARIANCE)
+
+
+@inlined
 def _touch_all(
     effects: Effects,
     sightings: NDArray[np.uint32],
@@ -125,6 +135,7 @@ def _touch_all(
     trials: float,
     touched: Records,
 ) -> int:
+    """Note the arm's cell and its tags' in each term, making those that are new. Say how many."""
     count = 0
     for term in terms:
         key, value, multiplier = locate(effects, term, context)
@@ -139,6 +150,8 @@ def _touch_all(
             row = add_row(effects, term, key, value)
         effects.rows[row].trials += trials
         effects.rows[row].visits += trials
+        if about.kind == ROOT and about.trials > level.ESTABLISHED_TRIALS:
+            _greet_if_new(effects, row, arm)
         tagged = arm < len(effects.arm_tags) and about.kind < JOINT
         cell, tags = arm, 0
         while True:
@@ -164,24 +177,20 @@ def learn_rows(
     most_rows: int,
     most_blocks: int,
 ) -> int:
-    """Learn from row `first` on, until time moves, a refit is due or room is short.
-
-    Returns the row to go on from.
-    """
+    """Learn from row `first` on, until a refit is due or room is short. Returns where it got to."""
     clock = effects.clock[0]
     for i in range(first, len(outcomes.arms)):
+        trials, successes, age = outcomes.trials[i], outcomes.successes[i], outcomes.ages[i]
         full = effects.row_pool.counts[HELD] > most_rows
         full |= effects.block_pool.counts[HELD] > most_blocks
-        if full or clock.steps >= clock.next_refit or outcomes.ages[i] > clock.refit_age:
+        if full or refit_is_due(effects.clock, trials, age):
             return i
-        trials, weight = outcomes.trials[i], 1.0
-        if outcomes.ages[i] > clock.age:
-            fade(effects, outcomes.ages[i])
-        elif outcomes.ages[i] < clock.age:
-            weight = np.exp2(outcomes.ages[i] - clock.age)
+        if age > clock.age:
+            fade(effects, age)
+        weight = np.exp2(age - clock.age) if age < clock.age else 1.0
         clock.steps += 1
-        clock.mass += weight * trials
-        clock.square_mass += weight * weight * trials
+        clock.successes += successes
+        level.note_raises(clock, trials, successes)
 
         read(effects, outcomes.codes[i], context)
         if trials > 0:
@@ -193,38 +202,27 @@ def learn_rows(
         for each in touched[:count]:
             mean += each.multiplier * each.mean
             variance += each.multiplier**2 * each.variance
-        slope, curvature = response(
-            mean, variance, weight * trials, weight * outcomes.successes[i], effects.knobs
-        )
+        slope, curvature = response(mean, variance, weight * trials, weight * successes)
         for each in touched[:count]:
             _add_evidence(effects, each, slope, curvature)
-            term = effects.terms[effects.rows[each.row].term]
-            if (
-                effects.knobs[2]
-                and term.kind != 1
-                and term.kind != 3
-                and each.cell < FIRST_TAG
-                and term.variances[SHARED] > 0
-            ):
-                kept = 1 / (
-                    1
-                    + term.variances[BY_ARM]
-                    * effects.cells[each.block, PRECISION, each.cell % LANES]
-                )
-                sv = term.variances[SHARED] / (
-                    1 + term.variances[SHARED] * effects.rows[each.row].precision
-                )
-                clock.level -= (
-                    effects.knobs[2]
-                    * effects.rows[each.row].trials
-                    / term.trials
-                    * sv
-                    * kept
-                    * kept
-                    * slope
-                )
-        follow_level(clock, slope, curvature, effects.knobs)
+        level.follow(clock, slope, curvature)
     return len(outcomes.arms)
+
+
+@inlined
+def refit_is_due(clocks: Records, trials: float, age: float) -> bool:
+    """Say whether to refit before such a row.
+
+    Trials whose rewards have yet to be raised would look like large effects. So where rewards come
+    in batches of their own, a refit waits for the end of one, though not for ever.
+    """
+    clock = clocks[0]
+    overdue = clock.steps - clock.next_refit
+    if age > clock.refit_age or overdue > min(clock.next_refit + 4096, LONGEST_WAIT):
+        return True
+    raises_ended = clock.raising > 0 and trials > 0
+    settled = clock.swing < 2 and clock.raising == 0 and (clock.successes > 0 or clock.steps < 16)
+    return bool(overdue >= 0 and (settled or raises_ended))
 
 
 @inlined
@@ -233,7 +231,5 @@ def fade(effects: Effects, age: float) -> None:
     clock = effects.clock[0]
     factor = max(np.exp2(clock.age - age), 1e-100)
     clock.age = age
-    clock.mass *= factor
-    clock.square_mass *= factor * factor
     for term in range(len(effects.terms)):
         effects.terms[term].weight *= factor

@@ -1,84 +1,74 @@
-"""What one outcome says of the log-odds that were predicted for it, and of the base rate."""
+"""What one outcome says of log-odds that were believed to be N(mean, variance).
+
+Each function returns the slope and the curvature of log P(outcome), as a function of the mean.
+"""
 
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined
-from betabucket_server.model.arrays.types import Floats, Records
+
+# The share of an outcome's information that is taken from its squared residual, not expected.
+# Without it, one click on a rare value would look like proof of a very large effect.
+OBSERVED = 0.1
+FAR = 40.0  # log-odds past which a rate is 0 or 1
 
 
 @inlined
-def logistic(log_odds: float) -> float:
+def _logistic(log_odds: float) -> float:
     return float(1 / (1 + np.exp(-log_odds)))
 
 
 @inlined
 def _at_mode(mean: float, variance: float, trials: float, successes: float) -> tuple[float, float]:
-    """Laplace's method: solve z = mean + variance · (successes − trials · logistic(z))."""
-    low = max(mean + variance * (successes - trials), min(mean, -40.0))
-    high = min(mean + variance * successes, max(mean, 40.0))
-    mode, information = mean, 0.0
+    """Solve z = mean + variance · (successes − trials · logistic(z)), by safeguarded Newton steps.
+
+    Returns the residual and the information there, which is Laplace's method.
+    """
+    low = max(mean + variance * (successes - trials), min(mean, -FAR))
+    high = min(mean + variance * successes, max(mean, FAR))
+    mode, step, information = mean, 0.0, 0.0
     for _ in range(60):
-        rate = logistic(mode)
+        rate = _logistic(mode)
         information = trials * rate * (1 - rate)
         excess = mode - mean - variance * (successes - trials * rate)
         step = excess / (1 + variance * information)
-        if abs(step) < 1e-9:
+        if abs(step) < 1e-6:
             break
         low, high = (low, mode) if excess > 0 else (mode, high)
-        mode = mode - step if low < mode - step < high else (low + high) / 2
-    return (mode - step - mean) / variance, information / (1 + variance * information)
+        mode = mode - step if low <= mode - step <= high and abs(step) < 2 else (low + high) / 2
+    return (mode - step - mean) / variance, information
 
 
 @inlined
-def _of_success(mean: float, variance: float, knobs: Floats) -> tuple[float, float]:
-    if knobs[3] == 1:
-        slope, curvature = _at_mode(mean, variance, 1.0, 1.0)
-        information = curvature / (1 - curvature * variance)
-        information += knobs[23] * (slope * slope - information)
-        return slope, information / (1 + variance * information)
-    flattening = 1 / np.sqrt(1 + np.pi / 8 * variance * knobs[24])
-    rate = logistic(flattening * mean)
-    information = (1 - rate) * (rate + knobs[23] * (1 - 2 * rate))
-    damping = 1 / (1 + variance * information)
-    return (1 - rate) * damping, information * damping
+def _of_success(mean: float, variance: float) -> tuple[float, float]:
+    residual, information = _at_mode(mean, variance, 1.0, 1.0)
+    information += OBSERVED * (residual * residual - information)
+    return residual, information / (1 + variance * information)
 
 
 @inlined
-def response(
-    mean: float, variance: float, trials: float, successes: float, knobs: Floats
-) -> tuple[float, float]:
-    """Return the slope and the curvature of log P(outcome), as a function of the mean."""
+def _of_raise(mean: float, variance: float, amount: float) -> tuple[float, float]:
+    """A raise multiplies the likelihood by exp(amount · z), and moves z by amount · variance.
+
+    That overshoots while z is in doubt, so it is damped to move z by less than 1.
+    """
+    damped = amount / (1 + variance * max(abs(amount), 1.0))
+    return damped, damped * OBSERVED / 2 * (1 - 2 * _logistic(mean))
+
+
+@inlined
+def response(mean: float, variance: float, trials: float, successes: float) -> tuple[float, float]:
     if trials > 1:
-        return _at_mode(mean, variance, trials, successes)
+        residual, information = _at_mode(mean, variance, trials, successes)
+        return residual, information / (1 + variance * information)
+    if trials == 0:
+        return _of_raise(mean, variance, successes)
     slope = curvature = 0.0
     if successes != 0:
-        rise, bend = _of_success(mean, variance, knobs)
+        rise, bend = _of_success(mean, variance)
         slope, curvature = successes * rise, successes * bend
     if successes != trials:
-        fall, bend = _of_success(-mean, variance, knobs)
+        fall, bend = _of_success(-mean, variance)
         slope -= (trials - successes) * fall
         curvature += (trials - successes) * bend
     return slope, curvature
-
-
-@inlined
-def follow_level(clock: Records, slope: float, curvature: float, knobs: Floats) -> None:
-    """Let the level take its share of an outcome, and loosen it if residuals run one way."""
-    if knobs[4] == 0:
-        return
-    clock.level += clock.level_variance * slope
-    clock.level_variance -= clock.level_variance**2 * curvature
-    for scale in range(3):
-        memory = 8.0 * 6**scale
-        fading = 1 / (1 + max(curvature, 0.0) / memory)
-        surprise = clock.surprise[scale] * fading + slope
-        expected = clock.expected_surprise[scale] * fading**2 + max(curvature, 0.0)
-        if surprise**2 > knobs[4] * (expected + 2 + abs(surprise) / 3):
-            shift = (surprise / (2 * expected + 4)) ** 2
-            clock.level_variance = max(clock.level_variance, min(shift, 1.0))
-            clock.drift = max(clock.drift, knobs[5] * min(shift, 1.0) / memory)
-            surprise = expected = 0.0
-        clock.surprise[scale], clock.expected_surprise[scale] = surprise, expected
-    if curvature > 0:
-        clock.level_variance = min(clock.level_variance + clock.drift * curvature, 1.0)
-        clock.drift /= 1 + curvature / 1000

@@ -1,11 +1,11 @@
 """The posterior of each arm's log-odds in a context, and the Beta that is drawn from."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.types import Floats, Int32s, Ints
+from betabucket_server.model.arrays.types import Floats, Int32s, Ints, Records
 from betabucket_server.model.priors.features.codes import Codes
 from betabucket_server.model.priors.features.contexts import Context, locate, new_context, read
 from betabucket_server.model.priors.features.pool import NONE, find
@@ -24,6 +24,9 @@ from betabucket_server.model.priors.features.tables import (
 
 LEAST_SHAPE, MOST_SHAPE = 0.01, 1e12
 MOST_LOG_ODDS = 25.0
+# Thompson sampling explores more than pays, the more so the more effects are in doubt at once.
+ARM_NARROWING, CONTEXT_NARROWING = 0.6, 0.22
+WIDEST = 2.5  # the variance of a draw's log-odds tends to this
 
 FOUND = np.dtype(
     [
@@ -41,7 +44,7 @@ MEAN, VARIANCE = range(2)
 
 class Scratch(NamedTuple):
     context: Context
-    found: Any  # a FOUND for each term that has a row for the context
+    found: Records  # a FOUND for each term that has a row for the context
     lanes: Floats  # [2, LANES]: sums for one block of arms
     tag_lanes: Floats  # [2, tags]
     tags_summed: Ints  # by block of tags: the `serial` of the context that `tag_lanes` holds
@@ -116,9 +119,7 @@ def _find_rows(beliefs: Beliefs) -> int:
             precision, pull = weight * effects.rows[row].precision, weight * effects.rows[row].pull
             found.shared = posterior(0.0, about.variances[SHARED], precision, pull)[0]
         found.by_arm, found.by_tag = about.variances[BY_ARM], about.variances[BY_TAG]
-        found.narrowing = effects.knobs[0] if about.kind == ROOT else effects.knobs[1]
-        if effects.knobs[29] and row != NONE:
-            found.narrowing *= (effects.rows[row].trials / about.trials) ** effects.knobs[29]
+        found.narrowing = ARM_NARROWING if about.kind == ROOT else CONTEXT_NARROWING
         count += 1
     return count
 
@@ -188,8 +189,7 @@ def stage(alphas: Floats, betas: Floats, codes: Codes, arms: Int32s, beliefs: Be
     moments(alphas, betas, codes, arms, beliefs)
     for i in range(len(alphas)):
         odds = np.exp(min(max(alphas[i], -MOST_LOG_ODDS), MOST_LOG_ODDS))
-        # α + β, bounded so that neither's limit changes the mean
-        total = min((2 + odds + 1 / odds) / betas[i], MOST_SHAPE)
+        total = min((2 + odds + 1 / odds) * (1 / betas[i] + 1 / WIDEST), MOST_SHAPE)  # α + β
         beta = total / (1 + odds)
         alphas[i], betas[i] = max(beta * odds, LEAST_SHAPE), max(beta, LEAST_SHAPE)
 

@@ -12,6 +12,7 @@ from betabucket_server.model.priors.features.tables import (
     COARSE,
     COARSE_BINS,
     FINE,
+    FINE_BINS,
     JOINT,
     MEMBERS,
     NAMED,
@@ -34,12 +35,12 @@ def _on_trial(terms: Records) -> Ints:
     return np.flatnonzero((terms["kind"] == JOINT) & ~terms["variances"].any(axis=1))
 
 
-def failed(terms: Records, steps: int, knobs) -> Ints:
+def failed(terms: Records, steps: int) -> Ints:
     """Return the combinations that have had their turn, if others may be waiting for one."""
     trying = _on_trial(terms)
     if len(trying) < ON_TRIAL and np.count_nonzero(terms["kind"] == JOINT) < MOST_JOINTS:
         return trying[:0]
-    turn = min(max(steps * knobs[22], SHORTEST_TRIAL), LONGEST_TRIAL)
+    turn = min(max(steps // 4, SHORTEST_TRIAL), LONGEST_TRIAL)
     done = trying[steps - terms["born"][trying] >= turn]
     return done[np.argsort(terms["chances"][done, BY_ARM], kind="stable")][: ON_TRIAL // 3]
 
@@ -69,14 +70,15 @@ def proposals(terms: Records, steps: int) -> list[Members]:
     parents = np.concatenate([singles, np.flatnonzero((kinds == FINE) | (kinds == JOINT))])
 
     bits, chosen = np.random.PCG64(steps), []
-    known = {members_of(term) for term in terms[kinds != UNUSED]}
+    known = {members_of(term) for term in terms[kinds == JOINT]}
     lefts = parents[_drawn(weights[parents], bits, 4 * ON_TRIAL)]
     rights = singles[_drawn(weights[singles], bits, 4 * ON_TRIAL)]
     for left, right in zip(lefts, rights, strict=True):
         crossed, ((feature, bins),) = dict(members_of(terms[left])), members_of(terms[right])
         crossed[feature] = crossed[feature] * COARSE_BINS if feature in crossed else bins
         members = tuple(sorted(crossed.items()))
-        if members not in known and len(members) <= MEMBERS and crossed[feature] <= MOST_BINS:
+        fresh = members not in known and (len(members) > 1 or crossed[feature] > FINE_BINS)
+        if fresh and len(members) <= MEMBERS and crossed[feature] <= MOST_BINS:
             known.add(members)
             chosen.append(members)
             if len(chosen) == room:

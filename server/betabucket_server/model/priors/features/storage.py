@@ -100,7 +100,7 @@ def no_effects() -> Saved:
     }
 
 
-def load_effects(saved: Mapping[str, NDArray[Any]], knobs) -> Effects:
+def load_effects(saved: Mapping[str, NDArray[Any]]) -> Effects:
     rows = _capacity(len(saved["row_keys"]), MOST_ROWS)
     blocks = _capacity(len(saved["block_keys"]), MOST_BLOCKS)
     return Effects(
@@ -114,5 +114,4 @@ def load_effects(saved: Mapping[str, NDArray[Any]], knobs) -> Effects:
         cells=extended(saved["cells"], blocks),
         next_blocks=extended(saved["next_blocks"], blocks),
         arm_tags=saved["arm_tags"].copy(),
-        knobs=knobs,
     )

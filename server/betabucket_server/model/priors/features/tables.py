@@ -6,12 +6,14 @@ arms). A cell holds evidence about an effect as a Gaussian likelihood, exp(pull�
 apart from any prior. Cells are made in *blocks* of neighbouring arms or tags.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from betabucket_server.model.arrays.types import Flags, Floats, Int32s, Ints, Records
 from betabucket_server.model.priors.features.pool import Pool
+
+Record = Any  # one element of `Records`
 
 FEATURES = 256
 TAGS_PER_ARM = 16
@@ -86,10 +88,12 @@ CLOCK = np.dtype(
         ("terms_made", "i8"),
         ("age", "f8"),
         ("refit_age", "f8"),
-        ("mass", "f8"),  # Σ weight of the trials
-        ("square_mass", "f8"),  # Σ weight²
+        ("successes", "f8"),
+        ("raising", "f8"),  # rewards raised since the last trial
+        ("swing", "f8"),  # the most that `raising` has been of late
         ("level", "f8"),  # how far the base rate has moved
         ("level_variance", "f8"),
+        ("anchor", "f8"),  # the level when the arms were last reopened
         ("drift", "f8"),  # the variance that the level gains for each unit of precision
         ("surprise", "f8", 3),  # fading sums of residuals
         ("expected_surprise", "f8", 3),  # their variances if the level is right
@@ -110,7 +114,6 @@ class Effects(NamedTuple):
     cells: Floats  # [blocks, 2, LANES]
     next_blocks: Int32s  # of the same row
     arm_tags: Int32s  # [arms described, TAGS_PER_ARM + 1], each list ended by -1
-    knobs: Floats
 
 
 def involving(terms: Records, features: Ints) -> Flags:

@@ -10,28 +10,53 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.types import Floats, Int32s
+from betabucket_server.model.priors.features.level import reopen_arms
 from betabucket_server.model.priors.features.pool import NONE
 from betabucket_server.model.priors.features.rows import first_cell
 from betabucket_server.model.priors.features.tables import (
     BY_ARM,
     BY_TAG,
+    COARSE,
+    FINE,
     FIRST_TAG,
     JOINT,
     KINDS,
     LANES,
+    NAMED,
     PRECISION,
     PULL,
     ROOT,
     SHARED,
+    SLOPE,
+    WHOLE,
     Effects,
+    Record,
 )
 
 GRID = np.concatenate([[0.0], 2.0 ** np.arange(-10, 5)])
 POINTS = len(GRID)
 BASE_VARIANCE = 9.0
+LEAST_ARM_VARIANCE = 0.25  # so that one arm far better than a crowd of equals is still looked for
 WEIGHED_CELLS = 16_384  # of one term, at about which its rows are sampled
 REFIT_BLOCKS = 65_536  # the work of one refit; the terms left over wait for the next
-FADED = 0.8
+FADED = 0.8  # the weight below which decay makes a refit due
+
+# By kind of term: the chance that a variance is not 0, and its median if so
+ASSUMED = {
+    ROOT: (1.0, 0.3),
+    NAMED: (0.5, 0.2),
+    SLOPE: (0.5, 0.2),
+    COARSE: (0.2, 0.1),
+    FINE: (0.2, 0.1),
+    JOINT: (0.02, 0.05),
+    WHOLE: (0.02, 0.05),
+}
+LOG_SPREAD = 1.8
+# As how many terms that assumption counts. Combinations are kept for their luck, so count less.
+ASSUMED_TERMS, ASSUMED_JOINTS = 2.0, 20.0
+HEREDITY = 30.0  # the most by which the odds of a pair rise when both its features matter
+LEAST_CHANCE = 0.3  # below this a variance is 0
+MOST_GROWTH = 4.0  # in one refit: terms that saw the same residuals must not all claim them
 
 
 class Hyperpriors(NamedTuple):
@@ -42,20 +67,13 @@ class Hyperpriors(NamedTuple):
     learned: Floats  # the same, given all the terms of the kind
 
 
-def assumed_priors(knobs: Floats) -> Floats:
+def assumed_priors() -> Floats:
     """A chance of being 0, and otherwise log-normal."""
-    priors = np.empty((KINDS, 3, POINTS))
-    for kind in range(KINDS):
-        chance, median = knobs[6], knobs[7]
-        if kind == ROOT:
-            chance, median = 1.0, knobs[8]
-        if kind in (4, 5):
-            chance, median = knobs[16], knobs[17]
-        if kind >= JOINT:
-            chance, median = knobs[9], knobs[10]
-        slab = np.exp(-0.5 * (np.log(GRID[1:] / median) / knobs[11]) ** 2)
+    priors = np.zeros((KINDS, 3, POINTS))
+    for kind, (chance, median) in ASSUMED.items():
+        slab = np.exp(-0.5 * (np.log(GRID[1:] / median) / LOG_SPREAD) ** 2)
         priors[kind] = np.concatenate([[1 - chance], chance * slab / slab.sum()])
-    return priors.astype(np.float32).astype(np.float64)
+    return priors.astype(np.float32).astype(np.float64)  # The last bits of exp vary by processor.
 
 
 # The rows of a table of running totals, by τ. The log-likelihood is FIT − log(SPREAD) / 2.
@@ -85,9 +103,8 @@ def _count(totals: Floats, precision: float, pull: float) -> None:
 @inlined
 def _weigh(effects: Effects, term: int, totals: Floats) -> None:
     """Find the log-likelihood of each variance, for each sort of effect."""
-    about, clock, cells = effects.terms[term], effects.clock[0], effects.cells
-    # Decayed evidence is less noisy than its precision says, by Σ weight² / Σ weight.
-    weight = about.weight * min(max(clock.mass / max(clock.square_mass, 1e-300), 1.0), 2.0)
+    about, cells = effects.terms[term], effects.cells
+    weight = about.weight
     for effect in range(3):
         for point in range(POINTS):
             totals[effect, FIT, point], totals[effect, SPREAD, point] = 0.0, 1.0
@@ -130,7 +147,7 @@ def _settle(effects: Effects, term: int) -> None:
     """Carry the term's decay into its cells, and sum them again under its new variance."""
     about, cells = effects.terms[term], effects.cells
     weight, variance = about.weight, about.variances[BY_ARM]
-    if weight == 1 and variance == about.settled_variance:
+    if weight == 1 and variance == about.settled_variance and about.kind != ROOT:
         return
     place = about.first_row
     while place != NONE:
@@ -153,21 +170,19 @@ def _settle(effects: Effects, term: int) -> None:
 
 
 @inlined
-def _estimate(likelihood: Floats, prior: Floats, knobs: Floats, odds: float) -> tuple[float, float]:
+def _estimate(likelihood: Floats, prior: Floats, odds: float) -> tuple[float, float]:
     """Return the variance to use, and the chance that the true one is not 0."""
-    on = logs = 1e-300
+    on = deviations = 1e-300
     for point in range(1, POINTS):
         on += likelihood[point] * prior[point]
-        logs += likelihood[point] * prior[point] * (GRID[point] ** knobs[12])
+        deviations += likelihood[point] * prior[point] * np.sqrt(GRID[point])
     chance = on / (on + likelihood[0] * prior[0] / odds)
-    return (
-        chance ** knobs[18] * (logs / on) ** (1 / knobs[12]) if chance > knobs[13] else 0.0
-    ), chance
+    return (chance * (deviations / on) ** 2 if chance > LEAST_CHANCE else 0.0), chance
 
 
 @inlined
 def _learn_priors(effects: Effects, terms: Int32s, priors: Hyperpriors, sums: Floats) -> None:
-    """One step of EM: a kind's prior is the mean of its terms' posteriors and of the assumed one."""
+    """One step of EM: a kind's prior is the mean of its terms' posteriors and the assumed one."""
     for term in terms:
         kind = effects.terms[term].kind
         for effect in range(3):
@@ -178,7 +193,7 @@ def _learn_priors(effects: Effects, terms: Int32s, priors: Hyperpriors, sums: Fl
             for point in range(POINTS):
                 sums[kind, effect, point] += prior[point] * likelihood[point] / total
     for kind in range(KINDS):
-        strength = effects.knobs[14] if kind < JOINT else effects.knobs[19]
+        strength = ASSUMED_TERMS if kind < JOINT else ASSUMED_JOINTS
         for effect in range(3):
             total = strength
             for point in range(POINTS):
@@ -188,47 +203,55 @@ def _learn_priors(effects: Effects, terms: Int32s, priors: Hyperpriors, sums: Fl
                 priors.learned[kind, effect, point] = (sums[kind, effect, point] + assumed) / total
 
 
+@inlined
+def _inherited_odds(term: Record, sizes: Floats) -> float:
+    """`sizes` has each feature's variance by arm."""
+    if term.kind != JOINT or term.size != 2:
+        return 1.0
+    first, second = sizes[term.features[0]], sizes[term.features[1]]
+    return float(1 + HEREDITY * first / (first + 0.05) * second / (second + 0.05))
+
+
+@inlined
+def _choose_variances(
+    effects: Effects, term: int, totals: Floats, priors: Hyperpriors, sizes: Floats
+) -> None:
+    about = effects.terms[term]
+    for effect in range(3):
+        fits, likelihood = totals[effect, FIT], priors.likelihoods[term, effect]
+        best = fits[0]
+        for point in range(POINTS):
+            best = max(best, fits[point])
+        for point in range(POINTS):
+            likelihood[point] = np.exp(fits[point] - best)
+        odds = _inherited_odds(about, sizes) if effect == BY_ARM else 1.0
+        prior = priors.learned[about.kind, effect]
+        variance, about.chances[effect] = _estimate(likelihood, prior, odds)
+        about.variances[effect] = min(variance, MOST_GROWTH * max(about.variances[effect], 0.02))
+    if about.kind == ROOT:
+        about.variances[SHARED] = BASE_VARIANCE
+        about.variances[BY_ARM] = max(about.variances[BY_ARM], LEAST_ARM_VARIANCE)
+    if about.kind >= JOINT or len(effects.arm_tags) == 0:
+        about.variances[BY_TAG] = 0.0
+
+
 @kernel
 def refit(effects: Effects, terms: Int32s, priors: Hyperpriors) -> None:
-    """Estimate again the variances of the terms that are due. The longest overdue come first."""
+    """Estimate again the variances of the terms that are due. `terms` has the soonest first."""
     steps, work = effects.clock[0].steps, 0
-    totals = np.zeros((3, 4, POINTS))
-    sizes = np.zeros(len(effects.features))
+    totals, sizes = np.zeros((3, 4, POINTS)), np.zeros(len(effects.features))
     for term in terms:
         if effects.terms[term].size == 1:
             sizes[effects.terms[term].features[0]] += effects.terms[term].variances[BY_ARM]
     _learn_priors(effects, terms, priors, np.zeros((KINDS, 3, POINTS)))
     for term in terms:
         about = effects.terms[term]
-        if (about.due <= steps or about.weight < FADED) and work < REFIT_BLOCKS:
+        reopened = about.kind == ROOT and reopen_arms(effects, term)
+        due = (about.due <= steps or about.weight < FADED) and work < REFIT_BLOCKS
+        if due:
             _weigh(effects, term, totals)
-            odds = 1.0
-            if about.kind == JOINT and about.size == 2:
-                odds = effects.knobs[26] - 1
-                for member in range(about.size):
-                    odds *= sizes[about.features[member]] / (sizes[about.features[member]] + 0.05)
-                odds += 1
-            for effect in range(3):
-                fits, likelihood = totals[effect, FIT], priors.likelihoods[term, effect]
-                best = fits[0]
-                for point in range(POINTS):
-                    best = max(best, fits[point])
-                for point in range(POINTS):
-                    likelihood[point] = np.exp(fits[point] - best)
-                prior = priors.learned[about.kind, effect]
-                variance, about.chances[effect] = _estimate(
-                    likelihood, prior, effects.knobs, odds if effect == BY_ARM else 1.0
-                )
-                variance *= effects.knobs[27]
-                about.variances[effect] = min(
-                    variance, effects.knobs[15] * max(about.variances[effect], 0.02)
-                )
-            if about.kind == ROOT:
-                about.variances[SHARED] = BASE_VARIANCE
-            if about.kind >= JOINT or len(effects.arm_tags) == 0:
-                about.variances[BY_TAG] = 0.0
+            _choose_variances(effects, term, totals, priors, sizes)
             work += about.blocks + 4 * min(about.blocks, WEIGHED_CELLS // LANES) + 16
             about.due = steps + min((steps - about.born) // 8, 8192 + about.blocks)
-            _settle(effects, term)
-        elif about.weight < 1e-50:
+        if due or reopened or about.weight < 1e-50:
             _settle(effects, term)
