@@ -317,7 +317,7 @@ def test_a_snapshot_changes_nothing_of_what_is_learned_after_it(server, client):
 def test_only_the_texts_of_common_values_are_stored(server, client, tmp_path):
     feed = client.create_bandit("feed", ["a"], Features(["user"]))
     users = [f"rare-{i}" for i in range(200)] + ["frequent-visitor"] * 800
-    feed.update_batch(feed.select_batch({"user": users}).ids, 0)
+    feed.update_batch(feed.select_batch({"user": users}).ids, [0, 1] * 500)
     server.advance(1)
     server.restart()
     assert [list(texts.values()) for texts in server.state("feed").features.texts.values()] == [

@@ -1,5 +1,6 @@
 """The parts of a snapshot. "core" has all that is small; the rest are "<kind>/<number>"."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -73,12 +74,27 @@ class FeatureSet(Struct, frozen=True):
     slots: tuple[int, ...]  # of its columns. A feature keeps its slot, and no other ever has it
 
 
+class Streak(Struct):
+    """The latest outcomes, as far back as they are all of one kind."""
+
+    kind: int = 0
+    length: int = 0
+    trials: float = 0.0  # of all outcomes so far, the streak's included
+    successes: float = 0.0
+    kept_since: float | None = None  # if it is being kept back from the estimator
+    due_at: float = math.inf
+    missed: float = 0.0  # how many outcomes of the other kind it lacks
+    answered: bool = False  # whether any of those has come
+
+
 class SavedFeatures(Struct):
     sets: list[FeatureSet]
     of_arms: dict[int, dict[str, str]] = {}
     texts: dict[int, dict[int, str]] = {}  # of common values, by slot and code
     estimator: dict[str, Records] = {}
     waiting: list[tuple[float, int, int]] = []  # closing time, set, released rows of "waiting-<i>"
+    kept_back: list[tuple[float, int, int]] = []  # likewise, of "kept-<i>"
+    streak: Streak = field(default_factory=Streak)
 
 
 _FORMS: dict[str, Any] = {
@@ -89,6 +105,7 @@ _FORMS: dict[str, Any] = {
     "window": SavedRows,
     "features": SavedFeatures,
     "waiting": SavedRows,
+    "kept": SavedRows,
     "ledger": LedgerBlock,
     "receipts": Generation[list[Shown]],
     "withdrawals": Generation[list[int]],

@@ -2,11 +2,13 @@
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from copy import copy
 from itertools import count
 
 import numpy as np
 
 from betabucket_server.model import limits
+from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import Codes, Floats, Ints, Records
 from betabucket_server.model.buckets import SEPARATOR, Features, text_codes
 from betabucket_server.model.errors import Invalid, UnknownName, quoted, require, require_length
@@ -17,9 +19,12 @@ from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.traffic import is_common
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.ledger import Gains
+from betabucket_server.model.state.mixing import Mixer
 from betabucket_server.model.state.revisions import Revisions
 from betabucket_server.model.state.waiting import FIRST_CODE, Lessons, Waiting
 from betabucket_server.model.state.windows import Slice
+
+_RELEASES_IN_AN_UPDATE = 4  # of a streak that it has ended. Ticks do the rest.
 
 
 class FeatureState:
@@ -29,10 +34,17 @@ class FeatureState:
         new = SavedFeatures([FeatureSet(0, buckets, tuple(range(len(buckets.columns))))])
         saved = snapshot.parts("features")[0] if snapshot.payloads else new
         self.sets, self.of_arms, self.texts = saved.sets, saved.of_arms, saved.texts
-        self.estimator, self.waiting = Estimator(saved.estimator), Waiting({})
-        for i, (closes_at, n, released_rows) in enumerate(saved.waiting):
-            grid = snapshot.grid(f"waiting-{i}", FIRST_CODE + len(self.sets[n].slots))
-            self.waiting.slices[closes_at, n] = Slice(grid, released_rows)
+        self.estimator = Estimator(saved.estimator)
+
+        def load(kind: str, listed: list[tuple[float, int, int]]) -> Waiting:
+            slices = {}
+            for i, (time, n, released_rows) in enumerate(listed):
+                grid = snapshot.grid(f"{kind}-{i}", FIRST_CODE + len(self.sets[n].slots))
+                slices[time, n] = Slice(grid, released_rows)
+            return Waiting(slices)
+
+        self.waiting = load("waiting", saved.waiting)
+        self.mixer = Mixer(saved.streak, load("kept", saved.kept_back))
         self._arms, self._revisions = arms, revisions
         self._note_sets()
 
@@ -45,15 +57,28 @@ class FeatureState:
         self._ever_named = {name for each in self.sets for name in each.buckets.columns}
 
     def save(self) -> SavedFeatures:
-        """A copy of all but the grids of `waiting`."""
-        texts = {slot: dict(by_code) for slot, by_code in self.texts.items()}
-        waiting = [(*key, each.released_rows) for key, each in self.waiting.slices.items()]
-        estimator = self.estimator.save()
-        return SavedFeatures(list(self.sets), dict(self.of_arms), texts, estimator, waiting)
+        """A copy of all but the `grids`."""
+        return SavedFeatures(
+            list(self.sets),
+            dict(self.of_arms),
+            {slot: dict(by_code) for slot, by_code in self.texts.items()},
+            self.estimator.save(),
+            self.waiting.listed(),
+            self.mixer.waiting.listed(),
+            copy(self.mixer.streak),
+        )
+
+    def grids(self) -> dict[str, Grid]:
+        """By their names in a snapshot."""
+        return {
+            f"{kind}-{i}": each.grid
+            for kind, waiting in (("waiting", self.waiting), ("kept", self.mixer.waiting))
+            for i, each in enumerate(waiting.slices.values())
+        }
 
     @property
     def nbytes(self) -> int:
-        return self.estimator.nbytes + self.waiting.nbytes
+        return self.estimator.nbytes + sum(grid.nbytes for grid in self.grids().values())
 
     def codes(
         self, texts: Mapping[str, Sequence[str]], numbers: Mapping[str, Floats], rows: int
@@ -115,16 +140,21 @@ class FeatureState:
         sets = np.searchsorted(self._first_revisions, decisions["revision"], side="right") - 1
         for feature_set in np.unique(sets[gained]).tolist():
             rows = np.flatnonzero(gained & (sets == feature_set))
+            # In the order in which they were decided, which unlike a caller's is blind to outcomes.
+            rows = rows[np.argsort(decisions["serial"][rows], kind="stable")]
             own, width = decisions[rows], len(self.sets[feature_set].slots)
             arms = own["arm"].astype(np.int64)
             born = self._arms.table["born"][arms]
             trials, successes = gains.trials[rows], gains.successes[rows]
             lessons = Lessons(arms, born, codes[rows, :width], trials, successes, own["closes_at"])
+            serials = (own["serial"] & np.uint64(2**63 - 1)).astype(np.int64)
             if (windowed := self._revisions.table["window"][own["revision"]] > 0).any():
-                serials = (own["serial"] & np.uint64(2**63 - 1)).astype(np.int64)
                 held = self.waiting.hold(lessons, serials, windowed, feature_set, now)
-                lessons = lessons.only(~held)
-            self._learn(lessons, feature_set, now)
+            else:
+                held = self.mixer.hold(lessons, serials, feature_set, now)
+            self._learn(lessons.only(~held) if held.any() else lessons, feature_set, now)
+        for _ in range(_RELEASES_IN_AN_UPDATE):
+            self._release(self.mixer, now)
 
     def record(
         self, arms: Ints, codes: Codes, trials: Floats, successes: Floats, revision: int, now: float
@@ -135,20 +165,25 @@ class FeatureState:
         shuffled = np.argsort(np.random.PCG64(len(arms)).random_raw(len(arms)), kind="stable")
         self._learn(lessons.only(shuffled), bisect_right(self._first_revisions, revision) - 1, now)
 
+    def next_release(self) -> float:
+        return min(self.waiting.next_release(), self.mixer.next_release())
+
     def settle(self, now: float) -> None:
-        """Learn some of the decisions whose windows have closed."""
-        if self.waiting.next_release() <= now:
-            lessons, feature_set = self.waiting.release()
+        """Learn some of the decisions that need wait no longer."""
+        self._release(self.waiting, now)
+        self._release(self.mixer, now)
+
+    def _release(self, source: Waiting | Mixer, now: float) -> None:
+        if source.next_release() <= now:
+            lessons, feature_set = source.release()
             arms = self._arms.table[lessons.arms]
             same = (arms["born"] == lessons.born) & (arms["tag"] != 0)
             self._learn(lessons.only(same & (lessons.trials > 0)), feature_set, now)
 
     def _learn(self, lessons: Lessons, feature_set: int, now: float) -> None:
         if len(lessons.arms):
-            layout, ages = (
-                self._layouts[feature_set],
-                self._revisions.ages(lessons.times.clip(0, now)),
-            )
+            layout = self._layouts[feature_set]
+            ages = self._revisions.ages(lessons.times.clip(0, now))
             self.estimator.learn(
                 layout, lessons.codes, lessons.arms, lessons.trials, lessons.successes, ages
             )

@@ -159,7 +159,7 @@ class Outcomes:
         return {status: int(self.status_counts[status]) for status in Status}
 
     def next_close(self) -> float:
-        waiting = math.inf if self.features is None else self.features.waiting.next_release()
+        waiting = math.inf if self.features is None else self.features.next_release()
         return min(self.windows.next_close(), waiting)
 
     def next_expiry(self) -> float:

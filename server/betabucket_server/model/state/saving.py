@@ -64,8 +64,7 @@ def capture(bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda:
     grids = {"cells": bandit.cells.grid, "history": bandit.history.grid}
     grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
     if bandit.features is not None:
-        waiting = bandit.features.waiting.slices.values()
-        grids |= {f"waiting-{i}": each.grid for i, each in enumerate(waiting)}
+        grids |= bandit.features.grids()
     copied = Capture(bandit.now.sequence, bandit.format_version, _all_but_grids(bandit, since))
     with ExitStack() as open_copies:
         copies = [open_copies.enter_context(closing(GridCopy(grid))) for grid in grids.values()]

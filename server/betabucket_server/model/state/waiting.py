@@ -80,6 +80,5 @@ class Waiting:
         codes, times = values[FIRST_CODE:].T.astype(np.uint32), np.full(len(arms), closes_at)
         return Lessons(arms, born, codes, values[TRIALS], values[SUCCESSES], times), feature_set
 
-    @property
-    def nbytes(self) -> int:
-        return sum(each.grid.nbytes for each in self.slices.values())
+    def listed(self) -> list[tuple[float, int, int]]:
+        return [(*key, each.released_rows) for key, each in self.slices.items()]

@@ -202,6 +202,10 @@ def learn_rows(
         for each in touched[:count]:
             mean += each.multiplier * each.mean
             variance += each.multiplier**2 * each.variance
+        if trials == 0:
+            # Nothing pushes back on a long series of raises, though the log-odds should grow only
+            # as the log of the successes. So each counts by the share of those that came before.
+            successes *= 1 - clock.raising / (clock.successes + 10)
         slope, curvature = response(mean, variance, weight * trials, weight * successes)
         for each in touched[:count]:
             _add_evidence(effects, each, slope, curvature)
