@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from betabucket_server.journal.contract import StoreUnavailable
+from betabucket_server.journal.contract import StoreError
 from betabucket_server.model.format import events
 from betabucket_server.service.live import LiveBandit
 
@@ -19,5 +19,5 @@ def name_common_values(live: LiveBandit) -> None:
             if unnamed := features.unnamed(slot, recent):
                 texts[slot] = unnamed
     if texts and not live.store_down:
-        with suppress(StoreUnavailable):
+        with suppress(StoreError):  # The next change of the bandit brings another try.
             live.commit(events.ValuesNamed(live.now(), texts))

@@ -328,12 +328,12 @@ def _rounds(outcomes: Outcomes) -> Iterator[Outcomes]:
     if not totals.any():
         yield outcomes
         return
-    yield Outcomes(*(column[~totals] for column in outcomes))
+    yield Outcomes._make(column[~totals] for column in outcomes)
     rows, dealt = np.flatnonzero(totals), 0.0
     bits = np.random.PCG64(len(rows))
     rounds = min(int(outcomes.trials.max()).bit_length(), 12)
     for left in range(rounds - 1, -1, -1):
         share, dealt = 2.0**-left - dealt, 2.0**-left
         order = rows[np.argsort(bits.random_raw(len(rows)), kind="stable")]
-        codes, arms, trials, successes, ages = (column[order] for column in outcomes)
-        yield Outcomes(codes, arms, share * trials, share * successes, ages)
+        whole = Outcomes._make(column[order] for column in outcomes)
+        yield whole._replace(trials=share * whole.trials, successes=share * whole.successes)

@@ -23,7 +23,13 @@ from betabucket_server.model.priors.features.predicting import (
     stage_rows,
 )
 from betabucket_server.model.priors.features.rows import find_block
-from betabucket_server.model.priors.features.tables import BY_ARM, FIRST_TAG, WHOLE, involving
+from betabucket_server.model.priors.features.tables import (
+    BY_ARM,
+    FIRST_TAG,
+    ROOT_TERM,
+    WHOLE,
+    involving,
+)
 from betabucket_server.model.priors.features.traffic import typical_contexts
 
 CELLS = 1 << 18  # contexts × arms, or × features, in one average
@@ -69,7 +75,7 @@ def _variances(beliefs: Beliefs, term: int, keys: Ints, shares: Floats, arms: In
     for i in range(len(keys)):
         row = find(effects.row_pool, keys[i])
         for j in range(len(arms)):
-            cell, tags = np.int64(arms[j]), 0
+            cell, tags = arms[j], 0
             while cell != FIRST_TAG + NONE:
                 block = NONE if row == NONE else find_block(effects, row, cell)
                 doubt = cell_posterior(effects, term, row, block, cell, beliefs.fading)[1]
@@ -105,11 +111,14 @@ def importances(estimator: Estimator, arms: Ints, age: float) -> list[Importance
         return [Importance(slot, 0.0, False) for slot in layout.slots]
     beliefs, terms = estimator.beliefs(layout, age), estimator.effects.terms
     log_odds, every = _log_odds(contexts, arms, beliefs), np.arange(len(contexts))
-    true_rates, found = expit(log_odds), []
+    true_rates = expit(log_odds)
+    found: list[Importance] = []
     for feature in np.flatnonzero(estimator.effects.features["slot"] != NONE):
         column, own = len(found), involving(terms, np.array([feature])) | (terms["kind"] == WHOLE)
         # The root keeps the log-odds of a part within the range of a Beta. It cancels below.
-        part = beliefs._replace(terms=beliefs.terms[own[beliefs.terms] | (beliefs.terms == 0)])
+        part = beliefs._replace(
+            terms=beliefs.terms[own[beliefs.terms] | (beliefs.terms == ROOT_TERM)]
+        )
         rest, varied = log_odds - _log_odds(contexts, arms, part), contexts.copy()
         blind, ordered = np.zeros_like(rest), np.sort(contexts[:, column])
         for step in range(ALTERNATIVES):

@@ -18,6 +18,7 @@ from betabucket_server.model.priors.features.tables import (
     PRECISION,
     PULL,
     ROOT,
+    ROOT_TERM,
     SHARED,
     Effects,
 )
@@ -25,8 +26,9 @@ from betabucket_server.model.priors.features.tables import (
 LEAST_SHAPE, MOST_SHAPE = 0.01, 1e12
 MOST_LOG_ODDS = 25.0
 # Thompson sampling explores more than pays, the more so the more effects are in doubt at once.
-ARM_NARROWING, CONTEXT_NARROWING = 0.6, 0.22
-WIDEST = 2.5  # the variance of a draw's log-odds tends to this
+ARM_NARROWING, CONTEXT_NARROWING = 0.4, 0.2
+MOST_WIDENING = 4.0  # for an arm that has been passed over
+WIDEST = 2.0  # the variance of a draw's log-odds tends to this
 
 FOUND = np.dtype(
     [
@@ -152,20 +154,32 @@ def _sum_block(beliefs: Beliefs, count: int, cell: int, means: Floats, variances
 
 
 @inlined
+def _widening(beliefs: Beliefs, root_block: int, arm: int) -> float:
+    """Undo the narrowing as an arm falls behind the others in evidence, so none is written off."""
+    effects = beliefs.effects
+    weight = effects.terms[ROOT_TERM].weight * beliefs.fading
+    own = 0.0 if root_block == NONE else effects.cells[root_block, PRECISION, arm % LANES]
+    behind = weight * effects.clock[0].usual_precision / (weight * own + 4)
+    return float(min(np.sqrt(np.sqrt(1 + behind)), MOST_WIDENING))
+
+
+@inlined
 def moments(means: Floats, variances: Floats, codes: Codes, arms: Int32s, beliefs: Beliefs) -> None:
     """Write the mean of each arm's log-odds, and the narrowed doubt that is the arm's own."""
     effects, scratch = beliefs.effects, beliefs.scratch
     read(effects, codes, scratch.context)
-    count, summed = _find_rows(beliefs), NONE
+    count, summed, root_block = _find_rows(beliefs), NONE, NONE
+    root_row = effects.terms[ROOT_TERM].first_row
     lanes, tag_lanes = scratch.lanes, scratch.tag_lanes
     scratch.serial[0] += 1
     for i in range(len(means)):
-        arm = np.int64(arms[i])
+        arm = arms[i]
         if arm // LANES != summed:
             summed = arm // LANES
+            root_block = NONE if root_row == NONE else find_block(effects, root_row, arm)
             _sum_block(beliefs, count, arm, lanes[MEAN], lanes[VARIANCE])
         means[i] = effects.clock[0].level + lanes[MEAN, arm % LANES]
-        variances[i] = lanes[VARIANCE, arm % LANES]
+        variances[i] = lanes[VARIANCE, arm % LANES] * _widening(beliefs, root_block, arm)
         if arm >= len(effects.arm_tags):
             continue
         for tag in effects.arm_tags[arm]:

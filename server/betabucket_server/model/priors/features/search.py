@@ -57,7 +57,7 @@ def proposals(terms: Records, steps: int) -> list[Members]:
     A number that is crossed with itself is cut finer.
     """
     kinds = terms["kind"]
-    room = min(ON_TRIAL - len(_on_trial(terms)), MOST_JOINTS - np.count_nonzero(kinds == JOINT))
+    room = min(ON_TRIAL - len(_on_trial(terms)), MOST_JOINTS - int((kinds == JOINT).sum()))
     singles = np.flatnonzero((kinds == NAMED) | (kinds == COARSE))
     if room <= 0 or len(singles) == 0:
         return []

@@ -24,6 +24,7 @@ PRECISION, PULL = range(2)
 # The kinds of term. Those of a kind share a prior for their variances.
 UNUSED, ROOT, NAMED, SLOPE, COARSE, FINE, JOINT, WHOLE = range(8)
 KINDS = 8
+ROOT_TERM = 0  # it is made first, and has one row
 MEMBERS = 3
 COARSE_BINS, FINE_BINS = 4, 16
 
@@ -91,6 +92,7 @@ CLOCK = np.dtype(
         ("successes", "f8"),
         ("raising", "f8"),  # rewards raised since the last trial
         ("swing", "f8"),  # the most that `raising` has been of late
+        ("usual_precision", "f8"),  # of the root's cells, over the arms that have been tried
         ("level", "f8"),  # how far the base rate has moved
         ("level_variance", "f8"),
         ("anchor", "f8"),  # the level when the arms were last reopened

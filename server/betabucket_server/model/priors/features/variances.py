@@ -149,7 +149,7 @@ def _settle(effects: Effects, term: int) -> None:
     weight, variance = about.weight, about.variances[BY_ARM]
     if weight == 1 and variance == about.settled_variance and about.kind != ROOT:
         return
-    place = about.first_row
+    place, total, tried = about.first_row, 0.0, 0
     while place != NONE:
         row = effects.rows[place]
         row.retired_precision *= weight
@@ -164,8 +164,12 @@ def _settle(effects: Effects, term: int) -> None:
                 kept = 1 / (1 + variance * cells[block, PRECISION, lane])
                 precision += cells[block, PRECISION, lane] * kept
                 pull += cells[block, PULL, lane] * kept
+                total += cells[block, PRECISION, lane]
+                tried += cells[block, PRECISION, lane] > 0
             block = effects.next_blocks[block]
         row.precision, row.pull, place = precision, pull, row.next
+    if about.kind == ROOT:
+        effects.clock[0].usual_precision = total / max(tried, 1)
     about.weight, about.settled_variance = 1.0, variance
 
 
