@@ -153,6 +153,8 @@ class FeatureState:
             else:
                 held = self.mixer.hold(lessons, serials, feature_set, now)
             self._learn(lessons.only(~held) if held.any() else lessons, feature_set, now)
+            if arrivals := np.count_nonzero(trials[held] > 0):
+                self._make_room(arrivals, now)
         for _ in range(_RELEASES_IN_AN_UPDATE):
             self._release(self.mixer, now)
 
@@ -173,12 +175,22 @@ class FeatureState:
         self._release(self.waiting, now)
         self._release(self.mixer, now)
 
-    def _release(self, source: Waiting | Mixer, now: float) -> None:
-        if source.next_release() <= now:
-            lessons, feature_set = source.release()
-            arms = self._arms.table[lessons.arms]
-            same = (arms["born"] == lessons.born) & (arms["tag"] != 0)
-            self._learn(lessons.only(same & (lessons.trials > 0)), feature_set, now)
+    def _make_room(self, arrivals: int, now: float) -> None:
+        """Past the bound, release as many decisions as came, since traffic can outrun the ticks."""
+        while arrivals > 0 and self.waiting.is_overfull:
+            arrivals -= self._release(self.waiting, now)
+        while arrivals > 0 and self.mixer.waiting.is_overfull:
+            arrivals -= self._release(self.mixer, now)
+
+    def _release(self, source: Waiting | Mixer, now: float) -> int:
+        """Learn some decisions if any are due, and return how many."""
+        if source.next_release() > now:
+            return 0
+        lessons, feature_set = source.release()
+        arms = self._arms.table[lessons.arms]
+        same = (arms["born"] == lessons.born) & (arms["tag"] != 0)
+        self._learn(lessons.only(same & (lessons.trials > 0)), feature_set, now)
+        return len(arms)
 
     def _learn(self, lessons: Lessons, feature_set: int, now: float) -> None:
         if len(lessons.arms):

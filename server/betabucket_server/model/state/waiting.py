@@ -38,9 +38,13 @@ class Waiting:
     def __init__(self, slices: dict[tuple[float, int], Slice]) -> None:
         self.slices = slices  # by closing time and set of features
 
-    def next_release(self) -> float:
+    @property
+    def is_overfull(self) -> bool:
         held = sum(each.grid.size * len(each.grid.values) for each in self.slices.values())
-        return -math.inf if held > MOST_NUMBERS else min(self.slices, default=(math.inf,))[0]
+        return held > MOST_NUMBERS
+
+    def next_release(self) -> float:
+        return -math.inf if self.is_overfull else min(self.slices, default=(math.inf,))[0]
 
     def hold(
         self, lessons: Lessons, serials: Ints, windowed: Flags, feature_set: int, now: float
