@@ -25,8 +25,9 @@ from betabucket_server.model.format.ids import id_rows
 from betabucket_server.model.state import waiting
 from betabucket_server.service import backup
 from betabucket_server.service.backup_file import BackupFile
+from betabucket_server.service.refitting import refit
 from tests.replicas import totals
-from tests.servers import LocalServer
+from tests.servers import LocalServer, state_of
 from tests.service.calls import call, served, withdraw
 from tests.upgrades.write_fixture import back_up
 
@@ -126,7 +127,8 @@ def test_every_shape_of_contexts_gives_the_same_codes(server, feed):
         ({"age": "31"}, "age"),
         ({"age": math.inf}, "age"),
         ({"age": -1e300}, "age"),
-        ({"device": 1.5}, "device"),
+        ({"age": np.datetime64("2020-01-01", "ns")}, "age"),
+        ({"device": 1.5}, "device.*among the numbers"),
     ],
 )
 def test_a_bad_value_is_refused_by_its_features_name(feed, context, named):
@@ -219,6 +221,34 @@ def test_arms_keep_their_features_until_they_are_forgotten(server, feed):
     assert described == {"a": {"topic": "sport", "year": "2020"}}
     with pytest.raises(LimitExceededError, match="'f'"):
         feed.add_arms("f", features=dict.fromkeys("abcdefghijklmnopq", "x"))
+
+
+def test_an_arms_features_can_be_taken_away(server, feed):
+    feed.add_arms(["a", "b"], features={"topic": ["sport", "news"]})
+    sequence = server.state("feed").now.sequence
+    feed.add_arms(["a", "b"])
+    for _ in range(2):
+        feed.add_arms(["a", "c"], features=[{}, {}])
+    assert server.state("feed").now.sequence == sequence + 1
+    assert [arm.features for arm in feed.arms()] == [{}, {"topic": "news"}, {}]
+
+
+def test_one_long_id_cannot_make_a_huge_event_of_many_short_ones(server, feed):
+    ids = ["x"] * 20_000 + ["x" * 1000]
+    with pytest.raises(grpc.RpcError, match="characters of ids"):
+        call(server, "UpdateBatch", bandit="feed", ids=ids, rewards=[0] * len(ids))
+    assert feed.update_batch(ids, 0).counts == {"unknown": len(ids)}
+
+
+def test_naming_the_values_of_a_deleted_bandit_holds_up_no_other_fit(server, client, feed):
+    feed.update_batch(feed.select_batch([IOS] * 100).ids, 0)
+    server.advance(1)
+    live = server.live("feed")
+    client.delete_bandit("feed")
+    texts = state_of(live).features.texts
+    texts.clear()
+    refit(live)
+    assert not texts
 
 
 def test_history_teaches_it(feed):

@@ -56,8 +56,7 @@ class Plan:
         if self.live is not None and plain:
             bandit.add_arms(plain)
         if self.arm_changes:
-            # The old names go too, with no value, since a call with no features changes none.
-            rows = [dict.fromkeys(old, "") | new for old, new in self.arm_changes.values()]
+            rows = [new for _, new in self.arm_changes.values()]
             with refusals_located(self.declaration.section):
                 bandit.add_arms(list(self.arm_changes), features=rows)
 

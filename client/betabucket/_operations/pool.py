@@ -30,6 +30,7 @@ def add_arms(
     own = None if prior is None else prior_message(prior)
     request = api.AddArmsRequest(bandit=bandit.name, names=name_list(names, "names"), prior=own)
     if features is not None:
+        request.replace_features = True
         rows: Any = (
             [features] if isinstance(names, str) and isinstance(features, Mapping) else features
         )

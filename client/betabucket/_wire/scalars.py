@@ -63,7 +63,8 @@ def text(value: object, field: str) -> str:
         return str(int(value))
     if isinstance(value, float | np.floating):
         if not float(value).is_integer():
-            raise refusal(field, f"{value} is not a whole number; bin it, and pass the bin")
+            advice = "bin it, and pass the bin, or declare it among the numbers of Features"
+            raise refusal(field, f"{value} is not a whole number; {advice}")
         return str(int(value))
     if isinstance(value, UUID):
         return str(value)
@@ -81,6 +82,8 @@ def number(value: Any, field: str) -> float:
 
 def feature_number(value: object, field: str) -> float:
     """NaN is a missing one."""
+    if isinstance(value, np.datetime64 | np.timedelta64):  # `float` takes those in nanoseconds
+        raise unfit(field, value, "a number")
     return math.nan if is_missing(value) else number(value, field)
 
 

@@ -297,16 +297,18 @@ class RecordResponse(_message.Message):
     def __init__(self, duplicate: bool = ...) -> None: ...
 
 class AddArmsRequest(_message.Message):
-    __slots__ = ("bandit", "names", "prior", "features")
+    __slots__ = ("bandit", "names", "prior", "features", "replace_features")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     NAMES_FIELD_NUMBER: _ClassVar[int]
     PRIOR_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FEATURES_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     names: _containers.RepeatedScalarFieldContainer[str]
     prior: _types_pb2.Prior
     features: _containers.RepeatedCompositeFieldContainer[_types_pb2.FeatureColumn]
-    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., prior: _Optional[_Union[_types_pb2.Prior, _Mapping]] = ..., features: _Optional[_Iterable[_Union[_types_pb2.FeatureColumn, _Mapping]]] = ...) -> None: ...
+    replace_features: bool
+    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., prior: _Optional[_Union[_types_pb2.Prior, _Mapping]] = ..., features: _Optional[_Iterable[_Union[_types_pb2.FeatureColumn, _Mapping]]] = ..., replace_features: bool = ...) -> None: ...
 
 class AddArmsResponse(_message.Message):
     __slots__ = ()

@@ -21,7 +21,7 @@ def add_arms(
 ) -> None:
     if prior is not None and prior.learned:
         raise Invalid("prior", "an arm's own prior is fixed; give Prior.learned() to the bandit")
-    described = _rows_of(features, names) if features else None
+    described = None if features is None else _rows_of(features, names)
     event = events.ArmsAdded(live.now(), names, prior, new_tag(), described)
     _check(live, event)
     # Every process may declare its arms at start-up, and that needs no write.
@@ -32,7 +32,11 @@ def add_arms(
         with live.state as (bandit, _):
             had = bandit.features.of_arms if bandit.features else {}
             numbers = bandit.arms.numbers
-            event.names = [arm for arm in wanted if had.get(numbers.get(arm, -1)) != wanted[arm]]
+            event.names = [
+                arm
+                for arm, own in wanted.items()
+                if arm not in numbers or had.get(numbers[arm], {}) != own
+            ]
         event.features = [wanted[arm] for arm in event.names]
     if event.names and not validate_only:
         live.commit(event)
@@ -40,13 +44,13 @@ def add_arms(
 
 def _rows_of(features: Mapping[str, Sequence[str]], arms: Sequence[str]) -> list[dict[str, str]]:
     limits.check_names("features", list(features))
-    for name, values in features.items():
+    rows: list[dict[str, str]] = [{} for _ in arms]
+    for name, values in sorted(features.items()):
         require_length(f"features.{name}", len(values), len(arms))
         given = [row for row, value in enumerate(values) if value]
         limits.check_names(f"features.{name}", [values[row] for row in given], given)
-    names = sorted(features)
-    columns = zip(*(features[name] for name in names), strict=True)
-    rows = [{name: text for name, text in zip(names, row, strict=True) if text} for row in columns]
+        for row in given:
+            rows[row][name] = values[row]
     for arm, own in zip(arms, rows, strict=True):
         if len(own) > limits.ARM_FEATURES:
             advice = f"give {quoted(arm)} fewer, such as without {quoted(max(own))}"

@@ -31,7 +31,10 @@ def update(
     if not ids:
         return np.empty(0, np.uint8)
     longest = id_length(limits.FEATURES) if isinstance(live.buckets, Features) else BODY_LENGTH
-    return report(live, id_rows(ids, longest), rewards, occurred_at)
+    padded, advice = id_rows(ids, longest), "send fewer rows"
+    # Each is stored at the length of the longest, so a small request could make a huge event.
+    limits.within("ids", padded.size, limits.ID_CHARACTERS, "characters of ids", advice, len(ids))
+    return report(live, padded, rewards, occurred_at)
 
 
 def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -> Bytes:

@@ -16,7 +16,8 @@ def add_arms(registry: Registry, request: api.AddArmsRequest) -> api.AddArmsResp
     texts, numbers = requests.feature_columns(request.features)
     for name in numbers:
         raise Invalid(f"features.{name}", "a feature of an arm takes names; give it as text")
-    managing.add_arms(registry.get(request.bandit), request.names[:], prior, texts)
+    features = texts if texts or request.replace_features else None
+    managing.add_arms(registry.get(request.bandit), request.names[:], prior, features)
     return api.AddArmsResponse()
 
 
