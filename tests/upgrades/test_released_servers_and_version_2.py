@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from betabucket import BetabucketError, Client, ConflictError, Features
+from betabucket import BetabucketError, Client, ConflictError, Features, ServerError
 from betabucket_server.journal.contract import OlderServers
 from betabucket_server.journal.stores import open_store
 from tests.journal.journals import everything_in, write
@@ -85,6 +85,8 @@ def test_features_wait_for_the_last_released_server(old, replica, valkey_url):
     new = replica(valkey_url).client
     with pytest.raises(ConflictError, match=STEP):
         new.create_bandit("new", ["a"], Features(["device"]))
+    with pytest.raises(ServerError, match="upgrade"):
+        old.client.create_bandit("new", ["a"], Features(["device"]))
     assert old.client.list_bandits() == ["feed"]
     open_id = old.client.bandit("feed").select().id
 

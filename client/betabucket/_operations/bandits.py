@@ -8,8 +8,8 @@ from betabucket._transport.session import Session
 from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
 from betabucket._wire.name_lists import Names
-from betabucket.buckets import Buckets, Segments, buckets_message
-from betabucket.errors import NotFoundError
+from betabucket.buckets import Buckets, Features, Segments, buckets_message
+from betabucket.errors import NotFoundError, ServerError
 from betabucket.prior import Prior
 from betabucket.settings import (
     BanditInfo,
@@ -45,8 +45,13 @@ def create_bandit(
         arms=columns.name_list(arms, "arms"),
         buckets=buckets_message(buckets),
         settings=settings_message({"prior": prior, **settings}),
-        validate_only=validate_only,
     )
+    if isinstance(buckets, Features):  # A server that lacks them would create open segments.
+        request.validate_only = True
+        reply = yield from session.call(request, api.CreateBanditResponse)
+        if not reply.bandit.buckets.HasField("features"):
+            raise ServerError("the server is of a release that has no Features; upgrade it")
+    request.validate_only = validate_only
     reply = yield from session.call(request, api.CreateBanditResponse)
     return Handle(session, reply.bandit)
 
