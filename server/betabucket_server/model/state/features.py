@@ -153,7 +153,7 @@ class FeatureState:
             else:
                 held = self.mixer.hold(lessons, serials, feature_set, now)
             self._learn(lessons.only(~held) if held.any() else lessons, feature_set, now)
-            if arrivals := np.count_nonzero(trials[held] > 0):
+            if arrivals := int(np.count_nonzero(trials[held] > 0)):
                 self._make_room(arrivals, now)
         for _ in range(_RELEASES_IN_AN_UPDATE):
             self._release(self.mixer, now)
