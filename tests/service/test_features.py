@@ -251,6 +251,15 @@ def test_naming_the_values_of_a_deleted_bandit_holds_up_no_other_fit(server, cli
     assert not texts
 
 
+def test_a_long_history_comes_in_parts_so_that_selects_get_their_turn(server, feed):
+    rows = limits.MODELLED_ROWS + 1
+    whole = {"arms": ["a"] * rows, "trials": [1] * rows, "successes": [0] * rows, "key": "k"}
+    with pytest.raises(grpc.RpcError, match="record fewer"):
+        call(server, "Record", bandit="feed", contexts=wire.Contexts(rows=rows), **whole)
+    assert feed.record([IOS] * rows, ["a"] * rows, 1, 0)
+    assert totals(feed) == (rows, 0)
+
+
 def test_history_teaches_it(feed):
     contexts = [IOS, IOS, WEB, WEB]
     assert feed.record(contexts, list("abab"), 10_000, [900, 300, 300, 900], key="k")

@@ -13,7 +13,7 @@ from betabucket._wire.contexts import Contexts, context_columns
 from betabucket.buckets import Features
 from betabucket.v1 import bandit_service_pb2 as api
 
-_MODELLED_ROWS = 1000  # in a part, since selects wait while the estimator learns from them
+_MODELLED_ROWS = 1000  # the most that the server takes in a call, under `Features`
 
 
 def record(

@@ -63,6 +63,9 @@ def record(
         raise Invalid("key", f"give 1 to {2 * limits.NAME_BYTES} bytes, so that a retry is safe")
     for name, column in (("arms", arms), ("trials", trials), ("successes", successes)):
         require_length(name, len(column), contexts.rows)
+    if isinstance(live.buckets, Features):
+        rows, advice = contexts.rows, "with Features, record fewer in a call"
+        limits.within("contexts", rows, limits.MODELLED_ROWS, "rows", advice, rows)
     whole = (trials >= 0) & (trials <= limits.COUNT) & (trials == np.floor(trials))
     require("trials", whole, "use a whole number from 0 to 1e12")
     possible = (successes >= 0) & (successes <= trials)
