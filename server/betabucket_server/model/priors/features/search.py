@@ -42,13 +42,15 @@ def failed(terms: Records, steps: int) -> Ints:
         return trying[:0]
     turn = min(max(steps // 4, SHORTEST_TRIAL), LONGEST_TRIAL)
     done = trying[steps - terms["born"][trying] >= turn]
-    return done[np.argsort(terms["chances"][done, BY_ARM], kind="stable")][: ON_TRIAL // 3]
+    weakest: Ints = done[np.argsort(terms["chances"][done, BY_ARM], kind="stable")]
+    return weakest[: ON_TRIAL // 3]
 
 
 def _drawn(weights: Floats, bits: np.random.PCG64, count: int) -> Ints:
     """Draw places by weight. The raw stream of PCG64 is the same in every release of NumPy."""
     ends = np.cumsum(weights)
-    return np.searchsorted(ends, (bits.random_raw(count) >> 11) * 2.0**-53 * ends[-1])
+    points: Floats = (bits.random_raw(count) >> 11) * 2.0**-53 * ends[-1]
+    return np.searchsorted(ends, points)
 
 
 def proposals(terms: Records, steps: int) -> list[Members]:
