@@ -87,9 +87,9 @@ def one_select(client: Client, feed: object, context: dict[str, str]) -> Iterato
 
 
 def ten_million_values(client: Client) -> Iterator[Figure]:
-    """Each user comes twice, since a value that is seen once is not even given a row."""
+    """A fifth of the users come four times, since a value seen once is not even given a row."""
     feed = client.create_bandit("users", list("abcdefghijklmnopqrst"), Features(["user", "device"]))
-    rewards, devices = (np.random.default_rng(0).random(2 * BATCH) < 0.04) * 1.0, ["a", "b"] * BATCH
+    rewards, devices = (np.random.default_rng(0).random(1600) < 0.04) * 1.0, ["a", "b"] * 800
     done, slowest = threading.Event(), [0.0]
 
     def watch() -> None:
@@ -101,7 +101,8 @@ def ten_million_values(client: Client) -> Iterator[Figure]:
     (watcher := threading.Thread(target=watch)).start()
     try:
         for first in range(0, 10_000_000, BATCH):
-            users = list(map(str, range(first, first + BATCH))) * 2
+            users = list(map(str, range(first, first + BATCH)))
+            users += users[:200] * 3
             feed.update_batch(feed.select_batch({"user": users, "device": devices}).ids, rewards)
     finally:
         done.set()

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import TypeVar
 
 import numpy as np
@@ -25,7 +26,10 @@ def _lower_priority() -> None:
             os.nice(_NICENESS)
 
 
-_background = ThreadPoolExecutor(1, thread_name_prefix="analysis", initializer=_lower_priority)
+@cache
+def _background(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked one inherits no thread."""
+    return ThreadPoolExecutor(1, thread_name_prefix="analysis", initializer=_lower_priority)
 
 
 def in_background(work: Callable[..., Result], *arguments: object) -> Result:
@@ -34,7 +38,7 @@ def in_background(work: Callable[..., Result], *arguments: object) -> Result:
     It must hold the GIL only for moments and take no lock, or selects would wait on a thread that
     is not running.
     """
-    return _background.submit(work, *arguments).result()
+    return _background(os.getpid()).submit(work, *arguments).result()
 
 
 def give_way(seconds: float = _ONE_CALL) -> None:

@@ -3,12 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from betabucket_server.model.arrays.compiler import inlined
-from betabucket_server.model.arrays.types import Floats
+from betabucket_server.model.arrays.types import Codes, Floats
 
-Codes = NDArray[np.uint32]
 MISSING = 0
 LARGEST = float(np.finfo(np.float32).max)
 

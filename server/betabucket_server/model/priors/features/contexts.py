@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined
-from betabucket_server.model.arrays.types import Floats, Int32s, Ints
-from betabucket_server.model.priors.features.codes import MISSING, Codes, mixed, number_of
+from betabucket_server.model.arrays.types import Codes, Floats, Int32s, Ints
+from betabucket_server.model.priors.features.codes import MISSING, mixed, number_of
 from betabucket_server.model.priors.features.tables import (
     AT,
     COARSE_BINS,

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Floats
-from betabucket_server.model.priors.features.codes import Codes, number_values
+from betabucket_server.model.arrays.types import Codes, Floats
+from betabucket_server.model.priors.features.codes import number_values
 from betabucket_server.model.priors.features.tables import AT, KNOTS, RANK, SAMPLE, Effects
 
 FIRST_CUT = 8

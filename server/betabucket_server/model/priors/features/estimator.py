@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from betabucket_server.model.arrays.types import NO_INTS, Floats, Int32s, Ints, grown
+from betabucket_server.model.arrays.types import NO_INTS, Codes, Floats, Int32s, Ints, grown
 from betabucket_server.model.priors.features import search
-from betabucket_server.model.priors.features.codes import MISSING, Codes, Layout, mixed
+from betabucket_server.model.priors.features.codes import MISSING, Layout, mixed
 from betabucket_server.model.priors.features.company import COUNTERS
 from betabucket_server.model.priors.features.contexts import ABSENT, new_context
 from betabucket_server.model.priors.features.cuts import recut
@@ -276,6 +276,7 @@ class Estimator:
         if len(doomed):
             self._drop_terms(np.flatnonzero(involving(terms, doomed)))
             features[doomed] = (NONE, False, 0, 0, 0)
+            self.effects.knots[doomed] = self.sketches.samples[doomed] = 0
             self._features_changed()
 
     # Arms

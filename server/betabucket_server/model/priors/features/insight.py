@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from betabucket_server.model.arrays.compiler import kernel
-from betabucket_server.model.arrays.types import Floats, Int32s, Ints
-from betabucket_server.model.priors.features.codes import Codes
+from betabucket_server.model.arrays.compiler import kernel, long_kernel
+from betabucket_server.model.arrays.types import Codes, Floats, Int32s, Ints
 from betabucket_server.model.priors.features.contexts import locate, read
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.pool import NONE, find
@@ -68,7 +67,7 @@ def _keys(contexts: Codes, beliefs: Beliefs) -> tuple[Ints, Floats]:
     return keys, multipliers
 
 
-@kernel
+@long_kernel
 def _variances(beliefs: Beliefs, term: int, keys: Ints, shares: Floats, arms: Int32s) -> Floats:
     """Return, for each arm, the variance of Σ share · effect over some rows of a term."""
     effects, variances = beliefs.effects, np.zeros(len(arms))

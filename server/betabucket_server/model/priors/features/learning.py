@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.types import Floats, Int32s, Ints, Records
+from betabucket_server.model.arrays.types import Codes, Floats, Int32s, Ints, Records
 from betabucket_server.model.priors.features import level
-from betabucket_server.model.priors.features.codes import MISSING, Codes, mixed
+from betabucket_server.model.priors.features.codes import MISSING, mixed
 from betabucket_server.model.priors.features.company import note_company
 from betabucket_server.model.priors.features.contexts import ABSENT, Context, locate, read
 from betabucket_server.model.priors.features.likelihood import response

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.types import Floats, Int32s, Ints, Records
-from betabucket_server.model.priors.features.codes import Codes
+from betabucket_server.model.arrays.compiler import inlined, long_kernel
+from betabucket_server.model.arrays.types import Codes, Floats, Int32s, Ints, Records
 from betabucket_server.model.priors.features.contexts import Context, locate, new_context, read
 from betabucket_server.model.priors.features.pool import NONE, find
 from betabucket_server.model.priors.features.rows import find_block
@@ -208,7 +207,7 @@ def stage(alphas: Floats, betas: Floats, codes: Codes, arms: Int32s, beliefs: Be
         alphas[i], betas[i] = max(beta * odds, LEAST_SHAPE), max(beta, LEAST_SHAPE)
 
 
-@kernel
+@long_kernel
 def stage_rows(codes: Codes, arms: Int32s, beliefs: Beliefs) -> tuple[Floats, Floats]:
     alphas, betas = np.empty((len(codes), len(arms))), np.empty((len(codes), len(arms)))
     for row in range(len(codes)):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
-from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.priors.features.codes import MISSING, Codes, Layout, number_values
+from betabucket_server.model.arrays.types import Codes, Flags, Floats, Ints
+from betabucket_server.model.priors.features.codes import MISSING, Layout, number_values
 from betabucket_server.model.priors.features.company import counts_together
 from betabucket_server.model.priors.features.contexts import (
     ABSENT,
