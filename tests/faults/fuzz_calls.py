@@ -8,7 +8,7 @@ from collections import Counter
 import grpc
 from google.protobuf.message_factory import GetMessageClass
 
-from betabucket import Client, Hashed, Segments, UpdateStatus
+from betabucket import Client, Features, Hashed, Segments, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
 from tests.faults.processes import Victim
 from tests.faults.workload import ARMS, PATIENCE, cells
@@ -19,6 +19,7 @@ TARGETS = {
     "open": {"attribution_window": 3600, "max_arm_share": 0.5},
     "declared": {"buckets": Segments(["a", "b"], other="c"), "exploration_ratio": 0.5},
     "hashed": {"buckets": Hashed(["a", "b"], 8), "graduate_after": 500, "half_life": 60},
+    "featured": {"buckets": Features(["a", "b"], numbers=["c"]), "half_life": 60},
 }
 ODD_TEXTS = ["", " ", "\0", "é" * 128, "x" * 257, "{a}", "%s\n", "\x1f", "😀", "0-0-0", "a" * 9000]
 ODD_FLOATS = [math.nan, math.inf, -math.inf, -1, -0.0, 5e-324, 1e-9, 1e12, 1e308, 2**53, 1.8e9]
@@ -112,7 +113,8 @@ class _Filler:
         value = getattr(message, field.name)
         length = self._rng.randrange(9) if self._is_odd() else self._rows
         if field.message_type and field.message_type.GetOptions().map_entry:
-            value.update({self._scalar(field): self._scalar(field) for _ in range(length)})
+            key, held = field.message_type.fields
+            value.update({self._scalar(key, "name"): self._scalar(held) for _ in range(length)})
         elif hasattr(value, "add"):
             for _ in range(length):
                 self.fill(value.add())
@@ -127,7 +129,7 @@ class _Filler:
     def _is_odd(self):
         return self._rng.random() < self._oddness
 
-    def _scalar(self, field):
+    def _scalar(self, field, name=None):
         sound = {
             "bandit": [*TARGETS],
             "id": self._ids,
@@ -141,13 +143,13 @@ class _Filler:
                 usual = odd = [False, False, True]
             case field.TYPE_DOUBLE:
                 usual, odd = [0, 0.5, 1, 1, 1, 5], ODD_FLOATS
-            case field.TYPE_STRING | field.TYPE_MESSAGE:
+            case field.TYPE_STRING:
                 usual, odd = [*ARMS, "new"], ODD_TEXTS
             case field.TYPE_ENUM:
                 usual, odd = [1, 2, 4], [-1, 0, 3, 99]
             case _:
                 usual, odd = [1, 1, 2, 5], ODD_WHOLES
-        return self._rng.choice(odd if self._is_odd() else sound.get(field.name, usual))
+        return self._rng.choice(odd if self._is_odd() else sound.get(name or field.name, usual))
 
 
 def mutated(data, rng):
