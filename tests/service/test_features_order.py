@@ -83,3 +83,16 @@ def test_clicks_that_come_after_all_waiting_do_not_run_away(server, campaign):
     server.advance(601)
     feed.update_batch(clicked, 1)
     assert max(rates(feed)) < 0.9
+
+
+def test_zeros_that_are_raised_a_moment_later_teach_what_the_final_rewards_would(client):
+    feed = client.create_bandit("feed", ["a", "b"], Features(["device", "country"]))
+    random = np.random.default_rng(0)
+    for _ in range(30):
+        devices = random.choice(["ios", "web"], 20)
+        batch = feed.select_batch({"device": devices, "country": [1] * 20})
+        suits = (devices == "ios") == (np.array(batch.arms) == "a")
+        feed.update_batch(batch.ids, 0)
+        feed.update_batch(np.array(batch.ids)[suits], 1)
+    a_on_ios, _, _, b_on_web = rates(feed)
+    assert min(a_on_ios, b_on_web) > 0.9

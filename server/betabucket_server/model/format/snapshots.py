@@ -81,6 +81,7 @@ class Streak(Struct):
     length: int = 0
     trials: float = 0.0  # of all outcomes so far, the streak's included
     successes: float = 0.0
+    raised: float = 0.0  # the part of those that came after their trials
     kept_since: float | None = None  # if it is being kept back from the estimator
     due_at: float = math.inf
     missed: float = 0.0  # how many outcomes of the other kind it lacks

@@ -45,16 +45,17 @@ class Mixer:
         kept = streak.trials + np.arange(count) >= FIRST
         streak.trials += float(lessons.trials.sum())
         streak.successes += float(lessons.successes.sum())
+        streak.raised += float(lessons.successes[lessons.trials == 0].sum())
 
         if streak.kept_since is not None and kind != streak.kind:
             # They may trickle in. Wait on until a lull is half as long as the wait so far.
             lull = max((now - streak.kept_since) / 2, 1.0)
             streak.answered, streak.due_at = True, min(now + lull, streak.kept_since + DAY)
-            if kind == MIXED or count >= min(BULK, max(streak.missed / 2, MISSED / 2)):
+            if kind == MIXED or count >= min(BULK, streak.missed / 2):
                 streak.due_at = now
         elif streak.kept_since is not None:
             streak.length += count
-        elif kind in (ZEROS, ONES) and streak.length > SHORTEST and self._missed() >= MISSED:
+        elif self._is_worth_keeping():
             latest = max(self.waiting.slices, default=(-math.inf,))[0]
             streak.kept_since = max(now, math.nextafter(latest, math.inf))
             streak.due_at = now + PATIENCE
@@ -64,6 +65,14 @@ class Mixer:
             streak.missed = self._missed()
         lessons = lessons._replace(times=np.full(count, streak.kept_since))
         return self.waiting.hold(lessons, serials, kept, feature_set, -math.inf)
+
+    def _is_worth_keeping(self) -> bool:
+        streak = self.streak
+        if streak.kind == ZEROS and streak.raised > streak.successes / 2:
+            return True  # These callers report every decision as 0 first, and its reward after.
+        return (
+            streak.kind in (ZEROS, ONES) and streak.length > SHORTEST and self._missed() >= MISSED
+        )
 
     def _missed(self) -> float:
         """How many outcomes of the other kind the streak lacks, at the rate that came before it."""

@@ -225,7 +225,8 @@ def refit_is_due(clocks: Records, trials: float, age: float) -> bool:
     if age > clock.refit_age or overdue > min(clock.next_refit + 4096, LONGEST_WAIT):
         return True
     raises_ended = clock.raising > 0 and trials > 0
-    settled = clock.swing < 2 and clock.raising == 0 and (clock.successes > 0 or clock.steps < 16)
+    calm = clock.swing < 2 or clock.steps > 4 * clock.raised_at
+    settled = calm and clock.raising == 0 and (clock.successes > 0 or clock.steps < 16)
     return bool(overdue >= 0 and (settled or raises_ended))
 
 

@@ -22,6 +22,8 @@ def note_raises(clock: Record, trials: float, successes: float) -> None:
     """Trials that come in one batch and their rewards in another swing the residuals by so much."""
     clock.raising = clock.raising + successes if trials == 0 else 0.0
     clock.swing = max(clock.swing, clock.raising)
+    if trials == 0:
+        clock.raised_at = clock.steps
 
 
 @inlined

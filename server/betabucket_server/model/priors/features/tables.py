@@ -91,6 +91,7 @@ CLOCK = np.dtype(
         ("refit_age", "f8"),
         ("successes", "f8"),
         ("raising", "f8"),  # rewards raised since the last trial
+        ("raised_at", "i8"),  # the step of the last raise
         ("swing", "f8"),  # the most that `raising` has been of late
         ("usual_precision", "f8"),  # of the root's cells, over the arms that have been tried
         ("level", "f8"),  # how far the base rate has moved
