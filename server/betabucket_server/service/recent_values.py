@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from betabucket_server.model.limits import NAME_BYTES
 
 PER_FEATURE = 4096
+_STRIDE = 7  # between the rows that are looked at, once a feature is settled
 
 
 class RecentValues:
@@ -17,11 +18,17 @@ class RecentValues:
     def __init__(self, on: bool = True) -> None:
         self._on = on
         self._texts: dict[str, set[str]] = {}
+        self._settled: set[str] = set()  # the features whose last batch had nothing new
 
     def offer(self, columns: Mapping[str, Sequence[str]]) -> None:
         for name, values in columns.items() if self._on else ():
             known = self._texts.setdefault(name, set())
-            if not known.issuperset(values := values[:PER_FEATURE]):
+            looked_at = values[: PER_FEATURE : _STRIDE if name in self._settled else 1]
+            if known.issuperset(looked_at):
+                self._settled.add(name)
+            else:
+                self._settled.discard(name)
+                values = values[:PER_FEATURE]
                 if len(known) >= PER_FEATURE:
                     known.clear()
                 known.update([text for text in set(values) - known if len(text) <= NAME_BYTES])
