@@ -46,8 +46,8 @@ def prepare_process() -> None:
     with when_compiling(lambda: log.warning(notice)):
         warm_up()
     sys.setswitchinterval(_SWITCH_INTERVAL)
-    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it gives a
-    # large batch's arrays back to the kernel, and every call pays to have them mapped again.
+    # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it gives
+    # a large batch's arrays back to the kernel, and every call pays to have them mapped again.
     bytes(8 * 2**20)
     # Spare later collections the compiler's objects. Not the bandits: those may yet be deleted.
     gc.collect()
