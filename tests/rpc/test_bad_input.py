@@ -194,8 +194,8 @@ OVER_A_LIMIT = [
     ("SEGMENTS", 2, "SelectBatch", {"contexts": TWO}, "segments", 0),
     ("SEGMENTS", 2, "Record", RECORD, "segments", 0),
     ("HASH_BUCKETS", 2**31 - 1, "CreateBandit", hashed(["x"], 2**31), "count", 0),
-    ("FEATURES", 1, "CreateBandit", hashed(["x", "y"]), "features", 0),
-    ("FEATURES", 1, "SelectBatch", on_hashed(features(x=["1"], y=["1"])), "features", 0),
+    ("HASHED_FEATURES", 1, "CreateBandit", hashed(["x", "y"]), "features", 0),
+    ("FEATURES", 1, "SelectBatch", on_hashed(features(x=["1"], y=["1"], z=["1"])), "features", 0),
     ("CELLS", 2, "Record", RECORD, "bandit", 0),
     ("CELLS", 2, "Record", RECORD | {"validate_only": True}, "bandit", 0),
     (
