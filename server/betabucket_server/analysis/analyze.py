@@ -40,7 +40,7 @@ def analyze(
     found = FeatureSurvey(view, context) if isinstance(rule, Features) else Survey(view, context)
     listed, buckets = found.listed(min(busiest or MOST_BUCKETS, MOST_BUCKETS)), found.counted.sum()
     verdicts, every_cell = _judge(found, listed, reply.cells, every_arm=context is not None)
-    reply.complete = every_cell and (context is not None or len(listed) == buckets)
+    reply.complete = bool(every_cell and (context is not None or len(listed) == buckets))
     if isinstance(found, FeatureSurvey):
         verdicts.settled &= not found.arms_left_out  # One of those might be better.
         leader, overall_settled = found.overall_leader, found.overall_settled
