@@ -90,7 +90,7 @@ def list_cells(view: BanditView, token: str) -> api.ListCellFiguresResponse:
     """The cells of the next buckets in order of their numbers, and the token for the rest."""
     if not re.fullmatch("[0-9]{0,10}", token):
         raise Invalid("page_token", f"{quoted(token)} is not one of ours; start again without it")
-    if isinstance(view.description.buckets, Features):  # All that are judged fit on one page.
+    if isinstance(view.description.buckets, Features):  # All that are judged fit in one reply.
         return api.ListCellFiguresResponse(cells=analyze(view).cells)
     keys = view.bucket_keys()[0]
     keys = keys[keys >= int(token or 0)][: CELLS_LISTED + 1]

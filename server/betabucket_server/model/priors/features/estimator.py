@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.types import NO_INTS, Codes, Floats, Int32s, Ints, grown
 from betabucket_server.model.priors.features import search
 from betabucket_server.model.priors.features.codes import MISSING, Layout, mixed
@@ -113,7 +114,7 @@ class Estimator:
 
     def beliefs(self, layout: Layout, age: float) -> Beliefs:
         """Return what `predicting.stage` needs for rows of this layout."""
-        fading = 2.0 ** min(float(self.effects.clock["age"][0]) - age, 0.0)
+        fading = weight_at(age, min(float(self.effects.clock["age"][0]), age))
         scratch = new_scratch(self.columns(layout), len(self._switched_on), len(self._tag_codes))
         return Beliefs(self.effects, self._switched_on, fading, scratch)
 

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.types import Codes, Floats, Int32s, Ints, Records
+from betabucket_server.model.limits import ARM_FEATURES
 from betabucket_server.model.priors.features import level
 from betabucket_server.model.priors.features.codes import MISSING, mixed
 from betabucket_server.model.priors.features.company import note_company
@@ -28,7 +30,6 @@ from betabucket_server.model.priors.features.tables import (
     PULL,
     ROOT,
     SAMPLE,
-    TAGS_PER_ARM,
     Effects,
     Record,
 )
@@ -67,7 +68,7 @@ class Sketches(NamedTuple):
 
 def most_cells(terms: int) -> int:
     """Return how many cells one outcome can touch."""
-    return terms * (1 + TAGS_PER_ARM)
+    return terms * (1 + ARM_FEATURES)
 
 
 @inlined
@@ -187,7 +188,7 @@ def learn_rows(
             return i
         if age > clock.age:
             fade(effects, age)
-        weight = np.exp2(age - clock.age) if age < clock.age else 1.0
+        weight = weight_at(clock.age, min(age, clock.age))
         clock.steps += 1
         clock.successes += successes
         level.note_raises(clock, trials, successes)
@@ -234,7 +235,7 @@ def refit_is_due(clocks: Records, trials: float, age: float) -> bool:
 def fade(effects: Effects, age: float) -> None:
     """Move on to a later age. Only the terms' weights change; refits carry them into the cells."""
     clock = effects.clock[0]
-    factor = max(np.exp2(clock.age - age), 1e-100)
+    factor = max(weight_at(age, clock.age), 1e-100)
     clock.age = age
     for term in range(len(effects.terms)):
         effects.terms[term].weight *= factor

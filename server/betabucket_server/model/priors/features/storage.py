@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from betabucket_server.model.arrays.types import Array
+from betabucket_server.model.limits import ARM_FEATURES
 from betabucket_server.model.priors.features.pool import HELD, NONE, Pool, keys_of, new_pool
 from betabucket_server.model.priors.features.tables import (
     CLOCK,
@@ -14,7 +15,6 @@ from betabucket_server.model.priors.features.tables import (
     KNOTS,
     LANES,
     ROW,
-    TAGS_PER_ARM,
     TERM,
     Effects,
 )
@@ -96,7 +96,7 @@ def no_effects() -> Saved:
         "block_counts": np.array([0, 0, NONE]),
         "cells": np.empty((0, 2, LANES)),
         "next_blocks": np.empty(0, np.int32),
-        "arm_tags": np.empty((0, TAGS_PER_ARM + 1), np.int32),
+        "arm_tags": np.empty((0, ARM_FEATURES + 1), np.int32),
     }
 
 

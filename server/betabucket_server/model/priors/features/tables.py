@@ -15,8 +15,6 @@ from betabucket_server.model.priors.features.pool import Pool
 
 Record = Any  # one element of `Records`
 
-FEATURES = 256
-TAGS_PER_ARM = 16
 LANES = 16  # cells in a block
 FIRST_TAG = 1 << 24  # a row's cells are numbered by arm, and from here on by tag
 PRECISION, PULL = range(2)
@@ -116,7 +114,7 @@ class Effects(NamedTuple):
     block_pool: Pool
     cells: Floats  # [blocks, 2, LANES]
     next_blocks: Int32s  # of the same row
-    arm_tags: Int32s  # [arms described, TAGS_PER_ARM + 1], each list ended by -1
+    arm_tags: Int32s  # [arms described, ARM_FEATURES + 1], each list ended by -1
 
 
 def involving(terms: Records, features: Ints) -> Flags:
