@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import time
@@ -36,6 +37,12 @@ def wait_until(condition, timeout=30, tolerating=valkey.ValkeyError):
                 return value
         time.sleep(0.02)
     raise TimeoutError(f"{condition} did not come true in {timeout} s")
+
+
+def freeze(process):
+    """Stop a child, and wait until it has: its threads run on for a moment after the signal."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
 
 
 def free_port():

@@ -11,7 +11,7 @@ from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
 from betabucket_server.journal.valkey.node import Node
 from tests.faults.proxy import Proxy
 from tests.replicas import eventually, totals
-from tests.valkey_servers import ValkeyCluster, require_valkey, wait_until
+from tests.valkey_servers import ValkeyCluster, freeze, require_valkey, wait_until
 
 
 @pytest.fixture
@@ -44,7 +44,7 @@ def test_without_valkey_selects_and_reads_go_on_and_writes_fail_until_it_is_back
     if fault == "dies":
         breakable_valkey.kill()
     else:
-        breakable_valkey.process.send_signal(signal.SIGSTOP)
+        freeze(breakable_valkey.process)
 
     unwritten = [windowed.select("known"), plain.select("new")]
     assert [(each.arm, each.id) for each in unwritten] == [("a", None)] * 2
@@ -75,7 +75,7 @@ def test_a_valkey_that_hangs_is_waited_for_once_however_many_bandits_there_are(
 ):
     server = replica(breakable_valkey.url)
     bandits = [server.client.create_bandit(f"bandit-{number}", ["a"]) for number in range(20)]
-    breakable_valkey.process.send_signal(signal.SIGSTOP)
+    freeze(breakable_valkey.process)
     assert bandits[0].select("new").id is None
     sent = []
     monkeypatch.setattr("valkey.ConnectionPool.get_connection", lambda *call: sent.append(call))
@@ -90,7 +90,7 @@ def test_a_shard_that_hangs_does_not_stop_the_others(replica, cleanup, tmp_path)
     stuck, sound = (one.client.create_bandit(name, ["a"]) for name in "ba")
     followed = other.client.bandit("a")
     assert cluster.primary_of("a") is not cluster.primary_of("b")
-    cluster.primary_of("b").process.send_signal(signal.SIGSTOP)
+    freeze(cluster.primary_of("b").process)
     assert stuck.select("new").id is None
     assert sound.update(eventually(lambda: sound.select("new").id), 1) == UpdateStatus.APPLIED
     assert totals(followed) == (1, 1)

@@ -10,7 +10,7 @@ from betabucket_server.journal.contract import OlderServers
 from betabucket_server.journal.stores import open_store
 from tests.journal.journals import everything_in, write
 from tests.replicas import totals
-from tests.valkey_servers import wait_until
+from tests.valkey_servers import freeze, wait_until
 
 STEP = "upgrade or stop the 1 server of an earlier release"
 
@@ -57,7 +57,7 @@ def test_a_released_server_that_was_missed_can_do_nothing_more_with_the_journal(
     feed = caller.bandit("feed")
     decision = feed.select()
     if mishap == "frozen":
-        old.process.send_signal(signal.SIGSTOP)
+        freeze(old.process)
         valkey_server.client.client_kill_filter(_type="pubsub")  # as Valkey does in the end
     else:
         assert old.ask("cut-off") == "ok"

@@ -1,7 +1,6 @@
 """`betabucket load` as an operator runs it."""
 
 import json
-import signal
 import time
 from contextlib import contextmanager
 
@@ -11,6 +10,7 @@ from betabucket import TLS, Client
 from betabucket_cli.serving.server_process import ServerProcess, temporary_server
 from tests.cli.jobs import finish, job, press_ctrl_c, wait_until
 from tests.operating import TOKENS, TOKENS_TEXT, certificates
+from tests.valkey_servers import freeze
 
 SMALL = ["--arms", 5, "--buckets", 3]
 
@@ -126,7 +126,7 @@ def test_the_audit_is_exact_over_secured_replicas_when_one_freezes(valkey_url, t
         Client(healthy.address, timeout=60, token=TOKENS["admin"], tls=tls) as client,
         under_way(f"{frozen.address},{healthy.address}", client, *calling) as (load, bandit),
     ):
-        frozen.process.send_signal(signal.SIGSTOP)
+        freeze(frozen.process)
         figures = stop(load)
         assert bandit.name not in client.list_bandits()
     assert figures["audit"]["verdict"] == "passed"

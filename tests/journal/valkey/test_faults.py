@@ -9,7 +9,14 @@ from valkey.crc import key_slot
 from betabucket_server.journal.contract import Diverged, StoreUnavailable
 from betabucket_server.journal.valkey.store import ValkeyStore
 from tests.journal.journals import contents, payloads, start, write
-from tests.valkey_servers import HOST, ValkeyCluster, ValkeyServer, cluster_command, wait_until
+from tests.valkey_servers import (
+    HOST,
+    ValkeyCluster,
+    ValkeyServer,
+    cluster_command,
+    freeze,
+    wait_until,
+)
 
 
 def once_available(call):
@@ -36,7 +43,7 @@ def test_an_append_that_timed_out_is_not_sent_again_and_is_read_back(opened, own
     server = own_valkey(ValkeyServer)
     journal, first = start(opened(server.url))
     end = write(journal, first, b"loads the script")
-    server.process.send_signal(signal.SIGSTOP)
+    freeze(server.process)
     with pytest.raises(StoreUnavailable, match="Timeout"):
         journal.append(end, [b"in doubt"])
     with pytest.raises(StoreUnavailable, match="has stopped answering"):
