@@ -28,9 +28,11 @@ class BucketStatus(StrEnum):
     SETTLED = 'settled'
     """Its leader is a winner, allowing for the number of buckets."""
     LEARNING = 'learning'
-    """It has enough data to compare arms, and no winner."""
+    """It has enough data to compare arms, and neither a winner nor a tie."""
     STARVED = 'starved'
     """It has too little data to compare arms."""
+    TIED = 'tied'
+    """It has no winner, but choosing its leader loses under 2% of the rate, at 95%."""
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ class Summary:
     settled: int
     """Those with a winner."""
     learning: int
-    """Those with enough data to compare arms, and no winner."""
+    """Those with enough data to compare arms, and neither a winner nor a tie."""
     starved: int
     """Those with too little data."""
     differing: int
@@ -169,6 +171,8 @@ class Summary:
     """How traffic is spread over the arms. Absent while there is none."""
     updates: UpdateCounts
     """Lifetime counts of what became of updates."""
+    tied: int
+    """Buckets with no winner, whose leader is as good as any other arm."""
 
 
 @dataclass(frozen=True)
@@ -239,6 +243,8 @@ class BucketFigures:
     """With Features, the one that this is a value of. Absent for a context with several."""
     value: str | None
     """The value's text: empty if it is missing, a range such as "18 to 33", or # and its hash."""
+    tied_arms: list[str]
+    """If it is tied, the arms that share the lead, the likeliest first."""
 
 
 @dataclass(frozen=True)

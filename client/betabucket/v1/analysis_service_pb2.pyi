@@ -13,10 +13,12 @@ class BucketStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     BUCKET_STATUS_SETTLED: _ClassVar[BucketStatus]
     BUCKET_STATUS_LEARNING: _ClassVar[BucketStatus]
     BUCKET_STATUS_STARVED: _ClassVar[BucketStatus]
+    BUCKET_STATUS_TIED: _ClassVar[BucketStatus]
 BUCKET_STATUS_UNSPECIFIED: BucketStatus
 BUCKET_STATUS_SETTLED: BucketStatus
 BUCKET_STATUS_LEARNING: BucketStatus
 BUCKET_STATUS_STARVED: BucketStatus
+BUCKET_STATUS_TIED: BucketStatus
 
 class AnalyzeRequest(_message.Message):
     __slots__ = ("bandit", "context", "busiest")
@@ -65,7 +67,7 @@ class FeatureFigures(_message.Message):
     def __init__(self, name: _Optional[str] = ..., importance: _Optional[float] = ..., matters: bool = ..., common_values: _Optional[int] = ..., judged_values: _Optional[int] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("made_at", "trials", "successes", "pending", "arms", "buckets", "settled", "learning", "starved", "differing", "occupancy", "overall_leader", "overall_settled", "lift", "sample_ratio", "cold_start", "concentration", "updates")
+    __slots__ = ("made_at", "trials", "successes", "pending", "arms", "buckets", "settled", "learning", "starved", "differing", "occupancy", "overall_leader", "overall_settled", "lift", "sample_ratio", "cold_start", "concentration", "updates", "tied")
     MADE_AT_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
     SUCCESSES_FIELD_NUMBER: _ClassVar[int]
@@ -84,6 +86,7 @@ class Summary(_message.Message):
     COLD_START_FIELD_NUMBER: _ClassVar[int]
     CONCENTRATION_FIELD_NUMBER: _ClassVar[int]
     UPDATES_FIELD_NUMBER: _ClassVar[int]
+    TIED_FIELD_NUMBER: _ClassVar[int]
     made_at: float
     trials: float
     successes: float
@@ -102,7 +105,8 @@ class Summary(_message.Message):
     cold_start: ColdStart
     concentration: Concentration
     updates: UpdateCounts
-    def __init__(self, made_at: _Optional[float] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., arms: _Optional[int] = ..., buckets: _Optional[int] = ..., settled: _Optional[int] = ..., learning: _Optional[int] = ..., starved: _Optional[int] = ..., differing: _Optional[int] = ..., occupancy: _Optional[float] = ..., overall_leader: _Optional[str] = ..., overall_settled: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., sample_ratio: _Optional[_Union[SampleRatio, _Mapping]] = ..., cold_start: _Optional[_Union[ColdStart, _Mapping]] = ..., concentration: _Optional[_Union[Concentration, _Mapping]] = ..., updates: _Optional[_Union[UpdateCounts, _Mapping]] = ...) -> None: ...
+    tied: int
+    def __init__(self, made_at: _Optional[float] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., arms: _Optional[int] = ..., buckets: _Optional[int] = ..., settled: _Optional[int] = ..., learning: _Optional[int] = ..., starved: _Optional[int] = ..., differing: _Optional[int] = ..., occupancy: _Optional[float] = ..., overall_leader: _Optional[str] = ..., overall_settled: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., sample_ratio: _Optional[_Union[SampleRatio, _Mapping]] = ..., cold_start: _Optional[_Union[ColdStart, _Mapping]] = ..., concentration: _Optional[_Union[Concentration, _Mapping]] = ..., updates: _Optional[_Union[UpdateCounts, _Mapping]] = ..., tied: _Optional[int] = ...) -> None: ...
 
 class Finding(_message.Message):
     __slots__ = ("code", "warning", "title", "detail", "advice")
@@ -205,7 +209,7 @@ class ArmFigures(_message.Message):
     def __init__(self, arm: _Optional[str] = ..., active: bool = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., share: _Optional[float] = ..., adjusted_rate: _Optional[float] = ..., wins: _Optional[int] = ...) -> None: ...
 
 class BucketFigures(_message.Message):
-    __slots__ = ("segment", "hash_bucket", "trials", "successes", "pending", "share", "status", "leader", "probability_best", "expected_loss", "differs", "lift", "contexts", "feature", "value")
+    __slots__ = ("segment", "hash_bucket", "trials", "successes", "pending", "share", "status", "leader", "probability_best", "expected_loss", "differs", "lift", "contexts", "feature", "value", "tied_arms")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     HASH_BUCKET_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
@@ -221,6 +225,7 @@ class BucketFigures(_message.Message):
     CONTEXTS_FIELD_NUMBER: _ClassVar[int]
     FEATURE_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
+    TIED_ARMS_FIELD_NUMBER: _ClassVar[int]
     segment: str
     hash_bucket: int
     trials: float
@@ -236,7 +241,8 @@ class BucketFigures(_message.Message):
     contexts: _containers.RepeatedScalarFieldContainer[str]
     feature: str
     value: str
-    def __init__(self, segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., share: _Optional[float] = ..., status: _Optional[_Union[BucketStatus, str]] = ..., leader: _Optional[str] = ..., probability_best: _Optional[float] = ..., expected_loss: _Optional[float] = ..., differs: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., contexts: _Optional[_Iterable[str]] = ..., feature: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    tied_arms: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., share: _Optional[float] = ..., status: _Optional[_Union[BucketStatus, str]] = ..., leader: _Optional[str] = ..., probability_best: _Optional[float] = ..., expected_loss: _Optional[float] = ..., differs: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., contexts: _Optional[_Iterable[str]] = ..., feature: _Optional[str] = ..., value: _Optional[str] = ..., tied_arms: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CellFigures(_message.Message):
     __slots__ = ("segments", "hash_buckets", "lengths", "arms", "trials", "successes", "pending", "alpha", "beta", "low", "high", "probability_best", "expected_loss")
