@@ -62,6 +62,7 @@ class Analysis:
     cells: CellRows
     timeline: figures.Timeline
     features: list[figures.FeatureFigures]
+    other_buckets: figures.OtherBuckets
 
     def to_pandas(
         self, table: Literal["cells", "buckets", "arms", "timeline", "features"] = "cells"

@@ -15,6 +15,7 @@ __all__ = [
     'FeatureFigures',
     'Finding',
     'Lift',
+    'OtherBuckets',
     'SampleRatio',
     'Summary',
     'Timeline',
@@ -245,6 +246,37 @@ class BucketFigures:
     """The value's text: empty if it is missing, a range such as "18 to 33", or # and its hash."""
     tied_arms: list[str]
     """If it is tied, the arms that share the lead, the likeliest first."""
+
+
+@dataclass(frozen=True)
+class OtherBuckets:
+    """A few figures of many buckets, as columns, busiest first: up to a million, and 40 MiB of
+    names."""
+
+    segments: list[str]
+    """Each bucket, for a bandit with segments."""
+    hash_buckets: list[int]
+    """Each bucket, for a hashed bandit."""
+    trials: list[float]
+    """Lifetime trials."""
+    successes: list[float]
+    """Lifetime sum of rewards."""
+    pending: list[float]
+    """Decisions whose window is still open."""
+    statuses: list[BucketStatus]
+    """How far each has got."""
+    leaders: list[int]
+    """Each bucket's leader, as an index into `arms`."""
+    arms: list[str]
+    """The leaders' names. An empty one stands for none, as in a starved bucket."""
+    probability_best: list[float]
+    """How likely each leader is to be best. NaN if there is none."""
+    differs: list[bool]
+    """The leader credibly beats the overall leader there."""
+    context_counts: list[int]
+    """For a hashed bandit, how many of `contexts` are each bucket's."""
+    contexts: list[str]
+    """Contexts that fell in these buckets, in the buckets' order."""
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ def analysis(
     context: Context = None,
     *,
     busiest: int | None = None,
+    extended: bool = False,
     timeout: scalars.Duration | None = None,
 ) -> Operation[Analysis]:
     """Which arm wins in each bucket, how sure that is, whether exploring paid, and what is broken.
@@ -40,6 +41,7 @@ def analysis(
     With a context, or a hash bucket's number, `buckets` and `cells` are that bucket's alone. With
     `busiest`, they are those of so many buckets, cut to the likeliest 60,000 cells or so, which is
     quicker for a large bandit. Each call may take two minutes, unless `timeout` says otherwise.
+    With `extended`, `other_buckets` has a few figures of each bucket that is not in `buckets`.
 
     With `Features`, a bucket is a common value, and a context may give any of the features: the
     answer is averaged over the traffic that has those values.
@@ -47,7 +49,7 @@ def analysis(
     session = bandit.session
     allowed = max(session.timeout, _LEAST_TIMEOUT) if timeout is None else session.allowed(timeout)
     patient = Caller(session.replicas, allowed)
-    request = analysis_api.AnalyzeRequest(bandit=bandit.name)
+    request = analysis_api.AnalyzeRequest(bandit=bandit.name, extended=bool(extended))
     if busiest is not None:
         request.busiest = scalars.whole(busiest, "busiest")
         if not request.busiest:

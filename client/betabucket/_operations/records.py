@@ -43,6 +43,7 @@ def _read_cells(cells: api.CellFigures) -> CellRows:
     return CellRows(columns)
 
 
+@functools.cache
 def _read_status(status: int) -> BucketStatus:
     """A status that only a newer server knows is read as the one that claims the least."""
     return BucketStatus(_STATUSES.get(status, BucketStatus.LEARNING))

@@ -19,7 +19,7 @@ from betabucket.tls import TLS, channel_credentials
 
 _GRPC_SCHEME = re.compile(r"^(dns|ipv4|ipv6):(.*/)?")  # as in dns:///localhost:50051
 _OPTIONS = {
-    "grpc.max_receive_message_length": 32 * 2**20,
+    "grpc.max_receive_message_length": 256 * 2**20,  # an analysis of a million segments
     # A restarted server is found within half a second, however long it was away.
     "grpc.initial_reconnect_backoff_ms": 100,
     "grpc.max_reconnect_backoff_ms": 400,

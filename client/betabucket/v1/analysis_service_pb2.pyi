@@ -21,17 +21,19 @@ BUCKET_STATUS_STARVED: BucketStatus
 BUCKET_STATUS_TIED: BucketStatus
 
 class AnalyzeRequest(_message.Message):
-    __slots__ = ("bandit", "context", "busiest")
+    __slots__ = ("bandit", "context", "busiest", "extended")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     BUSIEST_FIELD_NUMBER: _ClassVar[int]
+    EXTENDED_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     context: _types_pb2.Contexts
     busiest: int
-    def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., busiest: _Optional[int] = ...) -> None: ...
+    extended: bool
+    def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., busiest: _Optional[int] = ..., extended: bool = ...) -> None: ...
 
 class AnalyzeResponse(_message.Message):
-    __slots__ = ("bandit", "summary", "findings", "arms", "buckets", "cells", "complete", "timeline", "features")
+    __slots__ = ("bandit", "summary", "findings", "arms", "buckets", "cells", "complete", "timeline", "features", "other_buckets")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
@@ -41,6 +43,7 @@ class AnalyzeResponse(_message.Message):
     COMPLETE_FIELD_NUMBER: _ClassVar[int]
     TIMELINE_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
+    OTHER_BUCKETS_FIELD_NUMBER: _ClassVar[int]
     bandit: _types_pb2.Bandit
     summary: Summary
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
@@ -50,7 +53,8 @@ class AnalyzeResponse(_message.Message):
     complete: bool
     timeline: Timeline
     features: _containers.RepeatedCompositeFieldContainer[FeatureFigures]
-    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., arms: _Optional[_Iterable[_Union[ArmFigures, _Mapping]]] = ..., buckets: _Optional[_Iterable[_Union[BucketFigures, _Mapping]]] = ..., cells: _Optional[_Union[CellFigures, _Mapping]] = ..., complete: bool = ..., timeline: _Optional[_Union[Timeline, _Mapping]] = ..., features: _Optional[_Iterable[_Union[FeatureFigures, _Mapping]]] = ...) -> None: ...
+    other_buckets: OtherBuckets
+    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., arms: _Optional[_Iterable[_Union[ArmFigures, _Mapping]]] = ..., buckets: _Optional[_Iterable[_Union[BucketFigures, _Mapping]]] = ..., cells: _Optional[_Union[CellFigures, _Mapping]] = ..., complete: bool = ..., timeline: _Optional[_Union[Timeline, _Mapping]] = ..., features: _Optional[_Iterable[_Union[FeatureFigures, _Mapping]]] = ..., other_buckets: _Optional[_Union[OtherBuckets, _Mapping]] = ...) -> None: ...
 
 class FeatureFigures(_message.Message):
     __slots__ = ("name", "importance", "matters", "common_values", "judged_values")
@@ -243,6 +247,34 @@ class BucketFigures(_message.Message):
     value: str
     tied_arms: _containers.RepeatedScalarFieldContainer[str]
     def __init__(self, segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., share: _Optional[float] = ..., status: _Optional[_Union[BucketStatus, str]] = ..., leader: _Optional[str] = ..., probability_best: _Optional[float] = ..., expected_loss: _Optional[float] = ..., differs: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., contexts: _Optional[_Iterable[str]] = ..., feature: _Optional[str] = ..., value: _Optional[str] = ..., tied_arms: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class OtherBuckets(_message.Message):
+    __slots__ = ("segments", "hash_buckets", "trials", "successes", "pending", "statuses", "leaders", "arms", "probability_best", "differs", "context_counts", "contexts")
+    SEGMENTS_FIELD_NUMBER: _ClassVar[int]
+    HASH_BUCKETS_FIELD_NUMBER: _ClassVar[int]
+    TRIALS_FIELD_NUMBER: _ClassVar[int]
+    SUCCESSES_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    LEADERS_FIELD_NUMBER: _ClassVar[int]
+    ARMS_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_BEST_FIELD_NUMBER: _ClassVar[int]
+    DIFFERS_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_COUNTS_FIELD_NUMBER: _ClassVar[int]
+    CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    segments: _containers.RepeatedScalarFieldContainer[str]
+    hash_buckets: _containers.RepeatedScalarFieldContainer[int]
+    trials: _containers.RepeatedScalarFieldContainer[float]
+    successes: _containers.RepeatedScalarFieldContainer[float]
+    pending: _containers.RepeatedScalarFieldContainer[float]
+    statuses: _containers.RepeatedScalarFieldContainer[BucketStatus]
+    leaders: _containers.RepeatedScalarFieldContainer[int]
+    arms: _containers.RepeatedScalarFieldContainer[str]
+    probability_best: _containers.RepeatedScalarFieldContainer[float]
+    differs: _containers.RepeatedScalarFieldContainer[bool]
+    context_counts: _containers.RepeatedScalarFieldContainer[int]
+    contexts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[float]] = ..., statuses: _Optional[_Iterable[_Union[BucketStatus, str]]] = ..., leaders: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., probability_best: _Optional[_Iterable[float]] = ..., differs: _Optional[_Iterable[bool]] = ..., context_counts: _Optional[_Iterable[int]] = ..., contexts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CellFigures(_message.Message):
     __slots__ = ("segments", "hash_buckets", "lengths", "arms", "trials", "successes", "pending", "alpha", "beta", "low", "high", "probability_best", "expected_loss")

@@ -13,6 +13,7 @@ from betabucket_server.analysis.comparison import CELLS_LISTED, MOST_PER_BUCKET,
 from betabucket_server.analysis.diagnostics import diagnose
 from betabucket_server.analysis.feature_survey import FeatureSurvey
 from betabucket_server.analysis.lift import measure_lift
+from betabucket_server.analysis.other_buckets import add_other_buckets
 from betabucket_server.analysis.survey import Survey
 from betabucket_server.analysis.throttle import paced, steps, stored_cells
 from betabucket_server.analysis.verdicts import Verdicts
@@ -25,13 +26,14 @@ from betabucket_server.service.view import BanditView
 
 MOST_BUCKETS = 20_000
 MOST_ARMS = 10_000
+EXTENDED_CELLS = 200_000
 _IN_DEPTH, _DEEP_CELLS = 40, 500  # The busiest buckets list more, for a heat map with few holes.
 
 Found = Survey | FeatureSurvey
 
 
 def analyze(
-    view: BanditView, context: Contexts | None = None, busiest: int = 0
+    view: BanditView, context: Contexts | None = None, busiest: int = 0, extended: bool = False
 ) -> api.AnalyzeResponse:
     """All of the reply but the description of the bandit."""
     if context is not None and context.rows != 1:
@@ -39,7 +41,8 @@ def analyze(
     rule, reply = view.description.buckets, api.AnalyzeResponse()
     found = FeatureSurvey(view, context) if isinstance(rule, Features) else Survey(view, context)
     listed, buckets = found.listed(min(busiest or MOST_BUCKETS, MOST_BUCKETS)), found.counted.sum()
-    verdicts, every_cell = _judge(found, listed, reply.cells, every_arm=context is not None)
+    room = EXTENDED_CELLS if extended else CELLS_LISTED
+    verdicts, every_cell = _judge(found, listed, reply.cells, room, every_arm=context is not None)
     reply.complete = bool(every_cell and (context is not None or len(listed) == buckets))
     if isinstance(found, FeatureSurvey):
         verdicts.settled &= not found.arms_left_out  # One of those might be better.
@@ -83,6 +86,9 @@ def analyze(
     standing = Standing(view, reply, likely, float(found.whole[WEIGHED_TRIALS]) / compared)
     reply.findings.extend(answers(standing) + diagnose(standing))
     reply.buckets.extend(_buckets(view, found, listed, verdicts, lifts))
+    if extended and isinstance(found, Survey):
+        statuses = _statuses(found, verdicts)
+        add_other_buckets(reply.other_buckets, view, found, listed, verdicts, statuses)
     return reply
 
 
@@ -104,14 +110,14 @@ def list_cells(view: BanditView, token: str) -> api.ListCellFiguresResponse:
 
 
 def _judge(
-    found: Found, listed: Ints, cells: api.CellFigures, every_arm: bool
+    found: Found, listed: Ints, cells: api.CellFigures, room: int, every_arm: bool
 ) -> tuple[Verdicts, bool]:
     """Compare the arms of the listed buckets, and of any other that might have a winner.
 
     The listed buckets' cells are added to `cells`. The flag says whether all had room.
     """
     verdicts, complete = Verdicts(len(found.keys), found.overall_leader), True
-    fits = found.costs[listed].sum() <= CELLS_LISTED
+    fits = found.costs[listed].sum() <= room
     shallow = (
         MOST_PER_BUCKET if fits else max((CELLS_LISTED - _IN_DEPTH * _DEEP_CELLS) // len(listed), 2)
     )
@@ -159,11 +165,15 @@ def _arms(view: BanditView, found: Found, winners: Ints) -> Iterator[api.ArmFigu
         )
 
 
+def _statuses(found: Found, verdicts: Verdicts) -> Ints:
+    unsettled = np.where(found.starved, api.BUCKET_STATUS_STARVED, api.BUCKET_STATUS_LEARNING)
+    return np.where(verdicts.settled, api.BUCKET_STATUS_SETTLED, unsettled)
+
+
 def _buckets(
     view: BanditView, found: Found, listed: Ints, verdicts: Verdicts, lifts: dict[int, api.Lift]
 ) -> Iterator[api.BucketFigures]:
-    unsettled = np.where(found.starved, api.BUCKET_STATUS_STARVED, api.BUCKET_STATUS_LEARNING)
-    statuses = np.where(verdicts.settled, api.BUCKET_STATUS_SETTLED, unsettled)
+    statuses = _statuses(found, verdicts)
     for place, identity in paced(zip(listed, found.identities(listed), strict=True), 8):
         trials, successes, pending = found.totals[TRIALS:, place].tolist()
         has_trials = (found.whole[TRIALS] if math.isnan(trials) else trials) > 0

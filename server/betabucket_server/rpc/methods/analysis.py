@@ -21,7 +21,7 @@ _copying_a_model = threading.Lock()
 def analyze_bandit(registry: Registry, request: api.AnalyzeRequest) -> api.AnalyzeResponse:
     with _view(registry, request.bandit) as view:
         context = requests.contexts(request.context) if request.HasField("context") else None
-        reply = analyze(view, context, request.busiest)
+        reply = analyze(view, context, request.busiest, request.extended)
     reply.bandit.CopyFrom(replies.bandit(view.description))
     return reply
 
