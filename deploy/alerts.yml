@@ -1,5 +1,6 @@
 # Example Prometheus rules, for servers scraped as the job "betabucket". Fit the thresholds to your
 # traffic. Update and pending counts are the same on every replica: take their max, not their sum.
+# To test them: promtool test rules deploy/alerts.test.yml
 groups:
   - name: betabucket
     rules:
@@ -9,6 +10,12 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.instance }} is not serving."
+      - alert: BetabucketMissing
+        expr: absent(up{job="betabucket"})
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: "Prometheus knows of no betabucket server."
       - alert: BetabucketStoreDown
         expr: betabucket_store_up == 0
         for: 1m
@@ -35,7 +42,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is overloaded, or its callers are past a limit."
       - alert: BetabucketFailing
-        expr: sum by (instance) (rate(betabucket_calls_total{code=~"INTERNAL|DATA_LOSS"}[5m])) > 0
+        # The second half finds failures from before a server's first scrape, which have no rate.
+        expr: >
+          sum by (instance) (rate(betabucket_calls_total{code=~"INTERNAL|DATA_LOSS"}[5m])) > 0
+          or sum by (instance) (
+            betabucket_calls_total{code=~"INTERNAL|DATA_LOSS"} unless betabucket_calls_total offset 5m
+          ) > 0
         labels: {severity: page}
         annotations:
           summary: "Calls fail inside {{ $labels.instance }}. Read its log."

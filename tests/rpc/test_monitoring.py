@@ -2,6 +2,8 @@ import json
 import logging
 import re
 import shlex
+import shutil
+import subprocess
 from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
@@ -61,6 +63,7 @@ def test_metrics_count_what_happened(server, client):
     assert samples["call_seconds_count", "SelectBatch"] == 3
     assert samples["calls_total", "UNAUTHENTICATED", "GetBandit"] == 1
     assert samples["calls_total", "NOT_FOUND", "GetBandit"] == 1
+    assert samples["calls_total", "INTERNAL", "Update"] == 0  # so that the first is an increase
     assert samples["decisions_total", "feed"] == samples["pending_decisions", "feed"] == 11
     statuses = ("APPLIED", "DUPLICATE", "LATE", "UNKNOWN")
     assert [samples["updates_total", "feed", status] for status in statuses] == [2, 1, 0, 1]
@@ -94,6 +97,20 @@ def test_the_alerts_and_the_manual_name_the_metrics_that_exist(server, client):
 
     assert set() < named_in("deploy/alerts.yml") <= exported
     assert named_in("docs/operations.md") == exported
+
+
+@pytest.mark.skipif(not shutil.which("promtool"), reason="promtool is not on PATH")
+def test_each_alert_fires_and_stays_quiet_when_it_should():
+    cases = ROOT / "deploy/alerts.test.yml"
+    result = subprocess.run(["promtool", "test", "rules", cases], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_every_alert_has_a_case_of_firing_and_one_of_staying_quiet():
+    alerts = set(re.findall(r"alert: (\w+)", (ROOT / "deploy/alerts.yml").read_text()))
+    cases = (ROOT / "deploy/alerts.test.yml").read_text()
+    assert set(re.findall(r"alertname: (\w+)\n +exp_alerts:\n", cases)) == alerts
+    assert set(re.findall(r"alertname: (\w+), exp_alerts: \[\]", cases)) == alerts
 
 
 def test_journal_lag_grows_while_the_store_is_down(tmp_path):

@@ -14,7 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc.lanes import Lanes
-from betabucket_server.rpc.methods.errors import Failure, failure_for
+from betabucket_server.rpc.methods.errors import ALL_CODES, Failure, failure_for
 from betabucket_server.rpc.methods.table import Method
 from betabucket_server.rpc.metrics import CallMetrics
 from betabucket_server.rpc.security import Tokens
@@ -30,6 +30,8 @@ class Route:
         self.rpc, self.role, self.lane = method.rpc, method.role, lanes[method.lane]
         self._handler, self._sizes = method.handler, tuple(method.sizes.items())
         self._registry, self._calls = registry, metrics.calls
+        for code in ALL_CODES:  # A series that begins at its first failure shows no increase.
+            metrics.calls.labels(self.rpc.name, code)
         # Labels are looked up here once, not for each call that succeeds.
         self._count_success = metrics.calls.labels(self.rpc.name, "OK").inc
         self._observe_seconds = metrics.seconds.labels(self.rpc.name).observe

@@ -39,6 +39,10 @@ CODES: dict[type[Exception], str] = {
     OlderServers: "FAILED_PRECONDITION",
     Corrupt: "DATA_LOSS",
 }
+# Every status that a call is counted under: those above, and those of the gate.
+ALL_CODES = frozenset(CODES.values()).union(
+    ["OK", "CANCELLED", "DEADLINE_EXCEEDED", "INTERNAL", "PERMISSION_DENIED", "UNAUTHENTICATED"]
+)
 
 
 def failure_for(error: Exception) -> Failure:
