@@ -28,8 +28,8 @@ def select_batch(
 ) -> Operation[DecisionBatch]:
     """Choose an arm for each row, of any number, with draws of its own.
 
-    `contexts` is a sequence, a dict of feature columns, or a DataFrame. `candidates` and `exclude`
-    are each one list for all rows, or a list for each row.
+    `contexts` is a sequence, a dict of feature columns, or a table of pandas, Polars or Arrow.
+    `candidates` and `exclude` are each one list for all rows, or a list for each row.
     """
     return _select(DecisionBatch, bandit, contexts, candidates, exclude, units, top=None)
 
@@ -72,7 +72,7 @@ def select_top_batch(
 def unit_column(units: Units | None, rows: int) -> list[str]:
     if units is None:
         return []
-    column = columns.texts(units, "units")
+    column = columns.keys(units, "units")
     columns.check_rows(column, "units", rows)
     return column
 

@@ -48,7 +48,7 @@ def select(
     if exclude is not None:
         request.exclude.extend(columns.name_list(exclude, "exclude"))
     if unit is not None:
-        request.unit = scalars.text(unit, "unit")
+        request.unit = scalars.key(unit, "unit")
     if fallback is not None:
         scalars.name(fallback, "fallback")
 

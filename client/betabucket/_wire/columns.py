@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from numpy.typing import NDArray
 
 from betabucket._wire import scalars
+from betabucket._wire.containers import is_table, plain
 from betabucket._wire.scalars import refusal, unfit
 from betabucket.errors import InvalidRequestError
 
@@ -21,9 +22,11 @@ def as_list(values: Any, field: str) -> list[Any]:
         return values
     if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
         raise unfit(field, values, "a sequence")
-    if getattr(values, "ndim", 1) == 0 or hasattr(values, "columns"):
+    if getattr(values, "ndim", 1) == 0 or is_table(values):
         raise refusal(field, "give one column of values")
-    if _numpy_kind(values) in ("m", "M"):  # `tolist` would make bare numbers of nanoseconds
+    values = plain(values)
+    # `tolist` would make bare numbers of nanoseconds, and hide how few digits a short float has.
+    if (kind := _numpy_kind(values)) in ("m", "M") or (kind == "f" and values.itemsize < 8):
         return list(values)
     return list(values.tolist() if hasattr(values, "tolist") else values)
 
@@ -45,12 +48,17 @@ def each(convert: Callable[[Any, str], Value], values: Iterable[Any], field: str
 
 
 def all_text(values: Iterable[Any]) -> bool:
-    """Whether every value is a str that UTF-8 can hold, with no loop in Python."""
+    return _joined(values) is not None
+
+
+def _joined(values: Iterable[Any]) -> str | None:
+    """None unless every value is a str that UTF-8 can hold. It has no loop in Python."""
     try:
-        "".join(values).encode()
+        joined = "".join(values)
+        joined.encode()
     except (TypeError, UnicodeEncodeError):
-        return False
-    return True
+        return None
+    return joined
 
 
 def names(values: Any, field: str) -> list[str]:
@@ -65,22 +73,29 @@ def name_list(values: Any, field: str) -> list[str]:
     return listed if all_text(listed) else [scalars.name(value, field) for value in listed]
 
 
-def texts(values: Any, field: str) -> list[str]:
-    """A segment, unit, id or feature value for each row."""
-    if _numpy_kind(values) in ("b", "i", "u", "f") and values.ndim == 1:
-        distinct, places = np.unique(np.asarray(values), return_inverse=True)
-        with suppress(InvalidRequestError):  # the slow way finds the rows
-            table = np.array([scalars.text(value, field) for value in distinct.tolist()], object)
+def keys(values: Any, field: str) -> list[str]:
+    """A segment, unit or feature value for each row."""
+    return texts(values, field, scalars.key)
+
+
+def texts(values: Any, field: str, convert: Callable[[Any, str], str] = scalars.text) -> list[str]:
+    """The text of each row's value. Each distinct one is converted once."""
+    column = _array_or_list(values, field)
+    with suppress(InvalidRequestError):  # the slow way finds the rows
+        if isinstance(column, np.ndarray):
+            distinct, places = np.unique(column, return_inverse=True)
+            table = np.array([convert(value, field) for value in as_list(distinct, field)], object)
             return list(table[places].tolist())
-    column = as_list(values, field)
-    if all_text(column):
-        return column
-    kinds = set(map(type, column))
-    if kinds == {int}:
-        return list(map(str, column))
-    if kinds <= {str, type(None)} and all_text(filled := [value or "" for value in column]):
-        return filled
-    return each(scalars.text, column, field)
+        if (joined := _joined(column)) is not None and scalars.are_plain_keys(joined):
+            return column
+        kinds = set(map(type, column))
+        if kinds == {int}:
+            return list(map(str, column))
+        # As keys of a dict, 1, 1.0 and True would be one.
+        if len(others := kinds - {str, type(None)}) <= 1 and others <= {int, float, bool}:
+            known = {value: convert(value, field) for value in set(column)}
+            return list(map(known.__getitem__, column))
+    return each(convert, as_list(column, field), field)
 
 
 def numbers(
@@ -89,7 +104,7 @@ def numbers(
     """A number for each row, from a column or from one value for all."""
     if isinstance(values, str) or not isinstance(values, Iterable):
         return np.full(rows, convert(values, field))
-    column = values if _numpy_kind(values) else as_list(values, field)
+    column = _array_or_list(values, field)
     try:
         array = np.asarray(column)
     except ValueError:  # ragged
@@ -102,7 +117,7 @@ def numbers(
 
 def feature_numbers(values: Any, field: str) -> Floats:
     """A number for each row, or NaN for a missing one."""
-    column = values if _numpy_kind(values) and values.ndim else as_list(values, field)
+    column = _array_or_list(values, field)
     if type(column) is list and set(map(type, column)) <= {float, type(None)}:
         return np.array(column, np.float64)
     return numbers(column, field, len(column), scalars.feature_number)
@@ -110,8 +125,8 @@ def feature_numbers(values: Any, field: str) -> Floats:
 
 def moments(values: Any, field: str, rows: int) -> Floats:
     """A time for each row. Zero, for a missing one, means now."""
-    if _numpy_kind(values) == "M":
-        values = scalars.epoch_seconds(np.asarray(values))
+    if _numpy_kind(values := plain(values)) == "M":
+        values = scalars.epoch_seconds(values)
     times = numbers(values, field, rows, scalars.moment)
     return np.where(np.isnan(times), 0.0, times)
 
@@ -136,7 +151,13 @@ def _varint(value: int) -> bytes:
     return bytes([value]) if value < 128 else bytes([value & 127 | 128]) + _varint(value >> 7)
 
 
+def _array_or_list(values: Any, field: str) -> NDArray[Any] | list[Any]:
+    """An array only of bools or numbers."""
+    column = plain(values)
+    is_numeric = _numpy_kind(column) in ("b", "i", "u", "f") and column.ndim == 1
+    return np.asarray(column) if is_numeric else as_list(column, field)
+
+
 def _numpy_kind(values: object) -> str:
-    """The kind of an array or Series. Empty for pandas' own types, which NumPy would round."""
     dtype = getattr(values, "dtype", None)
     return dtype.kind if isinstance(dtype, np.dtype) else ""

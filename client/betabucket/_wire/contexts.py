@@ -8,6 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from betabucket._wire import columns, scalars
+from betabucket._wire.containers import is_table
+from betabucket._wire.nesting import as_columns, flat_row, flat_table
 from betabucket._wire.scalars import refusal, unfit
 from betabucket.buckets import Buckets, Features, Hashed, Segments
 from betabucket.errors import InvalidRequestError
@@ -17,7 +19,7 @@ Context: TypeAlias = scalars.Key | Mapping[str, Any] | None
 """A segment's name, or features by name."""
 
 Contexts: TypeAlias = Iterable[Context] | Mapping[str, Iterable[Any]]
-"""A context for each row, a dict of feature columns, or a DataFrame."""
+"""A context for each row, a dict of feature columns, or a table of pandas, Polars or Arrow."""
 
 Text = TypeVar("Text")
 Number = TypeVar("Number")
@@ -46,7 +48,7 @@ class ContextColumns:
 def segment_of(context: object) -> str:
     if type(context) is not str and isinstance(context, Mapping):
         raise refusal("context", _NO_FEATURES)
-    return scalars.text(context, "context")
+    return scalars.key(context, "context")
 
 
 def features_of(
@@ -54,19 +56,20 @@ def features_of(
 ) -> tuple[dict[str, str], dict[str, float]]:
     """One context's texts and numbers."""
     given = _as_features(context, buckets, "context")
-    return _by_kind(given, buckets, scalars.text, scalars.feature_number)
+    return _by_kind(given, buckets, scalars.key, scalars.feature_number)
 
 
 def context_columns(contexts: Any, buckets: Buckets, *, by_number: bool = False) -> ContextColumns:
     """`by_number` lets a hashed bandit's contexts be the numbers of its buckets."""
-    is_table = isinstance(contexts, Mapping) or hasattr(contexts, "columns")
     if isinstance(buckets, Segments):
-        if is_table:
+        if is_table(contexts):
             raise refusal("contexts", _NO_FEATURES)
-        segments = columns.texts(contexts, "contexts")
+        segments = columns.keys(contexts, "contexts")
         return ContextColumns(len(segments), segments)
-    if is_table:
-        return _from_table(contexts, buckets)
+    if is_table(contexts):
+        given = flat_table(contexts, "contexts", _declared(buckets))
+        given = _with_declared_names(given, buckets, "contexts", _is_empty_column)
+        return _from_columns(given, buckets) if given else ContextColumns(len(contexts))
     rows = columns.as_list(contexts, "contexts")
     if by_number and isinstance(buckets, Hashed) and rows and isinstance(rows[0], int | np.integer):
         return ContextColumns(len(rows), hash_buckets=_bucket_numbers(rows))
@@ -75,30 +78,28 @@ def context_columns(contexts: Any, buckets: Buckets, *, by_number: bool = False)
         names = set().union(*rows)
     if not names:
         return ContextColumns(len(rows))
-    table = {name: [row.get(name) for row in rows] for name in sorted(names, key=str)}
-    return _from_table(table, buckets)
+    return _from_columns(as_columns(rows, names), buckets)
 
 
 def arm_features(features: Any, arms: int) -> dict[str, list[str]]:
     """The columns of text that describe some arms, from rows or from a table."""
-    if isinstance(features, Mapping) or hasattr(features, "columns"):
-        table = {name: features[name] for name in getattr(features, "columns", features)}
+    if is_table(features):
+        table = flat_table(features, "features")
     else:
         rows = columns.each(_as_dict, columns.as_list(features, "features"), "features")
         columns.check_rows(rows, "features", arms)
-        table = {name: [row.get(name) for row in rows] for name in set().union(*rows)}
-    texts = {scalars.name(name, "features"): columns.texts(table[name], name) for name in table}
+        rows = columns.each(flat_row, rows, "features")
+        table = as_columns(rows, set().union(*rows))
+    texts = {scalars.name(name, "features"): columns.keys(table[name], name) for name in table}
     for name, values in texts.items():
         columns.check_rows(values, name, arms)
     return texts
 
 
-def _from_table(table: Any, buckets: Hashed | Features) -> ContextColumns:
-    given = {name: table[name] for name in getattr(table, "columns", table)}
-    _check_declared(given, buckets, "contexts")
-    texts, numbers = _by_kind(given, buckets, columns.texts, columns.feature_numbers)
+def _from_columns(given: dict[str, Any], buckets: Hashed | Features) -> ContextColumns:
+    texts, numbers = _by_kind(given, buckets, columns.keys, columns.feature_numbers)
     made: dict[str, Sized] = {**texts, **numbers}
-    rows = len(next(iter(made.values()), table))
+    rows = len(next(iter(made.values())))
     for name, values in made.items():
         columns.check_rows(values, name, rows)
     return ContextColumns(rows, features=texts, numbers=numbers)
@@ -145,25 +146,42 @@ def _as_dict(row: Any, field: str, wanted: str = "a dict of features") -> dict[s
 
 
 def _as_features(context: Any, buckets: Hashed | Features, field: str) -> dict[str, Any]:
-    if type(context) is not dict:
-        context = _as_dict(context, field, f"a dict of the features {_listed(buckets)}")
-    _check_declared(context, buckets, field)
     features: dict[str, Any] = context
-    return features
+    if type(context) is not dict:
+        features = _as_dict(context, field, f"a dict of the features {_listed(buckets)}")
+    if not features.keys() - _declared(buckets):
+        return features
+    return _with_declared_names(flat_row(features, field), buckets, field, scalars.is_missing)
 
 
-def _undeclared(names: Iterable[object], buckets: Hashed | Features) -> list[object]:
-    """Only a hashed bandit's features are known for good."""
-    if isinstance(buckets, Features):
-        return []
-    return [name for name in names if name not in buckets.features]
+def _with_declared_names(
+    given: dict[str, Any], buckets: Hashed | Features, field: str, is_empty: Callable[[Any], bool]
+) -> dict[str, Any]:
+    """Where `user` is missing, so is `user.country`. Other names are refused, or left as they are.
+
+    Only a hashed bandit's features are known for good.
+    """
+    for name in _undeclared(given, buckets):
+        inside = [each for each in _declared(buckets) if each.startswith(f"{name}.")]
+        if inside and is_empty(given[name]):
+            given = dict.fromkeys(inside, given.pop(name)) | given
+        elif isinstance(buckets, Hashed):
+            raise unfit(field, name, f"one of the features {_listed(buckets)}")
+    return given
 
 
-def _check_declared(names: Iterable[object], buckets: Hashed | Features, field: str) -> None:
-    if undeclared := _undeclared(names, buckets):
-        raise unfit(field, undeclared[0], f"one of the features {_listed(buckets)}")
+def _is_empty_column(column: Any) -> bool:
+    return all(map(scalars.is_missing, columns.as_list(column, "contexts")))
+
+
+def _declared(buckets: Hashed | Features) -> tuple[str, ...]:
+    return buckets.features if isinstance(buckets, Hashed) else buckets.names + buckets.numbers
+
+
+def _undeclared(names: Iterable[str], buckets: Hashed | Features) -> list[str]:
+    declared = _declared(buckets)
+    return [name for name in names if name not in declared]
 
 
 def _listed(buckets: Hashed | Features) -> str:
-    names = buckets.features if isinstance(buckets, Hashed) else buckets.names + buckets.numbers
-    return ", ".join(names)
+    return ", ".join(_declared(buckets))

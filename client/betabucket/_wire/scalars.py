@@ -2,10 +2,14 @@
 
 import math
 import operator
+import re
 import reprlib
 import sys
+import time
+import warnings
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from typing import Any, TypeAlias
 from uuid import UUID
 
@@ -19,6 +23,16 @@ Key: TypeAlias = str | int | UUID
 """A segment's name or a unit. It travels as text."""
 
 MOST_ROWS_LISTED = 1000
+
+MARKS_OF_MISSING = frozenset(["\\N", "#N/A", "<NA>"])
+"""How database dumps, spreadsheets and pandas write a missing value. Nobody's name is one."""
+
+_SCIENTIFIC = re.compile(r"-?[1-9](?:[.,][0-9]+[eE]|E)\+[0-9]{2,3}")
+_KEEP_IDS_WHOLE = "take it from its source again, and keep the column as text or integers"
+_NOT_LOCAL = (
+    "betabucket reads a datetime with no zone as UTC, which is not this machine's zone; "
+    "give it one, as datetime.now(UTC) does, or astimezone() for a local time"
+)
 
 
 def refusal(field: str, problem: str, rows: Sequence[int] = ()) -> InvalidRequestError:
@@ -36,8 +50,15 @@ def is_missing(value: object) -> bool:
         return True
     if isinstance(value, float | np.floating):
         return math.isnan(value)
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and (value is pandas.NA or value is pandas.NaT)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(value))
+    if isinstance(value, Decimal):
+        return value.is_nan()
+    # Neither module need be loaded, and NumPy would load its own on being asked for it.
+    pandas, masks = sys.modules.get("pandas"), sys.modules.get("numpy.ma")
+    if pandas is not None and (value is pandas.NA or value is pandas.NaT):
+        return True
+    return masks is not None and value is masks.masked
 
 
 def name(value: object, field: str) -> str:
@@ -51,8 +72,22 @@ def name(value: object, field: str) -> str:
     return value
 
 
-def text(value: object, field: str) -> str:
+def key(value: object, field: str) -> str:
     """A segment, unit or feature value as it is hashed. Empty means missing."""
+    written = text(value, field)
+    if "+" in written and _SCIENTIFIC.fullmatch(written):
+        problem = "is in scientific notation, as a spreadsheet or a float leaves a rounded id"
+        raise refusal(field, f"{reprlib.repr(written)} {problem}; {_KEEP_IDS_WHOLE}")
+    return "" if written in MARKS_OF_MISSING else written
+
+
+def are_plain_keys(joined: str) -> bool:
+    """Whether `key` would leave alone each of some texts, judging by all of them joined."""
+    return not ("+" in joined or "\\" in joined or "#" in joined or "<" in joined)
+
+
+def text(value: object, field: str) -> str:
+    """Any str as it is, and the text of another value. Empty means missing."""
     if isinstance(value, str):
         return name(value, field)
     if is_missing(value):
@@ -61,14 +96,29 @@ def text(value: object, field: str) -> str:
         return "true" if value else "false"
     if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
         return str(int(value))
-    if isinstance(value, float | np.floating):
-        if not float(value).is_integer():
-            advice = "bin it, and pass the bin, or declare it among the numbers of Features"
-            raise refusal(field, f"{value} is not a whole number; {advice}")
-        return str(int(value))
+    if isinstance(value, float | np.floating | Decimal):
+        return _whole_text(value, field)
     if isinstance(value, UUID):
         return str(value)
     raise unfit(field, value, "a str, an integer, a UUID, a bool or None")
+
+
+def _whole_text(value: Any, field: str) -> str:
+    if not math.isfinite(value) or value != int(value):
+        advice = "bin it, and pass the bin, or declare it among the numbers of Features"
+        raise refusal(field, f"{value} is not a whole number; {advice}")
+    if abs(int(value)) >= _exact_below(value):
+        problem = f"is too large for its type, {type(value).__name__}, to hold every digit"
+        raise refusal(field, f"{value} {problem}, so it may be a rounded id; {_KEEP_IDS_WHOLE}")
+    return str(int(value))
+
+
+def _exact_below(value: Any) -> float:
+    """From here on, one value of this kind stands for several whole numbers."""
+    if isinstance(value, np.floating):
+        return 2.0 ** (np.finfo(value.dtype).nmant + 1)
+    has_every_digit = isinstance(value, Decimal) and int(value.as_tuple().exponent) <= 0
+    return math.inf if has_every_digit else 2.0**53
 
 
 def number(value: Any, field: str) -> float:
@@ -82,9 +132,11 @@ def number(value: Any, field: str) -> float:
 
 def feature_number(value: object, field: str) -> float:
     """NaN is a missing one."""
+    if is_missing(value) or (isinstance(value, str) and value in MARKS_OF_MISSING):
+        return math.nan
     if isinstance(value, np.datetime64 | np.timedelta64):  # `float` takes those in nanoseconds
         raise unfit(field, value, "a number")
-    return math.nan if is_missing(value) else number(value, field)
+    return number(value, field)
 
 
 def whole(value: Any, field: str, *, least: int = 0, bits: int = 32) -> int:
@@ -111,17 +163,20 @@ def time_allowed(value: object, field: str = "timeout") -> float:
 
 
 def moment(value: object, field: str) -> float:
-    """Seconds since the epoch. Zero, for a missing value, means now."""
+    """Seconds since the epoch. A time with no zone is UTC. Zero, for a missing one, means now."""
     if is_missing(value):
         return 0.0
     if isinstance(value, datetime):
-        try:
-            return value.timestamp()
-        except (ValueError, OverflowError, OSError):  # datetime.min and datetime.max
-            raise unfit(field, value, "a time since 1970") from None
-    if isinstance(value, np.datetime64):
-        return float(epoch_seconds(value))
+        if type(value) is datetime and value.tzinfo is None and time.localtime().tm_gmtoff:
+            warnings.warn(_NOT_LOCAL, stacklevel=1)
+        return zoned(value).timestamp()
+    if isinstance(value, date | np.datetime64):
+        return float(epoch_seconds(np.datetime64(value)))
     return number(value, field)
+
+
+def zoned(value: datetime) -> datetime:
+    return value.replace(tzinfo=UTC) if value.utcoffset() is None else value
 
 
 def epoch_seconds(times: Any) -> Any:
