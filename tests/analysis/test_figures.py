@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from betabucket import Client, Hashed, InvalidRequestError, NotFoundError, Prior, Segments, aio
+from betabucket import Hashed, InvalidRequestError, NotFoundError, Prior, Segments, aio
 from betabucket_server.analysis import analyze
-from betabucket_server.service import context_samples
-from tests.servers import START, LocalServer
+from tests.servers import START
 
 DAY = 86_400
 
@@ -126,34 +125,6 @@ def test_the_timeline_has_closed_bins_and_the_open_one(server, client):
     assert timeline.starts == [START, START + 180]
     assert (timeline.trials, timeline.successes) == ([3, 2], [1, 2])
     assert [(each.arm, each.trials) for each in timeline.arms] == [("a", [3, 0]), ("b", [0, 2])]
-
-
-def test_a_hash_bucket_shows_its_contexts_until_a_restart(server, client):
-    bandit = client.create_bandit("feed", ["a"], buckets=Hashed(["f"], 1000))
-    bandit.update_batch(bandit.select_batch({"f": ["foo", "foo"]}).ids, 1)
-    analysis = bandit.analysis()
-    assert (analysis.buckets[0].bucket, analysis.buckets[0].contexts) == (784, ["f=foo"])
-    assert analysis.summary.occupancy == 0.001
-    server.restart()
-    assert bandit.analysis().buckets[0].contexts == []
-
-
-def test_samples_of_contexts_are_bounded(client, monkeypatch):
-    monkeypatch.setattr(context_samples, "BUCKETS", 3)
-    bandit = client.create_bandit("feed", ["a"], buckets=Hashed(["f"], 5))
-    values = [f"{'x' * 100}{n}" for n in range(200)]
-    bandit.record({"f": values}, ["a"] * 200, [1] * 200, [0] * 200)
-    samples = [each.contexts for each in bandit.analysis().buckets]
-    assert sorted(map(len, samples)) == [0, 0, 4, 4, 4]
-    assert max(len(text) for texts in samples for text in texts) < 50
-
-
-def test_samples_of_contexts_can_be_turned_off(tmp_path):
-    with LocalServer(tmp_path, context_samples=False) as server, Client(server.address) as client:
-        bandit = client.create_bandit("feed", ["a"], buckets=Hashed(["f"], 5))
-        bandit.update(bandit.select({"f": "private"}).id, 1)
-        bandit.record([{"f": "private"}], ["a"], [1], [1])
-        assert bandit.analysis().buckets[0].contexts == []
 
 
 def test_arms_and_segments_may_come_and_go_during_an_analysis(client):

@@ -25,7 +25,7 @@ from betabucket_server.model.format.ids import id_rows
 from betabucket_server.model.state import waiting
 from betabucket_server.service import backup
 from betabucket_server.service.backup_file import BackupFile
-from betabucket_server.service.refitting import refit
+from betabucket_server.service.naming import Namer
 from tests.replicas import totals
 from tests.servers import LocalServer, state_of
 from tests.service.calls import call, served, withdraw
@@ -240,14 +240,14 @@ def test_one_long_id_cannot_make_a_huge_event_of_many_short_ones(server, feed):
     assert feed.update_batch(ids, 0).counts == {"unknown": len(ids)}
 
 
-def test_naming_the_values_of_a_deleted_bandit_holds_up_no_other_fit(server, client, feed):
+def test_naming_the_values_of_a_deleted_bandit_holds_up_no_other(server, client, feed):
     feed.update_batch(feed.select_batch([IOS] * 100).ids, 0)
     server.advance(1)
     live = server.live("feed")
     client.delete_bandit("feed")
     texts = state_of(live).features.texts
     texts.clear()
-    refit(live)
+    Namer().name_common_values(live)
     assert not texts
 
 

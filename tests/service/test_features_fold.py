@@ -10,7 +10,7 @@ from betabucket_server.model.settings import DAY, Settings
 from betabucket_server.model.state import saving, waiting
 from betabucket_server.service import managing, selecting, updating
 from betabucket_server.service.columns import Contexts
-from betabucket_server.service.refitting import refit
+from betabucket_server.service.naming import Namer
 from betabucket_server.service.unstored import unstored_bandit
 from tests.servers import Clock, state_of
 
@@ -108,7 +108,7 @@ class Run:
         """With one tick at most, so that some windows are left half closed."""
         self.clock.time += self.one_of([0.1, 3, 31])
         self.live.tick_if_due()
-        refit(self.live)
+        Namer().name_common_values(self.live)
 
     def restart_the_replica(self):
         """From a snapshot that was copied while the events that follow it were being folded."""

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from betabucket import BetabucketError, Client, ConflictError, Features, ServerError
+from betabucket import BetabucketError, Client, ConflictError, Features, Hashed, ServerError
 from betabucket_server.journal.contract import OlderServers
 from betabucket_server.journal.stores import open_store
 from tests.journal.journals import everything_in, write
@@ -95,3 +95,13 @@ def test_features_wait_for_the_last_released_server(old, replica, valkey_url):
     featured = wait_until(create, tolerating=ConflictError)
     assert featured.update(featured.select({"device": "ios"}).id, 1) == "applied"
     assert new.bandit("feed").update(open_id, 1) == "applied"
+
+
+def test_buckets_are_named_beside_a_released_server(old, replica, valkey_url):
+    ours = replica(valkey_url).client.create_bandit("hashed", ["a"], Hashed(["f"], 8))
+    ours.update_batch(ours.select_batch({"f": ["foo"] * 20}).ids, 1)
+    ours.analysis()
+    theirs = old.client.bandit("hashed")
+    assert theirs.update(ours.select({"f": "foo"}).id, 0) == "applied"
+    assert totals(theirs) == totals(ours) == (21, 20)
+    assert replica(valkey_url).client.bandit("hashed").analysis().buckets[0].contexts == ["f=foo"]

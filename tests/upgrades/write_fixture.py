@@ -32,7 +32,7 @@ ARMS = ["a", "b", "c"]
 WINDOW = 600
 HALF = 2000  # seconds that the snapshot covers, and that the entries after it do
 PARTS = {"core", "arms", "segments", "cells", "history", "ledger"}
-PARTS |= {"receipts", "withdrawals", "keys", "window"}
+PARTS |= {"receipts", "withdrawals", "keys", "window", "contexts"}
 BANDITS = {
     "open": {"half_life": 86_400, "forget_after": 10 * 86_400},
     "windowed": {"buckets": Segments(["x", "y"], other="rest"), "attribution_window": WINDOW},
@@ -41,7 +41,7 @@ BANDITS = {
 }
 # What only version 2 has.
 FEATURED = {"featured": {"buckets": Features(["f"], numbers=["n"]), "attribution_window": WINDOW}}
-FEATURED_EVENTS, FEATURED_PARTS = {events.ValuesNamed}, {"features", "waiting"}
+FEATURED_PARTS = {"features", "waiting"}
 
 
 def describe(bandit):
@@ -74,6 +74,8 @@ def _live_a_while(server, bandits, half):
             bandit.record([{"f": f"common {half}", "n": 1.5}] * 100, ["a"] * 100, 1, 0)
         else:
             bandit.add_arms(added, prior=Prior(2, 3))
+        if bandit.name == "hashed":
+            bandit.record([{"f": f"common {half}"}], ["a"], 100, 0)
         bandit.update_batch(bandit.select_batch(_contexts(bandit, 12)).ids, [0, 0.25, 1] * 4)
         bandit.record(_contexts(bandit, 3), ARMS, 10, 2, key=f"recent {half}")
         bandit.record(_contexts(bandit, 3), ARMS, 10, 2, key=f"kept {half}", keep_key=True)
@@ -126,7 +128,7 @@ def _require_every_kind(location, version):
             parts |= {re.match("[a-z]+", name)[0] for name in stored}
             kinds |= {type(codec.decode_event(each.payload)) for each in journal.read(position)}
     if version == 1:
-        kinds, parts = kinds | FEATURED_EVENTS, parts | FEATURED_PARTS
+        parts |= FEATURED_PARTS
     assert kinds == set(get_args(events.Event)), kinds ^ set(get_args(events.Event))
     assert parts == PARTS | FEATURED_PARTS, parts ^ PARTS
 

@@ -64,7 +64,7 @@ def command(
     ] = False,
     no_context_samples: Annotated[
         bool,
-        _option("no-context-samples", "Keep no examples of hashed contexts in memory.", _SECURITY),
+        _option("no-context-samples", "Keep no text of features' values for reports.", _SECURITY),
     ] = False,
     metrics: Annotated[
         str | None,

@@ -19,7 +19,7 @@ _LEAST_TIMEOUT = 120.0
 def posteriors(bandit: Handle, /, context: Context = None) -> Operation[Posteriors]:
     """Every arm of a context's bucket or, with no context, every cell that has data.
 
-    A hashed bandit's context may be the number of a bucket.
+    A hashed bandit's context is the number of a bucket, or has every feature, None if missing.
     """
     request = api.ListPosteriorsRequest(bandit=bandit.name)
     if context is not None:
@@ -41,6 +41,7 @@ def analysis(
     With a context, or a hash bucket's number, `buckets` and `cells` are that bucket's alone. With
     `busiest`, they are those of so many buckets, cut to the likeliest 60,000 cells or so, which is
     quicker for a large bandit. Each call may take two minutes, unless `timeout` says otherwise.
+    A hashed bandit's context must have every feature, None if missing.
     With `extended`, `other_buckets` has a few figures of each bucket that is not in `buckets`.
 
     With `Features`, a bucket is a common value, and a context may give any of the features: the

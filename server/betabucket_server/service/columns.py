@@ -10,7 +10,7 @@ from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import NO_INTS, Codes, Floats, Ints
 from betabucket_server.model.buckets import DEFAULT_SEGMENT, Hashed
 from betabucket_server.model.choosing.picking import Lists
-from betabucket_server.model.errors import Invalid, require, require_length
+from betabucket_server.model.errors import Invalid, quoted, require, require_length
 from betabucket_server.model.state.arms import Arms, unknown_arm
 from betabucket_server.model.state.bandit import Bandit
 
@@ -63,6 +63,19 @@ def locate(bandit: Bandit, contexts: Contexts, by_number: bool = False) -> Locat
     text = f"there is no such bucket; they go from 0 to {rule.count - 1}"
     require("hash_buckets", contexts.hash_buckets < rule.count, text)
     return Located(contexts.hash_buckets, None)
+
+
+def locate_question(bandit: Bandit, context: Contexts) -> Located:
+    """As `locate`, for a reader. Part of a hashed context would hash to an unrelated bucket."""
+    located, rule = locate(bandit, context, by_number=True), bandit.buckets
+    hashed = rule.features if isinstance(rule, Hashed) and context.hash_buckets is None else ()
+    if left_out := [name for name in hashed if name not in context.features]:
+        raise Invalid(
+            "context",
+            f"a hash bucket depends on every feature, so give {', '.join(map(quoted, left_out))} "
+            "too; None, or an empty value, means that one is missing",
+        )
+    return located
 
 
 def unleased(bandit: Bandit, located: Located, now: float) -> Ints:

@@ -14,6 +14,7 @@ from betabucket_server.journal.contract import Diverged, Entry, Journal, Positio
 from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import damaged
 from betabucket_server.model import limits
+from betabucket_server.model.arrays.types import Floats
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Refusal, Unreadable
@@ -23,7 +24,7 @@ from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.clock import SteadyClock
 from betabucket_server.service.columns import Contexts, Located
-from betabucket_server.service.context_samples import ROWS_PER_SELECT, ContextSamples
+from betabucket_server.service.context_samples import ContextSamples
 from betabucket_server.service.guard import Guard
 from betabucket_server.service.recent_values import RecentValues
 
@@ -63,6 +64,7 @@ class LiveBandit:
         self.name = name
         self.context_samples = ContextSamples(context_samples)
         self.recent_values = RecentValues(context_samples)
+        self.sampled = 0  # how many calls have offered those two their contexts
         self.state = Guard()
         self.store_down = False  # from a failed call on the store until a write succeeds
         self.deleted = False
@@ -96,11 +98,12 @@ class LiveBandit:
         return self.cell_count + rows > limits.CELLS
 
     def sample(
-        self, contexts: Contexts, located: Located, now: float, most: int = ROWS_PER_SELECT
+        self, contexts: Contexts, located: Located, now: float, trials: Floats | None = None
     ) -> None:
         """Remember some texts, which the model itself knows only by their hashes."""
+        self.sampled += 1
         if located.codes is None:
-            self.context_samples.offer(contexts, located, now, most)
+            self.context_samples.offer(contexts, located, now, trials)
         else:
             self.recent_values.offer(contexts.features)
 

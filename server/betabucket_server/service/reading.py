@@ -10,7 +10,7 @@ from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
-from betabucket_server.service.columns import Contexts, locate
+from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.live import LiveBandit
 
 ARMS_PER_REPLY = 1000
@@ -85,7 +85,7 @@ def bucket_posteriors(live: LiveBandit, context: Contexts, size: int, token: str
     live.refresh()
     size = page_size(size, CELLS_PER_REPLY)
     with live.state as (bandit, selector):
-        located = locate(bandit, context, by_number=True)
+        located = locate_question(bandit, context)
         arms, token = _next_arms(bandit, size, token)
         buckets = np.repeat(located.numbers, len(arms))
         listing = CellListing(selector, live.now(), buckets, arms, token, located.codes)

@@ -1,4 +1,4 @@
-"""Keeps learned priors, and the names of features' common values, current, off the request path."""
+"""Keeps learned priors current, off the request path."""
 
 import threading
 import time
@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 from betabucket_server.model.buckets import Features
 from betabucket_server.model.priors.empirical_bayes import fit
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.naming import name_common_values
 
 # Rest this many times as long as a fit took, so that fitting takes a bounded share of a core.
 _REST = 9
@@ -17,7 +16,6 @@ _SHELF_LIFE = 0.1
 
 def refit(live: LiveBandit) -> None:
     if isinstance(live.buckets, Features):  # The fold itself keeps that estimator current.
-        name_common_values(live)
         return
     with live.state as (bandit, _):
         observations = bandit.priors.observe(bandit.revisions.age(live.now()), live.state.pause)

@@ -21,6 +21,7 @@ from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit, suited_to
 from betabucket_server.service import managing
 from betabucket_server.service.live import Description, LiveBandit, new_tag
+from betabucket_server.service.naming import Namer
 from betabucket_server.service.refitting import Refitter
 
 log = logging.getLogger(__name__)
@@ -33,7 +34,7 @@ class Registry:
     def __init__(self, store: Store, seed: int | None = None, context_samples: bool = True) -> None:
         """With a seed, the same calls in the same order get the same draws."""
         self.store = store
-        self.refitter = Refitter()
+        self.refitter, self.namer = Refitter(), Namer()
         self._seed, self._context_samples = seed, context_samples
         self._bandits: dict[str, LiveBandit] = {}
         self._unreadable: dict[str, tuple[float, Corrupt | TooNew]] = {}  # when last, and why

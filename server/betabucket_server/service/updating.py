@@ -11,7 +11,6 @@ from betabucket_server.model.errors import Invalid, require, require_length
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, DECISION, id_length, id_rows
 from betabucket_server.service.columns import Contexts, locate, unleased
-from betabucket_server.service.context_samples import ROWS_PER_RECORD
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
 
@@ -89,7 +88,7 @@ def record(
             if validate_only:
                 return True
             if seen is None:
-                live.sample(contexts, located, now, ROWS_PER_RECORD)
+                live.sample(contexts, located, now, trials)
                 event = events.Recorded(
                     now, key, keep_key, as_of, located.numbers, numbers, *counts
                 )

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 TICK_INTERVAL = 0.1
 SNAPSHOT_INTERVAL = 0.25
+NAMING_INTERVAL = 1.0
 # The journals of all bandits together are kept to about this size, which bounds restart time and
 # disk use. A larger bandit may have a journal its own size, of a bounded number of entries.
 BACKLOG_BYTES = 48 * 2**20
@@ -33,7 +34,7 @@ class Upkeep:
         self._rest_until = 0.0
         self.store_reachable = True
         self.caught_up_at = time.monotonic()  # when no other replica's write was left to fold
-        chores = (self._tick, self._save_snapshots, self._follow, self._refit)
+        chores = (self._tick, self._save_snapshots, self._follow, self._refit, self._name)
         self._threads = [
             threading.Thread(target=self._repeat, args=[chore], name=chore.__name__, daemon=True)
             for chore in chores
@@ -51,6 +52,7 @@ class Upkeep:
             if thread.is_alive():
                 thread.join()
         self._tick()
+        self._name()
         self._rest_until = 0.0
         self._save_snapshots()
 
@@ -58,6 +60,7 @@ class Upkeep:
         """Do now all that is due, as at start-up or after a test has moved the clock."""
         while not self._tick():
             pass
+        self._name()
         self._registry.refitter.refit_waiting()
 
     def _repeat(self, chore: Callable[[], float]) -> None:
@@ -130,6 +133,14 @@ class Upkeep:
         if not self._behind:
             self.caught_up_at = time.monotonic()
         return 0
+
+    def _name(self) -> float:
+        started = time.thread_time()
+        for live in self._registry.loaded() if self.store_reachable else ():
+            if self._tended(live.name):
+                with self._apart(live.name):
+                    self._registry.namer.name_common_values(live)
+        return NAMING_INTERVAL + _REST * (time.thread_time() - started)
 
     def _refit(self) -> float:
         self._registry.refitter.wanted.wait(timeout=1)

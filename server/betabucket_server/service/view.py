@@ -11,7 +11,7 @@ from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
 from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
-from betabucket_server.service.columns import Contexts, locate
+from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.feature_view import FeatureView
 from betabucket_server.service.live import Description, LiveBandit
 
@@ -81,7 +81,7 @@ class BanditView:
 
     def bucket_of(self, context: Contexts) -> int:
         with self._guard:
-            located = locate(self._bandit, context, by_number=True)
+            located = locate_question(self._bandit, context)
         if located.segments is not None and located.numbers[0] < 0:
             text = f"the segment {quoted(located.segments[0])} has not been seen"
             raise NotFound("context", text)
@@ -146,7 +146,7 @@ class BanditView:
                 return width, pieces
 
     def context_samples(self, key: int) -> list[str]:
-        return self._samples.of(key)
+        return self._samples.texts(key, self._bandit.contexts.of(key))
 
     def collisions(self) -> tuple[int, int]:
         return self._samples.collisions()

@@ -3,7 +3,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from betabucket import Features, Hashed
+from betabucket import Features, Hashed, InvalidRequestError
 from betabucket_cli.commands import status as status_command
 from betabucket_cli.console import CommandError
 from betabucket_cli.main import app
@@ -145,3 +145,11 @@ def test_counts_that_are_not_kept_are_null(status, rich):
 def test_a_context_that_does_not_fit_is_refused(status, rich, feed, words, message):
     with pytest.raises(CommandError, match=message):
         status(*words.split())
+
+
+def test_a_hashed_context_needs_every_feature(status, client):
+    hashed = client.create_bandit("hashed", ["a"], Hashed(["country", "device"], 1000))
+    with pytest.raises(InvalidRequestError, match="give 'country' too"):
+        status("hashed", "--context", "device=ios")
+    text = status("hashed", "--context", "device=ios", "--context", "country=")
+    assert f"bucket {hashed.bucket_of({'device': 'ios'})}" in text

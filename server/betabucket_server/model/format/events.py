@@ -19,8 +19,23 @@ class _Event(Struct, tag=True, tag_field="event", forbid_unknown_fields=True, om
     time: float
 
 
+# A hashed context, as the name and value of each feature that it has. A rare value is left empty.
+Pairs = tuple[tuple[str, str], ...]
+
+
+class CommonValues(Struct, omit_defaults=True):
+    """Values of features that became common, and so may have their text stored."""
+
+    texts: dict[int, list[str]] = {}  # under `Features`, by the feature's slot
+    contexts: dict[int, list[Pairs]] = {}  # under `Hashed`, by bucket
+
+
 class Tick(_Event):
     """Time passed: do some of the work that has fallen due."""
+
+    # Names change no count. A reader of version 1 passes over them here, and would stop at an
+    # event of their own.
+    named: CommonValues | None = None
 
 
 class Configured(_Event):
@@ -108,12 +123,6 @@ class Recorded(_Event):
     codes: Codes | None = None
 
 
-class ValuesNamed(_Event):
-    """Values of features became common, and so may have their text stored."""
-
-    texts: dict[int, list[str]]  # by the feature's slot
-
-
 Event = (
     Tick
     | Configured
@@ -127,5 +136,4 @@ Event = (
     | Withdrawn
     | Reported
     | Recorded
-    | ValuesNamed
 )

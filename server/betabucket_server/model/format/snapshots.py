@@ -14,7 +14,7 @@ from betabucket_server.model.arrays.types import Floats, Ints, Records, Words
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Unreadable
 from betabucket_server.model.format import codec
-from betabucket_server.model.format.events import Shown
+from betabucket_server.model.format.events import Pairs, Shown
 from betabucket_server.model.settings import Settings
 
 # The rows, trials and successes of a `record`: enough to tell a repeat from a reused key.
@@ -104,6 +104,7 @@ _FORMS: dict[str, Any] = {
     "cells": SavedRows,
     "history": SavedRows,
     "window": SavedRows,
+    "contexts": dict[int, list[Pairs]],
     "features": SavedFeatures,
     "waiting": SavedRows,
     "kept": SavedRows,

@@ -14,6 +14,7 @@ from betabucket_server.model.format import events, migrations
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.settings import FIELDS, Prior, Settings
+from betabucket_server.model.state.bucket_contexts import BucketContexts
 from betabucket_server.model.state.cells import keys_of
 from betabucket_server.model.state.history import History
 from betabucket_server.model.state.outcomes import Outcomes
@@ -43,6 +44,7 @@ class Bandit:
         self.arms, self.segments = self.outcomes.arms, self.outcomes.segments
         self.cells, self.revisions = self.outcomes.cells, self.outcomes.revisions
         self.features = self.outcomes.features
+        self.contexts = BucketContexts(snapshot.parts("contexts").get(0, {}))
         self.priors = PriorTable(self.arms, self.cells)
 
     @property
@@ -95,6 +97,8 @@ class Bandit:
             case events.Recorded():
                 return self.outcomes.record(event, now)
             case events.Tick():
+                if event.named is not None:
+                    self._name_values(event.named)
                 return self._tick()
         try:
             self.check(event)
@@ -114,8 +118,6 @@ class Bandit:
                 arms.admit(event.names, event.prior, event.tag, now.sequence, now.time)
                 if self.features is not None and event.features is not None:
                     self.features.describe_arms(arms.find(event.names), event.features)
-            case events.ValuesNamed() if self.features is not None:
-                self.features.name_values(event.texts)
             case events.ArmsMoved():
                 arms.move(arms.known(event.names), event.state, now.time)
                 self._graduate()
@@ -191,6 +193,11 @@ class Bandit:
         return migrations.version_needed(
             self.buckets, self.definition.first_settings, self.settings
         )
+
+    def _name_values(self, named: events.CommonValues) -> None:
+        self.contexts.add(named.contexts)
+        if self.features is not None:
+            self.features.name_values(named.texts)
 
     def _tick(self) -> None:
         time, forget_after = self.now.time, self.settings.forget_after

@@ -80,6 +80,7 @@ def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
         "arms": _roster_pieces(bandit.arms),
         "segments": () if bandit.segments is None else _roster_pieces(bandit.segments),
         "features": () if bandit.features is None else [(0, bandit.features.save())],
+        "contexts": bandit.contexts.save(),
         "ledger": outcomes.ledger.save(since),
         "receipts": outcomes.receipts.save(since),
         "withdrawals": outcomes.early_withdrawals.save(since),

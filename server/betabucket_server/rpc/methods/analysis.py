@@ -9,7 +9,6 @@ from betabucket_server.analysis.analyze import analyze, list_cells
 from betabucket_server.model.buckets import Features
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service.naming import name_common_values
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.view import BanditView
 
@@ -37,6 +36,6 @@ def list_cell_figures(
 @contextmanager
 def _view(registry: Registry, name: str) -> Iterator[BanditView]:
     live = registry.get_fresh(name)
-    name_common_values(live)
+    registry.namer.name_common_values(live)
     with _copying_a_model if isinstance(live.describe().buckets, Features) else nullcontext():
         yield BanditView(live)
