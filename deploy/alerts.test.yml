@@ -237,3 +237,17 @@ tests:
           - exp_labels: {severity: ticket, job: betabucket, instance: a}
             exp_annotations:
               summary: a holds over 3 GB. See betabucket_state_bytes.
+
+  - name: the clock jumps for a moment, and later stays a year ahead
+    interval: 1m
+    input_series:
+      - series: betabucket_clock_step_seconds{instance="a"}
+        values: 0 31536000 0 0 31536000x5
+    alert_rule_test:
+      - {eval_time: 1m, alertname: BetabucketClockStepped, exp_alerts: []}
+      - eval_time: 5m
+        alertname: BetabucketClockStepped
+        exp_alerts:
+          - exp_labels: {severity: page, instance: a}
+            exp_annotations:
+              summary: The clock of a has stepped. Put it right within ten minutes.

@@ -81,6 +81,12 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $labels.bandit }} has too few eligible arms to keep max_arm_share."
+      - alert: BetabucketClockStepped
+        expr: abs(betabucket_clock_step_seconds) > 60
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "The clock of {{ $labels.instance }} has stepped. Put it right within ten minutes."
       - alert: BetabucketMemory
         expr: process_resident_memory_bytes{job="betabucket"} > 3e9
         for: 15m

@@ -148,6 +148,7 @@ def test_they_are_taken_back_after_however_long_an_outage(replica, proxy, monkey
     monkeypatch.setattr(Node, "call_many", then_down)
     assert feed.select().id is None
     server.store._clock_offset += 600
+    server.server.registry.clock._offset += 600  # as if the timer had run that long too
     server.live().now()
     proxy.mend()
     eventually(lambda: feed.select().id)

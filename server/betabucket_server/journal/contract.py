@@ -101,6 +101,8 @@ class Journal(Protocol):
 class Store(Protocol):
     """Journals by name. Safe to share among threads."""
 
+    clock_is_given: bool  # by a test, which moves it and wants every reading believed
+
     def now(self) -> float:
         """Return the time that all users of the store agree on. It does no I/O."""
 

@@ -82,11 +82,12 @@ class StateCollector(Collector):
         self._registry, self._upkeep, self._health, self._lanes = registry, upkeep, health, lanes
 
     def collect(self) -> Iterator[Metric]:
-        lag = time.monotonic() - self._upkeep.caught_up_at
+        lag, clock = time.monotonic() - self._upkeep.caught_up_at, self._registry.clock
         for name, text, value in (
             ("ready", "1 once loaded, until it drains.", self._health.ready),
             ("store_up", "1 while the store takes writes.", self._health.writable),
             ("journal_lag_seconds", "Time since every journal was read to its end.", lag),
+            ("clock_step_seconds", "A step of the clock that is not yet believed.", clock.step),
             ("bandits", "Bandits loaded.", len(self._registry.loaded())),
             ("unreadable_bandits", "Bandits not served here.", len(self._registry.stopped())),
         ):

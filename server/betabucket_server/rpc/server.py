@@ -14,6 +14,7 @@ from betabucket_server.rpc.methods.table import SERVICES
 from betabucket_server.rpc.metrics import CallMetrics, StateCollector, metrics_endpoint
 from betabucket_server.rpc.security import Security
 from betabucket_server.rpc.warmup import warm_up
+from betabucket_server.service.clock import Clock
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import BACKLOG_BYTES, Upkeep
 
@@ -39,11 +40,12 @@ class Server:
         max_calls: int = MAX_CALLS,
         connection_age: float = CONNECTION_AGE,
         context_samples: bool = True,
+        clock: Clock | None = None,
         prepare: Callable[[], None] = warm_up,
     ) -> None:
         """`prepare` compiles the kernels, after the port is bound and before bandits are loaded."""
         security = security or Security()
-        self.registry = Registry(store, seed, context_samples)
+        self.registry = Registry(store, seed, context_samples, clock)
         self.upkeep = Upkeep(self.registry, backlog_bytes)
         self.lanes, calls = open_lanes(max_calls), CallMetrics()
         self._gate = Gate(self.registry, security.tokens, self.lanes, calls)
@@ -64,6 +66,7 @@ class Server:
             running.callback(self._drain)
             prepare()
             self.registry.load_all()
+            self.registry.resume_clock()
             self.upkeep.settle()
             self.upkeep.start()
             self._gate.open = self.health.ready = True

@@ -1,6 +1,7 @@
 """A bandit tied to its journal: an event is appended, then folded, then answered."""
 
 import logging
+import math
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -22,7 +23,7 @@ from betabucket_server.model.format import codec, events, migrations
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.service.clock import SteadyClock
+from betabucket_server.service.clock import Clock, SteadyClock
 from betabucket_server.service.columns import Contexts, Located
 from betabucket_server.service.context_samples import ContextSamples
 from betabucket_server.service.guard import Guard
@@ -56,7 +57,7 @@ class LiveBandit:
         self,
         name: str,
         journal: Journal,
-        wall: Callable[[], float],
+        clock: Clock,
         random: np.random.Generator,
         changed: Callable[["LiveBandit"], None] = lambda _: None,
         context_samples: bool = True,
@@ -73,7 +74,7 @@ class LiveBandit:
         self.unknown_arms: set[int] = set()  # hashes of names that were looked for in vain
         self.decisions_served = self.decisions_over_cap = 0  # by this process
         self._journal, self._random, self._changed = journal, random, changed
-        self._clock = SteadyClock(wall)
+        self._clock = SteadyClock(clock)
         self._folding = threading.Lock()  # Only its holder changes the stored state.
         self._saving = threading.Lock()
         self._writes = GroupCommit(self._append)
@@ -89,6 +90,10 @@ class LiveBandit:
     @property
     def buckets(self) -> Buckets:
         return self._bandit.now.buckets
+
+    @property
+    def last_written_at(self) -> float:
+        return self._bandit.now.time
 
     @property
     def cell_count(self) -> int:
@@ -265,8 +270,8 @@ class LiveBandit:
         troubled = self.store_down or bool(self._undelivered)
         return sequence != self._position.sequence or troubled or due_at <= self.now()
 
-    def tick_if_due(self) -> bool:
-        """Do a little of the work that time has brought. A tick also tries a store that is down."""
+    def tick_if_due(self, by: float = math.inf) -> bool:
+        """Do a little of the work that fell due by then. A tick also tries a store that is down."""
         sequence, due_at = self._due
         if sequence != self._position.sequence:
             with self.state as (bandit, _):
@@ -278,7 +283,7 @@ class LiveBandit:
             for request in undelivered:
                 self._undelivered.pop(request, None)
         now = self.now()
-        if due := due_at <= now or self.store_down:
+        if due := due_at <= min(now, by) or self.store_down:
             self.commit(events.Tick(now))
         return due
 

@@ -11,7 +11,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from betabucket_server.journal.contract import Corrupt, Deleted, Store, StoreUnavailable, TooNew
+from betabucket_server.journal.contract import (
+    Corrupt,
+    Deleted,
+    Store,
+    StoreError,
+    StoreUnavailable,
+    TooNew,
+)
 from betabucket_server.model import limits
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
@@ -20,6 +27,7 @@ from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit, suited_to
 from betabucket_server.service import managing
+from betabucket_server.service.clock import CheckedClock, Clock, harmless_leap
 from betabucket_server.service.live import Description, LiveBandit, new_tag
 from betabucket_server.service.naming import Namer
 from betabucket_server.service.refitting import Refitter
@@ -31,9 +39,16 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,127}")
 
 
 class Registry:
-    def __init__(self, store: Store, seed: int | None = None, context_samples: bool = True) -> None:
+    def __init__(
+        self,
+        store: Store,
+        seed: int | None = None,
+        context_samples: bool = True,
+        clock: Clock | None = None,
+    ) -> None:
         """With a seed, the same calls in the same order get the same draws."""
         self.store = store
+        self.clock = clock or (Clock if store.clock_is_given else CheckedClock)(store.now)
         self.refitter, self.namer = Refitter(), Namer()
         self._seed, self._context_samples = seed, context_samples
         self._bandits: dict[str, LiveBandit] = {}
@@ -47,6 +62,20 @@ class Registry:
                 self._open(name)
         if self._unreadable and not self._bandits:
             raise next(error for _, error in self._unreadable.values())
+
+    def resume_clock(self) -> None:
+        """Check the time against the journals, after loading them and before any write."""
+        if not (bandits := self.loaded()):
+            return
+
+        def last_written() -> float:
+            for live in bandits:
+                if live.shared:
+                    with suppress(StoreError):
+                        live.catch_up()
+            return max(live.last_written_at for live in bandits)
+
+        self.clock.resume(last_written, min(harmless_leap(live.settings) for live in bandits))
 
     def loaded(self) -> list[LiveBandit]:
         """The bandits that are being served."""
@@ -119,7 +148,7 @@ class Registry:
                 self._bandits.pop(name, None)
             else:
                 self._bandits[name] = LiveBandit(
-                    name, journal, self.store.now, random, changed, self._context_samples
+                    name, journal, self.clock, random, changed, self._context_samples
                 )
         except Deleted:
             self._load(name)  # It may have been made anew.
@@ -149,7 +178,7 @@ class Registry:
             limits.within("bandit", count, limits.BANDITS, "bandits", "delete some")
             secret = np.frombuffer(bytearray(secrets.token_bytes(16)), np.uint64)
             salt = int(self._random(name, "salt").integers(2**63))
-            created_at = round(self.store.now() * 1000) / 1000
+            created_at = round(self.clock.read()[0] * 1000) / 1000
             definition = Definition(buckets, settings, created_at, secret, salt)
             bandit = saving.create(definition, arms, new_tag())
             if validate_only:

@@ -11,6 +11,7 @@ from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import suited_to
+from betabucket_server.service.clock import Clock
 from betabucket_server.service.live import LiveBandit, new_tag
 
 
@@ -48,4 +49,4 @@ def unstored_bandit(
     definition = Definition(buckets, suited_to(buckets, settings), clock(), secret, salt=0)
     bandit = saving.create(definition, arms, new_tag())
     journal = cast(Journal, _NoJournal(dict(saving.capture(bandit).encoded())))
-    return LiveBandit("unstored", journal, clock, random, context_samples=False)
+    return LiveBandit("unstored", journal, Clock(clock), random, context_samples=False)

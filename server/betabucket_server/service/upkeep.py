@@ -58,8 +58,12 @@ class Upkeep:
 
     def settle(self) -> None:
         """Do now all that is due, as at start-up or after a test has moved the clock."""
-        while not self._tick():
-            pass
+        for live in self._registry.loaded() if self.store_reachable else ():
+            # More may fall due meanwhile, and among many bandits some always does.
+            started = live.now()
+            with self._apart(live.name):
+                while self._tended(live.name) and live.tick_if_due(by=started):
+                    pass
         self._name()
         self._registry.refitter.refit_waiting()
 
@@ -90,6 +94,7 @@ class Upkeep:
 
     def _tick(self) -> float:
         busy = False
+        self._registry.clock.read()  # Even with no calls, it must see whether a step lasts.
         for live in self._registry.loaded() if self.store_reachable else ():
             if live.may_be_due() and self._tended(live.name):
                 with self._apart(live.name):

@@ -18,7 +18,7 @@ from betabucket_server.journal.sqlite.journal import Append, SqliteJournal
 
 class SqliteStore:
     def __init__(self, folder: Path, clock: Callable[[], float] = time.time) -> None:
-        self._clock = clock
+        self._clock, self.clock_is_given = clock, clock is not time.time
         self._database = Database(folder)
         self._appends: GroupCommit[Append, list[Entry]] = GroupCommit(
             lambda group: self._database.write(partial(_append_all, group))

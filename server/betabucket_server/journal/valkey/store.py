@@ -35,7 +35,7 @@ class ValkeyStore:
         survey_interval: float = 5,
     ) -> None:
         parsed = ValkeyUrl.parse(url)
-        self._clock = clock or self._valkey_time
+        self._clock, self.clock_is_given = clock or self._valkey_time, clock is not None
         self._slack = slack
         self._writer = f"{random_id():x}"
         self._router = Router(parsed)
