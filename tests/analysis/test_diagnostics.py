@@ -76,6 +76,27 @@ def test_late_and_unknown_rewards(server, client):
     assert warnings(bandit) == {"late_rewards", "unknown_rewards"}
 
 
+def test_lost_updates_are_judged_by_the_last_hour_and_day(server, bandit):
+    for _ in range(5):
+        serve(bandit)
+    server.advance(2 * HOUR)
+    serve(bandit, rows=100)
+    bandit.update_batch(["made-up"] * 30, 1)
+    assert warnings(bandit) == {"unknown_rewards"}
+    bandit.update_batch(["made-up"] * 1000, 1)
+    server.restart(after=10 * HOUR)
+    serve(bandit, rows=100)
+    assert warnings(bandit) == {"unknown_rewards"}
+    server.advance(15 * HOUR)
+    serve(bandit, rows=100)
+    assert warnings(bandit) == set()
+
+
+def test_old_history_is_not_rewards_that_stopped(server, bandit):
+    bandit.record([None] * 2, ["a", "b"], 1000, 300, occurred_at=server.clock.time - 90 * HOUR)
+    assert warnings(bandit) == set()
+
+
 def test_most_segments_starved(bandit):
     bandit.record([f"user{n}" for n in range(100)], ["a"] * 100, [2] * 100, [1] * 100)
     assert warnings(bandit) == {"starved"}

@@ -293,7 +293,8 @@ class ArmTimeline:
 
 @dataclass(frozen=True)
 class Timeline:
-    """Outcomes of decisions, by when they were learned, in about 240 bins at most."""
+    """Outcomes of decisions by when they were learned, and recorded ones that have a time, in about
+    240 bins at most."""
 
     width: float
     """Each bin's length."""

@@ -24,6 +24,7 @@ def record(
     trials: Iterable[float] | float,
     successes: Iterable[float] | float,
     *,
+    occurred_at: Iterable[scalars.Moment | None] | scalars.Moment | None = None,
     key: str | None = None,
     keep_key: bool = False,
     validate_only: bool = False,
@@ -34,6 +35,9 @@ def record(
     counts. A repeat with the same `key` counts once, for 24 hours, or with `keep_key` for ever;
     so give one if you would repeat the call after an error. `validate_only` stores nothing, and
     says whether anything would be added.
+
+    `occurred_at` is a column, or one time for all. A row with a time ages from then, and is in the
+    timeline and in an analysis of that time. Give a long history in order of time.
     """
     batch = context_columns(contexts, bandit.buckets, by_number=True)
     names = columns.names(arms, "arms")
@@ -42,6 +46,8 @@ def record(
         "trials": columns.numbers(trials, "trials", batch.rows),
         "successes": columns.numbers(successes, "successes", batch.rows),
     }
+    if occurred_at is not None:
+        counts["occurred_at"] = columns.moments(occurred_at, "occurred_at", batch.rows)
     batch_key = os.urandom(16).hex() if key is None else scalars.name(key, "key")
 
     def build(part: slice) -> api.RecordRequest:

@@ -15,7 +15,8 @@ from betabucket_server.analysis.feature_survey import FeatureSurvey
 from betabucket_server.analysis.lift import measure_lift
 from betabucket_server.analysis.other_buckets import add_other_buckets
 from betabucket_server.analysis.survey import Survey
-from betabucket_server.analysis.throttle import paced, steps, stored_cells
+from betabucket_server.analysis.throttle import give_way, paced, steps, stored_cells
+from betabucket_server.analysis.timeline import timeline
 from betabucket_server.analysis.verdicts import Verdicts
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.buckets import Features, Hashed
@@ -80,11 +81,12 @@ def analyze(
     )
     reply.summary.CopyFrom(summary)
     reply.arms.extend(_arms(view, found, verdicts.leaders[settled]))
-    reply.timeline.CopyFrom(pool.timeline(view))
+    past = view.past(rest=give_way)
+    reply.timeline.CopyFrom(timeline(view, past))
     likely = verdicts.likely(learning & (found.contenders > 1))
     compared = max(int(found.contenders[busy].sum()), 1)
     standing = Standing(view, reply, likely, float(found.whole[WEIGHED_TRIALS]) / compared)
-    reply.findings.extend(answers(standing) + diagnose(standing))
+    reply.findings.extend(answers(standing) + diagnose(standing, past))
     reply.buckets.extend(_buckets(view, found, listed, verdicts, lifts))
     if extended and isinstance(found, Survey):
         statuses = _statuses(found, verdicts)

@@ -17,7 +17,7 @@ class Standing:
     """All that the findings are drawn from."""
 
     def __init__(self, view: BanditView, reply: AnalyzeResponse, likely: int, depth: float) -> None:
-        self.summary, self.timeline, self.arms = reply.summary, reply.timeline, reply.arms
+        self.summary, self.arms = reply.summary, reply.arms
         self.likely = likely  # buckets that are all but settled
         self.trials_per_cell = depth  # of those compared, after decay
         self.settings, self.pool = view.description.settings, view.arm_names[view.pool].tolist()

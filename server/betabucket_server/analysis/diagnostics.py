@@ -9,28 +9,34 @@ from scipy.special import betainc
 from betabucket.v1.analysis_service_pb2 import Finding
 from betabucket_server.analysis.answers import Standing
 from betabucket_server.analysis.wording import counted, duration, percent
+from betabucket_server.model.state.bins import DAY, HOUR
+from betabucket_server.model.state.history import DECIDED, UPDATES
+from betabucket_server.model.state.ledger import Status
+from betabucket_server.service.past import Past, Series
 
 _ENOUGH = 20  # events, for their absence or excess to be no accident
 _DROUGHT = 2000  # trials with no reward, where no rate is known to expect
-_HOUR = 3600
+_REMEMBERED = 42 * DAY  # how far back decisions are looked at
 _CHECK_UPDATES = "Check that traffic still arrives, and that whatever calls update is running."
 
 
-def diagnose(seen: Standing) -> list[Finding]:
-    clicks = list(_only_clicks(seen))
-    checks = [_sample_ratio, _one_sided, _no_rewards, _rewards_stopped, _lost_updates]
-    if not clicks:  # Or every rate is wrong, and there is no point in tuning.
-        checks += [_far_prior, _starved, _collisions]
-    return clicks + [finding for check in checks for finding in check(seen)]
+def diagnose(seen: Standing, past: Past) -> list[Finding]:
+    decided = past.series(DECIDED, since=seen.summary.made_at - _REMEMBERED)
+    clicks = list(_only_clicks(seen, decided))
+    faults = [*_sample_ratio(seen), *_one_sided(seen), *_no_rewards(seen, decided)]
+    faults += [*_rewards_stopped(seen, decided), *_lost_updates(seen, past)]
+    if clicks:  # Then every rate is wrong, and there is no point in tuning.
+        return clicks + faults
+    return [*faults, *_far_prior(seen), *_starved(seen), *_collisions(seen)]
 
 
 def _warning(code: str, title: str, detail: str, advice: str) -> Finding:
     return Finding(code=code, warning=True, title=title, detail=detail, advice=advice)
 
 
-def _only_clicks(seen: Standing) -> Iterator[Finding]:
+def _only_clicks(seen: Standing, decided: Series) -> Iterator[Finding]:
     # The latest decisions are judged, so that history cannot hide it and a repair clears it.
-    trials, successes = np.cumsum([seen.timeline.trials[::-1], seen.timeline.successes[::-1]], 1)
+    trials, successes = np.cumsum([decided.trials[::-1], decided.successes[::-1]], 1)
     if not len(trials):  # All is recorded history, which no window completes.
         trials, successes = np.array([[seen.summary.trials], [seen.summary.successes]])
     elif seen.settings.silence_fails:
@@ -46,7 +52,7 @@ def _only_clicks(seen: Standing) -> Iterator[Finding]:
             f"{successes[latest]:,.0f} of the last {outcomes} were "
             "rewards. A miss that is not reported counts as nothing, so every arm looks perfect.",
             'Set attribution_window with silence="failure", or send update(id, 0) on display.'
-            if seen.timeline.starts
+            if len(decided.starts)
             else "Record or import the showings that had no reward too.",
         )
 
@@ -87,13 +93,13 @@ def _one_sided(seen: Standing) -> Iterator[Finding]:
         )
 
 
-def _no_rewards(seen: Standing) -> Iterator[Finding]:
-    timeline, last = seen.timeline, seen.last_reward_at
-    trials, waited = sum(timeline.trials), seen.summary.made_at - seen.first_shown_at
+def _no_rewards(seen: Standing, decided: Series) -> Iterator[Finding]:
+    last = seen.last_reward_at
+    trials, waited = decided.trials.sum(), seen.summary.made_at - seen.first_shown_at
     window = seen.settings.attribution_window or 0
     if last is not None:
-        barren = trials >= _DROUGHT and not any(timeline.successes)
-        if barren and last + window + _HOUR >= timeline.starts[0]:  # Or they have long stopped.
+        barren = trials >= _DROUGHT and not decided.successes.any()
+        if barren and last + window + HOUR >= decided.starts[0]:  # Or they have long stopped.
             yield _warning(
                 "no_rewards",
                 "Rewards are not reaching the arms",
@@ -103,18 +109,17 @@ def _no_rewards(seen: Standing) -> Iterator[Finding]:
         return
     if trials >= _DROUGHT:
         detail = f"There have been {counted(round(trials), 'trial')} without a reward."
-    elif not trials and waited > _HOUR + window:
+    elif not trials and waited > HOUR + window:
         detail = f"The first was made {duration(waited)} ago, and none has had an update."
     else:
         return
     yield _warning("no_rewards", "No decision has ever been rewarded", detail, _CHECK_UPDATES)
 
 
-def _rewards_stopped(seen: Standing) -> Iterator[Finding]:
-    timeline, last = seen.timeline, seen.last_reward_at
-    if last is None:
+def _rewards_stopped(seen: Standing, decided: Series) -> Iterator[Finding]:
+    if (last := seen.last_reward_at) is None:
         return
-    starts, trials, successes = np.array([timeline.starts, timeline.trials, timeline.successes])
+    starts, widths, trials, successes = decided
     since = starts > last + 1.05 * (seen.settings.attribution_window or 0)
     # Windows that closed late, as after a restart, bring their rewards into a later bin.
     since &= starts > starts[successes > 0].max(initial=0)
@@ -124,36 +129,43 @@ def _rewards_stopped(seen: Standing) -> Iterator[Finding]:
     barren = rewards * math.log1p(odds) > -math.log(1e-6) and rewards * odds >= _ENOUGH
     long_barren = not rewards and unrewarded >= _DROUGHT
     # A lull no longer than those before it, such as the night's, is no alarm.
-    usual = np.diff(starts[successes > 0]).max(initial=timeline.width)
-    if barren or long_barren or (rewards >= _ENOUGH and silence > max(3 * usual, _HOUR)):
+    lulls = np.diff(starts[successes > 0]) - widths[successes > 0][:-1]
+    usual = lulls.max(initial=0) + min(widths.max(initial=0), HOUR)
+    if barren or long_barren or (rewards >= _ENOUGH and silence > max(3 * usual, HOUR)):
         detail = f"The last came {duration(silence)} ago."
         if rewards * odds >= 1:
             detail += f" The trials since should have had about {rewards * odds:,.0f}."
         yield _warning("rewards_stopped", "Rewards have stopped", detail, _CHECK_UPDATES)
 
 
-def _lost_updates(seen: Standing) -> Iterator[Finding]:
-    counts = seen.summary.updates
-    total = counts.applied + counts.late + counts.unknown
-
-    def share(count: int) -> str:
-        return f"{count:,} of {counted(total, 'update')} ({percent(count / total)})"
-
-    if counts.late >= max(_ENOUGH, 0.05 * total):
+def _lost_updates(seen: Standing, past: Past) -> Iterator[Finding]:
+    if late := _recent_share(past, Status.LATE, seen.summary.made_at):
         setting = "attribution_window or " if seen.settings.attribution_window else ""
         yield _warning(
             "late_rewards",
             "Many rewards are late",
-            f"{share(counts.late)} came too late to be learned.",
+            f"{late} came too late to be learned.",
             f"Lengthen {setting}update_horizon, or send them sooner, with occurred_at.",
         )
-    if counts.unknown >= max(_ENOUGH, 0.05 * total):
+    if unknown := _recent_share(past, Status.UNKNOWN, seen.summary.made_at):
         yield _warning(
             "unknown_rewards",
             "Many rewards have unknown ids",
-            f"{share(counts.unknown)} had an id that this bandit did not issue, or has forgotten.",
+            f"{unknown} had an id that this bandit did not issue, or has forgotten.",
             "Check that ids are passed on whole, and to the bandit that issued them.",
         )
+
+
+def _recent_share(past: Past, status: Status, now: float) -> str | None:
+    """The hour shows a new fault at once, and the day one that comes with a nightly job."""
+    judged = [UPDATES + each for each in (Status.APPLIED, Status.LATE, Status.UNKNOWN)]
+    for name, length in (("hour", HOUR), ("day", DAY)):
+        count = past.series(UPDATES + status, since=now - length).trials.sum()
+        total = past.series(*judged, since=now - length).trials.sum()
+        if count >= max(_ENOUGH, 0.05 * total):
+            share = f"{count:,.0f} of {counted(total, 'update')} ({percent(count / total)})"
+            return f"In the last {name}, {share}"
+    return None
 
 
 def _far_prior(seen: Standing) -> Iterator[Finding]:

@@ -1,18 +1,12 @@
-"""Figures of the arms as a pool: how new ones fare, how traffic is spread, and its history."""
+"""Figures of the arms as a pool: how new ones fare, and how traffic is spread."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from betabucket.v1.analysis_service_pb2 import ArmTimeline, ColdStart, Concentration, Timeline
-from betabucket_server.analysis.throttle import give_way
+from betabucket.v1.analysis_service_pb2 import ColdStart, Concentration
 from betabucket_server.model.arrays.types import Floats, Records
 from betabucket_server.model.settings import DAY
-from betabucket_server.model.state.history import ALL_ARMS
-from betabucket_server.service.view import BanditView
-
-ARMS_IN_TIMELINE = 8
 
 
 def cold_start(arms: Records, now: float) -> ColdStart:
@@ -38,23 +32,3 @@ def concentration(traffic: Floats) -> Concentration | None:
     gini = (shares * (2 * np.arange(count) + 1 - count)).sum() / count
     top_tenth = shares[-math.ceil(count / 10) :].sum()
     return Concentration(top_arm=shares[-1], top_tenth=top_tenth, gini=max(gini, 0.0))
-
-
-def timeline(view: BanditView) -> Timeline:
-    width, pieces = view.history(rest=give_way)
-    starts = np.unique(np.concatenate([piece.keys[piece.lengths > 0] for piece in pieces]))
-    columns = np.concatenate([piece.columns for piece in pieces])
-    bins = np.searchsorted(starts, np.concatenate([piece.cell_keys() for piece in pieces]))
-    values = np.concatenate([piece.values for piece in pieces], axis=1)
-
-    def series(column: int) -> dict[str, Any]:
-        own = columns == column
-        trials, successes = (np.bincount(bins[own], plane[own], len(starts)) for plane in values)
-        return {"trials": trials.tolist(), "successes": successes.tolist()}
-
-    known = columns < len(view.arms)
-    traffic = np.bincount(columns[known], values[0, known], len(view.arms)) * view.exists
-    busiest = np.argsort(-traffic, kind="stable")[:ARMS_IN_TIMELINE]
-    busiest = busiest[traffic[busiest] > 0]
-    arms = [ArmTimeline(arm=view.arm_names[arm], **series(arm)) for arm in busiest]
-    return Timeline(width=width, starts=starts.tolist(), arms=arms, **series(ALL_ARMS))

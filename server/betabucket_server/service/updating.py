@@ -14,7 +14,8 @@ from betabucket_server.service.columns import Contexts, locate, unleased
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
 
-_YEAR_5000 = 9.6e10
+_YEAR_1990, _YEAR_5000 = 631_152_000, 9.6e10
+_CLOCK_SKEW = 300  # seconds that a caller's clock may be ahead
 
 
 def update(
@@ -24,9 +25,7 @@ def update(
     require_length("rewards", len(rewards), len(ids))
     require("rewards", (rewards >= 0) & (rewards <= 1), "a reward is a number from 0 to 1")
     if len(occurred_at):
-        require_length("occurred_at", len(occurred_at), len(ids))
-        valid = (occurred_at >= 0) & (occurred_at < _YEAR_5000)
-        require("occurred_at", valid, "give seconds, not milliseconds, since the Unix epoch")
+        _check_times(occurred_at, len(ids))
     if not ids:
         return np.empty(0, np.uint8)
     longest = id_length(limits.FEATURES) if isinstance(live.buckets, Features) else BODY_LENGTH
@@ -34,6 +33,19 @@ def update(
     # Each is stored at the length of the longest, so a small request could make a huge event.
     limits.within("ids", padded.size, limits.ID_CHARACTERS, "characters of ids", advice, len(ids))
     return report(live, padded, rewards, occurred_at)
+
+
+def _check_times(occurred_at: Floats, rows: int) -> None:
+    require_length("occurred_at", len(occurred_at), rows)
+    valid = (occurred_at >= 0) & (occurred_at < _YEAR_5000)
+    require("occurred_at", valid, "give seconds, not milliseconds, since the Unix epoch")
+
+
+def _check_past(occurred_at: Floats, now: float) -> None:
+    text = "this time is in the future; check its zone, since one with none is read as UTC"
+    require("occurred_at", occurred_at <= now + _CLOCK_SKEW, text)
+    text = "this time is before 1990; give seconds since the Unix epoch, not a date as a number"
+    require("occurred_at", (occurred_at == 0) | (occurred_at >= _YEAR_1990), text)
 
 
 def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -> Bytes:
@@ -53,6 +65,7 @@ def record(
     counts: tuple[Floats, Floats],
     key: str,
     *,
+    occurred_at: Floats = NO_FLOATS,
     keep_key: bool = False,
     validate_only: bool = False,
 ) -> bool:
@@ -69,6 +82,9 @@ def record(
     require("trials", whole, "use a whole number from 0 to 1e12")
     possible = (successes >= 0) & (successes <= trials)
     require("successes", possible, "use a number from 0 to the row's trials")
+    if len(occurred_at):
+        _check_times(occurred_at, contexts.rows)
+        _check_past(occurred_at, live.now())
 
     def attempt() -> bool:
         while True:
@@ -93,6 +109,7 @@ def record(
                     now, key, keep_key, as_of, located.numbers, numbers, *counts
                 )
                 event.revision, event.codes = revision, located.codes
+                event.occurred_at = occurred_at if occurred_at.any() else None
                 return bool(live.commit(event, bandit))
             live.commit(seen)
 

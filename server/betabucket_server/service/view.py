@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH
-from betabucket_server.model.arrays.grid import Piece
 from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
 from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.format.records import ArmState
@@ -14,6 +13,7 @@ from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
 from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.feature_view import FeatureView
 from betabucket_server.service.live import Description, LiveBandit
+from betabucket_server.service.past import Past
 
 CELLS_PER_STEP = 8192  # as many as should be read under the bandit's lock at once
 
@@ -126,24 +126,8 @@ class BanditView:
         with self._guard:
             return self._selector.shapes(block.keys, lengths, block.arms, self.now)
 
-    def history(self, rest: Callable[[], None]) -> tuple[int, list[Piece]]:
-        """The width of the history's bins, and their rows. It calls `rest` between steps."""
-        history = self._bandit.history
-        while True:
-            with self._guard:
-                grid, width, start = history.grid, history.width, history.start
-                pieces = [history.open_bin(self._bandit.arms.table)]
-                closed_bins = grid.pieces(CELLS_PER_STEP)
-            while True:
-                with self._guard:
-                    piece = next(closed_bins, None)
-                    unchanged = history.start == start and history.grid is grid
-                if piece is None or not unchanged:  # A bin that has closed since would count twice.
-                    break
-                pieces.append(piece)
-                rest()
-            if unchanged:
-                return width, pieces
+    def past(self, rest: Callable[[], None]) -> Past:
+        return Past(self._guard, self._bandit.history, rest)
 
     def context_samples(self, key: int) -> list[str]:
         return self._samples.texts(key, self._bandit.contexts.of(key))

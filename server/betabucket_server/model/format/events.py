@@ -121,6 +121,7 @@ class Recorded(_Event):
     successes: Floats
     revision: int = 0  # whose features `codes` has
     codes: Codes | None = None
+    occurred_at: Floats | None = None  # 0 for a row with no time
 
 
 Event = (

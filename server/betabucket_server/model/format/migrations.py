@@ -49,6 +49,8 @@ def version_needed(buckets: Buckets, *settings: Settings) -> int:
 
 def version_of(event: events.Event, buckets: Buckets) -> int:
     """The oldest version that can hold an event of a bandit with these buckets."""
+    if isinstance(event, events.Recorded) and event.occurred_at is not None:
+        return 2  # A reader of version 1 would age it from the wrong time.
     if not isinstance(event, events.Configured):
         return version_needed(buckets)
     named = (DECLARED[name].since for name in event.fields)  # even if set to their defaults

@@ -40,6 +40,22 @@ class Moment(Struct):
     buckets: Buckets
 
 
+class Followed(Struct, frozen=True):
+    """The buckets whose history is kept, in order, and from when on each one's is whole."""
+
+    buckets: Ints
+    since: Ints
+
+
+class SavedHistory(Struct):
+    counted_statuses: Ints  # `status_counts`, when a minute last closed
+    whole_since: int = 0  # Before it there are only totals by arm, in bins of `earlier_width`.
+    earlier_width: int = 0
+    halvings: int = 0
+    bucket_halvings: int = 0
+    followed: Followed | None = None
+
+
 class Core(Struct):
     definition: Definition
     now: Moment
@@ -53,6 +69,7 @@ class Core(Struct):
     last_reward_at: float | None = None
     kept_keys: dict[str, Totals] = {}
     slices: list[tuple[float, int]] = []  # closing time and released rows of each "window-<i>"
+    history: SavedHistory | None = None
 
 
 class RosterPiece(Struct):

@@ -16,7 +16,6 @@ from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.settings import FIELDS, Prior, Settings
 from betabucket_server.model.state.bucket_contexts import BucketContexts
 from betabucket_server.model.state.cells import keys_of
-from betabucket_server.model.state.history import History
 from betabucket_server.model.state.outcomes import Outcomes
 from betabucket_server.model.state.prior_table import PriorTable
 
@@ -40,10 +39,9 @@ class Bandit:
     def __init__(self, snapshot: Snapshot) -> None:
         core, self.outcomes = snapshot.core, Outcomes(snapshot)
         self.definition, self.now, self.next_sweep = core.definition, core.now, core.next_sweep
-        self.history = History(core.history_start, core.history_width, snapshot.grid("history", 2))
         self.arms, self.segments = self.outcomes.arms, self.outcomes.segments
         self.cells, self.revisions = self.outcomes.cells, self.outcomes.revisions
-        self.features = self.outcomes.features
+        self.features, self.history = self.outcomes.features, self.outcomes.history
         self.contexts = BucketContexts(snapshot.parts("contexts").get(0, {}))
         self.priors = PriorTable(self.arms, self.cells)
 
@@ -83,7 +81,7 @@ class Bandit:
         now = self.now
         now.sequence += 1
         now.time = max(now.time, event.time)
-        self.history.advance(self.arms.table, now.time)
+        self.history.advance(now.time)
         if now.time >= self.arms.next_ageing(now.settings):
             self._graduate()
 
@@ -224,8 +222,7 @@ class Bandit:
     def _forget_arms(self, numbers: Ints) -> None:
         if not len(numbers):
             return
-        self.history.close_bin(self.arms.table)
-        self.history.grid.drop_columns(numbers)
+        self.history.forget_arms(numbers)
         self.cells.grid.drop_columns(numbers)
         self.outcomes.windows.forget_arms(numbers)
         self.priors.forget_arms(numbers)
@@ -238,4 +235,5 @@ class Bandit:
             return
         self.outcomes.windows.forget_keys(keys_of(numbers))
         self.priors.forget_rows(self.cells.forget_buckets(numbers))
+        self.history.by_bucket.forget_buckets(numbers)
         self.segments.remove(numbers)

@@ -18,6 +18,7 @@ from betabucket_server.model.priors.features.codes import LARGEST, Layout, numbe
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.traffic import is_common
 from betabucket_server.model.state.arms import Arms
+from betabucket_server.model.state.cells import Credits
 from betabucket_server.model.state.ledger import Gains
 from betabucket_server.model.state.mixing import Mixer
 from betabucket_server.model.state.revisions import Revisions
@@ -158,13 +159,11 @@ class FeatureState:
         for _ in range(_RELEASES_IN_AN_UPDATE):
             self._release(self.mixer, now)
 
-    def record(
-        self, arms: Ints, codes: Codes, trials: Floats, successes: Floats, revision: int, now: float
-    ) -> None:
-        born = self._arms.table["born"][arms]
-        lessons = Lessons(arms, born, codes, trials, successes, np.full(len(arms), now))
+    def record(self, credits: Credits, codes: Codes, revision: int, now: float) -> None:
+        arms, born = credits.columns, self._arms.table["born"][credits.columns]
+        lessons = Lessons(arms, born, codes, credits.trials, credits.successes, credits.times)
         # A log that is sorted would teach the early estimates of one arm or one audience alone.
-        shuffled = np.argsort(np.random.PCG64(len(arms)).random_raw(len(arms)), kind="stable")
+        shuffled = np.lexsort((np.random.PCG64(len(arms)).random_raw(len(arms)), credits.times))
         self._learn(lessons.only(shuffled), bisect_right(self._first_revisions, revision) - 1, now)
 
     def next_release(self) -> float:

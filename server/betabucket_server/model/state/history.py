@@ -1,61 +1,97 @@
-"""Trials and successes by arm over time, in a bounded number of bins.
+"""Trials and successes over time, by arm and, for the busiest buckets, by cell.
 
-An outcome falls in the bin in which it was learned; `record` is left out. Bins start a minute wide
-and double as the bandit ages, up to about four hours. After that the oldest are dropped.
+A decision's outcome falls in the minute in which it was learned, and a recorded one at its own
+time if it has one. An update does no work for this: the open minute is counted when it closes.
 """
 
 import numpy as np
 
-from betabucket_server.model.arrays.grid import Grid, Piece
-from betabucket_server.model.arrays.types import Records
+from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.roster import Roster
+from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.format.snapshots import SavedHistory, Snapshot
+from betabucket_server.model.state.bins import MINUTE, Bins, Counts, Ladder
+from betabucket_server.model.state.bucket_history import BucketHistory
+from betabucket_server.model.state.cells import CellCounts, Credits
 
-BINS = 240
-NARROWEST = 60
-WIDEST = NARROWEST * 2**8
-ALL_ARMS = 2**24  # the column of a bin's total, which outlives the arms that are forgotten
+# Columns beside the arms'. They are totals, and outlive the arms that are forgotten.
+DECIDED = 2**24
+RECORDED = DECIDED + 1
+UPDATES = DECIDED + 2  # plus a `Status`, with the count in place of trials
+
+_ROOM = 1_000_000  # cells of (bin, arm)
 
 
 class History:
-    """The grid's keys are the bins' starts. The open bin is still in the arms' table."""
+    def __init__(
+        self, snapshot: Snapshot, arms: Roster, cells: CellCounts, status_counts: Ints
+    ) -> None:
+        core, self._arms, self._status_counts = snapshot.core, arms, status_counts
+        self.start = core.history_start  # of the open minute
+        self.closings = 0  # since it was loaded, for a reader to tell that counts have moved
+        if (saved := core.history) is None:  # Version 0.1.0 kept one width, and no buckets.
+            self.start = int(core.now.time) // MINUTE * MINUTE
+            saved = SavedHistory(status_counts.copy(), self.start + MINUTE, core.history_width)
+        self.whole_since, self.earlier_width = saved.whole_since, saved.earlier_width
+        self._counted_statuses = saved.counted_statuses
+        ladder = Ladder(self.start, saved.halvings)
+        self.by_arm = Bins(snapshot.grid("history", 2), ladder, _ROOM)
+        self.by_bucket = BucketHistory(snapshot, saved, cells, self.start)
 
-    def __init__(self, start: int, width: int, grid: Grid) -> None:
-        self.start = start // width * width
-        self.width = width
-        self.grid = grid
+    def save(self) -> SavedHistory:
+        """A copy of all but the `grids`."""
+        return SavedHistory(
+            self._counted_statuses,
+            self.whole_since,
+            self.earlier_width,
+            self.by_arm.ladder.halvings,
+            self.by_bucket.bins.ladder.halvings,
+            self.by_bucket.followed,
+        )
 
-    def advance(self, arms: Records, now: float) -> None:
-        if now < self.start + self.width:
+    def grids(self) -> dict[str, Grid]:
+        """By their names in a snapshot."""
+        return {"history": self.by_arm.grid} | self.by_bucket.grids()
+
+    def advance(self, now: float) -> None:
+        if now < self.start + MINUTE:
             return
-        self.close_bin(arms)
-        starts = self.grid.index.keys
-        oldest = starts[starts >= 0].min(initial=int(now))
-        if now - oldest > BINS * self.width and self.width < WIDEST:
-            while now - oldest > BINS * self.width and self.width < WIDEST:
-                self.width *= 2
-            fine, self.grid = self.grid, Grid(2)
-            for piece in fine.pieces():
-                self._add(piece)
-        starts = self.grid.index.keys
-        self.grid.drop_rows(np.flatnonzero((starts >= 0) & (starts < now - BINS * WIDEST)))
-        self.start = int(now) // self.width * self.width
+        self._close()
+        ended, self.start = self.start, int(now) // MINUTE * MINUTE
+        self.by_bucket.close(ended, self.start)
+        self.by_arm.advance(self.start)
 
-    def open_bin(self, arms: Records) -> Piece:
-        """What the open bin has gained since it was last closed, in the form of the grid's rows."""
+    def open_minute(self) -> Counts:
+        """What `by_arm` has yet to be given."""
+        arms = self._arms.table
         recent = np.stack([arms["recent_trials"], arms["recent_successes"]])
-        columns = np.flatnonzero(recent.any(axis=0))
-        values = recent[:, columns]
-        if len(columns):
-            columns = np.append(columns, ALL_ARMS)
-            values = np.column_stack([values, values.sum(axis=1)])
-        keys, lengths = np.array([self.start]), np.array([len(columns)])
-        return Piece(keys, lengths, columns.astype(np.int32), values)
+        shown = np.flatnonzero(recent.any(axis=0))
+        updates = self._status_counts - self._counted_statuses
+        columns = np.concatenate([shown, [DECIDED], UPDATES + np.arange(len(updates))])
+        values = np.column_stack([recent[:, shown], recent.sum(axis=1), [updates, 0 * updates]])
+        some = np.flatnonzero(values.any(axis=0))
+        return Counts(np.full(len(some), self.start), 0 * some, columns[some], values[:, some])
 
-    def close_bin(self, arms: Records) -> None:
-        self._add(self.open_bin(arms))
-        arms["recent_trials"] = arms["recent_successes"] = 0
+    def _close(self) -> None:
+        self.by_arm.add(self.open_minute())
+        self._arms.table["recent_trials"] = self._arms.table["recent_successes"] = 0
+        self._counted_statuses = self._status_counts.copy()
+        self.closings += 1
 
-    def _add(self, piece: Piece) -> None:
-        starts = piece.cell_keys() // self.width * self.width
-        _, places = self.grid.reserve(starts, piece.columns.astype(np.int64))
-        for plane, amounts in enumerate(piece.values):
-            np.add.at(self.grid.values[plane], places, amounts)
+    def record(self, credits: Credits, timed: bool) -> None:
+        """Take in recorded outcomes, once the cells have."""
+        times, values = (
+            credits.times.astype(np.int64),
+            np.stack([credits.trials, credits.successes]),
+        )
+        if timed:
+            for columns in (credits.columns, np.full(len(times), RECORDED)):
+                self.by_arm.add(Counts(times, 0 * times, columns, values))
+        self.by_bucket.record(
+            Counts(times, credits.keys, credits.columns, values), timed, self.start
+        )
+
+    def forget_arms(self, numbers: Ints) -> None:
+        self._close()
+        for grid in self.grids().values():
+            grid.drop_columns(numbers)

@@ -16,6 +16,7 @@ from betabucket_server.model.state import cells
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.cells import CellCounts, Credits
 from betabucket_server.model.state.features import FeatureState
+from betabucket_server.model.state.history import History
 from betabucket_server.model.state.ledger import Gains, Ledger, Status
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
@@ -45,6 +46,7 @@ class Outcomes:
         self.recent_keys = ExpiringDict[Totals](KEY_LIFETIME, parts("keys"))
         self.kept_keys, self.last_reward_at = core.kept_keys, core.last_reward_at
         self.status_counts = core.status_counts  # by Status
+        self.history = History(snapshot, self.arms, self.cells, self.status_counts)
         self.features = None
         if isinstance(rule, Features):
             self.features = FeatureState(snapshot, rule, self.arms, self.revisions)
@@ -143,16 +145,18 @@ class Outcomes:
         named = np.zeros(len(event.arms), ids.DECISION)
         named["bucket"], named["arm"] = event.buckets, event.arms
         ids.identify(named, *self.tables(), event.as_of)
-        times = np.full(len(named), now.time)
+        given = np.zeros(len(named)) if event.occurred_at is None else event.occurred_at
+        times = np.where(given > 0, np.minimum(given, now.time), now.time)
         credits = Credits(event.buckets, event.arms, times, event.trials, event.successes)
         counted = (named["tag"] != 0) & (event.trials > 0)
-        credits = credits.only(counted)
         if self.features is not None and event.codes is not None:
-            codes, trials, successes = event.codes[counted], credits.trials, credits.successes
-            self.features.record(
-                credits.columns, codes, trials, successes, event.revision, now.time
-            )
-        self.cells.learn(credits, now.time, recorded=True)
+            codes = event.codes[counted]
+            self.features.record(credits.only(counted), codes, event.revision, now.time)
+        for timed in (True, False):
+            if len(rows := np.flatnonzero(counted & ((given > 0) == timed))):
+                in_order = credits.only(rows[np.argsort(times[rows], kind="stable")])
+                self.cells.learn(in_order, now.time, recorded=True)
+                self.history.record(in_order, timed)
         return True
 
     def updates(self) -> dict[Status, int]:

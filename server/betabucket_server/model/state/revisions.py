@@ -72,9 +72,13 @@ def _in_force(table: Records, time: float) -> int:
 
 @inlined
 def age_at(table: Records, time: float) -> float:
-    """The half-lives that have passed by then: Σ time under a revision / its half-life."""
+    """The half-lives that have passed by then: Σ time under a revision / its half-life.
+
+    Recorded history from before the bandit was made is aged by the latest half-life.
+    """
     revision = table[_in_force(table, time)]
-    return float(revision.age_at_start + (time - revision.start) * revision.ageing_rate)
+    rate = revision.ageing_rate if time >= revision.start else table[len(table) - 1].ageing_rate
+    return float(revision.age_at_start + (time - revision.start) * rate)
 
 
 @kernel

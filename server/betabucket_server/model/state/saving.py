@@ -16,9 +16,16 @@ from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import NO_FLOATS
 from betabucket_server.model.format import codec, snapshots
 from betabucket_server.model.format.records import REVISION
-from betabucket_server.model.format.snapshots import Core, Definition, Moment, RosterPiece, Snapshot
+from betabucket_server.model.format.snapshots import (
+    Core,
+    Definition,
+    Moment,
+    RosterPiece,
+    SavedHistory,
+    Snapshot,
+)
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.history import NARROWEST
+from betabucket_server.model.state.bins import MINUTE
 from betabucket_server.model.state.ledger import Status
 from betabucket_server.model.state.revisions import Revisions
 
@@ -30,7 +37,9 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
     revisions.add(settings, tag, 0, time)
     statuses = np.zeros(len(Status) + 1, np.int64)
     now = Moment(0, time, settings, definition.first_buckets)
-    core = Core(definition, now, revisions.table, statuses, int(time), NARROWEST, NO_FLOATS)
+    minute = int(time) // MINUTE * MINUTE
+    core = Core(definition, now, revisions.table, statuses, minute, MINUTE, NO_FLOATS)
+    core.history = SavedHistory(statuses.copy())
     bandit = Bandit(Snapshot(core, {}))
     bandit.arms.check_admission(arms)
     bandit.arms.admit(arms, None, tag, 0, time)
@@ -61,7 +70,7 @@ def capture(bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda:
     `pause`.
     """
     slices = bandit.outcomes.windows.slices.values()
-    grids = {"cells": bandit.cells.grid, "history": bandit.history.grid}
+    grids = {"cells": bandit.cells.grid} | bandit.history.grids()
     grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
     if bandit.features is not None:
         grids |= bandit.features.grids()
@@ -92,7 +101,8 @@ def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
         revisions=bandit.revisions.table,
         status_counts=outcomes.status_counts.copy(),
         history_start=history.start,
-        history_width=history.width,
+        history_width=MINUTE,
+        history=history.save(),
         origins=bandit.cells.origins[: bandit.cells.grid.index.count].copy(),
         graduations=bandit.arms.graduations,
         next_sweep=bandit.next_sweep,

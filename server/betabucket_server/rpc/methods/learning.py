@@ -36,7 +36,11 @@ def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.Upd
     return reply
 
 
-@method("Record", Role.ADMIN, sizes=dict.fromkeys(["arms", "trials", "successes"], check_rows))
+@method(
+    "Record",
+    Role.ADMIN,
+    sizes=dict.fromkeys(["arms", "trials", "successes", "occurred_at"], check_rows),
+)
 def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse:
     added = updating.record(
         registry.get(request.bandit),
@@ -47,6 +51,7 @@ def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse
             np.array(request.successes, np.float64),
         ),
         request.key,
+        occurred_at=np.array(request.occurred_at, np.float64),
         keep_key=request.keep_key,
         validate_only=request.validate_only,
     )

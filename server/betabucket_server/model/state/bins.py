@@ -1,0 +1,100 @@
+"""Counts by time, in bins that are merged into wider ones as they age."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.types import Floats, Ints
+
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
+
+# Each width is a multiple of the one before. A bin keeps its width up to an age, which is halved
+# as often as it takes for the counts to fit, down to the least.
+_WIDTHS = np.array([MINUTE, 10 * MINUTE, HOUR, DAY, WEEK, 4 * WEEK, 52 * WEEK])
+_MOST_AGES = np.array([4 * HOUR, 2 * DAY, 6 * WEEK, 160 * WEEK, 320 * WEEK, 640 * WEEK])
+_LEAST_AGES = np.array([10 * MINUTE, HOUR, 2 * DAY, 2 * WEEK, 8 * WEEK, 52 * WEEK])
+_MOST_HALVINGS = 7
+_PACE = 10 * MINUTE  # how often bins are merged
+_A_MONDAY = 4 * DAY
+
+
+def floor_to(widths: Ints | int, times: Ints) -> Ints:
+    """The starts of bins. A day begins at midnight UTC, and a week on Monday."""
+    return np.maximum(times - (times - _A_MONDAY) % widths, 0)
+
+
+class Ladder(NamedTuple):
+    """How wide the bin of each time is, as of the `present`."""
+
+    present: int
+    halvings: int
+
+    def steps(self) -> Ints:
+        """The time before which bins have at least each width but the first."""
+        ages = np.maximum(_MOST_AGES >> self.halvings, _LEAST_AGES)
+        return floor_to(_WIDTHS[1:], self.present // _PACE * _PACE - ages)
+
+    def widths(self, times: Ints) -> Ints:
+        widths: Ints = _WIDTHS[np.searchsorted(-self.steps(), -times)]
+        return widths
+
+    def starts(self, times: Ints) -> Ints:
+        return floor_to(self.widths(times), times)
+
+
+class Counts(NamedTuple):
+    """Amounts, each under a time, an item such as a bucket, and a column."""
+
+    times: Ints
+    items: Ints
+    columns: Ints
+    values: Floats  # [planes, amounts]
+
+
+class Bins:
+    """A row's key is its bin's start × `stride` + its item, which is below 60 × `stride`."""
+
+    def __init__(self, grid: Grid, ladder: Ladder, room: int, stride: int = 1) -> None:
+        """Past `room` cells the bins widen, until there are about 130."""
+        self.grid, self.ladder, self._room, self._stride = grid, ladder, room, stride
+
+    def add(self, counts: Counts) -> None:
+        if len(counts.times):
+            self._add(counts)
+        while self.grid.size > self._room and self.ladder.halvings < _MOST_HALVINGS:
+            self._merge(Ladder(self.ladder.present, self.ladder.halvings + 1))
+
+    def advance(self, present: int) -> None:
+        if present // _PACE > self.ladder.present // _PACE:
+            self._merge(Ladder(present, self.ladder.halvings))
+
+    def _add(self, counts: Counts) -> None:
+        keys = self.ladder.starts(counts.times) * self._stride + counts.items
+        _, places = self.grid.reserve(keys, counts.columns)
+        for plane, amounts in enumerate(counts.values):
+            np.add.at(self.grid.values[plane], places, amounts)
+
+    def _merge(self, ladder: Ladder) -> None:
+        self.ladder, (rows, starts, _) = ladder, self.rows()
+        if len(rows := rows[ladder.starts(starts) != starts]):
+            moved = self.copy(rows)
+            self.grid.drop_rows(rows)
+            self._add(moved)
+
+    def rows(self) -> tuple[Ints, Ints, Ints]:
+        """Every row, its bin's start and its item."""
+        rows = np.flatnonzero(self.grid.index.keys >= 0)
+        return rows, *self._split(self.grid.index.keys[rows])
+
+    def copy(self, rows: Ints) -> Counts:
+        piece = self.grid.copy_rows(rows)
+        return Counts(*self._split(piece.cell_keys()), piece.columns.astype(np.int64), piece.values)
+
+    def _split(self, keys: Ints) -> tuple[Ints, Ints]:
+        minutes, items = np.divmod(keys, MINUTE * self._stride)
+        return minutes * MINUTE, items
+
+
+def joined(parts: list[Counts]) -> Counts:
+    return Counts._make(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
