@@ -1,6 +1,6 @@
 """Which of a file's columns hold the context, the arm and the outcome."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from betabucket import Buckets, Features, Hashed, Segments
@@ -22,10 +22,11 @@ class Layout:
     features: list[str] = field(default_factory=list)
     """The feature that each column of `context` holds, where that is the kind."""
     features_as: str | None = None
+    time: int | None = None
 
     @property
     def columns(self) -> list[int]:
-        return [*self.context, self.arm, *self.outcome]
+        return [*self.context, self.arm, *self.outcome, *([] if self.time is None else [self.time])]
 
 
 def features_wanted(options: ImportOptions, buckets: Buckets) -> list[str]:
@@ -80,6 +81,8 @@ def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layou
                 "bandit's, give --segment bucket"
             )
         layout = Layout("hash bucket", context, arm, outcome)
+    if options.time is not None:
+        layout = replace(layout, time=table.column(options.time))
     for column in (arm, *outcome):
         if layout.columns.count(column) > 1:
             name = quoted(table.columns[column])

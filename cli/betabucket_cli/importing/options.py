@@ -19,6 +19,7 @@ class ImportOptions:
     trials: Annotated[str | None, _column("A count, where each row is many trials.")] = None
     successes: Annotated[str | None, _column("The sum of those trials' rewards.")] = None
     segment: Annotated[str | None, _column("The segment, or a hash bucket's number.")] = None
+    time: Annotated[str | None, _column("When it happened: ISO 8601, or epoch seconds.")] = None
     without: Annotated[
         list[str] | None,
         _column("A feature of Features that is missing from the whole file; repeat for more."),
@@ -43,5 +44,5 @@ class ImportOptions:
 
     @property
     def named_columns(self) -> list[str]:
-        named = (self.arm, self.reward, self.trials, self.successes, self.segment)
+        named = (self.arm, self.reward, self.trials, self.successes, self.segment, self.time)
         return [name for name in named if name is not None]

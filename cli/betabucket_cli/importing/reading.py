@@ -11,6 +11,7 @@ from betabucket_cli.exporting.columns import is_export
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.names import NameReader
 from betabucket_cli.importing.outcomes import ONE_SUCCESS, OutcomeReader
+from betabucket_cli.importing.times import HourReader
 from betabucket_cli.importing.totals import Totals
 from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Row, Table, folded
@@ -47,9 +48,11 @@ def read_contents(
         OutcomeReader(layout, numbers),
     )
 
+    read_hour = None if layout.time is None else HourReader(table, layout.time)
+
     def outcome(values: Row) -> tuple[int, int, bytes]:
-        counts = read_outcome(values)
-        return *counts, totals.outcome_field(*counts)
+        counts = read_outcome(values[: len(layout.outcome)])
+        return *counts, totals.outcome_field(*counts, read_hour(values[-1]) if read_hour else 0)
 
     # Values repeat, so each is checked and encoded once, and a row costs three lookups.
     contexts = _Memo[Row, bytes](

@@ -115,6 +115,7 @@ class Sender:
             part.arms,
             part.trials,
             part.successes,
+            occurred_at=part.hours,
             key=key,
             keep_key=True,
             validate_only=validate_only,

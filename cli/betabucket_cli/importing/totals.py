@@ -1,4 +1,4 @@
-"""Totals for each cell, made in a fixed amount of memory and sorted whatever the order of rows."""
+"""Totals by hour and cell, made in a fixed amount of memory and sorted however the rows come."""
 
 import hashlib
 import json
@@ -19,9 +19,10 @@ PART_CELLS = 5000
 MIXED_PART_CELLS = 1000
 
 _AS_WRITTEN = "auto_detect = false, delim = '\t', quote = '', escape = ''"
-_COLUMNS = "cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT'"
+_COLUMNS = "cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT', hour: 'BIGINT'"
 
-_Cells = tuple[list[list[str]], Sequence[int], Sequence[int]]  # names, trials and successes
+# names, trials, successes and hours
+_Cells = tuple[list[list[str]], Sequence[int], Sequence[int], Sequence[int]]
 _encode = msgspec.json.Encoder().encode
 
 
@@ -32,13 +33,14 @@ class Part(NamedTuple):
     arms: list[str]
     trials: list[int]
     successes: list[float]
+    hours: list[int] | None = None
 
 
 class Totals:
     """Collects rows on disk, and then adds them up.
 
-    A row is a line of its cell's names as a JSON array, its trials, and its successes in fixed
-    point, with tabs between. One string sorts and groups faster than several would.
+    A row is a line of its cell's names as a JSON array, its trials, its successes in fixed point
+    and its hour or 0, with tabs between. One string sorts and groups faster than several would.
     """
 
     digest: str
@@ -56,8 +58,8 @@ class Totals:
         return _encode(arm) + b"]"
 
     @staticmethod
-    def outcome_field(trials: int, successes: int) -> bytes:
-        return b"\t%d\t%d\n" % (trials, successes)
+    def outcome_field(trials: int, successes: int, hour: int) -> bytes:
+        return b"\t%d\t%d\t%d\n" % (trials, successes, hour)
 
     def add(self, fields: list[bytes]) -> None:
         """Take the three fields of each of some rows."""
@@ -68,7 +70,8 @@ class Totals:
         digest = hashlib.sha256()
         with self._parts.open("wb") as file:
             for part in self._sums():
-                line = json.dumps(part).encode() + b"\n"
+                # Bandits remember digests, so that of a file with no times must not change.
+                line = json.dumps(part if part.hours else part[:-1]).encode() + b"\n"
                 digest.update(line)
                 file.write(line)
         self.digest = digest.hexdigest()
@@ -80,24 +83,25 @@ class Totals:
 
     def _cells(self) -> Iterator[_Cells]:
         result = self._database.execute(
-            f"""SELECT cell, sum(trials)::BIGINT, sum(successes)
+            f"""SELECT cell, sum(trials)::BIGINT, sum(successes), hour
             FROM read_csv(?, {_AS_WRITTEN}, columns = {{{_COLUMNS}}})
-            GROUP BY cell ORDER BY cell""",
+            GROUP BY hour, cell ORDER BY hour, cell""",
             [str(self._rows)],
         )
         while rows := result.fetchmany(PART_CELLS):
-            cells, trials, successes = zip(*rows, strict=True)
-            yield _decoded(cells), trials, successes
+            cells, trials, successes, hours = zip(*rows, strict=True)
+            yield _decoded(cells), trials, successes, hours
 
     def _sums(self) -> Iterator[Part]:
-        for names, trials, successes in self._cells():
+        for names, trials, successes, hours in self._cells():
             if max(trials) > MOST_TRIALS:
                 cell = listed(names[trials.index(max(trials))])
                 raise CommandError(
                     f"the rows for {cell} add up to over 1e12 trials; split the file"
                 )
             *context, arms = map(list, zip(*names, strict=True))
-            yield Part(context, arms, list(trials), [each / ONE_SUCCESS for each in successes])
+            rewards = [each / ONE_SUCCESS for each in successes]
+            yield Part(context, arms, list(trials), rewards, list(hours) if hours[0] else None)
 
 
 class MixedTotals(Totals):
@@ -126,19 +130,19 @@ class MixedTotals(Totals):
 
     def _cells(self) -> Iterator[_Cells]:
         result = self._database.execute(
-            f"""SELECT min(place), cell, sum(trials)::BIGINT, sum(successes)
+            f"""SELECT min(place), cell, sum(trials)::BIGINT, sum(successes), hour
             FROM read_csv(?, {_AS_WRITTEN}, columns = {{place: 'BIGINT', {_COLUMNS}}})
-            GROUP BY cell ORDER BY md5_number(cell), cell""",
+            GROUP BY hour, cell ORDER BY hour, md5_number(cell), cell""",
             [str(self._rows)],
         )
         with self._contexts.open("rb") as contexts:
             while rows := result.fetchmany(MIXED_PART_CELLS):
-                places, cells, trials, successes = zip(*rows, strict=True)
+                places, cells, trials, successes, hours = zip(*rows, strict=True)
                 names = []
                 for place, (_, arm) in zip(places, _decoded(cells), strict=True):
                     contexts.seek(place)
                     names.append([*msgspec.json.decode(contexts.readline()), arm])
-                yield names, trials, successes
+                yield names, trials, successes, hours
 
 
 def _decoded(cells: Sequence[str]) -> Any:

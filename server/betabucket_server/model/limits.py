@@ -28,6 +28,11 @@ CELLS = 50_000_000
 REVISIONS = 1_000_000
 COUNT = 1e12
 
+# Of `occurred_at`, in seconds
+EARLIEST_TIME = 631_152_000  # 1990, for a record. An earlier one is a date written as a number.
+LATEST_TIME = 9.6e10  # the year 5000. A later one is in milliseconds.
+CLOCK_SKEW = 300  # how far a record's may be in the future
+
 # On one server
 BANDITS = 10_000
 

@@ -14,9 +14,6 @@ from betabucket_server.service.columns import Contexts, locate, unleased
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
 
-_YEAR_1990, _YEAR_5000 = 631_152_000, 9.6e10
-_CLOCK_SKEW = 300  # seconds that a caller's clock may be ahead
-
 
 def update(
     live: LiveBandit, ids: Sequence[str], rewards: Floats, occurred_at: Floats = NO_FLOATS
@@ -37,15 +34,15 @@ def update(
 
 def _check_times(occurred_at: Floats, rows: int) -> None:
     require_length("occurred_at", len(occurred_at), rows)
-    valid = (occurred_at >= 0) & (occurred_at < _YEAR_5000)
+    valid = (occurred_at >= 0) & (occurred_at < limits.LATEST_TIME)
     require("occurred_at", valid, "give seconds, not milliseconds, since the Unix epoch")
 
 
 def _check_past(occurred_at: Floats, now: float) -> None:
     text = "this time is in the future; check its zone, since one with none is read as UTC"
-    require("occurred_at", occurred_at <= now + _CLOCK_SKEW, text)
+    require("occurred_at", occurred_at <= now + limits.CLOCK_SKEW, text)
     text = "this time is before 1990; give seconds since the Unix epoch, not a date as a number"
-    require("occurred_at", (occurred_at == 0) | (occurred_at >= _YEAR_1990), text)
+    require("occurred_at", (occurred_at == 0) | (occurred_at >= limits.EARLIEST_TIME), text)
 
 
 def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -> Bytes:
