@@ -13,6 +13,7 @@ from betabucket_server.model.choosing.picking import Lists
 from betabucket_server.model.errors import Invalid, quoted, require, require_length
 from betabucket_server.model.state.arms import Arms, unknown_arm
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.twins import twin_problem
 
 
 @dataclass(slots=True)
@@ -114,15 +115,23 @@ class NameLists:
         return by_name[self.indexes]
 
     def numbered(self, arms: Arms, rows: int) -> Lists:
-        numbers = self.spread(arms.find(self.names))
+        numbers = arms.find(self.names)
+        lists = Lists(self.spread(numbers), self._bounds(rows))
+        if len(numbers) and numbers[numbers.argmin()] < 0 and (twins := arms.twins_of(self.names)):
+            places = self.spread(np.array([name in twins for name in self.names])).nonzero()[0]
+            problem = twin_problem(*next(iter(twins.items())))
+            raise Invalid(self.field, problem, rows_holding(lists, places))
+        return lists
+
+    def _bounds(self, rows: int) -> Ints:
         if not len(self.lengths):
-            return Lists(numbers, NO_INTS)
+            return NO_INTS
         require_length(f"{self.field}.lengths", len(self.lengths), rows)
         bounds = np.concatenate([[0], np.cumsum(self.lengths)])
         if bounds[-1] != self.size:
             text = f"they add up to {bounds[-1]}, but there are {self.size} names"
             raise Invalid(f"{self.field}.lengths", text)
-        return Lists(numbers, bounds)
+        return bounds
 
     def require_known(self, lists: Lists) -> None:
         unknown = (lists.arms < 0).nonzero()[0]

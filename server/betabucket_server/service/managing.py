@@ -8,6 +8,8 @@ from betabucket_server.model.errors import Invalid, quoted, require_length
 from betabucket_server.model.format import events
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.twins import refuse_rows
 from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.preconditions import with_all_arms
 
@@ -98,10 +100,20 @@ def configure(
 def _check(live: LiveBandit, event: events.Event) -> None:
     def attempt() -> None:
         with live.state as (bandit, _):
+            _refuse_twins(bandit, event)
             bandit.check(event)
 
     live.refresh()
     with_all_arms(live, attempt)
+
+
+def _refuse_twins(bandit: Bandit, event: events.Event) -> None:
+    if isinstance(event, events.ArmsAdded):
+        bandit.arms.refuse_twins("arms", event.names)
+    elif isinstance(event, events.ArmsMoved | events.ArmsForgotten):
+        refuse_rows("names", event.names, bandit.arms.twins_of(event.names))
+    elif isinstance(event, events.SegmentsForgotten) and bandit.segments is not None:
+        refuse_rows("names", event.names, bandit.segments.twins_of(event.names))
 
 
 def _change(live: LiveBandit, event: events.Event) -> None:

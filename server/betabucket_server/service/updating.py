@@ -90,6 +90,7 @@ def record(
                 if bandit.outcomes.is_repeat(key, trials, successes, now):
                     return False
                 located = locate(bandit, contexts, by_number=True)
+                bandit.arms.refuse_twins("arms", arms)
                 numbers, as_of = bandit.arms.require("arms", arms), bandit.now.sequence
                 revision = 0 if located.codes is None else bandit.revisions.current
                 if live.near_cell_limit(len(numbers)):

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints, Records
 from betabucket_server.model.errors import UnknownName, WrongState, quoted
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
+from betabucket_server.model.state.twins import NameRoster
 
 
-class Arms(Roster):
+class Arms(NameRoster):
     def __init__(self, names: Sequence[str], table: Records, graduations: int = 0) -> None:
         super().__init__(names, table)
         self.graduations = graduations

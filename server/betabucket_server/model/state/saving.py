@@ -42,8 +42,10 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
     core.history = SavedHistory(statuses.copy())
     bandit = Bandit(Snapshot(core, {}))
     bandit.arms.check_admission(arms)
+    bandit.arms.refuse_twins("arms", arms)
     bandit.arms.admit(arms, None, tag, 0, time)
     if bandit.segments is not None:
+        bandit.segments.refuse_twins("segments", bandit.segments.rule.names)
         bandit.segments.add(bandit.segments.rule.names, tag, 0)
     return bandit
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints, Records
 from betabucket_server.model.buckets import DEFAULT_SEGMENT, Segments
 from betabucket_server.model.errors import Invalid, quoted
+from betabucket_server.model.state.twins import NameRoster
 
 
-class SegmentRoster(Roster):
+class SegmentRoster(NameRoster):
     def __init__(self, rule: Segments, names: Sequence[str], table: Records) -> None:
         super().__init__(names, table)
         self.rule = rule
@@ -27,6 +27,7 @@ class SegmentRoster(Roster):
             return numbers, names
         if "" in names:
             return self.resolve([name or DEFAULT_SEGMENT for name in names])
+        self.refuse_twins("segments", names)
         rows = np.flatnonzero(numbers < 0).tolist()
         if self.open:
             limits.check_names("segments", [names[row] for row in rows], rows)
