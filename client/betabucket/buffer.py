@@ -35,7 +35,7 @@ class BufferBase:
         self._name = bandit.name
         self._session = bandit.session
         self._on_drop = on_drop
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a signal's handler may close the buffer
         self._counts: Counter[UpdateStatus] = Counter()
         self._dropped = 0
         self._outbox = Outbox(

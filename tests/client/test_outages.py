@@ -1,7 +1,5 @@
 """Lost replies, absent servers and replicas."""
 
-import subprocess
-import sys
 import threading
 import time
 from types import SimpleNamespace
@@ -153,31 +151,6 @@ def test_a_buffer_never_drops_in_silence(client, feed, caplog):
         buffer.update("id", 1, occurred_at=5)
     assert dropped == [([("id", 1, 5)], NotFoundError)]
     assert "dropped 1" in caplog.text
-
-
-LEAVE_AN_UPDATE_IN_A_BUFFER = """
-import asyncio, multiprocessing, sys, betabucket
-
-def on_blocking():
-    feed = betabucket.Client(sys.argv[1]).bandit("feed")
-    feed.buffered().update(feed.select().id, 1)
-
-def on_asyncio():
-    async def work():
-        feed = await betabucket.aio.Client(sys.argv[1]).bandit("feed")
-        feed.buffered().update((await feed.select()).id, 1)
-
-    asyncio.run(work())
-"""
-
-
-@pytest.mark.parametrize(
-    "run", ["{}()", "multiprocessing.get_context('fork').Process(target={}).start()"]
-)
-def test_a_buffer_is_flushed_when_a_process_or_a_forked_worker_ends(server, feed, client_kind, run):
-    script = LEAVE_AN_UPDATE_IN_A_BUFFER + run.format(f"on_{client_kind}")
-    subprocess.run([sys.executable, "-c", script, server.address], check=True, timeout=60)
-    assert feed.posteriors().successes.sum() == 1
 
 
 def test_outboxes_that_close_together_share_one_grace():

@@ -1,8 +1,6 @@
 """A bounded queue that a thread of its own empties, through outages, and at exit."""
 
 import atexit
-import functools
-import sys
 import threading
 import time
 from collections import deque
@@ -11,7 +9,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
-from betabucket._transport import forks
+from betabucket._transport import exits, forks
 from betabucket.errors import UnavailableError, UsageError
 
 Item = TypeVar("Item")
@@ -62,7 +60,7 @@ class Outbox(Generic[Item]):
                 return False
             if not self._running:
                 forks.note_connection()
-                _close_all_when_worker_ends()
+                exits.before_worker_ends(_close_every_outbox)
                 threading.Thread(target=self._work, name="betabucket", daemon=True).start()
                 self._running = True
             if not self._items:
@@ -125,12 +123,6 @@ def close_all(outboxes: Iterable[Outbox[Any]]) -> None:
         outbox.close(waited=time.monotonic() - began)
 
 
-atexit.register(close_all, _every_outbox)
-
-
-@functools.cache
-def _close_all_when_worker_ends() -> None:
-    """A worker that `multiprocessing` forked leaves without running `atexit`."""
-    multiprocessing = sys.modules.get("multiprocessing")
-    if multiprocessing and multiprocessing.parent_process():
-        multiprocessing.util.Finalize(None, close_all, [_every_outbox], exitpriority=0)
+@atexit.register
+def _close_every_outbox() -> None:
+    close_all(_every_outbox)
