@@ -84,7 +84,7 @@ def test_health_watches_hold_no_worker_and_are_forgotten_when_they_end(server, c
     assert code_of(BanditServiceStub(channel).Select, SELECT) == StatusCode.OK
     for watch in watches:
         watch.cancel()
-    wait_until(lambda: not server.running.health._watchers)
+    wait_until(lambda: not server.running.listener.health_service.watchers)
 
 
 def test_bytes_that_are_no_request_and_unknown_methods_are_refused(channel):

@@ -1,11 +1,13 @@
 """What every call goes through, whatever its protocol: roles, shedding, limits, errors, metrics.
 
 A front asks `Gate.admit` as soon as it has a call's headers, so a refused request is never read.
-It then runs the route's `answer` or `stream` on the route's lane.
+On the route's lane it then makes a `Call`, reads the request through it, and runs the route's
+`answer` or `stream`.
 """
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -13,6 +15,7 @@ from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
 from betabucket_server.model.errors import Invalid
+from betabucket_server.rpc.calls import Call, overloaded
 from betabucket_server.rpc.lanes import Lanes
 from betabucket_server.rpc.methods.errors import ALL_CODES, Failure, failure_for
 from betabucket_server.rpc.methods.table import Method
@@ -50,14 +53,11 @@ class Route:
             raise Invalid("request", f"it is not a {self.rpc.input_type.name}") from None
 
     def answer(
-        self, payload: bytes, parse: Callable[[bytes], Message], arrived: float, expired: bool
+        self, call: Call, payload: bytes, parse: Callable[[bytes], Message], arrived: float
     ) -> Any:
         """Give a unary call's reply. `arrived` is the `perf_counter` of its admission."""
         try:
-            if expired:
-                text = "the deadline passed before the call's turn came"
-                raise Failure("DEADLINE_EXCEEDED", text)
-            reply = self._handler(self._registry, self._within_limits(parse(payload)))
+            reply = call.work(len(payload), self._handle, payload, parse)
         except Exception as error:
             raise self.failed(error) from None
         finally:
@@ -65,20 +65,21 @@ class Route:
         self._count_success()
         return reply
 
-    def stream(self, payloads: Iterable[bytes]) -> Iterator[Any]:
+    def stream(self, call: Call, payloads: Iterable[bytes]) -> Iterator[Any]:
         """Give the replies of a streaming call to each of its requests."""
         for payload in payloads:
             try:
-                yield from self._handler(self._registry, self._within_limits(self.parse(payload)))
+                yield from call.stream(len(payload), partial(self._handle, payload, self.parse))
             except Exception as error:
                 raise self.failed(error) from None
         self._count_success()
 
-    def _within_limits(self, request: Message) -> Message:
+    def _handle(self, payload: bytes, parse: Callable[[bytes], Message]) -> Any:
+        request = parse(payload)
         for field, check in self._sizes:
             if size := len(getattr(request, field)):
                 check(field, size)
-        return request
+        return self._handler(self._registry, request)
 
     def failed(self, error: Exception) -> Failure:
         """Count a call that failed, and give what its caller is to be told."""
@@ -92,7 +93,6 @@ class Gate:
         self, registry: Registry, tokens: Tokens | None, lanes: Lanes, metrics: CallMetrics
     ) -> None:
         self.open = False
-        self.capacity = sum(lane.capacity for lane in lanes.values())
         self._registry, self._tokens, self._lanes, self._metrics = registry, tokens, lanes, metrics
 
     def route(self, method: Method) -> Route:
@@ -113,7 +113,6 @@ class Gate:
                 route = route.fallback
         if not self.open:
             raise route.failed(Failure("UNAVAILABLE", "the server is starting; retry"))
-        if len(route.lane.calls) >= route.lane.capacity:
-            text = "the server is overloaded; back off, send larger batches, or add a replica"
-            raise route.failed(Failure("RESOURCE_EXHAUSTED", text))
+        if route.lane.is_full():
+            raise route.failed(overloaded())
         return route

@@ -1,38 +1,109 @@
-"""The threads that calls run on, and the bound on how many calls may wait for one.
+"""Keeps each kind of call from holding up the others, and idle calls from holding up any.
 
-There are three pools, so that selects wait neither for updates that the store holds up nor for
-long reads.
+A call has a place in its lane, and a thread, from its headers on. It needs a turn only to work. So
+one that waits for its peer, to send a request or to read a reply, holds nothing that is scarce,
+and it is cancelled if what it does hold is wanted.
 """
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Literal
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import monotonic
+from typing import Any, Literal, Protocol
+
+from betabucket_server.rpc.turns import Turns
 
 MAX_CALLS = 256
+HEALTH_CALLS = 10_000  # Room for every client to come back at once after a restart.
+HELD_BYTES = 128 * 2**20  # in a lane: of requests that wait for a long turn, and of unread replies
+SWEEP_INTERVAL = 0.1
+READING_PATIENCE = 2.0  # seconds: how long a reply may lie unread, once its memory is wanted
 
-LaneName = Literal["select", "update", "other"]
-_WORKERS: dict[LaneName, int] = {"select": 32, "update": 32, "other": 16}
+LaneName = Literal["select", "update", "analysis", "backup", "other", "reflection", "health"]
 
 
-class CountingPool(ThreadPoolExecutor):
-    """Knows how many calls are running or waiting, so that the gate can shed the excess."""
+class Occupant(Protocol):
+    """What a lane needs of a call."""
 
-    def __init__(self, name: str, workers: int, capacity: int) -> None:
-        super().__init__(workers - 1, thread_name_prefix=name)
+    size: int  # the bytes of its request, or later of its reply
+
+    def has_ended(self) -> bool: ...
+
+    def cancel(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Long work has few turns: all that runs at once shares the GIL and the bandits' locks."""
+
+    short_turns: int  # With none, every call is long.
+    long_turns: int  # One connection may have half of them.
+    capacity: int
+    threads: int | None = None  # by default, one for each place
+    patience: float = 0.02  # seconds that a call may wait for its peer, once its place is wanted
+
+
+class Lane(ThreadPoolExecutor):
+    def __init__(self, name: str, sizes: Sizes) -> None:
+        self.capacity, self._patience = sizes.capacity, sizes.patience
+        self._thread_count = sizes.threads or sizes.capacity
+        super().__init__(self._thread_count, thread_name_prefix=name)
         # A pool's idle threads take turns, each with cold processor caches. So a call that comes
         # alone goes to a thread that is kept for that.
         self._alone = ThreadPoolExecutor(1, thread_name_prefix=f"{name}-alone")
-        self.capacity = capacity
+        self.short: Turns[Occupant] = Turns(sizes.short_turns)
+        self.long: Turns[Occupant] = Turns(sizes.long_turns, sizes.long_turns // 2)
         self.calls: list[None] = []  # A counter that needs no lock: append and pop are atomic.
+        self.idle: dict[Occupant, float] = {}  # since when each has waited for its peer, in order
+
+    def is_full(self) -> bool:
+        return len(self.calls) >= self.capacity and not self._idle_for(self._patience)
+
+    def long_queue_is_full(self, size: int) -> bool:
+        """Half of the places are kept for short calls."""
+        waiting = list(self.long.waiting)
+        held = size + sum(call.size for call in waiting)
+        return len(waiting) >= self.capacity / 2 or held > HELD_BYTES
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         self.calls.append(None)
-        submit = self._alone.submit if len(self.calls) == 1 else super().submit
-        return submit(self._run, work, arguments)
+        if len(self.calls) == 1:
+            return self._alone.submit(self._run, work, arguments)
+        self._make_room()
+        return super().submit(self._run, work, arguments)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._alone.shutdown(wait, cancel_futures=cancel_futures)
         super().shutdown(wait, cancel_futures=cancel_futures)
+
+    def sweep(self) -> None:
+        """Be rid of the calls that have ended while they wait, and the idle ones in others' way."""
+        self._make_room()
+        for turns in (self.short, self.long):
+            for call in list(turns.waiting):
+                if call.has_ended():
+                    turns.leave(call)
+            if wanted := len(turns.waiting):
+                holding = [call for call in self._idle_for(self._patience) if call in turns.holders]
+                self._cancel(holding[:wanted])
+        # The largest is not counted, so that one reply of any size may take its time.
+        if sum(sorted(call.size for call in list(self.idle))[:-1]) > HELD_BYTES:
+            self._cancel(call for call in self._idle_for(READING_PATIENCE) if call.size)
+
+    def _make_room(self) -> None:
+        if (excess := len(self.calls) - self._thread_count) > 0:
+            self._cancel(self._idle_for(self._patience)[:excess])
+
+    def _idle_for(self, seconds: float) -> list[Occupant]:
+        latest = monotonic() - seconds
+        return [call for call, since in self.idle.copy().items() if since <= latest]
+
+    def _cancel(self, calls: Iterable[Occupant]) -> None:
+        for call in calls:
+            if self.idle.pop(call, None) is not None:
+                call.cancel()
 
     def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         try:
@@ -41,8 +112,34 @@ class CountingPool(ThreadPoolExecutor):
             self.calls.pop()
 
 
-Lanes = dict[LaneName, CountingPool]
+Lanes = dict[LaneName, Lane]
 
 
 def open_lanes(capacity: int) -> Lanes:
-    return {name: CountingPool(name, workers, capacity) for name, workers in _WORKERS.items()}
+    sizes: dict[LaneName, Sizes] = {
+        "select": Sizes(32, 4, capacity),
+        "update": Sizes(32, 8, capacity),
+        "other": Sizes(16, 4, capacity),
+        "analysis": Sizes(0, 4, capacity),
+        # A backup keeps its turn while it is read, since it holds a copy of a bandit.
+        "backup": Sizes(0, 2, min(capacity, 8), patience=READING_PATIENCE),
+        "reflection": Sizes(4, 2, capacity),
+        "health": Sizes(0, 0, HEALTH_CALLS, threads=MAX_CALLS),  # Its calls take no turns.
+    }
+    return {name: Lane(name, each) for name, each in sizes.items()}
+
+
+@contextmanager
+def swept(lanes: Lanes) -> Iterator[None]:
+    stopping = threading.Event()
+
+    def sweep() -> None:
+        while not stopping.wait(SWEEP_INTERVAL):
+            for lane in lanes.values():
+                lane.sweep()
+
+    threading.Thread(target=sweep, name="lanes", daemon=True).start()
+    try:
+        yield
+    finally:
+        stopping.set()

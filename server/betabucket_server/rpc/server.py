@@ -9,7 +9,7 @@ from betabucket_server.rpc import health
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.gate import Gate
 from betabucket_server.rpc.grpc_front.listener import Listener
-from betabucket_server.rpc.lanes import MAX_CALLS, open_lanes
+from betabucket_server.rpc.lanes import MAX_CALLS, open_lanes, swept
 from betabucket_server.rpc.methods.table import SERVICES
 from betabucket_server.rpc.metrics import CallMetrics, StateCollector, metrics_endpoint
 from betabucket_server.rpc.security import Security
@@ -52,7 +52,7 @@ class Server:
         self.health = health.Health(
             SERVICES, self._store_is_up, lambda: not self.registry.stopped()
         )
-        self._listener = Listener(self._gate, self.health, connection_age)
+        self.listener = Listener(self._gate, self.lanes, self.health, connection_age)
         self._grace = 0.0
         with ExitStack() as running:  # A failed start unwinds as a stop does, last thing first.
             running.callback(store.close)
@@ -62,7 +62,8 @@ class Server:
                 calls.registry.register(state)
                 endpoint = metrics_endpoint(Address.parse(metrics), calls.registry)
                 self.metrics_address = running.enter_context(endpoint)
-            self.address = str(self._listener.start(Address.parse(listen), security))
+            running.enter_context(swept(self.lanes))
+            self.address = str(self.listener.start(Address.parse(listen), security))
             running.callback(self._drain)
             prepare()
             self.registry.load_all()
@@ -78,7 +79,7 @@ class Server:
 
     def _drain(self) -> None:
         self.health.ready = False
-        self._listener.stop(self._grace)
+        self.listener.stop(self._grace)
         for lane in self.lanes.values():
             lane.shutdown()
         if self._gate.open:  # After a failed start, upkeep must not write its last snapshots.

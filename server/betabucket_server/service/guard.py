@@ -3,6 +3,7 @@
 from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.service.checkpoints import checkpoint
 
 
 class Guard:
@@ -22,6 +23,11 @@ class Guard:
         """Let those who wait for the lock have their turn. For its holder to call."""
         self._lock.__exit__()
         self._lock.__enter__()
+
+    def pause_call(self) -> None:
+        """As `pause`, in work that serves one call and stores nothing. It may raise to stop it."""
+        checkpoint()
+        self.pause()
 
     def replace(self, selector: Selector) -> None:
         """Guard another state from now on."""

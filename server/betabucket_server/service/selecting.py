@@ -104,7 +104,7 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         if batch.validate_only:
             return None
         if seen is None or not may_write:
-            selection = selector.select(request, now, eligible, live.state.pause)
+            selection = selector.select(request, now, eligible, live.state.pause_call)
     if seen is not None and may_write:
         with suppress(StoreUnavailable):
             live.commit(seen)

@@ -22,7 +22,7 @@ from betabucket_server.model.arrays.types import (
 )
 from betabucket_server.model.choosing import draws, picking
 from betabucket_server.model.choosing.control_group import tallies_of
-from betabucket_server.model.choosing.picking import LISTED, Lists, Quotas, Rows, pick_rows
+from betabucket_server.model.choosing.picking import ARM, LISTED, Lists, Quotas, Rows, pick_rows
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
 from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.format.ids import (
@@ -168,7 +168,7 @@ class Selector:
         )
 
     def pick(self, rows: Rows, now: float, pause: Callable[[], None] = lambda: None) -> Ints:
-        """Choose the arms, a step at a time, and return the table of picks."""
+        """Choose the arms, a step at a time, and return the table of picks. `pause` may raise."""
         settings, count = self.bandit.now.settings, len(rows.buckets)
         limit, share = settings.graduate_after or 0, settings.max_arm_share
         if share < 1 and self._paid[0] > 1e6:  # Keep the sums small, and so exact enough.
@@ -179,7 +179,12 @@ class Selector:
         picks, row = np.zeros((4, count * rows.top), np.int64), 0
         while row < count and rows.top:
             if row:
-                pause()
+                try:
+                    pause()
+                except BaseException:
+                    if limit:
+                        np.subtract.at(self._reserved, _picked_arms(picks, rows.top), 1)
+                    raise
             prior, counts = self._evidence(now)
             quotas = Quotas(
                 self.bandit.arms.table, limit, self._reserved, share, self._paid, self._owed
@@ -194,6 +199,11 @@ class Selector:
         """Stop holding back a selection's exposures: the fold has counted them, or never will."""
         arms = selection.decisions["arm"]
         np.subtract.at(self._reserved, arms[arms != NONE], 1)
+
+
+def _picked_arms(picks: Ints, top: int) -> Ints:
+    filled = np.arange(top) < picks[LISTED, ::top, None]
+    return np.asarray(picks[ARM, filled.ravel()])
 
 
 @kernel

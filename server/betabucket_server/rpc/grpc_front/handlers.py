@@ -3,15 +3,18 @@
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from time import perf_counter
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import grpc
 
+from betabucket_server.rpc.calls import LARGE_BYTES, Call
 from betabucket_server.rpc.gate import Gate, Route
 from betabucket_server.rpc.methods.errors import Failure
 from betabucket_server.rpc.methods.table import Method
+
+Request = TypeVar("Request")
 
 DETAIL_KEY = "betabucket-error-bin"
 _LONGEST_TEXT = 1200  # bytes: the text travels percent-encoded, in a header of at most 8 KB
@@ -40,35 +43,52 @@ class Handlers(grpc.GenericRpcHandler):
 
 
 def _handler(route: Route) -> Any:
-    """It takes bytes, for gRPC would parse them on the polling thread, which all calls wait for."""
-    answer, parse = route.answer, route.parse
+    """It takes bytes, for gRPC would parse them on the polling thread, which all calls wait for.
 
-    def one_reply(payload: bytes, call: grpc.ServicerContext) -> Any:
+    Every method poses as one whose requests stream, which is the same on the wire. Otherwise gRPC
+    waits for the request before it hands over the call, and the wait could not be cut short.
+    """
+    answer, parse, lane = route.answer, route.parse, route.lane
+
+    def one_reply(requests: Iterator[bytes], peer: grpc.ServicerContext) -> Any:
+        call = Call(lane, peer)
         try:
-            reply = answer(payload, parse, _arrival.get(), not call.time_remaining())
+            reply = answer(call, only_request(call, requests, peer), parse, _arrival.get())
         except Failure as failure:
-            _abort(call, failure)
-        return reply.SerializeToString()
+            _abort(peer, failure)
+        sent = reply.SerializeToString()
+        if len(sent) > LARGE_BYTES:
+            call.stay_until_read(len(sent))
+        return sent
 
-    def many_replies(sent: Any, call: grpc.ServicerContext) -> Iterator[bytes]:
+    def many_replies(requests: Iterator[bytes], peer: grpc.ServicerContext) -> Iterator[bytes]:
+        call = Call(lane, peer)
+        if route.rpc.client_streaming:
+            payloads = iter(partial(call.receive, requests), None)
+        else:
+            payloads = iter([only_request(call, requests, peer)])
         try:
-            for reply in route.stream(sent if route.rpc.client_streaming else [sent]):
+            for reply in route.stream(call, payloads):
                 yield reply.SerializeToString()
         except Failure as failure:
-            _abort(call, failure)
+            _abort(peer, failure)
 
-    if route.rpc.client_streaming:
-        return grpc.stream_stream_rpc_method_handler(_run_on(route.lane, many_replies))
     if route.rpc.server_streaming:
-        return grpc.unary_stream_rpc_method_handler(_run_on(route.lane, many_replies))
-    return grpc.unary_unary_rpc_method_handler(_run_on(route.lane, one_reply))
+        return grpc.stream_stream_rpc_method_handler(run_on(lane, many_replies))
+    return grpc.stream_unary_rpc_method_handler(run_on(lane, one_reply))
 
 
-def _abort(call: grpc.ServicerContext, failure: Failure) -> NoReturn:
+def only_request(call: Call, requests: Iterator[Request], peer: grpc.ServicerContext) -> Request:
+    if (request := call.receive(requests)) is None:
+        peer.abort(grpc.StatusCode.UNIMPLEMENTED, "this method takes exactly one request")
+    return request
+
+
+def _abort(peer: grpc.ServicerContext, failure: Failure) -> NoReturn:
     if failure.detail is not None:
-        call.set_trailing_metadata(((DETAIL_KEY, failure.detail.SerializeToString()),))
+        peer.set_trailing_metadata(((DETAIL_KEY, failure.detail.SerializeToString()),))
     text = failure.text.encode()[:_LONGEST_TEXT].decode(errors="ignore")
-    call.abort(grpc.StatusCode[failure.code], text)
+    peer.abort(grpc.StatusCode[failure.code], text)
 
 
 class _SameThread(ThreadPoolExecutor):
@@ -84,12 +104,12 @@ _SAME_THREAD = _SameThread()
 
 
 def _refusal(failure: Failure) -> Any:
-    """It must not queue. It poses as a stream, for which gRPC does not wait for the request."""
-    refuse = _run_on(_SAME_THREAD, lambda _, call: _abort(call, failure))
+    """It neither queues nor waits for the request."""
+    refuse = run_on(_SAME_THREAD, lambda _, peer: _abort(peer, failure))
     return grpc.stream_unary_rpc_method_handler(refuse)
 
 
-def _run_on(pool: ThreadPoolExecutor, behaviour: Callable[..., Any]) -> Callable[..., Any]:
+def run_on(pool: ThreadPoolExecutor, behaviour: Callable[..., Any]) -> Callable[..., Any]:
     """Have gRPC run a method on this pool, by the means that its own health service uses."""
     vars(behaviour)["experimental_thread_pool"] = pool
     return behaviour

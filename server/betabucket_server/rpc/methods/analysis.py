@@ -1,22 +1,18 @@
 """Methods that give the figures behind `status` and `report`."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from betabucket.v1 import analysis_service_pb2 as api
 from betabucket_server.analysis.analyze import analyze, list_cells
-from betabucket_server.model.buckets import Features
+from betabucket_server.analysis.throttle import memory_for
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service.registry import Registry
-from betabucket_server.service.view import BanditView
-
-# Analyses of Features take turns, since each has a copy of a model that can be large.
-_copying_a_model = threading.Lock()
+from betabucket_server.service.view import BanditView, Gauges
 
 
-@method("Analyze", Role.READ)
+@method("Analyze", Role.READ, lane="analysis")
 def analyze_bandit(registry: Registry, request: api.AnalyzeRequest) -> api.AnalyzeResponse:
     with _view(registry, request.bandit) as view:
         context = requests.contexts(request.context) if request.HasField("context") else None
@@ -25,7 +21,7 @@ def analyze_bandit(registry: Registry, request: api.AnalyzeRequest) -> api.Analy
     return reply
 
 
-@method("ListCellFigures", Role.READ)
+@method("ListCellFigures", Role.READ, lane="analysis")
 def list_cell_figures(
     registry: Registry, request: api.ListCellFiguresRequest
 ) -> api.ListCellFiguresResponse:
@@ -37,5 +33,5 @@ def list_cell_figures(
 def _view(registry: Registry, name: str) -> Iterator[BanditView]:
     live = registry.get_fresh(name)
     registry.namer.name_common_values(live)
-    with _copying_a_model if isinstance(live.describe().buckets, Features) else nullcontext():
+    with memory_for(Gauges(live).state_bytes):
         yield BanditView(live)

@@ -17,7 +17,7 @@ def _check_bandits(field: str, count: int) -> None:
 
 
 # The admin role, because a backup holds the keys that ids are checked with.
-@method("Backup", Role.ADMIN, sizes={"bandits": _check_bandits})
+@method("Backup", Role.ADMIN, lane="backup", sizes={"bandits": _check_bandits})
 def send_backup(registry: Registry, request: api.BackupRequest) -> Iterator[api.BackupResponse]:
     for chunk in backup.chunks(registry, request.bandits, request.from_memory):
         yield api.BackupResponse(data=chunk)

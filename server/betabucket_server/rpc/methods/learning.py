@@ -7,6 +7,7 @@ from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.messages.packing import put_integers
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service import reading, updating
+from betabucket_server.service.checkpoints import checkpoint
 from betabucket_server.service.columns import check_rows
 from betabucket_server.service.registry import Registry
 
@@ -62,6 +63,7 @@ def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse
 def list_posteriors(
     registry: Registry, request: api.ListPosteriorsRequest
 ) -> api.ListPosteriorsResponse:
+    checkpoint()  # A page of cells is long work, though its request is small.
     live, paging = registry.get(request.bandit), (request.page_size, request.page_token)
     if request.HasField("context"):
         listing = reading.bucket_posteriors(live, requests.contexts(request.context), *paging)
