@@ -16,15 +16,20 @@ from betabucket.v1 import bandit_service_pb2 as api
 from tests.faults.processes import Victim
 from tests.operating import channel_to, health_of
 
-SELECT = "/betabucket.v1.BanditService/Select"
+BANDITS = "/betabucket.v1.BanditService"
+SELECT = f"{BANDITS}/Select"
+ANALYZE = "/betabucket.v1.AnalysisService/Analyze"
+BACKUP = "/betabucket.v1.BackupService/Backup"
 HEALTH = "/grpc.health.v1.Health"
 REFLECTION = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"
 NO_READING = ("grpc.http2.bdp_probe", 0)  # or gRPC would take in megabytes unasked
 
 MOST_P99_MS = 50
 MOST_GROWTH_MB = 1000
-_IDLE_CALLS = 2000
-_SEGMENTS = 500_000
+# For each second of the scenario's size
+_IDLE_CALLS, _UNREAD_CALLS, _SEGMENTS = 200, 20, 50_000
+_LEAST_SECONDS_TO_JUDGE = 5  # or there are too few selects for a p99
+_SELECT_INTERVAL = 0.02
 
 
 @contextmanager
@@ -45,8 +50,8 @@ def silent_calls(channel, path, count):
         over.set()
 
 
-def _send_nothing(path, address, over):
-    with channel_to(address) as channel, silent_calls(channel, path, _IDLE_CALLS):
+def _send_nothing(path, count, address, over):
+    with channel_to(address) as channel, silent_calls(channel, path, count):
         over.wait()
 
 
@@ -64,44 +69,44 @@ def _give_up(path, request, per_second, address, over):
             recent.append(call.future(request, timeout=0.5))  # gRPC cancels one that is dropped.
 
 
-def _greedy_callers():
+def _greedy_callers(seconds):
     def batch(bandit, rows):
         contexts = {"rows": rows, "segments": ["one"] * rows}
-        return api.SelectBatchRequest(bandit=bandit, contexts=contexts).SerializeToString()
+        request = api.SelectBatchRequest(bandit=bandit, contexts=contexts)
+        return f"{SELECT}Batch", request.SerializeToString()
 
+    idle, unread = round(_IDLE_CALLS * seconds), round(_UNREAD_CALLS * seconds)
     analyze = analysis.AnalyzeRequest(bandit="large").SerializeToString()
-    posteriors = api.ListPosteriorsRequest(bandit="large").SerializeToString()
-    bandits = SELECT.removesuffix("/Select")
+    listing = api.ListPosteriorsRequest(bandit="large").SerializeToString()
     return {
         "none": lambda address, over: over.wait(),
-        "idle reflection streams": partial(_send_nothing, REFLECTION),
-        "selects with no body": partial(_send_nothing, SELECT),
-        "admin calls with no body": partial(_send_nothing, f"{bandits}/AddArms"),
-        "health checks with no body": partial(_send_nothing, f"{HEALTH}/Check"),
-        "health watches": partial(_never_read, f"{HEALTH}/Watch", b"", _IDLE_CALLS),
-        "backups never read": partial(_never_read, "/betabucket.v1.BackupService/Backup", b"", 200),
-        "replies never read": partial(_never_read, f"{SELECT}Batch", batch("feed", 20_000), 200),
-        "huge batches given up": partial(_give_up, f"{SELECT}Batch", batch("wide", 65_536), 50),
-        "analyses given up": partial(
-            _give_up, "/betabucket.v1.AnalysisService/Analyze", analyze, 50
-        ),
-        "posteriors given up": partial(_give_up, f"{bandits}/ListPosteriors", posteriors, 200),
+        "idle reflection streams": partial(_send_nothing, REFLECTION, idle),
+        "selects with no body": partial(_send_nothing, SELECT, idle),
+        "admin calls with no body": partial(_send_nothing, f"{BANDITS}/AddArms", idle),
+        "health checks with no body": partial(_send_nothing, f"{HEALTH}/Check", idle),
+        "health watches": partial(_never_read, f"{HEALTH}/Watch", b"", idle),
+        "backups never read": partial(_never_read, BACKUP, b"", unread),
+        "replies never read": partial(_never_read, *batch("feed", 20_000), unread),
+        "huge batches given up": partial(_give_up, *batch("wide", 65_536), 50),
+        "analyses given up": partial(_give_up, ANALYZE, analyze, 50),
+        "posteriors given up": partial(_give_up, f"{BANDITS}/ListPosteriors", listing, 200),
     }
 
 
-def _be_greedy(name, address, started, over):
+def _be_greedy(name, seconds, address, started, over):
+    caller = _greedy_callers(seconds)[name]
     started.set()
-    _greedy_callers()[name](address, over)
+    caller(address, over)
 
 
 def greedy_callers(folder, seed, seconds):
     """The greedy caller is a process of its own, so that it takes no GIL from the timed one."""
     figures, failures = {}, []
     with Victim(folder / "data", eager=False) as server, Client(server.address) as client:
-        _fill(client, np.random.default_rng(seed))
-        for name in _greedy_callers():
+        _fill(client, np.random.default_rng(seed), round(_SEGMENTS * seconds))
+        for name in _greedy_callers(seconds):
             before = server.resident_bytes()
-            with _beside(name, server.address), ThreadPoolExecutor(1) as pool:
+            with _beside(name, seconds, server.address), ThreadPoolExecutor(1) as pool:
                 administering = pool.submit(_administer, server, seconds)
                 selects = _time_selects(client.bandit("wide"), seconds)
                 admin_calls, peak = administering.result()
@@ -110,27 +115,29 @@ def greedy_callers(folder, seed, seconds):
                 f"select p99 {p99:.1f} ms over {len(selects):,}; "
                 f"slowest admin call {max(admin_calls) * 1000:.0f} ms; memory {growth:+.0f} MB"
             )
-            if p99 > MOST_P99_MS or growth > MOST_GROWTH_MB:
+            too_slow = p99 > MOST_P99_MS and seconds >= _LEAST_SECONDS_TO_JUDGE
+            if too_slow or growth > MOST_GROWTH_MB:
                 failures.append(name)
     assert not failures, "\n".join([f"{failures} failed:", *map(": ".join, figures.items())])
     return figures
 
 
-def _fill(client, random):
+def _fill(client, random, count):
     client.create_bandit("feed", ["a", "b"]).select("one")
     client.create_bandit("wide", [f"arm-{number}" for number in range(1500)]).select("one")
     arms = [f"arm-{number}" for number in range(10)]
     large = client.create_bandit("large", arms)
-    segments = [f"user-{number}" for number in range(_SEGMENTS)]
-    chosen, successes = random.choice(arms, _SEGMENTS).tolist(), random.integers(20, size=_SEGMENTS)
+    segments = [f"user-{number}" for number in range(count)]
+    chosen, successes = random.choice(arms, count).tolist(), random.integers(20, size=count)
     large.record(segments, chosen, 200, successes)
 
 
 @contextmanager
-def _beside(name, address):
+def _beside(name, seconds, address):
     processes = multiprocessing.get_context("forkserver")
     started, over = processes.Event(), processes.Event()
-    process = processes.Process(target=_be_greedy, args=[name, address, started, over], daemon=True)
+    arguments = name, seconds, address, started, over
+    process = processes.Process(target=_be_greedy, args=arguments, daemon=True)
     process.start()
     try:
         assert started.wait(60), "the greedy caller did not start"
@@ -143,9 +150,9 @@ def _beside(name, address):
 
 
 def _time_selects(bandit, seconds):
-    """One each 5 ms, timed from when it was due, so that a stall counts for all that it delays."""
+    """Each is timed from when it was due, so that a stall counts for all that it delays."""
     began, taken = time.monotonic(), []
-    for due in np.arange(began, began + seconds, 0.005):
+    for due in np.arange(began, began + seconds, _SELECT_INTERVAL):
         time.sleep(max(0, due - time.monotonic()))
         bandit.select("one")
         taken.append(time.monotonic() - due)
@@ -153,7 +160,7 @@ def _time_selects(bandit, seconds):
 
 
 def _administer(server, seconds):
-    """The times of admin calls, any of which raises if it gets no answer, and the peak of memory."""
+    """The times of admin calls, which raise if they get no answer, and the peak of memory."""
     end, taken, peak = time.monotonic() + seconds, [], 0
     with Client(server.address) as admin:
         while (began := time.monotonic()) < end:

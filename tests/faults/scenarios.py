@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.faults import crashes, failover, fuzz_calls, fuzz_stored, soak
+from tests.faults import crashes, failover, fuzz_calls, fuzz_stored, greedy, soak
 
 
 class Scenario(NamedTuple):
     run: Callable  # given a folder, a seed and a size, it asserts, and returns its figures
-    short: int
+    short: float
     full: int
     needs_valkey: bool = False
 
@@ -23,5 +23,6 @@ SCENARIOS = {
     "fuzz-ids": Scenario(fuzz_calls.fuzz_ids, 20_000, 1_000_000),
     "fuzz-folder": Scenario(fuzz_stored.fuzz_folder, 30, 1000),
     "fuzz-valkey": Scenario(fuzz_stored.fuzz_valkey, 30, 1000, needs_valkey=True),
+    "greedy-callers": Scenario(greedy.greedy_callers, 0.1, 10),
     "soak": Scenario(soak.soak, 6, 600),
 }

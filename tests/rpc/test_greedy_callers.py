@@ -26,6 +26,7 @@ from tests.valkey_servers import wait_until
 
 CAPACITY = 20
 ARMS = [f"arm-{number}" for number in range(1000)]
+ANALYZE = analysis.AnalyzeRequest(bandit="feed")
 LONG_SELECT = api.SelectBatchRequest(bandit="wide", contexts={"rows": 400})  # four steps of draws
 
 
@@ -67,6 +68,10 @@ def answered(call, *arguments):
     return wait_until(lambda: code_of(call, *arguments) == StatusCode.OK)
 
 
+def whole(stream):
+    return lambda *arguments, **options: list(stream(*arguments, **options))
+
+
 @pytest.mark.parametrize(
     "path",
     [
@@ -87,13 +92,9 @@ def test_calls_that_send_nothing_make_way(server, channel, path):
         assert answered(stub.Select, api.SelectRequest(bandit="feed"))
         assert answered(stub.Update, api.UpdateRequest(bandit="feed", id="none", reward=1))
         assert answered(stub.AddArms, api.AddArmsRequest(bandit="feed", names=["c"]))
-        assert answered(
-            AnalysisServiceStub(channel).Analyze, analysis.AnalyzeRequest(bandit="feed")
-        )
-        assert answered(
-            lambda **how: list(BackupServiceStub(channel).Backup(BackupRequest(), **how))
-        )
-        assert answered(lambda **how: list(channel.stream_stream(REFLECTION)(iter([]), **how)))
+        assert answered(AnalysisServiceStub(channel).Analyze, ANALYZE)
+        assert answered(whole(BackupServiceStub(channel).Backup), BackupRequest())
+        assert answered(whole(channel.stream_stream(REFLECTION)), iter([]))
         assert health_of(server.address) == "SERVING"
         wait_until(lambda: all(len(lane.calls) <= CAPACITY for lane in all_lanes))
     wait_until(lambda: not any(lane.calls or lane.idle for lane in all_lanes))
@@ -192,23 +193,23 @@ def test_long_selects_wait_for_each_other_and_count_once(server, channel):
 
 
 def test_one_connection_leaves_long_turns_for_others(server, channel, monkeypatch):
-    lane, request = server.running.lanes["analysis"], analysis.AnalyzeRequest(bandit="feed")
+    lane = server.running.lanes["analysis"]
     with (
         channel_to(server.address) as other,
         held_at_checkpoints(monkeypatch, throttle) as (reached, go_on),
     ):
-        calls = [AnalysisServiceStub(channel).Analyze.future(request) for _ in range(5)]
+        calls = [AnalysisServiceStub(channel).Analyze.future(ANALYZE) for _ in range(5)]
         wait_until(lambda: (len(reached), len(lane.long.waiting)) == (2, 3))
-        calls.append(AnalysisServiceStub(other).Analyze.future(request))
+        calls.append(AnalysisServiceStub(other).Analyze.future(ANALYZE))
         wait_until(lambda: len(reached) == 3)
         go_on.set()
         assert {call.result(PATIENCE).summary.trials for call in calls} == {200}
 
 
 def test_an_analysis_stops_with_its_call(server, channel, monkeypatch):
-    lane, request = server.running.lanes["analysis"], analysis.AnalyzeRequest(bandit="feed")
+    lane = server.running.lanes["analysis"]
     with held_at_checkpoints(monkeypatch, throttle) as (reached, _):
-        call = AnalysisServiceStub(channel).Analyze.future(request, timeout=PATIENCE)
+        call = AnalysisServiceStub(channel).Analyze.future(ANALYZE, timeout=PATIENCE)
         wait_until(lambda: reached)
         call.cancel()
         wait_until(lambda: all(each.has_ended() for each in lane.long.holders))
@@ -217,9 +218,9 @@ def test_an_analysis_stops_with_its_call(server, channel, monkeypatch):
 
 
 def test_an_analysis_waits_for_memory_for_as_long_as_its_call_lasts(server, channel):
-    analyze, request = AnalysisServiceStub(channel).Analyze, analysis.AnalyzeRequest(bandit="feed")
+    analyze = AnalysisServiceStub(channel).Analyze
     with throttle.memory_for(throttle.MEMORY_BUDGET):  # Alone, it may have more than the budget.
-        patient, hasty = (analyze.future(request, timeout=PATIENCE) for _ in range(2))
+        patient, hasty = (analyze.future(ANALYZE, timeout=PATIENCE) for _ in range(2))
         wait_until(lambda: len(throttle._claims) == 3)
         hasty.cancel()
         wait_until(lambda: len(throttle._claims) == 2)
