@@ -251,3 +251,26 @@ tests:
           - exp_labels: {severity: page, instance: a}
             exp_annotations:
               summary: The clock of a has stepped. Put it right within ten minutes.
+
+  - name: a bandit fills up
+    interval: 1m
+    input_series:
+      - series: betabucket_limit_used_ratio{instance="a", bandit="feed", limit="cells"}
+        values: 0.5+0.05x10 1x10
+      - series: betabucket_over_limit_total{instance="a", bandit="feed"}
+        values: 0x14 3x5
+    alert_rule_test:
+      - {eval_time: 6m, alertname: BetabucketNearLimit, exp_alerts: []}
+      - eval_time: 13m
+        alertname: BetabucketNearLimit
+        exp_alerts:
+          - exp_labels: {severity: ticket, bandit: feed, limit: cells}
+            exp_annotations:
+              summary: feed has used over 80% of its limit on cells.
+      - {eval_time: 13m, alertname: BetabucketAtLimit, exp_alerts: []}
+      - eval_time: 16m
+        alertname: BetabucketAtLimit
+        exp_alerts:
+          - exp_labels: {severity: page, bandit: feed}
+            exp_annotations:
+              summary: feed is full, and learns nothing of new segments or cells.

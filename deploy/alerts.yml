@@ -87,6 +87,17 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "The clock of {{ $labels.instance }} has stepped. Put it right within ten minutes."
+      - alert: BetabucketNearLimit
+        expr: max by (bandit, limit) (betabucket_limit_used_ratio) > 0.8
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ or $labels.bandit \"The server\" }} has used over 80% of its limit on {{ $labels.limit }}."
+      - alert: BetabucketAtLimit
+        expr: sum by (bandit) (increase(betabucket_over_limit_total[5m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.bandit }} is full, and learns nothing of new segments or cells."
       - alert: BetabucketMemory
         expr: process_resident_memory_bytes{job="betabucket"} > 3e9
         for: 15m

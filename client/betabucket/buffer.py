@@ -5,13 +5,14 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple, Self, TypeAlias
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.updating import reward_of, send_rewards, time_of
 from betabucket._transport.outbox import Outbox
 from betabucket._wire import scalars
-from betabucket.errors import BufferFullError, UnavailableError
+from betabucket.errors import BufferFullError, LimitExceededError, UnavailableError
 from betabucket.updates import UpdateStatus
 
 DEFAULT_CAPACITY = 100_000
@@ -81,7 +82,13 @@ class BufferBase:
 
     def _send(self, updates: list[BufferedUpdate]) -> None:
         sending = send_rewards(self._session.background, self._name, *zip(*updates, strict=True))
-        self._count(self._session.background_driver.run(sending).counts)
+        batch = self._session.background_driver.run(sending)
+        self._count(counts := batch.counts)
+        if counts[UpdateStatus.OVER_LIMIT]:
+            refused = compress(
+                updates, (each == UpdateStatus.OVER_LIMIT for each in batch.statuses)
+            )
+            self._drop(list(refused), LimitExceededError("the bandit is at its limit on cells"))
 
     def _count(self, statuses: Counter[UpdateStatus]) -> None:
         with self._lock:

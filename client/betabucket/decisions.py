@@ -22,7 +22,7 @@ class Decision(NamedTuple):
     bucket: Bucket
     """None under `Features`, and in a fallback."""
     id: str | None
-    """What `update` needs. None where nothing can be learned: a fallback, or the store was down."""
+    """What `update` needs. None in a fallback, or where the store was down or the bandit full."""
     explored: bool
     """False in the control group and in a fallback."""
     over_cap: bool = False

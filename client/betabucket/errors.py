@@ -7,7 +7,7 @@ class BetabucketError(Exception):
     """The base of every error that the client raises.
 
     `field` names the argument at fault, if it is one argument. `rows` lists the offending rows of
-    a batch, from 0: the first 1,000 of them at most.
+    a batch, from 0: the first 1,000 of them at most, or all that a `record` left out.
     """
 
     def __init__(self, message: str, *, field: str = "", rows: Iterable[int] = ()) -> None:

@@ -5,12 +5,12 @@ from math import inf, nan
 import grpc
 import pytest
 
-from betabucket import Client, Hashed, LimitExceededError, Segments
+from betabucket import Client, Hashed, Segments
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
 from betabucket_server.rpc.grpc_front.handlers import DETAIL_KEY
 from tests.servers import LocalServer
-from tests.service.calls import call, counts
+from tests.service.calls import call
 
 Code = grpc.StatusCode
 LONG = "é" * 129  # 258 bytes
@@ -191,13 +191,12 @@ OVER_A_LIMIT = [
     ("TOP", 1000, "SelectBatch", {"contexts": TWO, "top": 1001}, "top", 0),
     ("ARMS", 4, "AddArms", {"names": ["a", "c", "d"]}, "arms", 0),
     ("ARMS", 1, "CreateBandit", {"bandit": "new", "arms": ["a", "b"]}, "arms", 0),
-    ("SEGMENTS", 2, "SelectBatch", {"contexts": TWO}, "segments", 0),
     ("SEGMENTS", 2, "Record", RECORD, "segments", 0),
     ("HASH_BUCKETS", 2**31 - 1, "CreateBandit", hashed(["x"], 2**31), "count", 0),
     ("HASHED_FEATURES", 1, "CreateBandit", hashed(["x", "y"]), "features", 0),
     ("FEATURES", 1, "SelectBatch", on_hashed(features(x=["1"], y=["1"], z=["1"])), "features", 0),
-    ("CELLS", 2, "Record", RECORD, "bandit", 0),
-    ("CELLS", 2, "Record", RECORD | {"validate_only": True}, "bandit", 0),
+    ("CELLS", 2, "Record", RECORD, "arms", 0),
+    ("CELLS", 2, "Record", RECORD | {"validate_only": True}, "arms", 0),
     (
         "REVISIONS",
         1,
@@ -326,17 +325,3 @@ def test_names_may_be_any_text_up_to_the_limit(server, client):
     server.live("f" * 128).save_snapshot()
     server.restart()
     assert [row[:2] for row in client.bandit("f" * 128).posteriors()] == [(n, n) for n in names]
-
-
-def test_at_the_limit_of_cells_those_that_exist_still_learn(client, monkeypatch):
-    monkeypatch.setattr(limits, "CELLS", 1)
-    feed = client.create_bandit("feed", ["a"])
-    first, second, elsewhere = feed.select_batch(["x", "x", "y"]).ids
-    assert [feed.update(first, 1), feed.update(second, 1)] == ["applied", "applied"]
-    with pytest.raises(LimitExceededError, match="cells"):
-        feed.update(elsewhere, 1)
-    feed.configure(attribution_window=60)
-    with pytest.raises(LimitExceededError, match="cells"):
-        feed.select("y")
-    feed.select("x")
-    assert (counts(feed, context="x"), counts(feed, context="y")) == ((2, 2, 1), (0, 0, 0))

@@ -147,3 +147,15 @@ def test_one_row_select_and_update_need_no_columns(server, client, feed):
     client.create_bandit("hashed", ["a"], Hashed(["word"], 1000), exploration_ratio=0)
     reply = call(server, "Select", bandit="hashed", features={"word": "foo"}, unit="ann")
     assert (reply.arm, reply.hash_bucket, reply.explored) == ("", 784, False)
+
+
+def test_a_forgotten_candidate_is_passed_over_and_a_mistyped_one_is_not(server, client):
+    feed = client.create_bandit("pool", ["a", "b"])
+    feed.forget_arms(["b"])
+    server.live("pool").save_snapshot()
+    server.restart()
+    assert feed.select(candidates=["b", "a"], fallback="x").arm == "a"
+    assert feed.select_batch([None] * 2, candidates=[["b"], ["a", "b"]]).arms == [None, "a"]
+    with pytest.raises(InvalidRequestError, match="'typo'") as refused:
+        feed.select_batch([None] * 2, candidates=[["b"], ["b", "typo"]])
+    assert refused.value.rows == [1]

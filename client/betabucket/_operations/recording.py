@@ -11,6 +11,7 @@ from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
 from betabucket._wire.contexts import Contexts, context_columns
 from betabucket.buckets import Features
+from betabucket.errors import LimitExceededError
 from betabucket.v1 import bandit_service_pb2 as api
 
 _MODELLED_ROWS = 1000  # the most that the server takes in a call, under `Features`
@@ -38,6 +39,9 @@ def record(
 
     `occurred_at` is a column, or one time for all. A row with a time ages from then, and is in the
     timeline and in an analysis of that time. Give a long history in order of time.
+
+    At a limit on cells or segments, `LimitExceededError.rows` are the rows that have no room. With
+    no `key`, the others were added. With one, repeat the call once there is room.
     """
     batch = context_columns(contexts, bandit.buckets, by_number=True)
     names = columns.names(arms, "arms")
@@ -56,6 +60,7 @@ def record(
             arms=names[part],
             key=_part_key(batch_key, part.start),
             keep_key=keep_key,
+            allow_partial=key is None and not validate_only,
             validate_only=validate_only,
         )
         batch.write(request.contexts, part)
@@ -67,8 +72,24 @@ def record(
     size = _MODELLED_ROWS if isinstance(bandit.buckets, Features) else None
     check = None if validate_only else send
     parts = yield from send_in_parts(build, send, batch.rows, size=size, check=check)
+    _raise_for_refused_rows(parts)
     # With a key of our own making, a duplicate is this call's own retry, so the rows were added.
     return any(key is None or not reply.duplicate for _, reply in parts)
+
+
+def _raise_for_refused_rows(parts: list[tuple[api.RecordRequest, api.RecordResponse]]) -> None:
+    rows: list[int] = []
+    first_row = 0
+    for request, reply in parts:
+        rows += (first_row + row for row in reply.refused_rows)
+        first_row += len(request.arms)
+    if rows:
+        raise LimitExceededError(
+            f"arms[{rows[0]}]: the limit on cells or segments left no room for {len(rows):,} of "
+            f"{first_row:,} rows. The others were added; make room, and send just those in `.rows`",
+            field="arms",
+            rows=rows,
+        )
 
 
 def _part_key(key: str, first_row: int) -> str:

@@ -27,6 +27,7 @@ class UpdateStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     UPDATE_STATUS_DUPLICATE: _ClassVar[UpdateStatus]
     UPDATE_STATUS_LATE: _ClassVar[UpdateStatus]
     UPDATE_STATUS_UNKNOWN: _ClassVar[UpdateStatus]
+    UPDATE_STATUS_OVER_LIMIT: _ClassVar[UpdateStatus]
 SILENCE_UNSPECIFIED: Silence
 SILENCE_FAILURE: Silence
 SILENCE_IGNORE: Silence
@@ -40,6 +41,7 @@ UPDATE_STATUS_APPLIED: UpdateStatus
 UPDATE_STATUS_DUPLICATE: UpdateStatus
 UPDATE_STATUS_LATE: UpdateStatus
 UPDATE_STATUS_UNKNOWN: UpdateStatus
+UPDATE_STATUS_OVER_LIMIT: UpdateStatus
 
 class Bandit(_message.Message):
     __slots__ = ("name", "buckets", "settings", "version", "created_at")

@@ -46,8 +46,10 @@ class WrongState(Refusal):
 class OverLimit(Refusal):
     """A stated limit would be passed."""
 
-    def __init__(self, field: str, text: str, fitting_rows: int = 0) -> None:
-        super().__init__(field, text)
+    def __init__(
+        self, field: str, text: str, fitting_rows: int = 0, rows: Iterable[int] = ()
+    ) -> None:
+        super().__init__(field, text, rows)
         self.fitting_rows = fitting_rows
 
 

@@ -18,6 +18,7 @@ MODELLED_ROWS = 1_000  # of a `record` under `Features`, since selects wait whil
 
 # In one bandit
 ARMS = 1_000_000
+FORGOTTEN_ARMS = 100_000  # that can be told from names that never were arms
 SEGMENTS = 10_000_000
 HASH_BUCKETS = 2**31 - 1
 HASHED_FEATURES = 64

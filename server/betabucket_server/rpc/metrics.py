@@ -17,6 +17,7 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from betabucket_server.model import limits
 from betabucket_server.model.state.ledger import Status
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.health import Health
@@ -37,6 +38,7 @@ _OF_BANDITS = {
         "decisions_over_cap",
         "Decisions served here past max_arm_share, for want of eligible arms.",
     ),
+    "over_limit_total": ("rows_over_limit", "Rows not counted here, for want of room."),
     "pending_decisions": ("pending", "Decisions that wait for their windows to close."),
     "active_arms": ("active_arms", "Arms in the pool."),
     "state_bytes": ("state_bytes", "Memory of the cells and the ledger."),
@@ -113,6 +115,16 @@ class StateCollector(Collector):
             for label, bandits in labelled.items():
                 family.add_metric([label], sum(getattr(each, field) for each in bandits))
             yield family
+        used = GaugeMetricFamily(
+            "betabucket_limit_used_ratio",
+            "The share of a limit in use.",
+            labels=["bandit", "limit"],
+        )
+        used.add_metric(["", "bandits"], len(read) / limits.BANDITS)
+        for label, bandits in labelled.items():
+            for limit in bandits[0].shares_used:
+                used.add_metric([label, limit], max(each.shares_used[limit] for each in bandits))
+        yield used
         updates = CounterMetricFamily(
             "betabucket_updates", "Updates through all replicas.", labels=["bandit", "status"]
         )

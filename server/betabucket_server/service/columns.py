@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import NO_INTS, Codes, Floats, Ints
+from betabucket_server.model.arrays.types import NO_INTS, Array, Codes, Floats, Ints
 from betabucket_server.model.buckets import DEFAULT_SEGMENT, Hashed
 from betabucket_server.model.choosing.picking import Lists
 from betabucket_server.model.errors import Invalid, quoted, require, require_length
@@ -106,13 +106,13 @@ class NameLists:
     def check_size(self, names: int, rows: int) -> None:
         limits.within(self.field, names, limits.LISTED_NAMES, "names", "send fewer rows", rows)
 
-    def spread(self, by_name: Ints) -> Ints:
+    def spread(self, by_name: Array) -> Array:
         """From a value for each of `names`, give one for each place in the lists."""
         if self.indexes is None:
             return by_name
         if self.indexes.max(initial=-1) >= len(self.names):
             raise Invalid(f"{self.field}.indexes", f"there are only {len(self.names)} names")
-        return by_name[self.indexes]
+        return cast(Array, by_name[self.indexes])
 
     def numbered(self, arms: Arms, rows: int) -> Lists:
         numbers = arms.find(self.names)
@@ -133,9 +133,11 @@ class NameLists:
             raise Invalid(f"{self.field}.lengths", text)
         return bounds
 
-    def require_known(self, lists: Lists) -> None:
-        unknown = (lists.arms < 0).nonzero()[0]
-        if len(unknown):
+    def require_known(self, arms: Arms, lists: Lists) -> None:
+        """Refuse names that were never arms. Callers may be slow to hear that one was forgotten."""
+        if not (missing := lists.arms < 0).any():
+            return
+        if len(unknown := np.flatnonzero(missing & ~self.spread(arms.were_forgotten(self.names)))):
             name = self.names[self.spread(np.arange(len(self.names)))[unknown[0]]]
             raise unknown_arm(self.field, name, rows_holding(lists, unknown))
 

@@ -72,7 +72,9 @@ class LiveBandit:
         self.stopped: contract.StoreError | None = None  # why it can no longer follow its journal
         self.shared = journal.shared
         self.unknown_arms: set[int] = set()  # hashes of names that were looked for in vain
-        self.decisions_served = self.decisions_over_cap = 0  # by this process
+        self.decisions_served = self.decisions_over_cap = self.rows_over_limit = (
+            0  # by this process
+        )
         self._journal, self._random, self._changed = journal, random, changed
         self._clock = SteadyClock(clock)
         self._folding = threading.Lock()  # Only its holder changes the stored state.

@@ -1,6 +1,6 @@
 """What must be in the journal before a batch can be served or recorded."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -8,7 +8,6 @@ from betabucket_server.journal.contract import Diverged, StoreUnavailable
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.errors import UnknownName
 from betabucket_server.model.format import events
-from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Located
 from betabucket_server.service.live import LiveBandit, new_tag
 
@@ -30,13 +29,13 @@ def with_all_arms(live: LiveBandit, attempt: Callable[[], Result]) -> Result:
     return attempt()
 
 
-def look_for_arms(live: LiveBandit, names: Iterable[str]) -> None:
+def look_for_arms(live: LiveBandit, names: Sequence[str]) -> None:
     """Read the journal to its end before names are first passed over as no arms.
 
     Forgotten arms may be offered again and again, and must not cost a read each time.
     """
     with live.state as (bandit, _):
-        unknown = set(map(hash, set(names).difference(bandit.arms.numbers))) - live.unknown_arms
+        unknown = set(map(hash, bandit.arms.missing(names))) - live.unknown_arms
     if unknown and not live.store_down:
         with suppress(StoreUnavailable):
             live.catch_up()
@@ -45,10 +44,9 @@ def look_for_arms(live: LiveBandit, names: Iterable[str]) -> None:
         live.unknown_arms |= unknown
 
 
-def segments_seen(bandit: Bandit, located: Located, rows: Ints, now: float) -> events.SegmentsSeen:
-    """Return the event that writes down the segments of these rows, if there is room for them."""
-    assert located.segments is not None
+def segments_seen(located: Located, rows: Ints, now: float) -> events.SegmentsSeen | None:
+    """Return the event that writes down the segments of these rows, if there are any."""
+    if located.segments is None or not len(rows):
+        return None
     names = list(dict.fromkeys(map(located.segments.__getitem__, rows.tolist())))
-    event = events.SegmentsSeen(now, names, new_tag())
-    bandit.check(event)
-    return event
+    return events.SegmentsSeen(now, names, new_tag())

@@ -12,9 +12,10 @@ from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import NO_LISTS, Request
-from betabucket_server.model.errors import Invalid, require_length
+from betabucket_server.model.errors import Invalid, OverLimit, require_length
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.format.ids import NONE, by_decision
+from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
 from betabucket_server.service.live import LiveBandit
@@ -71,7 +72,7 @@ def select(
         if candidates is not None:
             offered = candidates.numbered(bandit.arms, rows)
             if bandit.settings.forget_after is None:
-                candidates.require_known(offered)
+                candidates.require_known(bandit.arms, offered)
         excluded = NO_LISTS if exclude is None else exclude.numbered(bandit.arms, rows)
         return Request(buckets, offered, excluded, batch.units, top)
 
@@ -98,18 +99,23 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         request = number(bandit, located.numbers)
         request.codes = located.codes
         eligible = selector.eligible(request, now)
-        if len(new_rows := unleased(bandit, located, now)):
-            seen = segments_seen(bandit, located, new_rows, now)
-            located.numbers[new_rows] = NONE
         if batch.validate_only:
             return None
-        if seen is None or not may_write:
+        if len(new_rows := unleased(bandit, located, now)) and may_write:
+            no_room = room.segments_past_limit(bandit, located.segments, located.numbers)
+            seen = segments_seen(located, new_rows[~no_room[new_rows]], now)
+        if seen is None:
             selection = selector.select(request, now, eligible, live.state.pause_call)
-    if seen is not None and may_write:
-        with suppress(StoreUnavailable):
-            live.commit(seen)
-        return _serve(live, batch, number, may_write=False)
+    if seen is not None:
+        return _serve(live, batch, number, may_write=_lost_race(live, seen))
 
+    if len(new_rows):
+        # These were served from any evidence that they have, but nothing keeps their segments.
+        selection.void(
+            by_decision(np.isin(np.arange(batch.contexts.rows), new_rows), selection.lengths)
+        )
+        if not live.store_down:
+            live.rows_over_limit += np.count_nonzero(located.numbers < 0)
     live.sample(batch.contexts, located, now)
     served = Served(selection, located)
     try:
@@ -127,6 +133,16 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
     return served
 
 
+def _lost_race(live: LiveBandit, seen: events.SegmentsSeen) -> bool:
+    """Write segments down, and say whether another call took the last room for them first."""
+    try:
+        with suppress(StoreUnavailable):
+            live.commit(seen)
+    except OverLimit:
+        return True
+    return False
+
+
 def _write_exposures(
     live: LiveBandit, bandit: Bandit, selection: Selection, request_id: str
 ) -> bool:
@@ -134,7 +150,9 @@ def _write_exposures(
         return False
     if live.near_cell_limit(len(selection.decisions)):
         with live.state:
-            bandit.cells.check_room(selection.decisions)
+            no_room = room.decisions_past_limit(bandit, selection.decisions)
+        selection.void(no_room)
+        live.rows_over_limit += np.count_nonzero(no_room)
     request_id = request_id or f"{selection.decisions[0]['serial']:x}"
     try:
         live.commit(selection.shown(request_id), bandit)

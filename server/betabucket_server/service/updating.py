@@ -1,18 +1,24 @@
 """Rewards for decisions, and outcomes that had none."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import NO_FLOATS, Bytes, Floats
+from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS, Bytes, Flags, Floats, Ints
 from betabucket_server.model.buckets import Features
-from betabucket_server.model.errors import Invalid, require, require_length
+from betabucket_server.model.errors import Invalid, OverLimit, require, require_length
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import BODY_LENGTH, DECISION, id_length, id_rows
-from betabucket_server.service.columns import Contexts, locate, unleased
+from betabucket_server.model.format.ids import BODY_LENGTH, NONE, id_length, id_rows
+from betabucket_server.model.state import room
+from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.service.columns import Contexts, Located, locate, unleased
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
+
+OVER_LIMIT = 5  # a status beside the ledger's, for a reward that is kept out of the journal
 
 
 def update(
@@ -50,9 +56,21 @@ def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -
     if live.near_cell_limit(len(ids)):
         with live.state as (bandit, _):
             decisions, _codes = bandit.outcomes.decisions_of(ids, bandit.now.sequence)
-            bandit.cells.check_room(decisions[decisions["tag"] != 0])
-    statuses: Bytes = live.commit(events.Reported(live.now(), ids, rewards, occurred_at))
-    return statuses
+            fits = ~room.decisions_past_limit(bandit, decisions)
+        if not fits.all():
+            live.rows_over_limit += np.count_nonzero(~fits)
+            times = occurred_at[fits] if len(occurred_at) else occurred_at
+            statuses = np.full(len(ids), OVER_LIMIT, np.uint8)
+            statuses[fits] = live.commit(
+                events.Reported(live.now(), ids[fits], rewards[fits], times)
+            )
+            return statuses
+    return cast(Bytes, live.commit(events.Reported(live.now(), ids, rewards, occurred_at)))
+
+
+class Recording(NamedTuple):
+    is_new: bool  # False for a key that has counted already
+    refused_rows: Ints = NO_INTS
 
 
 def record(
@@ -64,9 +82,10 @@ def record(
     *,
     occurred_at: Floats = NO_FLOATS,
     keep_key: bool = False,
+    allow_partial: bool = False,
     validate_only: bool = False,
-) -> bool:
-    """Add (trials, successes) to cells. Returns False for a key that has counted already."""
+) -> Recording:
+    """Add (trials, successes) to cells. `allow_partial` leaves out rows that have no room."""
     trials, successes = counts
     if not 0 < len(key.encode()) <= 2 * limits.NAME_BYTES:
         raise Invalid("key", f"give 1 to {2 * limits.NAME_BYTES} bytes, so that a retry is safe")
@@ -83,32 +102,52 @@ def record(
         _check_times(occurred_at, contexts.rows)
         _check_past(occurred_at, live.now())
 
-    def attempt() -> bool:
+    def attempt() -> Recording:
         while True:
             with live.state as (bandit, _):
                 now = live.now()
-                if bandit.outcomes.is_repeat(key, trials, successes, now):
-                    return False
+                repeat = bandit.outcomes.is_repeat(key, trials, successes, now)
+                if repeat and not allow_partial:
+                    return Recording(False)
                 located = locate(bandit, contexts, by_number=True)
                 bandit.arms.refuse_twins("arms", arms)
                 numbers, as_of = bandit.arms.require("arms", arms), bandit.now.sequence
                 revision = 0 if located.codes is None else bandit.revisions.current
-                if live.near_cell_limit(len(numbers)):
-                    cells = np.zeros(len(numbers), DECISION)
-                    cells["bucket"], cells["arm"] = located.distinct_numbers(), numbers
-                    bandit.cells.check_room(cells)
-                new_rows = unleased(bandit, located, now)
-                seen = segments_seen(bandit, located, new_rows, now) if len(new_rows) else None
-            if validate_only:
-                return True
+                no_room = _past_limits(live, bandit, located, numbers, trials, allow_partial)
+                new_rows, refused = unleased(bandit, located, now), np.flatnonzero(no_room)
+                seen = segments_seen(located, new_rows[~no_room[new_rows]], now)
+            if repeat or validate_only:
+                return Recording(not repeat, refused)
             if seen is None:
+                live.rows_over_limit += len(refused)
                 live.sample(contexts, located, now, trials)
-                event = events.Recorded(
-                    now, key, keep_key, as_of, located.numbers, numbers, *counts
-                )
+                # The rows stay in the event, so that a retry has the same totals.
+                buckets = np.where(no_room, NONE, located.numbers)
+                event = events.Recorded(now, key, keep_key, as_of, buckets, numbers, *counts)
                 event.revision, event.codes = revision, located.codes
                 event.occurred_at = occurred_at if occurred_at.any() else None
-                return bool(live.commit(event, bandit))
-            live.commit(seen)
+                return Recording(bool(live.commit(event, bandit)), refused)
+            with suppress(OverLimit):  # Another call took the last room first.
+                live.commit(seen)
 
     return with_all_arms(live, attempt)
+
+
+def _past_limits(
+    live: LiveBandit, bandit: Bandit, located: Located, arms: Ints, trials: Floats, allowed: bool
+) -> Flags:
+    """Mark the rows of a record that have no room, and unless that is `allowed`, refuse them."""
+    past = room.segments_past_limit(bandit, located.segments, located.numbers)
+    if past.any() and not allowed:
+        text = f"a new segment would be over the limit of {limits.SEGMENTS:,} segments"
+        advice = "forget some, set forget_after, or hash the contexts"
+        raise OverLimit("segments", f"{text}; {advice}", rows=np.flatnonzero(past))
+    if live.near_cell_limit(len(arms)):
+        past |= room.cells_past_limit(
+            bandit, located.distinct_numbers(), arms, ~past & (trials > 0)
+        )
+    if past.any() and not allowed:
+        text = f"a new cell would be over the limit of {limits.CELLS:,} cells"
+        advice = "forget some arms or segments, or set forget_after"
+        raise OverLimit("arms", f"{text}; {advice}", rows=np.flatnonzero(past))
+    return past

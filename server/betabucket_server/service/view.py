@@ -10,6 +10,7 @@ from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
 from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
+from betabucket_server.model.state.room import shares_used
 from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.feature_view import FeatureView
 from betabucket_server.service.live import Description, LiveBandit
@@ -21,11 +22,14 @@ CELLS_PER_STEP = 8192  # as many as should be read under the bandit's lock at on
 class Gauges:
     def __init__(self, live: LiveBandit) -> None:
         self.decisions_served, self.journal_bytes = live.decisions_served, live.backlog
-        self.decisions_over_cap = live.decisions_over_cap
+        self.decisions_over_cap, self.rows_over_limit = (
+            live.decisions_over_cap,
+            live.rows_over_limit,
+        )
         with live.state as (bandit, _):
             self.created_at, self.updates = bandit.definition.created_at, bandit.outcomes.updates()
             self.pending = float(bandit.arms.table["pending"].sum())
-            self.active_arms = len(bandit.arms.active)
+            self.active_arms, self.shares_used = len(bandit.arms.active), shares_used(bandit)
             self.state_bytes = bandit.cells.grid.nbytes + bandit.outcomes.ledger.nbytes
             self.state_bytes += 0 if bandit.features is None else bandit.features.nbytes
 

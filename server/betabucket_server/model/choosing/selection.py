@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
-from betabucket_server.model.arrays.types import NO_INTS, Bytes, Codes, Ints, Records
+from betabucket_server.model.arrays.types import NO_INTS, Bytes, Codes, Flags, Ints, Records
 from betabucket_server.model.choosing.picking import ARM, LISTED, OVER_CAP, RANK
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import DECISION, GROUPS, NONE
@@ -18,7 +18,7 @@ class Selection:
     decisions: Records
     ids: Bytes
     over_cap_count: int
-    unbacked_count: int  # of decisions whose ids are void, their bucket having no number
+    unbacked_count: int  # of decisions whose ids are void, and which have no bucket
     unshown_count: int  # of decisions for arms that the fold has never seen shown
     picks: Ints
     lengths: Ints | None  # of the lists
@@ -42,6 +42,11 @@ class Selection:
 
     def unbacked(self) -> Ints:
         return (self.decisions["bucket"] == NONE).nonzero()[0] if self.unbacked_count else NO_INTS
+
+    def void(self, which: Flags) -> None:
+        """Have decisions served that get no ids, and count for nothing."""
+        self.decisions["bucket"][which], self.decisions["tag"][which] = NONE, 0
+        self.unbacked_count = np.count_nonzero(self.decisions["bucket"] == NONE)
 
     def over_cap(self) -> Ints:
         """The indexes of the decisions that broke the cap."""

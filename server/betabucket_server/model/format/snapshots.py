@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from betabucket_server.model.arrays.expiring import Generation
 from betabucket_server.model.arrays.grid import Grid, Piece, SavedRows, restored
-from betabucket_server.model.arrays.types import Floats, Ints, Records, Words
+from betabucket_server.model.arrays.types import Codes, Floats, Ints, Records, Words
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Unreadable
 from betabucket_server.model.format import codec
@@ -65,6 +65,7 @@ class Core(Struct):
     history_width: int
     origins: Floats
     graduations: int = 0
+    forgotten_arms: Codes | None = None  # Hashes. A reader of version 1 passes over them.
     next_sweep: float = 0.0
     last_reward_at: float | None = None
     kept_keys: dict[str, Totals] = {}

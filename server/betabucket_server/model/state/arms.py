@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Ints, Records
+from betabucket_server.model.arrays.types import Codes, Flags, Ints, Records
+from betabucket_server.model.buckets import text_codes
 from betabucket_server.model.errors import UnknownName, WrongState, quoted
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
@@ -14,8 +15,17 @@ from betabucket_server.model.state.twins import NameRoster
 
 
 class Arms(NameRoster):
-    def __init__(self, names: Sequence[str], table: Records, graduations: int = 0) -> None:
+    def __init__(
+        self,
+        names: Sequence[str],
+        table: Records,
+        graduations: int = 0,
+        forgotten: Codes | None = None,
+    ) -> None:
         super().__init__(names, table)
+        # The hashes of the names that were last forgotten, oldest first.
+        self.forgotten = np.empty(0, np.uint32) if forgotten is None else forgotten
+        self._forgotten_sorted: Codes | None = None
         self.graduations = graduations
         self.version = 0
         self._changed()
@@ -32,6 +42,14 @@ class Arms(NameRoster):
         if len(unknown):
             raise unknown_arm(field, names[unknown[0]], unknown)
         return numbers
+
+    def were_forgotten(self, names: Sequence[str]) -> Flags:
+        if self._forgotten_sorted is None:
+            self._forgotten_sorted = np.sort(self.forgotten)
+        hashes, wanted = self._forgotten_sorted, text_codes(names)
+        return np.asarray(
+            hashes.searchsorted(wanted, "left") < hashes.searchsorted(wanted, "right")
+        )
 
     def check_admission(self, names: Sequence[str]) -> None:
         advice = "forget the arms that have left, or set forget_after"
@@ -95,6 +113,8 @@ class Arms(NameRoster):
                 self.move(leaving[oldest_first], ArmState.GRADUATED, time)
 
     def remove(self, numbers: Ints) -> None:
+        hashes = np.concatenate([self.forgotten, text_codes(self.names[numbers].tolist())])
+        self.forgotten, self._forgotten_sorted = hashes[-limits.FORGOTTEN_ARMS :], None
         self.names = self.names.copy()  # A select that is under way still reads the old names.
         super().remove(numbers)
         self._changed()

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model import limits
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.decay import weight_at, weights_at
 from betabucket_server.model.arrays.extents import LENGTH, START
@@ -61,15 +60,6 @@ class CellCounts:
     def add_pending(self, credits: Credits, sign: int) -> None:
         _, places = self._reserve(credits)
         _add_pending(self.grid.values, places, credits, self._arms.table, sign)
-
-    def check_room(self, decisions: Records) -> None:
-        """Refuse to make cells past the limit. Those that exist can always be added to."""
-        decisions = decisions[decisions["arm"] != NONE]
-        buckets, arms = decisions["bucket"].copy(), decisions["arm"].astype(np.int64)
-        missing = self.grid.find(buckets, arms) < 0
-        if new := len(np.unique(buckets[missing] << 24 | arms[missing])):
-            advice = "forget some arms or segments, or set forget_after"
-            limits.within("bandit", self.grid.size + new, limits.CELLS, "cells", advice)
 
     def _reserve(self, credits: Credits) -> tuple[Ints, Ints]:
         rows, places = self.grid.reserve(credits.keys, credits.columns)

@@ -34,7 +34,7 @@ class Outcomes:
     def __init__(self, snapshot: Snapshot) -> None:
         core, parts, rule = snapshot.core, snapshot.parts, snapshot.core.now.buckets
         self.secret, self.revisions = core.definition.secret, Revisions(core.revisions)
-        self.arms = Arms(*snapshot.roster("arms", ARM), core.graduations)
+        self.arms = Arms(*snapshot.roster("arms", ARM), core.graduations, core.forgotten_arms)
         segments = snapshot.roster("segments", SEGMENT)
         self.segments = SegmentRoster(rule, *segments) if isinstance(rule, Segments) else None
         counts = snapshot.grid("cells", cells.PLANES)

@@ -107,6 +107,7 @@ def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
         history=history.save(),
         origins=bandit.cells.origins[: bandit.cells.grid.index.count].copy(),
         graduations=bandit.arms.graduations,
+        forgotten_arms=bandit.arms.forgotten,
         next_sweep=bandit.next_sweep,
         last_reward_at=outcomes.last_reward_at,
         kept_keys=dict(outcomes.kept_keys),

@@ -41,18 +41,19 @@ def write_decisions(
     """Fill in a reply. `order`, if given, rearranges the decisions but not the page ids."""
     selection, located, count = served.selection, served.located, served.selection.count
     arms, ids, over_cap = selection.arms(), selection.ids, selection.over_cap()
+    void = served.void_ids()
     if order is not None:
         arms = [arms[index] for index in order.tolist()]
         ids = np.concatenate([ids[order], ids[count:]])
         over_cap = np.flatnonzero(np.isin(order, over_cap)) if len(over_cap) else over_cap
+        if len(void):
+            void = np.concatenate([np.flatnonzero(np.isin(order, void)), void[void >= count]])
     message.arms.extend(arms)
     put_texts(message, "ids", ids[:count])
     if selection.lengths is not None:
         put_integers(message, "lengths", selection.lengths)
         put_texts(message, "page_ids", ids[count:])
-    # Ids that needed a write while the store was down. They fill whole rows, and `order` moves
-    # decisions only within a row, so their indexes hold.
-    for index in served.void_ids().tolist():
+    for index in void.tolist():
         if index < count:
             message.ids[index] = ""
         else:

@@ -43,7 +43,7 @@ def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.Upd
     sizes=dict.fromkeys(["arms", "trials", "successes", "occurred_at"], check_rows),
 )
 def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse:
-    added = updating.record(
+    is_new, refused_rows = updating.record(
         registry.get(request.bandit),
         requests.contexts(request.contexts),
         request.arms[:],
@@ -54,9 +54,10 @@ def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse
         request.key,
         occurred_at=np.array(request.occurred_at, np.float64),
         keep_key=request.keep_key,
+        allow_partial=request.allow_partial,
         validate_only=request.validate_only,
     )
-    return api.RecordResponse(duplicate=not added)
+    return api.RecordResponse(duplicate=not is_new, refused_rows=refused_rows.tolist())
 
 
 @method("ListPosteriors", Role.READ)
