@@ -31,5 +31,11 @@ def main() -> None:
     try:
         app(prog_name="betabucket")
     except (BetabucketError, CommandError, StoreError, OSError) as error:
-        print_error(str(error))
+        print_error(_in_words(error))
         sys.exit(1)
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error)

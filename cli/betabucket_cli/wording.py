@@ -11,7 +11,8 @@ _LISTED_NAMES = 12
 def quoted(value: object) -> str:
     """Echo a user's value, cut short, with its spaces and control characters visible."""
     text = repr(value)
-    return text if len(text) <= _ECHOED_CHARACTERS else f"{text[:_ECHOED_CHARACTERS]}…"
+    kept = _ECHOED_CHARACTERS // 2  # of each end, since long names often differ only at the last
+    return text if len(text) <= _ECHOED_CHARACTERS else f"{text[:kept]}…{text[-kept:]}"
 
 
 def listed(names: Collection[str], show: Callable[[str], str] = quoted) -> str:

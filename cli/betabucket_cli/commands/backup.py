@@ -8,7 +8,7 @@ import typer
 from betabucket.v1.backup_service_pb2 import BackupRequest
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError, JsonFlag, print_result
-from betabucket_cli.files import check_folder_of
+from betabucket_cli.files import check_writable
 from betabucket_server.analysis.wording import counted
 
 
@@ -32,7 +32,7 @@ def command(
         raise CommandError(
             f"{file} exists; choose another name, or overwrite a file with --replace"
         )
-    check_folder_of(file)
+    check_writable(file)
     names = download(connection, BackupRequest(bandits=bandit, from_memory=from_memory), file)
     size = file.stat().st_size
     words = f"backed up {counted(len(names), 'bandit')}, {size:,} bytes, to {file}"

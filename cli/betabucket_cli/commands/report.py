@@ -7,7 +7,7 @@ import typer
 
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import out, printable, say
-from betabucket_cli.files import check_html_path
+from betabucket_cli.files import check_html_path, rewriting
 
 
 def command(
@@ -20,8 +20,9 @@ def command(
 
     check_html_path(output)
     with connection.client() as client:
-        analysis = client.bandit(bandit).analysis(busiest=html.BUCKETS)
-    output.write_text(html.render(analysis), "utf-8")
+        analysis = client.bandit(bandit).analysis(busiest=html.BUCKETS, extended=True)
+    with rewriting(output) as draft:
+        draft.write_text(html.render(analysis), "utf-8")
     for finding in analysis.findings:
         out.print(("! " if finding.warning else "• ") + printable(finding.title))
     say(f"Wrote {output}.")

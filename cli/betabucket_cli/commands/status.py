@@ -23,6 +23,7 @@ from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError, JsonFlag, out, print_error
 
 BUCKETS_SHOWN = 20
+ARMS_SHOWN = 30
 # --watch pauses max(2 s, 4 × the time that a reading took), so that it costs the server little.
 _SHORTEST_PAUSE = 2.0
 _PAUSE_FACTOR = 4
@@ -44,6 +45,9 @@ def command(
     busiest: Annotated[
         int, typer.Option(min=1, max=20_000, help="How many segments or values to list.")
     ] = BUCKETS_SHOWN,
+    arms: Annotated[
+        int, typer.Option(min=1, help="How many of a segment's arms to list.")
+    ] = ARMS_SHOWN,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it current, until Ctrl-C.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -67,7 +71,7 @@ def command(
     def view(analyses: list[Analysis]) -> RenderableType:
         if bandit is None:
             return terminal.overview(analyses)
-        return (terminal.bucket_view if narrowed else terminal.bandit_view)(analyses[0])
+        return (terminal.bucket_view if narrowed else terminal.bandit_view)(analyses[0], arms)
 
     quiet_endings = [KeyboardInterrupt] if watch else []
     with connection.client() as client, suppress(*quiet_endings):

@@ -24,8 +24,12 @@ def bucket_noun(analysis: Analysis) -> str:
     return _NOUNS[type(analysis.bandit.buckets)]
 
 
-def made_at(analysis: Analysis) -> str:
-    return f"{datetime.fromtimestamp(analysis.summary.made_at, UTC):%Y-%m-%d %H:%M} UTC"
+def covers(analysis: Analysis) -> str:
+    return f"Covers all time up to {_moment(analysis.summary.made_at)} UTC."
+
+
+def _moment(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M}"
 
 
 def set_up(analysis: Analysis) -> list[str]:
@@ -59,6 +63,8 @@ def key_facts(analysis: Analysis) -> list[Fact]:
         rewards = counted(round(summary.successes, 1), "reward")
         facts.append(Fact("Reward rate", percent(summary.successes / summary.trials), rewards))
     rest = f"{summary.learning:,} learning, {summary.starved:,} starved"
+    if summary.tied:
+        rest = f"{summary.tied:,} tied, {rest}"
     facts.append(Fact(f"Settled {noun}s", f"{summary.settled:,} of {summary.buckets:,}", rest))
     if summary.lift and summary.lift.lift is not None:
         note = f"95%: {interval(summary.lift)}"

@@ -12,11 +12,16 @@ from betabucket import Analysis, BucketStatus
 from betabucket.analysis import BucketFigures, Lift
 from betabucket_cli.console import plain_table, printable
 from betabucket_cli.report import facts
-from betabucket_server.analysis.wording import percent
+from betabucket_server.analysis.wording import counted, percent, series
 
-ARMS_SHOWN = 30
 FEATURES_SHOWN = 20
-_STYLES = {BucketStatus.SETTLED: "green", BucketStatus.LEARNING: "", BucketStatus.STARVED: "dim"}
+_TIED_ARMS_NAMED = 4
+_STYLES = {
+    BucketStatus.SETTLED: "green",
+    BucketStatus.TIED: "cyan",
+    BucketStatus.LEARNING: "",
+    BucketStatus.STARVED: "dim",
+}
 
 
 def overview(analyses: Sequence[Analysis]) -> RenderableType:
@@ -40,9 +45,10 @@ def overview(analyses: Sequence[Analysis]) -> RenderableType:
 
 
 @group()
-def bandit_view(analysis: Analysis) -> Iterator[RenderableType]:
+def bandit_view(analysis: Analysis, most_arms: int) -> Iterator[RenderableType]:
     set_up = printable(" · ".join(facts.set_up(analysis)))
-    yield Text.assemble((analysis.bandit.name, "bold"), (f"  {set_up}\n", "dim"))
+    yield Text.assemble((analysis.bandit.name, "bold"), (f"  {set_up}", "dim"))
+    yield Text(f"{facts.covers(analysis)}\n", "dim")
     for finding in analysis.findings:
         mark, style = ("! ", "bold yellow") if finding.warning else ("• ", "bold")
         yield Text(mark + printable(finding.title), style)
@@ -58,7 +64,7 @@ def bandit_view(analysis: Analysis) -> Iterator[RenderableType]:
     if analysis.summary.buckets > 1 or (analysis.features and analysis.buckets):
         yield _buckets(analysis)
     elif analysis.buckets:
-        yield _arms(analysis)
+        yield _arms(analysis, most_arms)
 
 
 def _features(analysis: Analysis) -> Table:
@@ -91,7 +97,7 @@ def _buckets(analysis: Analysis) -> Table:
             f"{each.trials:,}",
             estimate if by_value else _rate(each.successes, each.trials),
             Text(each.status, _STYLES[each.status]),
-            "–" if starved else _name(each.leader or "–") + Text(" *" * each.differs, "bold"),
+            "–" if starved else _leaders(each),
             "–" if starved else _chance(each.probability_best),
             *([_lift(each.lift)] if lifted else []),
         )
@@ -102,15 +108,27 @@ def _buckets(analysis: Analysis) -> Table:
         notes.insert(0, f"The busiest {shown}{first}.")
     if any(each.differs for each in analysis.buckets):
         notes.append("* Credibly beats the overall leader here.")
+    if any(each.status is BucketStatus.TIED for each in analysis.buckets):
+        notes.append("Where tied, choosing the leader loses under 2% of the rate.")
     table.caption = " ".join(notes)
     return table
 
 
-def bucket_view(analysis: Analysis) -> RenderableType:
+def _leaders(bucket: BucketFigures) -> Text:
+    text = _name(bucket.leader or "–") + Text(" *" * bucket.differs, "bold")
+    level = [arm for arm in bucket.tied_arms if arm != bucket.leader]
+    if level:
+        others = level[0] if len(level) == 1 else counted(len(level), "other")
+        text.append(f" = {printable(others)}", "dim")
+    return text
+
+
+def bucket_view(analysis: Analysis, most_arms: int) -> RenderableType:
     (bucket,) = analysis.buckets
     noun = "for" if analysis.features else facts.bucket_noun(analysis)
     place = f"{analysis.bandit.name}, {noun} {bucket.bucket}"
     lines = [Text(printable(place), "bold"), Text(printable(_verdict(bucket, analysis)))]
+    lines.append(Text(facts.covers(analysis), "dim"))
     if analysis.features:
         lines.append(Text("Rates are averaged over the features that are not given.", "dim"))
     if bucket.lift and bucket.lift.lift is not None:
@@ -118,7 +136,7 @@ def bucket_view(analysis: Analysis) -> RenderableType:
         lines.append(Text(f"Lift over control: {lift}."))
     lines += [Text(f"Seen here: {printable(context)}", "dim") for context in bucket.contexts]
     lines += [Text(f"! {each.title}", "yellow") for each in analysis.findings if each.warning]
-    return Group(*lines, "", _arms(analysis))
+    return Group(*lines, "", _arms(analysis, most_arms))
 
 
 def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
@@ -132,13 +150,22 @@ def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
         return f"There is too little {recent}data to compare the arms."
     if bucket.status is BucketStatus.SETTLED:
         return f"Settled: “{bucket.leader}” wins."
+    if bucket.status is BucketStatus.TIED:
+        return f"Tied: {_tie(bucket)}. Choosing “{bucket.leader}” loses under 2% of the rate."
     return f"Still learning: “{bucket.leader}” leads, but not yet beyond chance."
 
 
-def _arms(analysis: Analysis) -> Table:
+def _tie(bucket: BucketFigures) -> str:
+    names = [f"“{arm}”" for arm in bucket.tied_arms[:_TIED_ARMS_NAMED]]
+    if more := len(bucket.tied_arms) - len(names):
+        names.append(counted(more, "other"))
+    return f"{series(names)} share the lead" if len(names) > 1 else "no arm is credibly ahead"
+
+
+def _arms(analysis: Analysis, most: int) -> Table:
     counts = () if analysis.features else (">Trials", ">Pending")
     table = plain_table("Arm", *counts, ">Estimate", ">95% interval", ">P(best)", ">Exp. loss")
-    for cell in analysis.cells[:ARMS_SHOWN]:
+    for cell in analysis.cells[:most]:
         compared = not math.isnan(cell.probability_best)
         estimate = percent(cell.rate), f"{percent(cell.low)} to {percent(cell.high)}"
         table.add_row(
@@ -149,8 +176,8 @@ def _arms(analysis: Analysis) -> Table:
             f"{100 * cell.expected_loss:.3f} pt" if compared else "–",
             style=None if compared else "dim",
         )
-    if len(analysis.cells) > ARMS_SHOWN:
-        table.caption = f"The likeliest {ARMS_SHOWN} arms. --json has the rest."
+    if (count := len(analysis.cells)) > most:
+        table.caption = f"The likeliest {most:,} of {count:,} arms. Add --arms {count} for all."
     return table
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import qualitative
 
+from betabucket_cli.files import rewriting
 from betabucket_cli.simulation.play import Outcome, margin
 
 
@@ -38,4 +39,5 @@ def write_plot(outcomes: Mapping[str, Outcome], title: str, path: Path) -> None:
         xaxis_title="decisions",
         yaxis={"title": "regret so far, with its 95% interval", "hoverformat": ",.1f"},
     )
-    figure.write_html(path, include_plotlyjs=True, config={"displaylogo": False})
+    with rewriting(path) as draft:
+        figure.write_html(draft, include_plotlyjs=True, config={"displaylogo": False})

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from betabucket_cli.console import CommandError
-from betabucket_cli.files import check_folder_of, replacing
+from betabucket_cli.files import check_writable, rewriting
 from betabucket_cli.tables.delimited import DelimitedTable, write_delimited
 from betabucket_cli.tables.json_lines import JsonLinesTable, write_json_lines
 from betabucket_cli.tables.parquet import ParquetTable, write_parquet
@@ -38,14 +38,11 @@ def writer_for(path: Path) -> Callable[[Columns], None]:
     """Check the path now. The function returned replaces the file whole, or not at all."""
     if (write := _WRITERS.get(path.suffix.lower())) is None:
         raise _unknown_format(path)
-    check_folder_of(path)
-    target = path.resolve()  # a symbolic link stays one
+    check_writable(path)
 
     def replace(columns: Columns) -> None:
-        with replacing(target) as draft:
+        with rewriting(path) as draft:
             write(draft, columns)
-            if target.is_file():
-                draft.chmod(target.stat().st_mode)
 
     return replace
 

@@ -1,39 +1,46 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
-from betabucket import Features, Hashed, Segments
-from betabucket_cli.console import CommandError
-from betabucket_cli.main import app
+from betabucket import BucketStatus, Features, Hashed, Segments
+from betabucket_cli.report import html
+from tests.replicas import eventually
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
 
 ODD_NAMES = ["</script><b>bold</b>", '<a href="#">link</a>', "007", "新しい", "مرحبا", "&amp; %{x}"]
-
-
-@pytest.fixture
-def run(server):
-    def invoke(*words):
-        words = [*map(str, words), "--address", server.address]
-        assert CliRunner().invoke(app, words, catch_exceptions=False).exit_code == 0
-
-    return invoke
+PHONE, A4 = {"width": 390, "height": 800}, {"width": 703, "height": 1000}
+PATIENCE = 120_000  # milliseconds
+BUCKET_NAMES, CELL_NAMES = "#bucket-table tbody a", "#cell-table tbody th bdi"
+MARKUP = 'main :is(b, a[href="#"])'
 
 
 @pytest.fixture
 def report(run, tmp_path):
-    def make(name):
-        run("report", name, "--output", tmp_path / "report.html")
+    def make(name, *options):
+        run("report", name, "--output", "report.html", *options)
         return tmp_path / "report.html"
 
     return make
 
 
+@pytest.fixture
+def rendered(tmp_path):
+    def write(analysis):
+        (tmp_path / "report.html").write_text(html.render(analysis), "utf-8")
+        return tmp_path / "report.html"
+
+    return write
+
+
 @pytest.fixture(scope="module")
 def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
     if (chromium := shutil.which("chromium") or shutil.which("google-chrome")) is None:
         pytest.skip("there is no Chromium on PATH")
+    expect.set_options(timeout=PATIENCE)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(
             executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
@@ -44,13 +51,14 @@ def browser():
 def view(browser):
     """Opens a file, and fails the test if the page has an error or asks for anything else."""
     page, troubles = browser.new_page(offline=True), []
-    page.set_default_timeout(120_000)
+    page.set_default_timeout(PATIENCE)
     page.on("pageerror", troubles.append)
     page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
     page.on("request", lambda ask: ask.url.startswith("http") and troubles.append(ask.url))
 
     def show(path):
         page.goto(path.as_uri())
+        page.wait_for_selector("#contents a")
         return page
 
     yield show
@@ -58,30 +66,171 @@ def view(browser):
     assert troubles == []
 
 
-def test_the_report_answers_first_and_a_segment_can_be_chosen(server, client, report, view):
+@pytest.fixture
+def feed(server, client):
+    """Thirty segments, of which only the last prefers sport, with a control group."""
     bandit = client.create_bandit("feed", ["news", "sport"], exploration_ratio=0.5)
     segments = [f"s{n}" for n in range(30) for _ in "ab"]
-    successes = [300, 100] * 29 + [100, 300]
-    bandit.record(segments, ["news", "sport"] * 30, [1000] * 60, successes)
+    trials = np.repeat(np.arange(1030, 1000, -1), 2)
+    bandit.record(segments, ["news", "sport"] * 30, trials, [300, 100] * 29 + [100, 300])
     for _ in range(3):
         batch = bandit.select_batch(["s0"] * 1000)
         rates = np.where(batch.explored, 0.3, 0.15)
         bandit.update_batch(batch.ids, 1.0 * (np.random.default_rng(0).random(1000) < rates))
         server.advance(600)
+    return bandit
 
+
+def texts(page, selector):
+    return page.locator(selector).all_text_contents()
+
+
+def overflowing(page, selector):
+    wider = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.id)"
+    return page.locator(selector).evaluate_all(wider)
+
+
+def test_the_answers_come_first_and_fit_a_phone_paper_and_the_dark(feed, report, view):
     page = view(report("feed"))
     assert page.inner_text("h1") == "There is a clear winner in all 30 segments"
+    assert page.inner_text("#covers") == "Covers all time up to 2027-01-15 08:30 UTC."
     assert "Exploring paid" in page.inner_text(".cards")
-    for chart in ("heat-map", "intervals", "curves", "lift", "shares", "rates"):
-        assert page.locator(f"#{chart} :is(.trace, .hm)").count()
-    page.click("#next")
-    page.click("#bucket-table tbody tr:has-text('s13')")
-    assert page.inner_text("#detail-title") == "Segment s13"
-    page.select_option("#filter", "differs")
-    assert page.inner_text("#range") == "1–1 of 1"
+    for marks in ("#curves .line", "#lift .point", "#shares .target", "#rates .line"):
+        assert page.locator(marks).count()
+
+    page.set_viewport_size(PHONE)
+    assert overflowing(page, "html, #heat-map") == []
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 28)")
+    page.set_viewport_size(A4)
+    page.emulate_media(media="print")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    assert overflowing(page, "html, .scroll") == []
+
+
+def test_history_and_focus_follow_the_selection(feed, report, view):
+    page = view(report("feed"))
+    title = page.locator("#detail-title")
+    page.press("#bucket-next", "Enter")
+    expect(page.locator("#bucket-next")).to_be_focused()
+    page.press("#row-s13", "Enter")
+    expect(title).to_have_text("Segment s13")
+    expect(title).to_be_focused()
+    page.click("#bucket-table tr:has(#row-s14) td:last-child")
+    expect(title).to_have_text("Segment s14")
+
+    page.go_back()
+    expect(title).to_have_text("Segment s13")
+    page.go_back()
+    expect(page.locator("#row-s13")).to_be_focused()
+    page.go_forward()
+    expect(title).to_have_text("Segment s13")
+    page.reload()
+    expect(title).to_be_focused()
+    assert texts(page, "[aria-current]") == ["s13"]
+    assert page.inner_text("#bucket-range") == "13–24 of 30 segments"
+
+
+def test_every_segment_is_searched_and_sorted(feed, report, view, monkeypatch):
+    monkeypatch.setattr(html, "BUCKETS", 5)
+    page = view(report("feed"))
+    page.fill("#search", "S29")
     assert page.inner_text("#verdict").startswith("“sport” wins")
-    page.fill("#search", "nothing like it")
-    assert page.inner_text("#range") == "None match"
+    assert "2,002 trials" in page.inner_text("#traffic")
+    assert "the arms of the busiest 5 segments" in page.inner_text("#detail")
+
+    page.fill("#search", "s29 (")
+    assert page.inner_text("#nothing-found p >> nth=0") == "No segment matches “s29 (”."
+    assert texts(page, "#detail-title, #heat-map") == []
+    page.go_back()
+    expect(page.locator("#search")).to_have_value("")
+
+    page.press("#bucket-by-name", "Enter")
+    assert texts(page, BUCKET_NAMES)[:3] == ["s0", "s1", "s2"]
+    page.keyboard.press("Space")
+    assert texts(page, BUCKET_NAMES)[:2] == ["s29", "s28"]
+    assert texts(page, "#bucket-table [aria-sort=descending]") == ["Segment"]
+    page.select_option("#filter", "differs")
+    assert texts(page, BUCKET_NAMES) == ["s29"]
+
+
+def test_hash_buckets_are_found_by_value_after_a_restart(server, client, report, view, monkeypatch):
+    bandit = client.create_bandit("feed", ["a"], Hashed(["country", "device"], 1000))
+    countries, long = ["DE", "DE", "New Zealand", "FR"], "x" * 50
+    contexts = {"country": countries, "device": ["ios", "desktop", "desktop", long]}
+    bandit.record(contexts, ["a"] * 4, [900, 800, 700, 600], 50)
+    server.restart()
+    monkeypatch.setattr(html, "BUCKETS", 1)
+    page = view(report("feed"))
+    for query, found in {
+        "de": ["country=DE, device=ios", "country=DE, device=desktop"],
+        "device=desktop DE": ["country=DE, device=desktop"],
+        "new zealand, desk": ["country=New Zealand, device=desktop"],
+        long: [f"country=FR, device={long[:19]}…{long[:19]}"],
+    }.items():
+        page.fill("#search", query)
+        assert texts(page, "#bucket-table th small") == found
+
+
+def test_all_arms_can_be_seen_and_long_names_told_apart(client, report, view):
+    padding = "a-very-long-campaign-name-" * 3
+    arms = [f"{padding}{n % 2}-{padding}{n // 2}" for n in range(30)]
+    bandit = client.create_bandit("feed", arms)
+    for segment in (f"{padding}x", f"{padding}y"):
+        bandit.record([segment] * 30, arms, [9000, *range(1001, 1030)], [3000] + [50] * 29)
+    bandit.retire_arms(arms[:1])
+    page = view(report("feed"))
+    assert "leave out 1 arm not in the pool" in page.inner_text(".lede")
+    page.click("#cell-by-trials")
+    busiest = ["9,000", *(f"1,0{n}" for n in range(29, 18, -1))]
+    assert texts(page, "#cell-table td:nth-child(6)") == busiest
+    page.click("#cell-more")
+    places = {CELL_NAMES: 30, BUCKET_NAMES: 2, "#heat-map thead th": 12, "#detail .legend li": 6}
+    for place, count in places.items():
+        assert len(set(texts(page, place))) == count
+        assert max(map(len, texts(page, place))) < 60
+    # The arm that has left was the busiest, so it keeps a column on the first page.
+    assert page.locator(f"#heat-map thead [title='{arms[0]}']").count() == 1
+
+
+def test_a_tie_names_the_arms_that_share_the_lead(client, rendered, view):
+    bandit = client.create_bandit("feed", [*"abc"])
+    bandit.record([*"xxxy"], [*"abca"], [10**6] * 3 + [1], [300_100, 300_000, 100_000, 0])
+    analysis = bandit.analysis()
+    tied = replace(analysis.buckets[0], status=BucketStatus.TIED, tied_arms=["a", "b"])
+    page = view(rendered(replace(analysis, buckets=[tied, analysis.buckets[1]])))
+    assert page.inner_text("#verdict").startswith("“a” and “b” share the lead. Choosing “a” loses")
+    assert texts(page, "#heat-map .mark") == ["=", "="]
+
+
+def test_a_timeline_of_many_days_shows_dates_and_a_pause(server, client, report, view):
+    bandit = client.create_bandit("feed", ["a", "b"])
+    for hours in [8] * 30 + [5 * 24] + [8] * 30:
+        bandit.update_batch(bandit.select_batch([None] * 20).ids, [1] * 5 + [0] * 15)
+        server.advance(hours * 3600)
+    page = view(report("feed"))
+    assert page.inner_text("#time-span").startswith("2027-01-15")
+    assert texts(page, "#rates .x-axis span") == ["21 Jan", "28 Jan", "4 Feb"]
+    steps = page.locator("#rates .target")
+    assert max(np.diff(steps.evaluate_all("all => all.map(each => each.getBBox().x)"))) > 15
+    steps.last.hover()
+    expect(page.locator("#rates + .readout")).to_contain_text("2027-02-0")
+    expect(page.locator("#rates + .readout")).to_contain_text("25.0% of")
+
+
+def test_a_replica_reports_what_was_learned_through_another(valkey_url, replica, rendered, view):
+    first, second = replica(valkey_url), replica(valkey_url)
+    bandit = first.client.create_bandit("shared", ["a", "b"], Hashed(["device"], 1000))
+    bandit.record({"device": ["ios", "ios", "web", "web"]}, [*"abab"], 1000, [300, 90, 90, 300])
+    ids = bandit.select_batch({"device": ["ios"] * 10}).ids
+    other = second.client.bandit("shared")
+    other.update_batch(ids, [1] * 10)
+    eventually(lambda: all(bucket.contexts for bucket in other.analysis().buckets))
+    page = view(rendered(other.analysis(extended=True)))
+    assert page.inner_text(".facts dd >> nth=0") == "4,010"
+    assert page.locator("#shares .target").count()
+    page.fill("#search", "web")
+    assert page.inner_text("#verdict").startswith("“b” wins")
 
 
 def test_names_stay_text(client, report, view):
@@ -90,9 +239,12 @@ def test_names_stay_text(client, report, view):
         bandit.record([segment] * 6, ODD_NAMES, [1000] * 6, [500, 9, 9, 9, 9, 9])
     page = view(report("odd"))
     assert page.inner_text("h1") == f"“{ODD_NAMES[0]}” wins in all 6 segments"
-    for place in ("#bucket-table td:first-child", "#heat-map .ytick", "#heat-map .xtick"):
-        assert sorted(page.locator(place).all_text_contents()) == sorted(ODD_NAMES)
-    assert page.locator("main :is(a, b)").count() == 0
+    for place in (BUCKET_NAMES, CELL_NAMES, "#heat-map tbody th", "#heat-map thead th"):
+        assert sorted(texts(page, place)) == sorted(ODD_NAMES)
+    page.get_by_role("link", name=ODD_NAMES[-1]).last.click()
+    expect(page.locator("#detail-title")).to_have_text(f"Segment {ODD_NAMES[-1]}")
+    page.fill("#search", f"{ODD_NAMES[0]}!")
+    assert page.locator(MARKUP).count() == 0
 
 
 def test_features_have_a_report_in_which_their_names_stay_text(client, report, view):
@@ -102,17 +254,17 @@ def test_features_have_a_report_in_which_their_names_stay_text(client, report, v
     bandit.record(contexts, ["a", "b"] * 6, 2000, [600, 200] * 5 + [200, 600])
     page = view(report("odd"))
     assert f"“{name}” changes which arm is best" == page.inner_text("h1")
-    assert page.locator("#feature-table td:first-child").all_text_contents() == [name, "age"]
+    assert texts(page, "#feature-table tbody th") == [name, "age"]
     page.select_option("#feature", label=name)
-    listed = page.locator("#bucket-table td:first-child").all_text_contents()
+    listed = texts(page, BUCKET_NAMES)
     assert sorted(listed) == sorted(f"{name}={value}" for value in ODD_NAMES)
     page.select_option("#filter", "differs")
     assert page.inner_text("#detail-title") == f"For {name}={ODD_NAMES[-1]}"
     assert page.inner_text("#verdict").startswith("“b” wins")
     assert "Trials" not in page.inner_text("#cell-table")
-    assert page.locator("main :is(a, b)").count() == 0
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert view(report("odd")).evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator(MARKUP).count() == 0
+    page.set_viewport_size(PHONE)
+    assert overflowing(page, "html, #heat-map") == []
 
 
 def test_a_name_cannot_reverse_the_sentence_around_it(client, report, view):
@@ -121,16 +273,6 @@ def test_a_name_cannot_reverse_the_sentence_around_it(client, report, view):
     page = view(report("odd"))
     for place in ("h1", "#verdict"):
         assert page.inner_text(place).startswith("“a\\u202eb” wins")
-
-
-def test_an_arm_that_has_left_is_mentioned_and_keeps_its_column(client, report, view):
-    arms = [f"arm{n}" for n in range(30)]
-    bandit = client.create_bandit("feed", arms)
-    bandit.record([None] * 30, arms, [9000] + [1000] * 29, [3000] + [50] * 29)
-    bandit.retire_arms(["arm0"])
-    page = view(report("feed"))
-    assert "leave out 1 arm not in the pool" in page.inner_text(".lede")
-    assert "arm0" in page.locator("#heat-map .xtick").all_text_contents()
 
 
 def test_an_empty_bandit_has_a_report(client, report, view):
@@ -148,13 +290,6 @@ def test_segments_with_no_arms_have_a_report(client, report, view):
 def test_a_lone_arm_is_not_said_to_lead(client, report, view):
     client.create_bandit("lone", ["a"]).record([None], ["a"], [1000], [100])
     assert view(report("lone")).inner_text("#verdict") == "“a” has no rival here."
-
-
-def test_a_file_that_is_not_html_is_left_alone(run, tmp_path):
-    (tmp_path / "data.csv").write_text("precious")
-    with pytest.raises(CommandError, match=r"name it data\.html"):
-        run("report", "feed", "--output", tmp_path / "data.csv")
-    assert (tmp_path / "data.csv").read_text() == "precious"
 
 
 def test_the_upworthy_report_has_its_totals_and_winners(client, run, report, public_data):

@@ -1,12 +1,14 @@
 import json
+from dataclasses import replace
 
 import pytest
 from typer.testing import CliRunner
 
-from betabucket import Features, Hashed, InvalidRequestError
+from betabucket import BucketStatus, Features, Hashed, InvalidRequestError
 from betabucket_cli.commands import status as status_command
-from betabucket_cli.console import CommandError
+from betabucket_cli.console import CommandError, out
 from betabucket_cli.main import app
+from betabucket_cli.report import terminal
 
 
 @pytest.fixture
@@ -74,6 +76,25 @@ def test_names_stay_text(status, client):
     for text in (status("odd"), status("odd", "--segment", name)):
         assert not {"\x1b", "\u202e"} & set(text)
         assert text.count("[red]\\x1b[2J新") >= 3
+
+
+def test_every_arm_can_be_listed_and_no_name_is_cut(status, client):
+    arms = [f"{'long-' * 20}{n}<end>" for n in range(31)]
+    client.create_bandit("long", arms).record([None] * 31, arms, 100, 10)
+    assert "The likeliest 30 of 31 arms. Add --arms 31 for all." in status("long")
+    table = status("long", "--arms", "31").partition("Exp. loss\n")[2]
+    first_column = "".join(line.split()[0] for line in table.splitlines())
+    assert all(arm in first_column for arm in arms)
+
+
+def test_a_tie_names_the_arms_that_share_the_lead(feed):
+    analysis = feed.analysis("new")
+    tied = replace(analysis.buckets[0], status=BucketStatus.TIED, tied_arms=["news", "sport"])
+    analysis = replace(analysis, buckets=[tied])
+    with out.capture() as printed:
+        out.print(terminal.bandit_view(analysis, 9), terminal.bucket_view(analysis, 9))
+    assert line_of(printed.get(), "new ")[3:7] == ["tied", "news", "=", "sport"]
+    assert "Tied: “news” and “sport” share the lead." in printed.get()
 
 
 def test_watching_follows_the_bandit_until_ctrl_c(status, feed, monkeypatch):

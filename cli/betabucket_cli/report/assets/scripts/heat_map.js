@@ -1,0 +1,84 @@
+// Buckets against arms, coloured by how each arm does there.
+
+import { menu, pageOf, stepper } from "controls";
+import { hasCells, isStarved, markOf, observed } from "data";
+import { element, NARROW, note } from "dom";
+import { chance, counted, inNaturalOrder, interval, NONE, percent } from "format";
+import { shortener } from "names";
+
+const SHADES = {
+  chance: (cell, bucket) => (isStarved(bucket) ? null : cell.probability_best),
+  rate: (cell) => rateOf(cell),
+  share: (cell, bucket) => (bucket.trials ? cell.trials / bucket.trials : null),
+};
+const DARK = 0.6; // the shade past which a cell's text is light
+
+// A cell of Features has no counts, only an estimate.
+const rateOf = (cell) => (cell.trials === null ? cell.rate : observed(cell));
+
+// The arms with the best claim on these rows come first: winners, then likely arms, then busy ones.
+// An arm that has left the pool has no chance, so its share of the trials stands in.
+function armsByClaim(rows) {
+  const claims = new Map();
+  for (const { bucket, cells } of rows) {
+    for (const cell of cells.values()) {
+      const share = cell.trials / (bucket.trials + 1);
+      const likely = isStarved(bucket) ? 0 : cell.probability_best ?? share;
+      const claim = (markOf(bucket, cell.arm) === "★" ? 100 : 0) + likely + share / 100;
+      claims.set(cell.arm, (claims.get(cell.arm) ?? 0) + claim);
+    }
+  }
+  return [...claims.keys()].sort((a, b) => claims.get(b) - claims.get(a));
+}
+
+function heatCell(bucket, cell, shade) {
+  if (!cell) return element("td", null, { class: "absent" });
+  const evidence = cell.trials === null ? interval(cell) : counted(cell.trials, "trial");
+  const mark = markOf(bucket, cell.arm);
+  return element("td", [mark && element("span", mark, { class: "mark" }), rateOf(cell) === null ? NONE : percent(rateOf(cell))], {
+    class: shade === null ? "unknown" : shade > DARK && "dark",
+    style: `--shade: ${100 * shade}%`,
+    title: `${cell.arm}\n${percent(rateOf(cell))} (${evidence})\nChance of being best ${chance(cell.probability_best)}`,
+  });
+}
+
+// `list` is from bucket_list.js. There are as many arms to a page as the screen has room for.
+export function heatMap(report, state, list) {
+  const rows = list.shown.filter(hasCells).map((bucket) =>
+    ({ bucket, cells: new Map(report.cellsOf(bucket).map((cell) => [cell.arm, cell])) }));
+  const every = armsByClaim(rows);
+  if (!every.length) return null;
+  const page = pageOf(state["heat.page"], every.length, NARROW.matches ? 6 : 12);
+  const arms = every.slice(page.first, page.end).sort(inNaturalOrder);
+  const mode = Object.hasOwn(SHADES, state.colour) ? state.colour : "chance";
+  const shadeOf = (cell, bucket) => (cell ? SHADES[mode](cell, bucket) : null);
+  const top = mode === "chance" ? 1 : Math.max(...rows.flatMap(({ bucket, cells }) => arms.map((arm) => shadeOf(cells.get(arm), bucket))));
+
+  const armName = shortener(every, NARROW.matches ? 14 : 20), rate = report.byValue ? "estimated rate" : "observed rate";
+  const head = element("tr", [element("td"), arms.map((arm) => element("th", armName(arm), { scope: "col" }))]);
+  const line = ({ bucket, cells }) => element("tr", [
+    element("th", [list.linkTo(bucket, { tabindex: -1 }), list.contextOf(bucket)], { scope: "row" }),
+    arms.map((arm) => {
+      const shade = shadeOf(cells.get(arm), bucket);
+      return heatCell(bucket, cells.get(arm), shade === null ? null : shade / (top || 1));
+    }),
+  ], list.rowAttributes(bucket));
+  const modes = [["chance", "Colour: chance of being best"], ["rate", `Colour: ${rate}`]];
+  if (!report.byValue) modes.push(["share", "Colour: share of trials"]);
+  const has = (status) => rows.some(({ bucket }) => bucket.status === status);
+  return [
+    element("table", [element("thead", head), element("tbody", rows.map(line))], { id: "heat-map", "aria-label": `Each arm's ${rate}` }),
+    element("div", [
+      menu("colour", "What the colours show", modes, mode, (colour) => ({ view: "buckets", colour })),
+      element("span", ["0%", element("i"), top === 1 ? "100%" : percent(top)], { class: "key" }),
+      page.pages > 1 && stepper("heat", "arms", page, (number) => ({ view: "buckets", "heat.page": number })),
+    ], { class: "controls" }),
+    note(
+      `Numbers are ${rate}s.`,
+      has("settled") && "★ marks a winner.",
+      has("tied") && "= marks arms that share the lead.",
+      has("starved") && mode === "chance" && "Grey rows have too little data to say.",
+      page.pages > 1 && "The first page has the arms that matter most in these rows.",
+    ),
+  ];
+}
