@@ -21,7 +21,7 @@ from betabucket_server.analysis.verdicts import Verdicts
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.buckets import Features, Hashed
 from betabucket_server.model.errors import Invalid, quoted
-from betabucket_server.model.state.cells import PENDING, TRIALS, WEIGHED_TRIALS
+from betabucket_server.model.state.cells import PENDING, TRIALS
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.view import BanditView
 
@@ -84,9 +84,8 @@ def analyze(
     past = view.past(rest=give_way)
     reply.timeline.CopyFrom(timeline(view, past))
     likely = verdicts.likely(learning & (found.contenders > 1))
-    compared = max(int(found.contenders[busy].sum()), 1)
-    standing = Standing(view, reply, likely, float(found.whole[WEIGHED_TRIALS]) / compared)
-    reply.findings.extend(answers(standing) + diagnose(standing, past))
+    standing = Standing(view, reply, likely)
+    reply.findings.extend(answers(standing) + diagnose(standing, view, past))
     reply.buckets.extend(_buckets(view, found, listed, verdicts, lifts))
     if extended and isinstance(found, Survey):
         statuses = _statuses(found, verdicts)

@@ -16,10 +16,9 @@ _FEATURES_NAMED = 3
 class Standing:
     """All that the findings are drawn from."""
 
-    def __init__(self, view: BanditView, reply: AnalyzeResponse, likely: int, depth: float) -> None:
+    def __init__(self, view: BanditView, reply: AnalyzeResponse, likely: int) -> None:
         self.summary, self.arms = reply.summary, reply.arms
         self.likely = likely  # buckets that are all but settled
-        self.trials_per_cell = depth  # of those compared, after decay
         self.settings, self.pool = view.description.settings, view.arm_names[view.pool].tolist()
         self.noun = _NOUNS[type(view.description.buckets)]
         self.features = reply.features

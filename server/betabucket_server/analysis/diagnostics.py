@@ -4,30 +4,32 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import betainc
 
 from betabucket.v1.analysis_service_pb2 import Finding
 from betabucket_server.analysis.answers import Standing
+from betabucket_server.analysis.prior_check import better_prior
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.state.bins import DAY, HOUR
 from betabucket_server.model.state.history import DECIDED, UPDATES
 from betabucket_server.model.state.ledger import Status
 from betabucket_server.service.past import Past, Series
+from betabucket_server.service.view import BanditView
 
 _ENOUGH = 20  # events, for their absence or excess to be no accident
 _DROUGHT = 2000  # trials with no reward, where no rate is known to expect
 _REMEMBERED = 42 * DAY  # how far back decisions are looked at
+_AFRESH = "Then analyse the time since that repair, as the earlier counts stay wrong."
 _CHECK_UPDATES = "Check that traffic still arrives, and that whatever calls update is running."
 
 
-def diagnose(seen: Standing, past: Past) -> list[Finding]:
+def diagnose(seen: Standing, view: BanditView, past: Past) -> list[Finding]:
     decided = past.series(DECIDED, since=seen.summary.made_at - _REMEMBERED)
     clicks = list(_only_clicks(seen, decided))
     faults = [*_sample_ratio(seen), *_one_sided(seen), *_no_rewards(seen, decided)]
     faults += [*_rewards_stopped(seen, decided), *_lost_updates(seen, past)]
     if clicks:  # Then every rate is wrong, and there is no point in tuning.
         return clicks + faults
-    return [*faults, *_far_prior(seen), *_starved(seen), *_collisions(seen)]
+    return [*faults, *_far_prior(seen, view), *_starved(seen), *_collisions(seen)]
 
 
 def _warning(code: str, title: str, detail: str, advice: str) -> Finding:
@@ -73,7 +75,7 @@ def _sample_ratio(seen: Standing) -> Iterator[Finding]:
         f"It should have {percent(ratio.expected)} of the outcomes, in step with each change of "
         f"the ratio, and has {percent(ratio.observed)}. No lift is claimed.",
         "Report outcomes in the same way on both sides, including for decisions with "
-        "explored=False, and give each user a unit of their own.",
+        f"explored=False, and give each user a unit of their own. {_AFRESH}",
     )
 
 
@@ -89,7 +91,7 @@ def _one_sided(seen: Standing) -> Iterator[Finding]:
             "one_sided",
             f"The {'control' if lift.explored_rate else 'explored'} side has no rewards",
             f"The other side has a reward rate of {percent(rate)}. No lift is claimed.",
-            "Report rewards in the same way, whether or not a decision has explored=False.",
+            f"Report rewards alike, whether or not a decision has explored=False. {_AFRESH}",
         )
 
 
@@ -168,23 +170,21 @@ def _recent_share(past: Past, status: Status, now: float) -> str | None:
     return None
 
 
-def _far_prior(seen: Standing) -> Iterator[Finding]:
+def _far_prior(seen: Standing, view: BanditView) -> Iterator[Finding]:
     prior, trials, successes = seen.settings.prior, seen.summary.trials, seen.summary.successes
     if prior.learned or min(successes, trials - successes) < _ENOUGH:
         return
-    rate, strength = successes / trials, prior.alpha + prior.beta
-    mean, rarer = prior.alpha / strength, min(rate, 1 - rate)
-    odds = mean / (1 - mean) * (1 - rate) / rate
-    ruled_out = not 0.005 < betainc(prior.alpha, prior.beta, rate) < 0.995
-    far = not 1 / 5 < odds < 5 or (ruled_out and not 2 / 3 < odds < 3 / 2)
-    pull = abs(mean - rate) * strength / (strength + seen.trials_per_cell)
-    if far and pull > 0.1 * rarer:  # Where the cells have outgrown it, it no longer matters.
+    if better := better_prior(view, prior):
+        mean = prior.alpha / (prior.alpha + prior.beta)
+        digits = 2 - math.floor(math.log10(min(better.mean, 1 - better.mean)))
+        strength = f"{better.strength:.{0 if better.strength >= 10 else 2}f}"
         yield _warning(
             "prior_far",
-            "The prior is far from the observed rate",
-            f"It expects {percent(mean)} and the data say {percent(rate)}, so arms with little "
-            f"data look {'better' if mean > rate else 'worse'} than they are.",
-            f"Use Prior.learned(), or Prior.from_mean({rate:.3g}, strength={2 / rarer:.0f}).",
+            "The prior is far from the observed rates",
+            f"It expects {percent(mean)} and a typical arm has {percent(better.mean)}, so arms "
+            f"with little data look {'better' if mean > better.mean else 'worse'} than they are.",
+            "Use Prior.learned(), or "
+            f"Prior.from_mean({better.mean:.{digits}f}, strength={strength}).",
         )
 
 
