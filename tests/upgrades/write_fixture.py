@@ -32,7 +32,7 @@ ARMS = ["a", "b", "c"]
 WINDOW = 600
 HALF = 2000  # seconds that the snapshot covers, and that the entries after it do
 PARTS = {"core", "arms", "segments", "cells", "history", "ledger"}
-PARTS |= {"receipts", "withdrawals", "keys", "window", "contexts"}
+PARTS |= {"receipts", "withdrawals", "keys", "window", "contexts", "pooled"}
 BANDITS = {
     "open": {"half_life": 86_400, "forget_after": 10 * 86_400},
     "windowed": {"buckets": Segments(["x", "y"], other="rest"), "attribution_window": WINDOW},

@@ -21,7 +21,7 @@ from betabucket_server.analysis.verdicts import Verdicts
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.buckets import Features, Hashed
 from betabucket_server.model.errors import Invalid, quoted
-from betabucket_server.model.state.cells import PENDING, TRIALS
+from betabucket_server.model.state.planes import PENDING, TRIALS
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.view import BanditView
 

@@ -8,7 +8,7 @@ from betabucket_server.analysis.contenders import with_untried
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.cells import PENDING, SUCCESSES, TRIALS
+from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS
 from betabucket_server.service.view import BanditView, Block
 
 CELLS_LISTED = 60_000

@@ -3,7 +3,7 @@
 import numpy as np
 
 from betabucket_server.model.arrays.types import Flags, Ints
-from betabucket_server.model.state.cells import TRIALS
+from betabucket_server.model.state.planes import TRIALS
 from betabucket_server.service.view import BanditView, Block
 
 # Thompson sampling would have tried an arm by the time that a bucket has this many trials, and
@@ -31,9 +31,12 @@ def with_untried(view: BanditView, block: Block, every_arm: bool = False) -> tup
     )
     codes.sort()
     codes = codes[np.diff(codes, prepend=-1) > 0]
-    values = np.zeros((len(block.values), len(codes)))
-    values[:, np.searchsorted(codes, had)] = block.values
-    whole = Block(block.keys, codes >> _ARM_BITS, codes & (2**_ARM_BITS - 1), values)
+    values, evidence = (
+        np.zeros((len(each), len(codes))) for each in (block.values, block.evidence)
+    )
+    places = np.searchsorted(codes, had)
+    values[:, places], evidence[:, places] = block.values, block.evidence
+    whole = Block(block.keys, codes >> _ARM_BITS, codes & (2**_ARM_BITS - 1), values, evidence)
     on_offer = whole.has_data() | ~well_tried[whole.owners] | (view.arms["trials"][whole.arms] == 0)
     return whole, view.active[whole.arms] & on_offer
 

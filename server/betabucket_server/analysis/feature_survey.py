@@ -22,7 +22,7 @@ from betabucket_server.analysis.values import (
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.priors.features import insight
 from betabucket_server.model.priors.features.traffic import COMMON_TRIALS
-from betabucket_server.model.state.cells import PENDING, TRIALS, WEIGHED
+from betabucket_server.model.state.planes import PENDING, TRIALS, WEIGHED
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.view import BanditView, Block
 
@@ -127,9 +127,9 @@ class FeatureSurvey:
         arms = self._arms if every_arm else self._arms[view.active[self._arms]]
         alphas, betas = np.hstack([self._shapes(each, arms) for each in audiences])
         values = np.full((PENDING + 1, len(alphas)), np.nan)
-        values[WEIGHED] = alphas + betas, alphas
+        evidence = np.array([alphas + betas, alphas, np.zeros(len(alphas))])
         owners = np.repeat(np.arange(len(places)), len(arms))
-        block = Block(places, owners, np.tile(arms, len(places)), values)
+        block = Block(places, owners, np.tile(arms, len(places)), values, evidence)
         labels = [each.label for each in audiences]
         return Contest(view, block, view.active[block.arms], (alphas, betas), labels, True)
 

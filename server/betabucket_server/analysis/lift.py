@@ -12,7 +12,7 @@ from betabucket.v1.analysis_service_pb2 import Lift, SampleRatio
 from betabucket_server.analysis.throttle import steps, stored_cells
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.format.ids import GROUPS
-from betabucket_server.model.state.cells import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
+from betabucket_server.model.state.planes import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
 from betabucket_server.service.view import BanditView, Block
 
 EXPLORED, CONTROL = 0, 1

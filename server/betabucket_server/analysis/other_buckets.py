@@ -7,7 +7,7 @@ from betabucket_server.analysis.survey import Survey
 from betabucket_server.analysis.throttle import steps
 from betabucket_server.analysis.verdicts import Verdicts
 from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.state.cells import PENDING, SUCCESSES, TRIALS
+from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS
 from betabucket_server.service.view import BanditView
 
 MOST_BUCKETS = 1_000_000

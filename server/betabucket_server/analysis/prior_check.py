@@ -15,7 +15,7 @@ from scipy.special import betainc, betaln, expit, logit
 from betabucket_server.analysis.throttle import give_way, stored_cells
 from betabucket_server.model.arrays.types import Floats
 from betabucket_server.model.settings import Prior
-from betabucket_server.model.state.cells import WEIGHED
+from betabucket_server.model.state.planes import WEIGHED
 from betabucket_server.service.view import BanditView
 
 _CELLS_READ, _CELLS_FITTED = 8192, 1000

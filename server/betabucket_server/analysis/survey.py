@@ -10,7 +10,7 @@ from betabucket_server.analysis.contenders import count_contenders
 from betabucket_server.analysis.throttle import paced, steps, stored_cells
 from betabucket_server.analysis.verdicts import FALSE_ALARMS
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.cells import (
+from betabucket_server.model.state.planes import (
     PENDING,
     TRIALS,
     WEIGHED,

@@ -10,7 +10,6 @@ from scipy.special import ndtr, rel_entr
 
 from betabucket_server.analysis.comparison import Contest
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.cells import WEIGHED
 
 # Thompson sampling drops an arm while it is unlucky, which makes a small p-value up to four times
 # as common as it should be. This level therefore gives about 2% of false alarms.
@@ -35,7 +34,7 @@ class Verdicts:
         self.leaders[places] = block.arms[cells]
         self.chances[places], self.losses[places] = contest.chances[cells], contest.losses[cells]
 
-        evidence = block.values[WEIGHED]
+        evidence = block.evidence[:2]
 
         def evidence_of(chosen: Flags) -> Floats:
             return np.array([block.sums(plane * chosen)[owners] for plane in evidence])

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH
+from betabucket_server.model.arrays.grid import Piece
 from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
 from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.format.records import ArmState
-from betabucket_server.model.state.cells import PENDING, TALLY_KEY, TRIALS
+from betabucket_server.model.state.evidence import evidence_of
+from betabucket_server.model.state.planes import PENDING, TALLY_KEY, TRIALS
 from betabucket_server.model.state.room import shares_used
 from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.feature_view import FeatureView
@@ -42,15 +44,22 @@ class Block:
     owners: Ints  # each cell's bucket, as an index into `keys`
     arms: Ints  # or, for tallies, their columns
     values: Floats  # the planes of `CellCounts`, decayed to the present
+    evidence: Floats  # the fields of `Evidence`: what they are worth for comparing arms
 
     def sums(self, amounts: Floats | Flags) -> Floats:
         return np.bincount(self.owners, amounts, len(self.keys)).astype(np.float64)
 
     def only(self, cells: Flags | Ints) -> "Block":
-        return Block(self.keys, self.owners[cells], self.arms[cells], self.values[:, cells])
+        values, evidence = self.values[:, cells], self.evidence[:, cells]
+        return Block(self.keys, self.owners[cells], self.arms[cells], values, evidence)
 
     def has_data(self) -> Flags:
         return np.asarray(self.values[TRIALS] + self.values[PENDING] > 0)
+
+
+def _block(keys: Ints, present: Ints, piece: Piece) -> Block:
+    owners, arms = np.repeat(present, piece.lengths), piece.columns.astype(np.int64)
+    return Block(keys, owners, arms, piece.values, np.array(evidence_of(piece)))
 
 
 class BanditView:
@@ -113,12 +122,21 @@ class BanditView:
             rows = self._bandit.cells.grid.index.find(keys)
             present = np.flatnonzero(rows >= 0)
             piece = self._bandit.cells.copy_decayed(rows[present], self.age)
-        owners = np.repeat(present, piece.lengths)
-        return Block(keys, owners, piece.columns.astype(np.int64), piece.values)
+        return _block(keys, present, piece)
+
+    def pooled(self) -> Block:
+        """The arms' cells with all buckets taken as one."""
+        with self._guard:
+            pooled = self._bandit.cells.pooled
+            rows = np.arange(pooled.grid.index.count)
+            piece = pooled.copy_decayed(rows, self.age)
+        return self._known(_block(np.zeros(1, np.int64), rows, piece))
 
     def cells(self, keys: Ints) -> Block:
         """The cells that have data."""
-        block = self.stored(keys)
+        return self._known(self.stored(keys))
+
+    def _known(self, block: Block) -> Block:
         with self._guard:
             born = self._bandit.arms.table["born"][block.arms]
         kept = block.has_data() & (born <= self._as_of) & (block.arms < len(self.arms))

@@ -1,15 +1,23 @@
 """The compiled loops of a `Grid`.
 
-All rows keep their cells in the same two arrays, `columns` and `values[plane]`. A row's extent is
-its stretch of them, sorted by column: `extents[row]` holds its START, LENGTH and CAPACITY.
+All rows keep their cells in the same arrays. A row's extent is its stretch of them, sorted by
+column: `extents[row]` holds its START, LENGTH and CAPACITY.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.types import Flags, Floats, Int32s, Ints
+from betabucket_server.model.arrays.types import Flags, Float32s, Floats, Int32s, Ints
 
 START, LENGTH, CAPACITY = range(3)
+
+
+class CellArrays(NamedTuple):
+    columns: Int32s
+    values: Floats  # [planes, cells]
+    notes: Float32s  # [cells, notes]
 
 
 @inlined
@@ -54,29 +62,23 @@ def relocate(extents: Ints, columns: Int32s, rows: Ints, wanted: Ints, places: I
 
 
 @inlined
-def _copy_cells(
-    columns: Int32s,
-    values: Floats,
-    source: int,
-    count: int,
-    to_columns: Int32s,
-    to_values: Floats,
-    target: int,
-) -> None:
+def _copy_cells(cells: CellArrays, source: int, count: int, to: CellArrays, target: int) -> None:
     """Copy from the back, so that an extent can be shifted up over itself."""
     for i in range(count - 1, -1, -1):
-        to_columns[np.uint64(target + i)] = columns[np.uint64(source + i)]
-    for plane in range(len(values)):
+        to.columns[np.uint64(target + i)] = cells.columns[np.uint64(source + i)]
+        for note in range(cells.notes.shape[1]):
+            to.notes[np.uint64(target + i), note] = cells.notes[np.uint64(source + i), note]
+    for plane in range(len(cells.values)):
         for i in range(count - 1, -1, -1):
-            to_values[plane, np.uint64(target + i)] = values[plane, np.uint64(source + i)]
+            to.values[plane, np.uint64(target + i)] = cells.values[plane, np.uint64(source + i)]
 
 
 @kernel
 def insert(
-    extents: Ints, columns: Int32s, values: Floats, used: int, rows: Ints, wanted: Ints
+    extents: Ints, cells: CellArrays, used: int, rows: Ints, wanted: Ints
 ) -> tuple[int, int, int, int]:
     """Add cells until the arrays are full. Returns (done, added, used, room wanted)."""
-    added = 0
+    columns, added = cells.columns, 0
     for i in range(len(rows)):
         row = rows[i]
         start, length = extents[row, START], extents[row, LENGTH]
@@ -87,14 +89,16 @@ def insert(
             capacity = max(2 * length, 1)
             if used + capacity > len(columns):
                 return i, added, used, capacity
-            _copy_cells(columns, values, start, length, columns, values, used)
+            _copy_cells(cells, start, length, cells, used)
             start, used = used, used + capacity
             extents[row, START], extents[row, CAPACITY] = start, capacity
         place = start + offset
-        _copy_cells(columns, values, place, length - offset, columns, values, place + 1)
+        _copy_cells(cells, place, length - offset, cells, place + 1)
         columns[place] = wanted[i]
-        for plane in range(len(values)):
-            values[plane, place] = 0
+        for plane in range(len(cells.values)):
+            cells.values[plane, place] = 0
+        for note in range(cells.notes.shape[1]):
+            cells.notes[place, note] = 0
         extents[row, LENGTH] += 1
         added += 1
     return len(rows), added, used, 0
@@ -102,17 +106,10 @@ def insert(
 
 @kernel
 def copy_extents(
-    extents: Ints,
-    columns: Int32s,
-    values: Floats,
-    rows: Ints,
-    starts: Ints,
-    to_columns: Int32s,
-    to_values: Floats,
+    extents: Ints, cells: CellArrays, rows: Ints, to: CellArrays, starts: Ints
 ) -> None:
     for i in range(len(rows)):
-        start, length = extents[rows[i], START], extents[rows[i], LENGTH]
-        _copy_cells(columns, values, start, length, to_columns, to_values, starts[i])
+        _copy_cells(cells, extents[rows[i], START], extents[rows[i], LENGTH], to, starts[i])
 
 
 @kernel
@@ -131,8 +128,8 @@ def rows_with(extents: Ints, columns: Int32s, marked: Flags) -> Ints:
 
 
 @kernel
-def drop_columns(extents: Ints, columns: Int32s, values: Floats, rows: Ints, doomed: Flags) -> int:
-    dropped = 0
+def drop_columns(extents: Ints, cells: CellArrays, rows: Ints, doomed: Flags) -> int:
+    columns, dropped = cells.columns, 0
     for row in rows:
         start = kept = extents[row, START]
         stop = start + extents[row, LENGTH]
@@ -140,9 +137,7 @@ def drop_columns(extents: Ints, columns: Int32s, values: Floats, rows: Ints, doo
             if columns[place] < len(doomed) and doomed[columns[place]]:
                 continue
             if kept < place:
-                columns[kept] = columns[place]
-                for plane in range(len(values)):
-                    values[plane, kept] = values[plane, place]
+                _copy_cells(cells, place, 1, cells, kept)
             kept += 1
         extents[row, LENGTH] = kept - start
         dropped += stop - kept

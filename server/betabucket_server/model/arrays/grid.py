@@ -2,17 +2,29 @@
 
 The cells of a key form one extent, sorted by column, in arrays that all keys share. Reading a
 key is therefore a straight pass over memory, and finding one cell is a binary search.
+
+A grid may also keep *notes* on each cell, in single precision, and a *header* for each row. They
+start at zero, and are zero in a stored piece that lacks them.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from betabucket_server.model.arrays import extents
-from betabucket_server.model.arrays.extents import CAPACITY, LENGTH, START
+from betabucket_server.model.arrays.extents import CAPACITY, LENGTH, START, CellArrays
 from betabucket_server.model.arrays.index import Index
-from betabucket_server.model.arrays.types import NO_INTS, Floats, Int32s, Ints, grown
+from betabucket_server.model.arrays.types import (
+    NO_INTS,
+    Float32s,
+    Floats,
+    Int32s,
+    Ints,
+    Records,
+    grown,
+)
 
 PIECE = 65_536  # cells: what can be copied or folded without holding anyone up
 
@@ -24,14 +36,25 @@ class Piece(Struct):
     lengths: Ints
     columns: Int32s
     values: Floats  # [planes, cells]
+    notes: Float32s = field(default_factory=lambda: np.empty((0, 0), np.float32))  # [cells, notes]
+    headers: Records = field(default_factory=lambda: np.empty(0, np.uint8))
 
     def cell_keys(self) -> Ints:
         return np.repeat(self.keys, self.lengths)
 
 
+class Layout(NamedTuple):
+    planes: int
+    notes: int = 0
+    header: np.dtype[Any] = np.dtype(np.uint8)
+
+
 class Grid:
-    def __init__(self, planes: int, pieces: Iterable[Piece] = (), rows: Ints | None = None) -> None:
+    def __init__(
+        self, layout: Layout | int, pieces: Iterable[Piece] = (), rows: Ints | None = None
+    ) -> None:
         """Start from pieces, whose rows are numbered in turn or else as `rows` says."""
+        planes, notes, header = layout if isinstance(layout, Layout) else Layout(layout)
         empty = Piece(NO_INTS, NO_INTS, np.empty(0, np.int32), np.empty((planes, 0)))
         pieces = [empty, *pieces]
         order = slice(None) if rows is None else np.argsort(rows)
@@ -40,8 +63,18 @@ class Grid:
         self.extents = np.column_stack([np.cumsum(lengths) - lengths, lengths, lengths])[order]
         self.columns = np.concatenate([piece.columns for piece in pieces])
         self.values = np.concatenate([piece.values for piece in pieces], axis=1)
+        self.notes: Float32s = np.concatenate(
+            [_or_zeros(each.notes, (len(each.columns), notes), np.float32) for each in pieces]
+        )
+        self.headers: Records = np.concatenate(
+            [_or_zeros(each.headers, (len(each.keys),), header) for each in pieces]
+        )[order]
         self.size = self._used = len(self.columns)
         self.watchers: list[Callable[[Ints], None]] = []  # told of rows that are about to change
+
+    @property
+    def cells(self) -> CellArrays:
+        return CellArrays(self.columns, self.values, self.notes)
 
     def find(self, keys: Ints, columns: Ints) -> Ints:
         """Return each cell's place in `values`, or -1. Places hold until the grid next changes."""
@@ -51,6 +84,7 @@ class Grid:
         """Return each cell's row and place, making at zero the cells that are new."""
         rows = self.index.add(keys)
         self.extents = grown(self.extents, self.index.count)
+        self.headers = grown(self.headers, self.index.count)
         self._announce(rows)
         places, missing = extents.locate(self.extents, self.columns, rows, columns)
         if not missing:
@@ -58,7 +92,7 @@ class Grid:
         new = np.flatnonzero(places < 0)
         while len(new):
             done, added, self._used, wanted = extents.insert(
-                self.extents, self.columns, self.values, self._used, rows[new], columns[new]
+                self.extents, self.cells, self._used, rows[new], columns[new]
             )
             self.size += added
             new = new[done:]
@@ -77,18 +111,19 @@ class Grid:
         self._used = int(capacities.sum())
         starts = np.cumsum(capacities) - capacities
         rows, room = np.arange(len(self.extents)), 2 * (self._used + spare)
-        self.columns, self.values = self._copy(rows, starts, room)
+        self.columns, self.values, self.notes = self._copy(rows, starts, room)
         self.extents[:, START] = starts
 
-    def _copy(self, rows: Ints, starts: Ints, room: int) -> tuple[Int32s, Floats]:
+    def _copy(self, rows: Ints, starts: Ints, room: int) -> CellArrays:
         columns, values = np.empty(room, np.int32), np.empty((len(self.values), room))
-        extents.copy_extents(self.extents, self.columns, self.values, rows, starts, columns, values)
-        return columns, values
+        copy = CellArrays(columns, values, np.empty((room, self.notes.shape[1]), np.float32))
+        extents.copy_extents(self.extents, self.cells, rows, copy, starts)
+        return copy
 
     def copy_rows(self, rows: Ints) -> Piece:
         lengths = self.extents[rows, LENGTH]
         cells = self._copy(rows, np.cumsum(lengths) - lengths, int(lengths.sum()))
-        return Piece(self.index.keys[rows], lengths, *cells)
+        return Piece(self.index.keys[rows], lengths, *cells, self.headers[rows])
 
     def next_rows(self, first_row: int, cells: int = PIECE) -> Ints:
         """Return the rows, from `first_row` on, that have about so many cells between them."""
@@ -115,7 +150,7 @@ class Grid:
     def drop_rows(self, rows: Ints) -> None:
         self._announce(rows)
         self.size -= int(self.extents[rows, LENGTH].sum())
-        self.extents[rows] = 0
+        self.extents[rows] = self.headers[rows] = 0
         self.index.remove(rows)
 
     def drop_columns(self, columns: Ints) -> None:
@@ -123,11 +158,15 @@ class Grid:
         doomed[columns] = True
         rows = extents.rows_with(self.extents, self.columns, doomed)
         self._announce(rows)
-        self.size -= extents.drop_columns(self.extents, self.columns, self.values, rows, doomed)
+        self.size -= extents.drop_columns(self.extents, self.cells, rows, doomed)
 
     @property
     def nbytes(self) -> int:
-        return self.index.nbytes + self.extents.nbytes + self.columns.nbytes + self.values.nbytes
+        return sum(each.nbytes for each in (self.index, self.extents, self.headers, *self.cells))
+
+
+def _or_zeros(stored: Records, shape: tuple[int, ...], dtype: Any) -> Records:
+    return stored if stored.size else np.zeros(shape, dtype)
 
 
 class SavedRows(Struct):
@@ -166,8 +205,8 @@ class GridCopy:
         self._grid.watchers.remove(self._save)
 
 
-def restored(planes: int, saved: Iterable[SavedRows]) -> Grid:
+def restored(layout: Layout | int, saved: Iterable[SavedRows]) -> Grid:
     """Make the grid again, with the same row numbers."""
     saved = list(saved)
     rows = np.concatenate([NO_INTS, *(each.rows for each in saved)])
-    return Grid(planes, (each.piece for each in saved), rows)
+    return Grid(layout, (each.piece for each in saved), rows)

@@ -64,6 +64,30 @@ REVISION = np.dtype(
     ]
 )
 
+# A bucket's open period, in which its base rate has been steady. See `state/periods.py`.
+PERIOD = np.dtype(
+    [
+        ("opened_at", "f8"),
+        ("latest", "f8"),  # the time of its newest outcome
+        # Weighed, as the bucket's cells are.
+        ("trials", "f8"),
+        ("successes", "f8"),
+        ("lag", "f4"),  # how far behind `latest` outcomes are, on average
+        # The log-likelihood ratios that the base rate has risen, and that it has fallen.
+        ("rising", "f4"),
+        ("falling", "f4"),
+        # Of the closed periods: the variance of their base rate's log-odds, and the successes,
+        # beyond those expected, that came too late for them.
+        ("level_doubt", "f4"),
+        ("late_excess", "f4"),
+        # Sums over the outcomes that are being learned, and zero between events.
+        ("new_trials", "f4"),
+        ("new_excess", "f4"),
+        ("has_newcomer", "i2"),
+        ("source", "i2"),
+    ]
+)
+
 # The ledger's three bits for each of 2^16 consecutive serials, with the last time at which any of
 # them can be updated, and the sequence of the event that last changed one.
 BLOCK_BITS = 16

@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import Struct, field
 
 from betabucket_server.model.arrays.expiring import Generation
-from betabucket_server.model.arrays.grid import Grid, Piece, SavedRows, restored
-from betabucket_server.model.arrays.types import Codes, Floats, Ints, Records, Words
+from betabucket_server.model.arrays.grid import Grid, Layout, Piece, SavedRows, restored
+from betabucket_server.model.arrays.types import NO_FLOATS, Codes, Floats, Ints, Records, Words
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Unreadable
 from betabucket_server.model.format import codec
@@ -68,6 +68,7 @@ class Core(Struct):
     forgotten_arms: Codes | None = None  # Hashes. A reader of version 1 passes over them.
     next_sweep: float = 0.0
     last_reward_at: float | None = None
+    pooled_origins: Floats = field(default_factory=lambda: NO_FLOATS)
     kept_keys: dict[str, Totals] = {}
     slices: list[tuple[float, int]] = []  # closing time and released rows of each "window-<i>"
     history: SavedHistory | None = None
@@ -120,6 +121,7 @@ _FORMS: dict[str, Any] = {
     "arms": RosterPiece,
     "segments": RosterPiece,
     "cells": SavedRows,
+    "pooled": SavedRows,
     "history": SavedRows,
     "window": SavedRows,
     "contexts": dict[int, list[Pairs]],
@@ -142,8 +144,8 @@ class Snapshot(NamedTuple):
         form, payloads = _FORMS[_family(kind)], sorted(self.payloads.get(kind, {}).items())
         return {number: codec.decode(payload, form) for number, payload in payloads}
 
-    def grid(self, kind: str, planes: int) -> Grid:
-        return restored(planes, self.parts(kind).values())
+    def grid(self, kind: str, layout: Layout | int) -> Grid:
+        return restored(layout, self.parts(kind).values())
 
     def roster(self, kind: str, dtype: np.dtype[Any]) -> tuple[list[str], Records]:
         saved = self.parts(kind).values()

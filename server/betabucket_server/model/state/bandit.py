@@ -223,7 +223,7 @@ class Bandit:
         if not len(numbers):
             return
         self.history.forget_arms(numbers)
-        self.cells.grid.drop_columns(numbers)
+        self.cells.forget_arms(numbers)
         self.outcomes.windows.forget_arms(numbers)
         self.priors.forget_arms(numbers)
         if self.features is not None:

@@ -12,7 +12,8 @@ from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.format.snapshots import Followed, SavedHistory, Snapshot
 from betabucket_server.model.state.bins import MINUTE, Bins, Counts, Ladder
-from betabucket_server.model.state.cells import SUCCESSES, TALLY_KEY, TRIALS, CellCounts, keys_of
+from betabucket_server.model.state.cells import CellCounts, keys_of
+from betabucket_server.model.state.planes import SUCCESSES, TALLY_KEY, TRIALS
 
 CELLS_FOLLOWED = 10_000
 PLANES = [TRIALS, SUCCESSES]  # of the cells: those that it keeps

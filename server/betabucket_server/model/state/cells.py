@@ -1,76 +1,57 @@
-"""The counts of every (bucket, arm), and the tallies that compare explored with control.
-
-Decay is lazy. Ages are counted in half-lives, and each bucket has an age of its own, its origin.
-The WEIGHED planes hold Σ count · 2^(age of the count − origin). So reading a bucket takes one
-factor for all its cells, and adding to it touches one cell.
-"""
-
-from typing import NamedTuple
+"""The counts of every (bucket, arm), and the tallies that compare explored with control."""
 
 import numpy as np
 
-from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.decay import weight_at, weights_at
-from betabucket_server.model.arrays.extents import LENGTH, START
-from betabucket_server.model.arrays.grid import Grid, Piece
+from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.roster import Roster
-from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records, grown
+from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records
 from betabucket_server.model.format.ids import GROUPS, NONE
+from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.state.ledger import Gains
-from betabucket_server.model.state.revisions import Revisions, age_at
+from betabucket_server.model.state.periods import Source
+from betabucket_server.model.state.planes import (
+    LAYOUT,
+    PENDING,
+    SUCCESSES,
+    TALLY_COLUMN,
+    TALLY_KEY,
+    TRIALS,
+)
+from betabucket_server.model.state.revisions import Revisions
+from betabucket_server.model.state.weighed_grid import Credits, WeighedGrid
 
-PLANES = 5
-WEIGHED_TRIALS, WEIGHED_SUCCESSES, TRIALS, SUCCESSES, PENDING = range(PLANES)
-WEIGHED = slice(WEIGHED_TRIALS, WEIGHED_SUCCESSES + 1)
-
-# A bucket's tallies lie in the same grid, so that they wait for windows just as its cells do.
-# Their key is TALLY_KEY + bucket, and their column TALLY_COLUMN + 2·GROUPS·period + tally.
-TALLY_KEY = 2**32
-TALLY_COLUMN = 2**24
-
-_LONGEST_LEAD = 32  # half-lives between a bucket's origin and its newest evidence
-
-
-class Credits(NamedTuple):
-    """Amounts to add to cells, and the time from which each decays."""
-
-    keys: Ints
-    columns: Ints
-    times: Floats
-    trials: Floats
-    successes: Floats
-
-    def only(self, rows: Flags | Ints) -> "Credits":
-        return Credits._make([column[rows] for column in self])
+_RECENT_ARMS = 128
 
 
-class CellCounts:
-    """Every change is also made to the sums in the arms' table."""
+class CellCounts(WeighedGrid):
+    """Every change is also made to the sums in the arms' table, and to `pooled`.
 
-    def __init__(self, grid: Grid, origins: Floats, arms: Roster, revisions: Revisions) -> None:
-        self.grid, self.origins = grid, origins
-        self._arms, self._revisions = arms, revisions
+    That takes all buckets as one, and so sees a move of the base rate that thin ones cannot.
+    """
 
-    def learn(self, credits: Credits, now: float, recorded: bool = False) -> None:
-        rows, places = self._reserve(credits)
-        extents, values, origins = self.grid.extents, self.grid.values, self.origins
-        arms, revisions = self._arms.table, self._revisions.table
-        _learn(extents, values, origins, rows, places, credits, arms, revisions, now, recorded)
+    def __init__(self, snapshot: Snapshot, arms: Roster, revisions: Revisions) -> None:
+        core, self._arms = snapshot.core, arms
+        super().__init__(snapshot.grid("cells", LAYOUT), core.origins, revisions)
+        self.pooled = WeighedGrid(snapshot.grid("pooled", LAYOUT), core.pooled_origins, revisions)
+        if not self.pooled.grid.size and len(tried := np.flatnonzero(arms.table["trials"])):
+            # It was stored by a release that did not pool.
+            sums, times = arms.table[tried], np.full(len(tried), core.now.time)
+            counts = sums["trials"].copy(), sums["successes"].copy(), np.zeros(len(tried))
+            credits = Credits(0 * tried, tried, times, *counts)
+            self.pooled.learn(credits, core.now.time, Source.UNTIMED_HISTORY)
+
+    def learn(self, credits: Credits, now: float, source: Source = Source.DECISIONS) -> None:
+        super().learn(credits, now, source)
+        by_arm = _add_to_arms(credits, self._arms.table, source is Source.DECISIONS)
+        self.pooled.learn(by_arm, now, source)
 
     def add_pending(self, credits: Credits, sign: int) -> None:
         _, places = self._reserve(credits)
         _add_pending(self.grid.values, places, credits, self._arms.table, sign)
 
-    def _reserve(self, credits: Credits) -> tuple[Ints, Ints]:
-        rows, places = self.grid.reserve(credits.keys, credits.columns)
-        self.origins = grown(self.origins, self.grid.index.count)
-        return rows, places
-
-    def copy_decayed(self, rows: Ints, age: float) -> Piece:
-        """Copy rows of the grid, with their evidence as it weighs at `age`."""
-        piece = self.grid.copy_rows(rows)
-        piece.values[WEIGHED] *= np.repeat(weights_at(age, self.origins[rows]), piece.lengths)
-        return piece
+    def forget_arms(self, arms: Ints) -> None:
+        self.grid.drop_columns(arms)
+        self.pooled.grid.drop_columns(arms)
 
     def forget_buckets(self, buckets: Ints) -> Ints:
         """Erase buckets, tallies and all, and return the rows that their cells had."""
@@ -99,7 +80,7 @@ def credit(
     """
     room = 2 * len(decisions)
     keys, columns, exposed = np.empty((3, room), np.int64)
-    times, trials, successes = np.empty((3, room))
+    times, trials, successes, fractions = np.empty((4, room))
     windowed = np.empty(room, np.bool_)
     count = exposed_count = 0
     for i in range(len(decisions)):
@@ -126,52 +107,44 @@ def credit(
         for made in range(first, count):
             times[made], windowed[made] = decision.closes_at, revision.window > 0
             trials[made], successes[made] = gains.trials[i], gains.successes[i]
+            fractions[made] = gains.fractions[i]
+    some = slice(count)
     credits = Credits(
-        keys[:count], columns[:count], times[:count], trials[:count], successes[:count]
+        keys[some], columns[some], times[some], trials[some], successes[some], fractions[some]
     )
-    return credits, windowed[:count], exposed[:exposed_count]
+    return credits, windowed[some], exposed[:exposed_count]
 
 
 @kernel
-def _learn(
-    extents: Ints,
-    values: Floats,
-    origins: Floats,
-    rows: Ints,
-    places: Ints,
-    credits: Credits,
-    arms: Records,
-    revisions: Records,
-    now: float,
-    recorded: bool,
-) -> None:
-    for i in range(len(rows)):
-        row, place = rows[i], places[i]
-        age = age_at(revisions, min(credits.times[i], now))
-        if age - origins[row] > _LONGEST_LEAD:
-            factor = weight_at(age, origins[row])
-            for cell in range(extents[row, START], extents[row, START] + extents[row, LENGTH]):
-                values[WEIGHED_TRIALS, cell] *= factor
-                values[WEIGHED_SUCCESSES, cell] *= factor
-            origins[row] = age
-        weight = weight_at(origins[row], age)
-        trials, successes = credits.trials[i], credits.successes[i]
-        _add(values, WEIGHED_TRIALS, place, weight * trials, weight * successes)
-        _add(values, TRIALS, place, trials, successes)
-        if credits.columns[i] < TALLY_COLUMN:
-            arm = arms[credits.columns[i]]
-            arm.trials += trials
-            arm.successes = min(arm.successes + successes, arm.trials)
-            if not recorded:
-                arm.recent_trials += trials
-                arm.recent_successes += successes
-
-
-@inlined
-def _add(values: Floats, plane: int, place: int, trials: float, successes: float) -> None:
-    """Add to a plane of trials and the plane of successes after it. Rounding cannot cross them."""
-    values[plane, place] = max(values[plane, place] + trials, 0.0)
-    values[plane + 1, place] = min(values[plane + 1, place] + successes, values[plane, place])
+def _add_to_arms(credits: Credits, arms: Records, decided: bool) -> Credits:
+    """Returns the credits of arms, as those of one bucket. Neighbours of one time are summed."""
+    room = len(credits.keys)
+    keys, columns = np.zeros((2, room), np.int64)
+    times, trials, successes, fractions = np.zeros((4, room))
+    recent = np.full(_RECENT_ARMS, -1)  # where each arm's sum may be, by its low bits
+    count = 0
+    for i in range(room):
+        column = credits.columns[i]
+        if column >= TALLY_COLUMN:
+            continue
+        arm, slot = arms[column], column % _RECENT_ARMS
+        arm.trials += credits.trials[i]
+        arm.successes = min(arm.successes + credits.successes[i], arm.trials)
+        if decided:
+            arm.recent_trials += credits.trials[i]
+            arm.recent_successes += credits.successes[i]
+        last = recent[slot]
+        if last < 0 or columns[last] != column or times[last] != credits.times[i]:
+            recent[slot], columns[count], times[count] = count, column, credits.times[i]
+            count += 1
+        place = recent[slot]
+        trials[place] += credits.trials[i]
+        successes[place] += credits.successes[i]
+        fractions[place] += credits.fractions[i]
+    some = slice(count)
+    return Credits(
+        keys[some], columns[some], times[some], trials[some], successes[some], fractions[some]
+    )
 
 
 @kernel

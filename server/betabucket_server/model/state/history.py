@@ -12,7 +12,8 @@ from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.format.snapshots import SavedHistory, Snapshot
 from betabucket_server.model.state.bins import MINUTE, Bins, Counts, Ladder
 from betabucket_server.model.state.bucket_history import BucketHistory
-from betabucket_server.model.state.cells import CellCounts, Credits
+from betabucket_server.model.state.cells import CellCounts
+from betabucket_server.model.state.weighed_grid import Credits
 
 # Columns beside the arms'. They are totals, and outlive the arms that are forgotten.
 DECIDED = 2**24

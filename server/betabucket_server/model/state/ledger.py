@@ -37,6 +37,7 @@ class Gains(NamedTuple):
     exposures: Floats
     trials: Floats
     successes: Floats
+    fractions: Floats  # to r·(1 − r), which tells how much rewards vary
 
 
 class Ledger:
@@ -51,7 +52,7 @@ class Ledger:
     ) -> Gains:
         """Note that decisions were issued, or take that back for those not reported since."""
         rows = self._block_rows(decisions)
-        return Gains(*_mark_shown(self._blocks, rows, decisions, revisions, sequence, shown))
+        return _mark_shown(self._blocks, rows, decisions, revisions, sequence, shown)
 
     def report(
         self, decisions: Records, event: Reported, revisions: Records, now: Moment
@@ -80,7 +81,7 @@ class Ledger:
             now.sequence,
             now.time,
         )
-        return statuses, Gains(*gains)
+        return statuses, gains
 
     def _block_rows(self, decisions: Records) -> Ints:
         """Return the block of each tagged decision, and -1 for the rest."""
@@ -164,8 +165,8 @@ def _open(block: Records, decision: Records, sequence: int) -> tuple[int, int]:
 @kernel
 def _mark_shown(
     blocks: Records, rows: Ints, decisions: Records, revisions: Records, sequence: int, shown: bool
-) -> tuple[Floats, Floats, Floats]:
-    exposures, trials, successes = np.zeros((3, len(decisions)))
+) -> Gains:
+    exposures, trials, successes, fractions = np.zeros((4, len(decisions)))
     for i in range(len(decisions)):
         if rows[i] < 0:
             continue
@@ -175,7 +176,7 @@ def _mark_shown(
             bits[byte, SHOWN] ^= bit
             exposures[i] = 1 if shown else -1
             trials[i] = exposures[i] * revisions[decisions[i].revision].silence_fails
-    return exposures, trials, successes
+    return Gains(exposures, trials, successes, fractions)
 
 
 @kernel
@@ -191,9 +192,9 @@ def _report(
     revisions: Records,
     sequence: int,
     now: float,
-) -> tuple[Floats, Floats, Floats]:
+) -> Gains:
     """Fill in `statuses`. Decision i is in `blocks[rows[i]]`, and `fractions[places[i]]` if any."""
-    exposures, trials, successes = np.zeros((3, len(decisions)))
+    exposures, trials, successes, spreads = np.zeros((4, len(decisions)))
     for i in range(len(decisions)):
         if rows[i] < 0:
             continue
@@ -214,10 +215,11 @@ def _report(
             exposures[i] = not shown
             trials[i] = not (reported or (shown and revision.silence_fails))
             successes[i] = rewards[i] - highest
+            spreads[i] = rewards[i] * (1 - rewards[i]) - highest * (1 - highest)
             bits[byte, SHOWN] |= bit
             bits[byte, REPORTED] |= bit
             if rewards[i] == 1:
                 bits[byte, FULL] |= bit
             elif rewards[i] > 0:
                 fractions[places[i]] = rewards[i]
-    return exposures, trials, successes
+    return Gains(exposures, trials, successes, spreads)

@@ -14,12 +14,14 @@ from betabucket_server.model.format.snapshots import Moment, Snapshot, Totals
 from betabucket_server.model.settings import DAY
 from betabucket_server.model.state import cells
 from betabucket_server.model.state.arms import Arms
-from betabucket_server.model.state.cells import CellCounts, Credits
+from betabucket_server.model.state.cells import CellCounts
 from betabucket_server.model.state.features import FeatureState
 from betabucket_server.model.state.history import History
 from betabucket_server.model.state.ledger import Gains, Ledger, Status
+from betabucket_server.model.state.periods import Source
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
+from betabucket_server.model.state.weighed_grid import Credits
 from betabucket_server.model.state.windows import Windows
 
 WITHDRAWAL_TIME = 75.0  # a minute, and a margin for the journey
@@ -37,8 +39,7 @@ class Outcomes:
         self.arms = Arms(*snapshot.roster("arms", ARM), core.graduations, core.forgotten_arms)
         segments = snapshot.roster("segments", SEGMENT)
         self.segments = SegmentRoster(rule, *segments) if isinstance(rule, Segments) else None
-        counts = snapshot.grid("cells", cells.PLANES)
-        self.cells = CellCounts(counts, core.origins, self.arms, self.revisions)
+        self.cells = CellCounts(snapshot, self.arms, self.revisions)
         self.ledger, self.windows = Ledger(parts("ledger").values()), Windows(snapshot)
         # What each request got, in case it is withdrawn; and withdrawals that came before that.
         self.receipts = ExpiringDict[list[events.Shown]](WITHDRAWAL_TIME, parts("receipts"))
@@ -147,15 +148,17 @@ class Outcomes:
         ids.identify(named, *self.tables(), event.as_of)
         given = np.zeros(len(named)) if event.occurred_at is None else event.occurred_at
         times = np.where(given > 0, np.minimum(given, now.time), now.time)
-        credits = Credits(event.buckets, event.arms, times, event.trials, event.successes)
+        fractions = np.where(event.trials == 1, event.successes * (1 - event.successes), 0)
+        counts = event.trials, event.successes, fractions
+        credits = Credits(event.buckets, event.arms, times, *counts)
         counted = (named["tag"] != 0) & (event.trials > 0)
         if self.features is not None and event.codes is not None:
             codes = event.codes[counted]
             self.features.record(credits.only(counted), codes, event.revision, now.time)
-        for timed in (True, False):
+        for timed, source in ((True, Source.TIMED_HISTORY), (False, Source.UNTIMED_HISTORY)):
             if len(rows := np.flatnonzero(counted & ((given > 0) == timed))):
                 in_order = credits.only(rows[np.argsort(times[rows], kind="stable")])
-                self.cells.learn(in_order, now.time, recorded=True)
+                self.cells.learn(in_order, now.time, source)
                 self.history.record(in_order, timed)
         return True
 

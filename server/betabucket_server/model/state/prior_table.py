@@ -11,7 +11,8 @@ from betabucket_server.model.arrays.types import NO_FLOATS, NO_INT32S, Floats, I
 from betabucket_server.model.priors.fitted import A0, B0, FittedPrior, Observations
 from betabucket_server.model.settings import Prior
 from betabucket_server.model.state.arms import Arms
-from betabucket_server.model.state.cells import TALLY_KEY, WEIGHED, CellCounts
+from betabucket_server.model.state.cells import CellCounts
+from betabucket_server.model.state.planes import TALLY_KEY, WEIGHED
 
 
 def _flat(prior: Prior) -> FittedPrior:

@@ -72,7 +72,8 @@ def capture(bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda:
     `pause`.
     """
     slices = bandit.outcomes.windows.slices.values()
-    grids = {"cells": bandit.cells.grid} | bandit.history.grids()
+    grids = {"cells": bandit.cells.grid, "pooled": bandit.cells.pooled.grid}
+    grids |= bandit.history.grids()
     grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
     if bandit.features is not None:
         grids |= bandit.features.grids()
@@ -110,6 +111,7 @@ def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
         forgotten_arms=bandit.arms.forgotten,
         next_sweep=bandit.next_sweep,
         last_reward_at=outcomes.last_reward_at,
+        pooled_origins=bandit.cells.pooled.origins.copy(),
         kept_keys=dict(outcomes.kept_keys),
         slices=[(closes_at, each.released_rows) for closes_at, each in slices.items()],
     )

@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
-from betabucket_server.model.arrays.grid import Grid, Piece
-from betabucket_server.model.arrays.types import Flags, Floats, Ints
+from betabucket_server.model.arrays.grid import Grid, Layout, Piece
+from betabucket_server.model.arrays.types import Flags, Float32s, Floats, Ints
 from betabucket_server.model.format.snapshots import Snapshot
-from betabucket_server.model.state.cells import Credits
+from betabucket_server.model.state.weighed_grid import Credits
+
+_LAYOUT = Layout(planes=2, notes=1)  # trials and successes; fractions
 
 
 @dataclass
 class Slice:
     """What closes at one time. It is released a piece at a time, so that nothing waits long."""
 
-    grid: Grid = field(default_factory=lambda: Grid(2))
+    grid: Grid = field(default_factory=lambda: Grid(_LAYOUT))
     released_rows: int = 0
 
     def release(self, cells: int) -> Piece:
@@ -32,7 +34,7 @@ class Slice:
 class Windows:
     def __init__(self, snapshot: Snapshot) -> None:
         self.slices = {
-            closes_at: Slice(snapshot.grid(f"window-{i}", 2), released_rows)
+            closes_at: Slice(snapshot.grid(f"window-{i}", _LAYOUT), released_rows)
             for i, (closes_at, released_rows) in enumerate(snapshot.core.slices)
         }
 
@@ -56,7 +58,7 @@ class Windows:
             if closes_at <= now:
                 rows = rows[waiting.grid.index.find(credits.keys[rows]) >= waiting.released_rows]
             _, places = waiting.grid.reserve(credits.keys[rows], credits.columns[rows])
-            _add(waiting.grid.values, places, credits, rows)
+            _add(waiting.grid.values, waiting.grid.notes, places, credits, rows)
             held[rows] = True
         return held
 
@@ -67,7 +69,8 @@ class Windows:
         if self.slices[closes_at].is_spent:
             del self.slices[closes_at]
         times = np.full(len(piece.columns), closes_at)
-        return Credits(piece.cell_keys(), piece.columns.astype(np.int64), times, *piece.values)
+        amounts = *piece.values, piece.notes[:, 0].astype(np.float64)
+        return Credits(piece.cell_keys(), piece.columns.astype(np.int64), times, *amounts)
 
     def forget_arms(self, arms: Ints) -> None:
         for waiting in self.slices.values():
@@ -94,7 +97,8 @@ def _distinct(times: Floats, wanted: Flags) -> Floats:
 
 
 @kernel
-def _add(values: Floats, places: Ints, credits: Credits, rows: Ints) -> None:
+def _add(values: Floats, notes: Float32s, places: Ints, credits: Credits, rows: Ints) -> None:
     for i in range(len(rows)):
         values[0, places[i]] += credits.trials[rows[i]]
         values[1, places[i]] += credits.successes[rows[i]]
+        notes[places[i], 0] += credits.fractions[rows[i]]

@@ -1,0 +1,185 @@
+"""What a bucket's counts are worth for comparing its arms, when the base rate moves.
+
+An arm's log-odds are θ in the closed periods and θ + δ in the open one. The shift δ is the same for
+all arms, and only an arm that ran in both says anything of it. If an arm has the information
+c = n·p·(1 − p) from the closed periods and t from the open one, and u = t / (c + t), then
+
+    e^δ = Mantel and Haenszel's odds ratio      var δ = 1 / Σ c·u
+    var(θa − θb) = 1/(ca + ta) + 1/(cb + tb) + (ua − ub)² · var δ
+
+Each arm takes the last term against the best-known arm, so that arms can be compared as if they
+were independent (Firth's quasi-variances). The result is stated as trials and successes at the
+bucket's average base rate. With one period and rewards of 0 or 1, those are the counts themselves.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from betabucket_server.model.arrays.compiler import inlined, kernel, long_kernel
+from betabucket_server.model.arrays.grid import Piece
+from betabucket_server.model.arrays.types import Float32s, Floats, Ints, Records
+from betabucket_server.model.state.planes import (
+    CLOSED_SUCCESSES,
+    CLOSED_TRIALS,
+    EARLIER_SUCCESSES,
+    EARLIER_TRIALS,
+    VARIANCE,
+    WEIGHED_SUCCESSES,
+    WEIGHED_TRIALS,
+)
+
+Period = Any  # one record of `PERIOD`
+
+_ROUNDING = 1e-6  # of a count, in the notes' single precision
+_COIN_FLIPS = 3  # A cell's dispersion starts from that of so many, as it may have met no outlier.
+_LEAST_DISPERSION = 1e-4
+_MOST_SHIFT_VARIANCE = 0.5  # An unseen move of the base rate is taken to be about twofold.
+_ESTABLISHED = 30  # the information at which the arms that ran lately matter more than the rest
+
+
+class Evidence(NamedTuple):
+    """For each cell, the coin flips that would say as much of it, against the other arms."""
+
+    trials: Floats
+    successes: Floats
+    level_doubts: Floats  # the variance of log-odds that it shares with its whole bucket
+
+
+def evidence_of(piece: Piece) -> Evidence:
+    """Of rows that `WeighedGrid.copy_decayed` gave."""
+    return Evidence(*_of_rows(piece.lengths, piece.values, piece.notes, piece.headers))
+
+
+@long_kernel
+def _of_rows(lengths: Ints, values: Floats, notes: Float32s, periods: Records) -> Floats:
+    found = np.empty((3, len(notes)))
+    start = int(np.int64(0))  # A literal 0 would compile the callees twice.
+    for row in range(len(lengths)):
+        stop = start + lengths[row]
+        merged, doubt = merge_periods(values, notes, start, stop, periods[row], np.float64(1))
+        for i in range(lengths[row]):
+            found[0, start + i], found[1, start + i] = merged[0, i], merged[1, i]
+            found[2, start + i] = doubt
+        start = stop
+    return found
+
+
+@inlined
+def open_counts(values: Floats, notes: Float32s, cell: int) -> tuple[float, float]:
+    """A cell's weighed trials and successes in the open period."""
+    trials = values[WEIGHED_TRIALS, cell] - notes[cell, EARLIER_TRIALS]
+    if trials <= _ROUNDING * values[WEIGHED_TRIALS, cell]:
+        return 0.0, 0.0
+    successes = values[WEIGHED_SUCCESSES, cell] - notes[cell, EARLIER_SUCCESSES]
+    return trials, min(max(successes, 0.0), trials)
+
+
+@inlined
+def dispersion(values: Floats, notes: Float32s, cell: int, unit: float) -> float:
+    """The variance of a cell's rewards, over a coin's of the same mean. A trial weighs `unit`."""
+    if notes[cell, VARIANCE] == 0:
+        return 1.0
+    trials, successes = values[WEIGHED_TRIALS, cell], values[WEIGHED_SUCCESSES, cell]
+    if not 0 < successes < trials:
+        return 1.0
+    seen = min(notes[cell, VARIANCE] * trials**2 / (successes * (trials - successes)), 1.0)
+    coins = _COIN_FLIPS * unit
+    return float(max((trials * seen + coins) / (trials + coins), _LEAST_DISPERSION))
+
+
+@kernel
+def merge_periods(
+    values: Floats,
+    notes: Float32s,
+    start: int,
+    stop: int,
+    period: Period,
+    unit: float,
+) -> tuple[Floats, float]:
+    """The [trials, successes] that a bucket's cells are worth, and the doubt of their level."""
+    merged, has_closed = np.empty((2, stop - start)), False
+    for cell in range(start, stop):
+        scale = 1 / (unit * dispersion(values, notes, cell, unit))
+        trials, successes = open_counts(values, notes, cell)
+        merged[0, cell - start], merged[1, cell - start] = scale * trials, scale * successes
+        has_closed |= notes[cell, CLOSED_TRIALS] > 0
+    if not has_closed:
+        return merged, 0.0
+
+    closed = np.empty((2, stop - start))
+    trials = successes = recent = 0.0
+    for cell in range(start, stop):
+        scale = 1 / (unit * dispersion(values, notes, cell, unit))
+        closed[0, cell - start] = scale * notes[cell, CLOSED_TRIALS]
+        closed[1, cell - start] = scale * notes[cell, CLOSED_SUCCESSES]
+        trials += values[WEIGHED_TRIALS, cell]
+        successes += values[WEIGHED_SUCCESSES, cell]
+        recent += open_counts(values, notes, cell)[0]
+    doubt = merge(closed, merged, recent / trials if recent else 0.0, float(period.level_doubt))
+
+    # Outcomes that came too late for their period compare nothing, but belong in every arm's rate.
+    if period.late_excess != 0 and 0 < successes - period.late_excess < trials:
+        failures, excess = trials - successes, period.late_excess
+        odds = successes * (failures + excess), (successes - excess) * failures
+        for i in range(stop - start):
+            up, down = merged[1, i] * odds[0], (merged[0, i] - merged[1, i]) * odds[1]
+            merged[1, i] = merged[0, i] * up / (up + down) if up > 0 else 0.0
+    return merged, doubt
+
+
+@kernel
+def merge(earlier: Floats, later: Floats, later_share: float, level_doubt: float) -> float:
+    """Merge the evidence of two periods, each [trials, successes] by arm, into `later`.
+
+    `later_share` is that period's part of the traffic. Returns the level's doubt after it.
+    """
+    count = earlier.shape[1]
+    trials, successes, information, shares, rates, spreads = np.zeros((6, count))
+    ups = downs = all_trials = all_successes = 0.0
+    for i in range(count):
+        trials[i], successes[i] = earlier[0, i] + later[0, i], earlier[1, i] + later[1, i]
+        all_trials, all_successes = all_trials + trials[i], all_successes + successes[i]
+        if trials[i] > 0:
+            ups += later[1, i] * (earlier[0, i] - earlier[1, i]) / trials[i]
+            downs += earlier[1, i] * (later[0, i] - later[1, i]) / trials[i]
+    prior = max(1 / _MOST_SHIFT_VARIANCE - (ups + downs) / 2, 0.1)
+    shift = (ups + prior) / (downs + prior)
+
+    # Weights take a rate a little towards the bucket's, or an arm with no reward would have none.
+    overall = (all_successes + 0.5) / (all_trials + 1)
+    pull = 0.5 / min(overall, 1 - overall)
+    bridge = recent = 0.0
+    for i in range(count):
+        if trials[i] > 0:
+            n0, n1 = earlier[0, i], later[0, i]
+            p0, p1 = _rates(n0, n1, successes[i] / trials[i], shift)
+            rates[i] = p0 + later_share * (p1 - p0)
+            p0, p1 = _rates(n0, n1, (successes[i] + pull * overall) / (trials[i] + pull), shift)
+            rate = p0 + later_share * (p1 - p0)
+            c, t = n0 * p0 * (1 - p0), n1 * p1 * (1 - p1)
+            information[i], shares[i], spreads[i] = c + t, t / (c + t + 1e-300), rate * (1 - rate)
+            bridge, recent = bridge + c * shares[i], recent + t
+
+    variance = min(1 / bridge, _MOST_SHIFT_VARIANCE)
+    best, reference = -1.0, 0.0
+    for i in range(count):
+        if information[i] > best and (shares[i] > 0 or recent < _ESTABLISHED):
+            best, reference = information[i], shares[i]
+    for i in range(count):
+        kept = information[i] / (1 + information[i] * (shares[i] - reference) ** 2 * variance)
+        later[0, i] = kept / spreads[i] if spreads[i] > 0 else trials[i]
+        later[1, i] = later[0, i] * rates[i]
+    return (1 - reference) ** 2 * level_doubt + (reference - later_share) ** 2 * variance
+
+
+@inlined
+def _rates(n0: float, n1: float, mean: float, shift: float) -> tuple[float, float]:
+    """The rates of n0 and n1 trials that have this mean, and odds in the ratio 1 : shift."""
+    if not 0 < mean < 1:
+        return mean, mean
+    # The first odds x solve (1 − mean)·shift·x² + b·x − mean = 0.
+    b = (n0 + n1 * shift) / (n0 + n1) - mean * (1 + shift)
+    root = np.sqrt(b * b + 4 * (1 - mean) * shift * mean)
+    odds = 2 * mean / (root + b) if b > 0 else (root - b) / (2 * (1 - mean) * shift)
+    return odds / (1 + odds), shift * odds / (1 + shift * odds)

@@ -1,0 +1,139 @@
+"""Divides a bucket's outcomes into periods, in each of which the base rate is seen to be steady.
+
+Arms are compared within periods (`evidence.py`), so long ones find winners soonest. One ends when
+
+- the arms' own rates move together, by Page's CUSUM test of each outcome against its arm's rate;
+- an arm is shown that it has not had, whose rate could not show such a move; or
+- outcomes begin to come from another source.
+
+It ends only between decisions of different times, and lasts several times as long as outcomes take
+to arrive. One that comes after its period has closed is left out of the comparison, which is fair
+to all arms, while counting it in the next would favour those that were shown more before.
+"""
+
+from enum import IntEnum
+
+from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.types import Float32s, Floats
+from betabucket_server.model.state.evidence import Period, dispersion, merge_periods, open_counts
+from betabucket_server.model.state.planes import (
+    CLOSED_SUCCESSES,
+    CLOSED_TRIALS,
+    EARLIER_SUCCESSES,
+    EARLIER_TRIALS,
+    WEIGHED_SUCCESSES,
+    WEIGHED_TRIALS,
+)
+
+_MOVE = 0.3  # in log-odds: what the test is keenest on
+_ALARM = 4.0  # a log-likelihood ratio. A steady rate reaches it once in a few thousand rewards
+_FEWEST = 4  # outcomes of the rarer kind, in a period that ends with no sign of a move
+_LAGS = 4
+_LAG_MEMORY = 32  # outcomes of the rarer kind
+_CELLS_PER_TRIAL = 8  # Closing visits every cell of the bucket, so a period has trials to match.
+
+
+class Source(IntEnum):
+    """0 stands for counts that were stored with no periods."""
+
+    DECISIONS = 1
+    TIMED_HISTORY = 2
+    UNTIMED_HISTORY = 3  # is one period
+
+
+@inlined
+def watch(
+    period: Period,
+    values: Floats,
+    notes: Float32s,
+    cell: int,
+    trials: float,
+    successes: float,
+    unit: float,
+) -> None:
+    """Hold an outcome against its arm's rate, before any that came with it is learned."""
+    open_trials, open_successes = open_counts(values, notes, cell)
+    if open_trials == 0:
+        period.has_newcomer |= trials > 0
+        return
+    expected = trials * open_successes / open_trials
+    if period.late_excess != 0 and period.successes > period.late_excess:
+        expected *= period.successes / (period.successes - period.late_excess)
+    spread = dispersion(values, notes, cell, unit)
+    period.new_excess += (successes - expected) * (1.0 if spread == 1 else spread**-0.5)
+    period.new_trials += abs(trials)
+
+
+@inlined
+def is_over(period: Period, time: float, now: float, source: int, cells: int, unit: float) -> bool:
+    """Weigh what was watched, and say whether the period ends before it."""
+    excess, new_trials, has_newcomer = period.new_excess, period.new_trials, period.has_newcomer
+    period.new_excess = period.new_trials = period.has_newcomer = 0
+    if not period.source:
+        return True
+    if period.source == Source.DECISIONS and now - period.opened_at < _LAGS * period.lag:
+        return False
+    is_worth_closing = min(period.successes, period.trials - period.successes) >= _FEWEST * unit
+    if source != period.source or (source == Source.TIMED_HISTORY and time < period.opened_at):
+        return bool(is_worth_closing)
+    if source == Source.UNTIMED_HISTORY or period.trials <= 0:
+        return False
+    if excess != 0 or new_trials != 0:
+        # The rates that they were held against have errors of their own.
+        trust, rate = 1 / (1 + new_trials * unit / period.trials), period.successes / period.trials
+        score, cost = _MOVE * trust * excess, _MOVE**2 / 2 * trust * new_trials * rate * (1 - rate)
+        period.rising = max(period.rising + score - cost, 0)
+        period.falling = max(period.falling - score - cost, 0)
+    if time <= period.latest or _CELLS_PER_TRIAL * period.trials < cells * unit:
+        return False
+    moved = max(period.rising, period.falling) > _ALARM
+    return bool(moved or (has_newcomer and is_worth_closing))
+
+
+@kernel
+def begin(
+    period: Period,
+    values: Floats,
+    notes: Float32s,
+    start: int,
+    stop: int,
+    time: float,
+    unit: float,
+) -> None:
+    """Merge the open period of a bucket's cells into the closed ones, and open another."""
+    merged, period.level_doubt = merge_periods(values, notes, start, stop, period, unit)
+    is_first = True
+    for cell in range(start, stop):
+        scale = unit * dispersion(values, notes, cell, unit)
+        notes[cell, CLOSED_TRIALS] = scale * merged[0, cell - start]
+        notes[cell, CLOSED_SUCCESSES] = scale * merged[1, cell - start]
+        notes[cell, EARLIER_TRIALS] = values[WEIGHED_TRIALS, cell]
+        notes[cell, EARLIER_SUCCESSES] = values[WEIGHED_SUCCESSES, cell]
+        is_first &= values[WEIGHED_TRIALS, cell] == 0
+    period.opened_at, period.latest = 0.0 if is_first else time, time
+    period.trials = period.successes = period.late_excess = period.rising = period.falling = 0
+
+
+@inlined
+def include(
+    period: Period,
+    notes: Float32s,
+    cell: int,
+    time: float,
+    source: int,
+    trials: float,
+    successes: float,
+    unit: float,
+) -> None:
+    """Count an outcome in the open period, or keep it out of the comparison if it is too late."""
+    if source == Source.DECISIONS and (time < period.latest or period.lag > 0):
+        excess = successes - trials * (period.successes / period.trials if period.trials > 0 else 0)
+        step = min(abs(excess) / _LAG_MEMORY, 1.0)
+        period.lag += step * (max(period.latest - time, 0.0) - period.lag)
+        if time < period.opened_at:
+            period.late_excess += unit * excess
+            notes[cell, EARLIER_TRIALS] += unit * trials
+            notes[cell, EARLIER_SUCCESSES] += unit * successes
+    period.latest, period.source = max(period.latest, time), source
+    period.trials += unit * trials
+    period.successes += unit * successes
