@@ -52,7 +52,7 @@ test-client-floors: .venv/with-test
 		--betabucket=$(BIN)/betabucket --ignore=tests/client/test_web_apps.py tests/client
 
 test-server-floors: .venv/with-test
-	$(call install-floors,server,--editable ./client --editable .,hypothesis pandas pytest siphash24 trustme)
+	$(call install-floors,server,--editable ./client --editable .,hypothesis openpyxl pandas polars "pyarrow<21" pytest siphash24 trustme)
 	NUMBA_CACHE_DIR=$(CURDIR)/.tools/floors-server/kernels .tools/floors-server/bin/python -m pytest \
 		-k "not asyncio" -m "not one_client" $(SERVER_FLOOR_TESTS)
 

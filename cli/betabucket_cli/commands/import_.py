@@ -13,7 +13,10 @@ from betabucket_cli.importing.options import ImportOptions
 
 def command(
     bandit: Annotated[str, typer.Argument(help="The bandit, which must exist.")],
-    file: Annotated[Path, typer.Argument(help="A .csv, .tsv, .jsonl or .parquet file.")],
+    file: Annotated[
+        Path,
+        typer.Argument(help="A .csv, .tsv, .jsonl, .parquet or .xlsx file, or a Parquet folder."),
+    ],
     options: ImportOptions,
     connection: Connection,
     as_json: JsonFlag = False,

@@ -14,6 +14,7 @@ from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.reading import read_contents
 from betabucket_cli.importing.sending import Sender
 from betabucket_cli.importing.totals import MixedTotals, Totals
+from betabucket_cli.importing.twins import refuse_twin_arms, refuse_twin_segments
 from betabucket_cli.tables.formats import open_table
 from betabucket_cli.tables.scratch import scratch_database
 from betabucket_cli.tables.table import Table
@@ -34,12 +35,18 @@ class Summary:
     new_arms: list[str]
     trials_added: int
     counted_from_another_file: bool
+    columns_with_na: list[str]
 
     def in_words(self, bandit: str, dry_run: bool) -> Iterator[str]:
         trials, context = counted(self.trials, "trial"), self.context_columns
         successes = counted(self.successes, "success", "successes")
         where = f"by {listed(context)}" if context else "all in the segment 'default'"
         yield f"Read {counted(self.rows, 'row')}: {trials} and {successes}, {where}."
+        if self.columns_with_na:
+            yield (
+                f"'NA' is read as a name in {listed(self.columns_with_na)}. "
+                "Where it marks a missing value, give --missing NA."
+            )
         added = "Would add" if dry_run else "Added"
         if self.new_arms:
             yield f"{added} {counted(len(self.new_arms), 'arm')}: {listed(self.new_arms)}."
@@ -73,13 +80,16 @@ def import_file(
     with scratch_database(f"the rows could not be added up in {gettempdir()}") as scratch:
         totals = (MixedTotals if isinstance(bandit.buckets, Features) else Totals)(*scratch)
         checking = partial(on_progress, "Checking")
-        contents = read_contents(table, layout, bandit.buckets, options.decimal, totals, checking)
+        known = {arm.name for arm in bandit.arms()}
+        contents = read_contents(table, layout, bandit.buckets, known, options, totals, checking)
         sender = Sender(bandit, table, layout, totals, options.label, table.fingerprints(), sources)
         missing = sender.missing()
 
         # Only the missing parts need their arms: a rerun must not bring a forgotten arm back.
-        known = {arm.name for arm in bandit.arms()}
         new = {a: at for a, at in contents.arms.items() if a in missing.arms and a not in known}
+        refuse_twin_arms(table, layout, new, known)
+        if missing.parts and contents.segments_may_have_twins:
+            refuse_twin_segments(bandit, table, layout, totals)
         if new and not options.add_arms:
             raise _unknown_arms(table, layout, new, known)
         new_arms, added = list(new), missing.trials
@@ -99,6 +109,7 @@ def import_file(
         new_arms,
         added,
         missing.from_another_file,
+        contents.columns_with_na,
     )
 
 

@@ -21,7 +21,6 @@ class Layout:
     outcome: list[int]
     features: list[str] = field(default_factory=list)
     """The feature that each column of `context` holds, where that is the kind."""
-    features_as: str | None = None
     time: int | None = None
 
     @property
@@ -63,13 +62,15 @@ def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layou
                 f"{table.path} is from a hashed bandit, and this one has segments; to take the "
                 "buckets' numbers for segments' names, give --segment bucket"
             )
+        if segment is None:
+            table.find_late_columns("segment")
         if segment is None and table.has("segment") and table.column("segment") != arm:
             segment = "segment"
         layout = Layout("segment", [] if segment is None else [table.column(segment)], arm, outcome)
     elif segment is None or isinstance(buckets, Features):
         features = features_wanted(options, buckets)
         context = _feature_columns(table, features, buckets)
-        layout = Layout("features", context, arm, outcome, features, options.features_as)
+        layout = Layout("features", context, arm, outcome, features)
     else:
         # An export's `hashing` column is read too, to check that its bucket numbers apply here.
         context = [table.column(segment)]

@@ -1,24 +1,23 @@
 """A row's context and arm, checked as the server would, so that an error can name the line."""
 
 import operator
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 
 import numpy as np
 
 from betabucket import Buckets, Features, Hashed, Segments
-from betabucket._wire import scalars
 from betabucket.buckets import DEFAULT_SEGMENT
-from betabucket_cli.exporting.columns import hashing_of
+from betabucket_cli.exporting.columns import hashing_of, is_export
 from betabucket_cli.importing.layout import Layout
+from betabucket_cli.importing.options import ImportOptions
+from betabucket_cli.tables.names import TextReader
 from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Row, Table
 from betabucket_cli.wording import quoted, suggestion
 from betabucket_server.model import limits
+from betabucket_server.model.state.twins import twin_problem, twins_among
 
-# How pandas and spreadsheets write what a client sends as 30 and as true.
-_RESPELLED = re.compile(r"(0|-?[1-9][0-9]{0,400})\.0+|(True|TRUE|False|FALSE)")
 _VALUES_REMEMBERED = 512  # of each feature
 
 
@@ -26,10 +25,18 @@ class NameReader:
     """Turns the values of a layout's context and arm into the names that they stand for."""
 
     def __init__(
-        self, table: Table, layout: Layout, buckets: Buckets, numbers: NumberReader
+        self,
+        table: Table,
+        layout: Layout,
+        buckets: Buckets,
+        known_arms: Collection[str],
+        options: ImportOptions,
+        numbers: NumberReader,
     ) -> None:
         self._table, self._layout, self._buckets = table, layout, buckets
-        self._numbers = numbers
+        self._known_arms, self._options, self._numbers = known_arms, options, numbers
+        self._texts = TextReader(table, options.missing or (), options.not_missing or ())
+        self._is_export = is_export(table)
         numeric = buckets.numbers if isinstance(buckets, Features) else ()
         features = [
             lru_cache(_VALUES_REMEMBERED)(
@@ -46,9 +53,14 @@ class NameReader:
         self.context = readers[layout.kind]
         self.arms: dict[str, int] = {}
         """Each arm, and the line on which it first comes."""
+        self.segments_may_have_twins = False
+
+    @property
+    def columns_with_na(self) -> list[str]:
+        return [self._table.columns[column] for column in sorted(self._texts.columns_with_na)]
 
     def arm(self, value: str) -> str:
-        arm = self._name(value, self._layout.arm)
+        arm = self._name(value, self._layout.arm, self._known_arms)
         if not arm:
             raise self._table.error(
                 "the arm is missing; name it, or remove the row", self._layout.arm
@@ -62,10 +74,15 @@ class NameReader:
     def _segment(self, values: Row) -> Row:
         assert isinstance(self._buckets, Segments)
         column = self._layout.context[0] if values else None
-        segment = (self._name(values[0], column) if values else "") or DEFAULT_SEGMENT
+        named = "" if column is None else self._name(values[0], column, self._declared)
+        segment = named or DEFAULT_SEGMENT
+        if not segment.isascii() or ".0" in segment:
+            self.segments_may_have_twins = True
         if self._declared and segment not in self._declared and not self._buckets.other:
             if not values:
                 raise self._table.error("this bandit declares its segments; give --segment COLUMN")
+            for twin in twins_among([segment], self._declared).values():
+                raise self._table.error(twin_problem(segment, twin), column)
             advice = suggestion(segment, self._declared)
             raise self._table.error(
                 f"the bandit has no segment {quoted(segment)}; {advice}", column
@@ -75,20 +92,12 @@ class NameReader:
     def _feature(self, value: str, column: int) -> str:
         if isinstance(self._buckets, Features):
             self._refuse_stray_spaces(value, column)
-        text, reading = self._table.name(value), self._layout.features_as
-        if self._table.has_types or reading == "text" or not (found := _RESPELLED.fullmatch(text)):
-            return text
-        typed = scalars.text(int(found[1]) if found[1] else found[2] in ("True", "TRUE"), "value")
-        if reading is None:
-            raise self._table.error(
-                f"{quoted(text)} and {quoted(typed)} hash apart; give --features-as typed if "
-                "callers pass a number or a bool, or --features-as text if they pass this text",
-                column,
-            )
-        return typed
+        return self._texts.name(value, column, self._options.features_as, "--features-as")
 
     def _number(self, value: str, column: int) -> str:
         """In single precision, as the bandit keeps it, so that re-saving a file changes nothing."""
+        if value.strip() in self._texts.missing:
+            value = ""
         number = float(np.float32(self._numbers.feature(value, column)))
         return f"{number + 0.0:.9g}"  # the sum makes -0 into 0
 
@@ -106,14 +115,20 @@ class NameReader:
             )
         return (str(int(float(number))),)
 
-    def _refuse_stray_spaces(self, value: str, column: int | None) -> None:
+    def _refuse_stray_spaces(self, value: str, column: int) -> None:
         if self._table.has_stray_spaces(value):
-            advice = "remove them, or put the name in quotes to keep them"
+            advice = "remove them or, in a CSV, put the name in quotes to keep them"
             raise self._table.error(f"{quoted(value)} has spaces around it; {advice}", column)
 
-    def _name(self, value: str, column: int | None) -> str:
+    def _name(self, value: str, column: int, known: Collection[str]) -> str:
+        """A name that the bandit has, or that `export` wrote, is in no doubt."""
         self._refuse_stray_spaces(value, column)
-        name = self._table.name(value)
+        if (name := self._table.name(value)) in known and name not in self._texts.missing:
+            return name
+        if self._is_export:
+            name = self._texts.text(value, column)
+        else:
+            name = self._texts.name(value, column, self._options.names_as, "--names-as")
         if len(name.encode()) > limits.NAME_BYTES:
             problem = f"{quoted(name)} is too long; a name has up to {limits.NAME_BYTES} bytes"
             raise self._table.error(problem, column)

@@ -33,14 +33,29 @@ class ImportOptions:
     features_as: Annotated[
         str | None, typer.Option(help="Read a CSV's 30.0 and True as text, or as typed values.")
     ] = None
+    names_as: Annotated[str | None, typer.Option(help="The same, for its arms and segments.")] = (
+        None
+    )
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(help="Text that marks a missing value, such as NULL.", metavar="TEXT"),
+    ] = None
+    not_missing: Annotated[
+        list[str] | None,
+        typer.Option(help="Text such as None that is a real value.", metavar="TEXT"),
+    ] = None
     encoding: Annotated[str, typer.Option(help="Such as cp1252 or utf-16.")] = "utf-8"
 
     def __post_init__(self) -> None:
         given = [name is not None for name in (self.reward, self.trials, self.successes)]
         if given not in ([True, False, False], [False, True, True], [False, False, False]):
             raise CommandError("give either --reward, or both --trials and --successes")
-        if self.features_as not in (None, "text", "typed"):
-            raise CommandError("--features-as is either text or typed")
+        for option, reading in {
+            "--features-as": self.features_as,
+            "--names-as": self.names_as,
+        }.items():
+            if reading not in (None, "text", "typed"):
+                raise CommandError(f"{option} is either text or typed")
 
     @property
     def named_columns(self) -> list[str]:

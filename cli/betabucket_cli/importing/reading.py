@@ -1,7 +1,7 @@
 """One pass over the file, which checks every row and stores nothing on the server."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,6 +10,7 @@ from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import is_export
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.names import NameReader
+from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.outcomes import ONE_SUCCESS, OutcomeReader
 from betabucket_cli.importing.times import HourReader
 from betabucket_cli.importing.totals import Totals
@@ -32,21 +33,22 @@ class Contents:
     successes: float
     arms: dict[str, int]
     """Each arm, and the line on which it first comes."""
+    columns_with_na: list[str]
+    segments_may_have_twins: bool
 
 
 def read_contents(
     table: Table,
     layout: Layout,
     buckets: Buckets,
-    decimal: str | None,
+    known_arms: Collection[str],
+    options: ImportOptions,
     totals: Totals,
     on_progress: Callable[[float], None],
 ) -> Contents:
-    numbers = NumberReader(table, decimal)
-    names, read_outcome = (
-        NameReader(table, layout, buckets, numbers),
-        OutcomeReader(layout, numbers),
-    )
+    numbers = NumberReader(table, options.decimal)
+    names = NameReader(table, layout, buckets, known_arms, options, numbers)
+    read_outcome = OutcomeReader(layout, numbers)
 
     read_hour = None if layout.time is None else HourReader(table, layout.time)
 
@@ -90,7 +92,14 @@ def read_contents(
         raise table.error("the rows add up to over 1e14 trials; split the file")
     totals.add(fields)
     totals.add_up()
-    return Contents(rows, all_trials, all_successes / ONE_SUCCESS, names.arms)
+    return Contents(
+        rows,
+        all_trials,
+        all_successes / ONE_SUCCESS,
+        names.arms,
+        names.columns_with_na,
+        names.segments_may_have_twins,
+    )
 
 
 class _Memo(dict[Key, Value]):

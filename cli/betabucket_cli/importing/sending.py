@@ -6,7 +6,7 @@ parts that are missing. A mark is a record of no trials, sent only so that the b
 Marks catch the same rows coming back as other totals. Their kinds, which are stored and so fixed:
 
     totals   these totals were begun
-    file     from this file
+    file     from this file, or from a folder that held it
     most     whose longest fingerprinted beginning was this, so a grown log is recognised
     export   which was an export of this bandit
 """
@@ -21,6 +21,10 @@ from betabucket_cli.console import CommandError
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.totals import Part, Totals
 from betabucket_cli.tables.table import Table
+
+_PIECES_MARKED = (
+    16  # of a folder's files, by digest: a sample by which to know it once it has grown
+)
 
 
 class Missing(NamedTuple):
@@ -75,6 +79,7 @@ class Sender:
         marks = [
             ("totals", self.totals.digest),  # first: with only the file's, a rerun would refuse
             *zip(("file", "most"), reversed(self.fingerprints), strict=False),
+            *(("file", piece) for piece in self.table.piece_fingerprints()[:_PIECES_MARKED]),
             *(("export", source) for source in self.sources),
         ]
         no_trials = Part([column[:1] for column in part.context], part.arms[:1], [0], [0.0])
@@ -89,6 +94,9 @@ class Sender:
         elif any(self._is_marked("most", beginning) for beginning in beginnings):
             problem = "begins with the rows of a file that was imported before, and they would"
             advice = "import just the new rows or, if all of them are new"
+        elif any(self._is_marked("file", piece) for piece in self.table.piece_fingerprints()):
+            problem = "holds files that were imported before, and their rows would"
+            advice = "import a folder of just the new files or, if all of them are new"
         elif any(self._is_marked("export", source) for source in self.sources):
             problem = "is from a bandit whose totals were imported before, and they would"
             advice = "import it into a fresh bandit or, if it holds only other cells"

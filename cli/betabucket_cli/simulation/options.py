@@ -40,6 +40,8 @@ class SimulateOptions:
     features: Annotated[str | None, _world("Its columns of context, if not all: a,b.")] = None
     numbers: Annotated[str | None, _world("Its columns that hold raw numbers: c,d.")] = None
     decimal: Annotated[str | None, _world("Their decimal mark: . or ,")] = None
+    missing: Annotated[list[str] | None, _world("Its text for a missing value, as NULL.")] = None
+    not_missing: Annotated[list[str] | None, _world("Such text that is a real class.")] = None
     decisions: Annotated[int | None, _world("In each run.", min=1, max=MOST_DECISIONS)] = None
     batch: Annotated[int | None, _world("Decisions between updates.", min=1)] = None
     delay: Annotated[int | None, _world("Decisions before a reward is known.", min=0)] = None

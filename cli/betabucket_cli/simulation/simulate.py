@@ -98,7 +98,15 @@ def _labelled(table: Path, options: SimulateOptions, setup: Setup) -> World:
     names = _listed(options.features) or [*setup.features] or None
     declared = setup.buckets.numbers if isinstance(setup.buckets, Features) else ()
     numbers = [*_listed(options.numbers), *declared]
-    return read_labelled(table, options.label, names, numbers, options.decimal)
+    return read_labelled(
+        table,
+        options.label,
+        names,
+        numbers,
+        options.decimal,
+        options.missing or (),
+        options.not_missing or (),
+    )
 
 
 def _listed(text: str | None) -> list[str]:

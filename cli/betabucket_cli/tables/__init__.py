@@ -1,1 +1,1 @@
-"""Users' CSV, JSON Lines and Parquet files, read and written by their extension."""
+"""Users' CSV, JSON Lines, Parquet and Excel files, read and written by their extension."""

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from betabucket_cli.console import CommandError
-from betabucket_cli.tables.table import Columns, Row, folded
+from betabucket_cli.tables.header import ROWS_ABOVE_HEADER, column_names, header_merit
+from betabucket_cli.tables.table import Columns, Row
 from betabucket_cli.tables.text import TextTable
 from betabucket_server.analysis.wording import counted
 
 _DELIMITERS = ",;\t|"
-_LINES_ABOVE_HEADER = 100
 _LONGEST_VALUE = 2**24
 
 # A spreadsheet would run such a name as a formula, so it is written after an apostrophe. One that
@@ -31,21 +31,21 @@ class _Header(NamedTuple):
     cells: list[str]
     delimiter: str
     last_line: int
+    is_in_quotes: bool
 
 
 class DelimitedTable(TextTable):
-    has_types = False
-
     def __init__(self, path: Path, encoding: str, expected: Collection[str]) -> None:
         super().__init__(path, encoding)
         csv.field_size_limit(_LONGEST_VALUE)
-        self._header = self._find_header({folded(name) for name in expected})
-        self.columns = [cell.strip() for cell in self._header.cells]
-        while not self.columns[-1]:
-            self.columns.pop()
+        self._header = self._find_header(expected)
+        self.columns = column_names(self._header.cells)
         self.decimal = "." if self._header.delimiter == "," else None
         # Spaces around a value are part of it, unless the header shows that they are layout.
         self._padded = any(cell != cell.strip() for cell in self._header.cells)
+
+    def is_typed(self, column: int) -> bool:
+        return False
 
     def name(self, value: str) -> str:
         if self._padded:
@@ -53,13 +53,16 @@ class DelimitedTable(TextTable):
         return value[1:] if value[:1] == "'" and _FORMULA.match(value) else value
 
     def has_stray_spaces(self, value: str) -> bool:
-        if self._padded or value == value.strip():
-            return False
-        in_quotes = '"' + value.replace('"', '""') + '"'
-        return in_quotes not in "".join(self._latest_blocks)
+        return not self._padded and value != value.strip() and not self._is_in_quotes(value)
+
+    def lacks_usual_quotes(self, value: str) -> bool:
+        return self._header.is_in_quotes and not self._is_in_quotes(value)
+
+    def _is_in_quotes(self, value: str) -> bool:
+        return '"' + value.replace('"', '""') + '"' in "".join(self._latest_blocks)
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
-        header, delimiter, above = self._header
+        header, delimiter, above, _ = self._header
         width, last = len(header), max(columns)
         pick = itemgetter(*columns) if len(columns) > 1 else lambda row: (row[last],)
         heading = header[last]
@@ -91,24 +94,20 @@ class DelimitedTable(TextTable):
             return True
         raise self.error(f"{counted(len(row), 'value')} for {width} columns; {advice}")
 
-    def _find_header(self, expected: set[str]) -> _Header:
-        """The row and delimiter that give the most expected names, and then the most names."""
-        top = list(islice(self._lines(), _LINES_ABOVE_HEADER))
+    def _find_header(self, expected: Collection[str]) -> _Header:
+        """The best row, under the best delimiter."""
+        top = list(islice(self._lines(), ROWS_ABOVE_HEADER))
         candidates = []
         for delimiter in _DELIMITERS:
             reader = csv.reader(top, delimiter=delimiter)
             with suppress(csv.Error):
                 for row in reader:
                     if any(map(str.strip, row)):
-                        candidates.append(_Header(row, delimiter, reader.line_num))
+                        in_quotes = top[reader.line_num - 1].count('"') >= 2 * len(row)
+                        candidates.append(_Header(row, delimiter, reader.line_num, in_quotes))
         if not candidates:
             raise CommandError(f"{self.path} is empty; it needs a header that names its columns")
-
-        def merit(header: _Header) -> tuple[int, int, int]:
-            names = [folded(cell) for cell in header.cells if cell.strip()]
-            return len(expected.intersection(names)), len(names), -header.last_line
-
-        return max(candidates, key=merit)
+        return max(candidates, key=lambda each: header_merit(each.cells, each.last_line, expected))
 
 
 def write_delimited(path: Path, columns: Columns, delimiter: str = ",") -> None:

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from betabucket import InvalidRequestError
 from betabucket._wire import scalars
+from betabucket._wire.nesting import flat_row
 from betabucket_cli.console import CommandError
-from betabucket_cli.tables.table import Columns, Row
+from betabucket_cli.tables.table import Columns, Row, float_text, folded, problem_in
 from betabucket_cli.tables.text import TextTable
 from betabucket_cli.wording import quoted
 
@@ -24,31 +25,50 @@ _client_text = lru_cache(maxsize=4096, typed=True)(scalars.text)
 
 
 class JsonLinesTable(TextTable):
+    """Nested keys go by their path, as `user.country`."""
+
     def __init__(self, path: Path, encoding: str, expected: Sequence[str]) -> None:
         super().__init__(path, encoding)
-        # Loggers leave out a key that has no value, so an expected one may first come late.
-        self.columns = []
-        keys: dict[str, Any] = {}
-        records = self._records()
-        while sample := list(islice(records, _LINES_SAMPLED)):
-            for record in sample:
-                keys |= record
-            self.columns = list(keys)
-            if all(map(self.has, expected)):
-                break
+        self._find_columns(until=expected)
         if not self.columns:
             raise CommandError(f"{path} is empty; it needs an object on each line")
 
+    def find_late_columns(self, name: str = "") -> None:
+        if not name:
+            self._find_columns(until=None)
+        elif not self.has(name) and any(name in "".join(block).lower() for block in self._blocks()):
+            self._find_columns(until=[*self.columns, name])
+
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         keys = [self.columns[column] for column in columns]
-        for record in self._records():
+        records = self._records()
+        for record in map(self._flat, records) if any("." in key for key in keys) else records:
             values = map(record.get, keys)
             yield tuple([value if type(value) is str else self._text(value) for value in values])
 
+    def _find_columns(self, until: Sequence[str] | None) -> None:
+        """Loggers leave out a key that has no value, so an expected one may first come late."""
+        keys: dict[str, None] = {}
+        lacking = set(map(folded, until or ()))
+        for count, record in enumerate(self._records(), 1):
+            if not record.keys() <= keys.keys() or dict in map(type, record.values()):
+                new = [key for key in self._flat(record) if key not in keys]
+                keys |= dict.fromkeys(new)
+                lacking.difference_update(map(folded, new))
+            if count >= _LINES_SAMPLED and until is not None and not lacking:
+                break
+        self.columns = list(keys)
+
+    def _flat(self, record: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return flat_row(record, "record")
+        except InvalidRequestError as error:
+            raise self.error(problem_in(error)) from None
+
     def _text(self, value: object) -> str:
         """As the client writes it, so that a feature hashes as it does when it is served."""
-        if isinstance(value, float) and not value.is_integer():
-            return repr(value)  # the client refuses a fraction, but a reward may be one
+        if isinstance(value, float):
+            return float_text(value)
         try:
             return _client_text(value, "value")
         except TypeError:  # a list or an object, which the cache cannot hash

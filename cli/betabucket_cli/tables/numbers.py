@@ -11,7 +11,7 @@ from betabucket_cli.wording import quoted
 
 _WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 # As spreadsheets, R, pandas and databases write a number that is not there.
-_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"}
+_MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"}
 _LARGEST_FEATURE = float(np.finfo(np.float32).max)
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?")
 

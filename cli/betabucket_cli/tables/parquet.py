@@ -2,14 +2,20 @@
 
 import hashlib
 import shutil
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import duckdb
 
 from betabucket_cli.console import CommandError
+from betabucket_cli.tables.fingerprints import digest_of
 from betabucket_cli.tables.json_lines import write_json_lines
+from betabucket_cli.tables.partitions import data_files, partition_values
 from betabucket_cli.tables.scratch import scratch_database
 from betabucket_cli.tables.table import Columns, Row, Table
 from betabucket_cli.wording import quoted
@@ -17,58 +23,130 @@ from betabucket_cli.wording import quoted
 _ROWS_FETCHED = 10_000
 _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE"}
 
-# As the client writes them: 3.0 is "3", and NaN is missing. Calling the client for each value would
-# double the time to read a row, so this is SQL, and a test holds the two together.
-_FRACTION_AS_TEXT = """CASE WHEN isnan({0}) THEN ''
-    WHEN {0} = trunc({0}) AND abs({0}) < 1e38 THEN {0}::HUGEINT::VARCHAR ELSE {0}::VARCHAR END"""
-_AS_TEXT = dict.fromkeys(["FLOAT", "DOUBLE", "DECIMAL"], _FRACTION_AS_TEXT) | {
-    "BLOB": "decode({0})"
+# As `float_text` and the client write them: 3.0 is "3", and NaN is missing. Calling those for each
+# value would double the time to read a row, so this is SQL, and a test holds them together.
+_FLOAT_AS_TEXT = """CASE WHEN isnan({0}) THEN ''
+    WHEN {0} <> trunc({0}) OR isinf({0}) THEN {0}::VARCHAR
+    WHEN abs({0}) < pow(2, BITS) THEN {0}::BIGINT::VARCHAR ELSE printf('%.16e', {0}) END"""
+_AS_TEXT = {
+    "float": _FLOAT_AS_TEXT.replace("BITS", "24"),
+    "double": _FLOAT_AS_TEXT.replace("BITS", "53"),
+    "decimal": "CASE WHEN {0} = trunc({0}) THEN {0}::HUGEINT::VARCHAR ELSE {0}::VARCHAR END",
+    "blob": "decode({0})",
 }
 
 
+class _File(NamedTuple):
+    path: Path
+    length: int
+    texts: dict[str, str | None]
+    """By column, the SQL for its text, or None if it holds lists or maps."""
+    partition: dict[str, str]
+
+
 class ParquetTable(Table):
+    """A file, or a folder of them. Structs' fields go by their path, as `user.country`."""
+
     unit = "row"
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with self._query("DESCRIBE SELECT *") as result:
-            described = result.fetchall()
-        self.columns = [name for name, *_ in described]
-        self._types = [kind for _, kind, *_ in described]
-        with self._query("SELECT count(*)") as result:
-            ((self._length,),) = result.fetchall()
+        paths = list(data_files(path)) if path.is_dir() else [path]
+        if not paths:
+            raise CommandError(f"{path} is a folder with no Parquet file in it")
+        with self._reader() as reader:
+            self._files = [self._describe(each, reader) for each in paths]
+        self._ends = list(accumulate(file.length for file in self._files))
+        names = (name for file in self._files for name in (*file.texts, *file.partition))
+        self.columns = list(dict.fromkeys(names))
+        self._stored = {name for file in self._files for name in file.texts}
+
+    def is_typed(self, column: int) -> bool:
+        """A partition's value is the text of a folder's name."""
+        return self.columns[column] in self._stored
 
     def rows(self, columns: Sequence[int]) -> Iterator[Row]:
         self.position = 0
-        with self._query(f"SELECT {', '.join(map(self._as_text, columns))}") as result:
-            while block := result.fetchmany(_ROWS_FETCHED):
-                self.progress = self.position / self._length
-                for row in block:
-                    self.position += 1
-                    if any(row):
-                        yield row
+        names = [self.columns[column] for column in columns]
+        with self._reader() as reader:
+            for file in self._files:
+                texts = ", ".join(_text_of(name, file) for name in names)
+                constants = [file.partition.get(n, "") for n in names if n not in file.texts]
+                result = reader.select(file.path, texts, constants)
+                while block := result.fetchmany(_ROWS_FETCHED):
+                    self.progress = self.position / self._ends[-1]
+                    for row in block:
+                        self.position += 1
+                        if any(row):
+                            yield row
 
     def fingerprints(self) -> list[str]:
-        with self.path.open("rb") as file:
-            return [hashlib.file_digest(file, "sha256").hexdigest()]
+        if not self.path.is_dir():
+            return [digest_of(self.path)]
+        return [hashlib.sha256("".join(self._digests).encode()).hexdigest()]
 
-    def _as_text(self, column: int) -> str:
-        kind = self._types[column].partition("(")[0]
-        if kind in ("STRUCT", "MAP") or self._types[column].endswith("]"):
-            name = quoted(self.columns[column])
-            raise CommandError(f"{self.path}: column {name} is nested; give single values")
-        return f"coalesce({_AS_TEXT.get(kind, '{0}::VARCHAR').format(f'#{column + 1}')}, '')"
+    def piece_fingerprints(self) -> list[str]:
+        return self._digests if self.path.is_dir() else []
+
+    @cached_property
+    def _digests(self) -> list[str]:
+        return sorted({digest_of(file.path) for file in self._files if file.length})
+
+    def _place(self) -> str:
+        at = min(bisect_left(self._ends, self.position), len(self._files) - 1)
+        file = self._files[at]
+        return f"{file.path}, row {self.position - self._ends[at] + file.length}"
+
+    def _describe(self, path: Path, reader: "_Reader") -> _File:
+        texts: dict[str, str | None] = {}
+        described = reader.select(path, "*", rest="LIMIT 0").description
+        for at, (name, kind, *_) in enumerate(described, 1):
+            for leaf, text in _leaves(name, kind, f"#{at}"):
+                if leaf in texts:
+                    raise CommandError(f"{path} has 2 columns {quoted(leaf)}; rename one")
+                texts[leaf] = text
+        ((length,),) = reader.select(path, "count(*)").fetchall()
+        return _File(path, length, texts, partition_values(path, self.path))
 
     @contextmanager
-    def _query(self, select: str) -> Iterator[duckdb.DuckDBPyConnection]:
-        with scratch_database(f"{self.path} cannot be read as Parquet") as (database, folder):
-            # DuckDB would take the real path for a pattern, a URL or Hive partitions.
-            link = folder / "input"
-            link.symlink_to(self.path.resolve())
-            database.execute("SET memory_limit = '4GB'")  # a row group cannot spill
-            database.execute("SET enable_external_file_cache = false")
-            source = "read_parquet(?, hive_partitioning = false)"
-            yield database.execute(f"{select} FROM {source}", [str(link)])
+    def _reader(self) -> Iterator["_Reader"]:
+        with scratch_database(f"{self.path} cannot be read as Parquet") as scratch:
+            yield _Reader(*scratch)
+
+
+class _Reader:
+    def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
+        database.execute("SET memory_limit = '4GB'")  # a row group cannot spill
+        database.execute("SET enable_external_file_cache = false")
+        self._database, self._link = database, folder / "input"
+
+    def select(self, path: Path, what: str, values: Sequence[str] = (), rest: str = "") -> Any:
+        # DuckDB would take the real path for a pattern, a URL or Hive partitions.
+        self._link.unlink(missing_ok=True)
+        self._link.symlink_to(path.resolve())
+        query = f"SELECT {what} FROM read_parquet(?, hive_partitioning = false) {rest}"
+        try:
+            return self._database.execute(query, [*values, str(self._link)])
+        except duckdb.InvalidInputException as error:
+            reason = str(error).partition("\n")[0].replace(str(self._link), path.name)
+            raise CommandError(f"{path} cannot be read as Parquet: {reason}") from None
+
+
+def _leaves(name: str, kind: Any, value: str) -> Iterator[tuple[str, str | None]]:
+    if kind.id == "struct":
+        for at, (field, inner) in enumerate(kind.children, 1):
+            yield from _leaves(f"{name}.{field}", inner, f"struct_extract_at({value}, {at})")
+    elif kind.id in ("list", "array", "map"):
+        yield name, None
+    else:
+        yield name, f"coalesce({_AS_TEXT.get(kind.id, '{0}::VARCHAR').format(value)}, '')"
+
+
+def _text_of(name: str, file: _File) -> str:
+    """A parameter stands for a partition's value, or for a column that only other files have."""
+    if (text := file.texts.get(name, "?")) is None:
+        raise CommandError(f"{file.path}: column {quoted(name)} is nested; give single values")
+    return text
 
 
 def write_parquet(path: Path, columns: Columns) -> None:

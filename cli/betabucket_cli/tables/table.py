@@ -5,6 +5,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
+
+from betabucket import InvalidRequestError
 from betabucket_cli.console import CommandError
 from betabucket_cli.wording import quoted, suggestion
 
@@ -18,6 +21,23 @@ def folded(header: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", header).casefold()
 
 
+def float_text(number: float, exact_below: float = 2.0**53) -> str:
+    """As the client writes a whole one, unless it may be rounded.
+
+    That gets scientific notation, which is a number still, and is refused as a name.
+    """
+    if not number.is_integer():
+        return repr(number)
+    if abs(number) < exact_below:
+        return str(int(number))
+    return np.format_float_scientific(number, trim="0")
+
+
+def problem_in(error: InvalidRequestError) -> str:
+    """The client's words without its field and row, for an error that names the file's."""
+    return str(error).partition(": ")[2]
+
+
 class Table(ABC):
     """A file that is read a row at a time, as often as needed. Every value is text."""
 
@@ -25,13 +45,11 @@ class Table(ABC):
     decimal: str | None = "."
     """The decimal mark that the format implies, if it implies one."""
     unit = "line"
-    has_types = True
-    """Whether the format tells numbers and bools from text."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.position = 0
-        """The line, or Parquet's row, that `rows` last gave."""
+        """The line, or the row, that `rows` last gave."""
         self.progress = 0.0
         """The share of the file that `rows` has read."""
 
@@ -43,12 +61,27 @@ class Table(ABC):
     def fingerprints(self) -> list[str]:
         """Digests of ever longer beginnings of the file, the last being of all of it."""
 
+    def piece_fingerprints(self) -> list[str]:
+        """Those of its files, if it is a folder."""
+        return []
+
+    def find_late_columns(self, name: str = "") -> None:  # noqa: B027
+        """Complete `columns`, where the format has no header: with this one, or with all."""
+
+    def is_typed(self, column: int) -> bool:
+        """Whether the format tells numbers, bools and missing values from text."""
+        return True
+
     def name(self, value: str) -> str:
         """The name that a value stands for."""
         return value
 
     def has_stray_spaces(self, value: str) -> bool:
         """Whether a value in the latest row has spaces around it that may not be meant."""
+        return False
+
+    def lacks_usual_quotes(self, value: str) -> bool:
+        """Whether the file puts text in quotes, and a value in the latest row has none."""
         return False
 
     def has(self, name: str) -> bool:
@@ -69,4 +102,7 @@ class Table(ABC):
     def error(self, problem: str, column: int | None = None) -> CommandError:
         """An error about the row that `rows` last gave."""
         where = "" if column is None else f", column {quoted(self.columns[column])}"
-        return CommandError(f"{self.path}, {self.unit} {self.position}{where}: {problem}")
+        return CommandError(f"{self._place()}{where}: {problem}")
+
+    def _place(self) -> str:
+        return f"{self.path}, {self.unit} {self.position}"

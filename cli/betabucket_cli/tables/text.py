@@ -1,7 +1,6 @@
 """What the formats that are made of lines share."""
 
 import gzip
-import hashlib
 import io
 import zlib
 from collections.abc import Iterator
@@ -9,12 +8,11 @@ from itertools import chain
 from pathlib import Path
 
 from betabucket_cli.console import CommandError
+from betabucket_cli.tables.fingerprints import digests_of_beginnings
 from betabucket_cli.tables.table import Table
 from betabucket_cli.wording import quoted
 
 _BLOCK = 2**16
-_SHORTEST_BEGINNING = 2048
-_LAYOUT = b'\r\n\t ",;|'
 
 
 class TextTable(Table):
@@ -26,17 +24,7 @@ class TextTable(Table):
         self._latest_blocks = ("", "")  # the text around the row that was last read
 
     def fingerprints(self) -> list[str]:
-        """Each beginning is a quarter longer than the last. Separators and spaces are ignored."""
-        digest, found, length, mark = hashlib.sha256(), [], 0, _SHORTEST_BEGINNING
-        for block in self._blocks():
-            content = "".join(block).encode(errors="replace").translate(None, _LAYOUT)
-            while length + len(content) > mark:
-                digest.update(content[: mark - length])
-                found.append(digest.hexdigest())
-                content, length, mark = content[mark - length :], mark, mark + mark // 4
-            digest.update(content)
-            length += len(content)
-        return [*found, digest.hexdigest()]
+        return digests_of_beginnings(map("".join, self._blocks()))
 
     def _lines(self) -> Iterator[str]:
         return chain.from_iterable(self._blocks())

@@ -93,7 +93,8 @@ def test_a_file_that_cannot_be_read_says_why(run, save, feed):
         ("a.jsonl", '{"arm": "a"}\n[1]\n', "line 2: '[1]' is not a JSON object"),
         ("a.jsonl", '{"segment": [1], "arm": "a", "reward": 1}', "line 1: [1] is not a single"),
         ("a.parquet", CLEAN, "cannot be read as Parquet"),
-        ("a.xlsx", CLEAN, "use .csv, .tsv, .jsonl or .parquet"),
+        ("a.xlsx", CLEAN, "cannot be read as a workbook"),
+        ("a.doc", CLEAN, "use .csv, .tsv, .jsonl, .parquet or .xlsx"),
     ]:
         assert message in run("import", "feed", save(content, name), *IMPORT, status=1).err
     assert "does not exist" in run("import", "feed", "*.csv", status=1).err
@@ -129,7 +130,7 @@ def test_features_hash_as_they_do_when_served(run, save, client, counts, tmp_pat
 
 @pytest.mark.parametrize("name", ["values.parquet", "values.jsonl"])
 def test_typed_values_become_the_text_that_the_client_sends(tmp_path, name):
-    values = [True, False, 0, 1, -7, 2**63 - 1, 1.0, -0.0, 30.0, 1e22, -(2.0**70), math.nan, None]
+    values = [True, False, 0, 1, -7, 2**63 - 1, 1.0, -0.0, 30.0, 1e15, 1 - 2.0**53, math.nan, None]
     path, names = tmp_path / name, [f"c{number}" for number in range(len(values))]
     if path.suffix == ".parquet":
         duckdb.execute(f"COPY (SELECT {', '.join('?' * len(values))}) TO '{path}'", values)
