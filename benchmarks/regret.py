@@ -93,7 +93,7 @@ def held_out() -> Iterator[Figure]:
 
 
 def tables(data: Path) -> Iterator[Figure]:
-    """The learned prior against Beta(1, 1), on labelled tables"""
+    """The learned prior against Beta(1, 1), on real tables"""
     if not data.is_dir():
         print(f"skipped: the public data sets are not in {data}")
     for name, world, setup in worlds.tables(data):

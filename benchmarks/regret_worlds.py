@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from betabucket_cli.simulation.contenders import Setup
 from betabucket_cli.simulation.labelled import read_labelled
-from betabucket_cli.simulation.rates import LogitRates
-from betabucket_cli.simulation.world import World
+from betabucket_cli.simulation.rates import ListedRates, LogitRates
+from betabucket_cli.simulation.world import SEGMENT, World
 from betabucket_cli.simulation.world_file import read_world
+from examples import upworthy
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "worlds"
 
@@ -64,7 +67,20 @@ _TABLES = [
 ]
 
 
+def _headline_tests(path: Path, count: int = 100, headlines: int = 4) -> World:
+    """The first tests with so many headlines, side by side, at their own traffic and rates."""
+    tests = [test for test in upworthy.read_tests(path) if len(test.click_rates) == headlines]
+    tests = tests[:count]
+    traffic = np.array([test.impressions for test in tests], float)
+    rates = ListedRates(np.array([test.click_rates for test in tests]))
+    world = World({SEGMENT: [test.name for test in tests]}, traffic, headlines, rates)
+    batch = upworthy.DECISIONS_BETWEEN_UPDATES * len(tests)
+    return replace(world, decisions=int(traffic.sum()), batch=batch)
+
+
 def tables(data: Path) -> Iterator[tuple[str, World, Setup]]:
+    if (path := data / "upworthy.csv").is_file():
+        yield "upworthy.csv, 100 tests of four headlines", _headline_tests(path), Setup()
     for file, label, features, count in _TABLES:
         if (data / file).is_file():
             world = replace(read_labelled(data / file, label, features), batch=50)

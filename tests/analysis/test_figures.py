@@ -23,10 +23,9 @@ def test_a_cells_figures(client):
     assert (second.arm, second.probability_best) == ("b", pytest.approx(1 / 3))
 
 
-@pytest.mark.parametrize("prior", [Prior(2, 30), Prior.learned()])
-def test_cells_are_the_posteriors_that_draws_use(server, client, prior):
+def test_under_a_fixed_prior_cells_are_the_posteriors_that_draws_use(server, client):
     bandit = client.create_bandit(
-        "feed", ["a", "b"], prior=prior, half_life=100, attribution_window=9
+        "feed", ["a", "b"], prior=Prior(2, 30), half_life=100, attribution_window=9
     )
     bandit.add_arms(["own"], prior=Prior(5, 5))
     bandit.record(["x", "x", "y"], ["a", "b", "a"], [100, 50, 20], [10, 2.5, 3])

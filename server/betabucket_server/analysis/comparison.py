@@ -8,7 +8,7 @@ from betabucket_server.analysis.contenders import with_untried
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS
+from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS, WEIGHED
 from betabucket_server.service.view import BanditView, Block
 
 CELLS_LISTED = 60_000
@@ -29,10 +29,15 @@ class Contest:
         shapes: tuple[Floats, Floats],
         names: list[str] | None,
         every_arm: bool,
+        of_rates: tuple[Floats, Floats] | None = None,
     ) -> None:
-        """`names` are the buckets', unless they are known by number."""
+        """`names` are the buckets', unless they are known by number.
+
+        Arms are compared by `shapes`. `of_rates` adds any doubt that all of a bucket's arms share.
+        """
         self.block, self.compared, self._view, self._every_arm = block, compared, view, every_arm
         (self.alphas, self.betas), self._names = shapes, names
+        self._of_rates = np.array(of_rates or shapes)
         bounds = np.searchsorted(block.owners[compared], np.arange(len(block.keys) + 1))
         self.chances, self.losses = np.full((2, len(compared)), np.nan)
         self.chances[compared], self.losses[compared] = in_background(
@@ -56,7 +61,7 @@ class Contest:
         ranks = np.arange(len(order)) - np.searchsorted(block.owners, block.owners)
         wanted = block.has_data()[order] | (ranks < UNTRIED_LISTED) | self._every_arm
         cells = order[wanted & (ranks < most)]
-        alphas, betas = self.alphas[cells], self.betas[cells]
+        alphas, betas = self._of_rates[:, cells]
         low, high = in_background(betaincinv, alphas, betas, _INTERVAL)
         columns = {
             "trials": block.values[TRIALS, cells],
@@ -84,7 +89,10 @@ class Contest:
 def bucket_contest(view: BanditView, keys: Ints, every_arm: bool = False) -> Contest:
     block, compared = with_untried(view, view.cells(keys), every_arm)
     give_way()
-    return Contest(view, block, compared, view.shapes(block), view.segments(keys), every_arm)
+    trials, successes = evidence = block.values[WEIGHED]
+    counts = np.array([successes, trials - successes])
+    of_rates, shapes = map(tuple, view.priors(block, evidence) + counts)
+    return Contest(view, block, compared, shapes, view.segments(keys), every_arm, of_rates)
 
 
 def _compare_in_steps(bounds: Ints, alphas: Floats, betas: Floats) -> Floats:

@@ -4,10 +4,9 @@ import numpy as np
 
 from betabucket.v1.types_pb2 import Decisions
 from betabucket_server.analysis.analyze import analyze
-from betabucket_server.analysis.quadrature import compare
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
 from betabucket_server.model.buckets import Buckets, Features, Segments
-from betabucket_server.model.settings import Settings
+from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.rpc.messages.packing import put_integers
 from betabucket_server.service import managing, reading, reranking, selecting, updating
 from betabucket_server.service.columns import Contexts, NameLists
@@ -20,14 +19,18 @@ def warm_up() -> None:
     _use(Segments(), Contexts(8))
     rich = Contexts(64, features={"f": ["x"] * 64, "g": ["y"] * 64}, numbers={"n": np.arange(64.0)})
     _use(Features(("f", "g"), ("n",)), rich)
-    compare(np.array([0, 2]), np.ones(2), np.ones(2))
     put_integers(Decisions(), "lengths", np.ones(1, np.int64))
 
 
 def _use(buckets: Buckets, contexts: Contexts) -> None:
     now = 0.0
     settings = Settings(
-        attribution_window=1, half_life=1, exploration_ratio=0.9, forget_after=1, protected_slots=0
+        prior=Prior(learned=True),
+        attribution_window=1,
+        half_life=1,
+        exploration_ratio=0.9,
+        forget_after=1,
+        protected_slots=0,
     )
     live = unstored_bandit(["x", "y"], buckets, settings, lambda: now, np.random.default_rng(0))
     batch, arms = selecting.Batch(contexts), NameLists("items", ["x", "y"], NO_INTS)
@@ -40,8 +43,8 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
     reading.all_posteriors(live, 0, "")
     refit(live)
     managing.forget_arms(live, ["x"])
+    analyze(BanditView(live))
     if isinstance(buckets, Features):
-        analyze(BanditView(live))
         managing.configure(live, [], settings, buckets=Features(("f",), ()))
     else:
         managing.forget_segments(live, ["default"])

@@ -19,9 +19,9 @@ def refit(live: LiveBandit) -> None:
         return
     with live.state as (bandit, _):
         observations = bandit.priors.observe(bandit.revisions.age(live.now()), live.state.pause)
-    fitted = fit(observations)
+    fitted, untempered = fit(observations)
     with live.state:
-        bandit.priors.install(fitted)
+        bandit.priors.install(fitted, untempered)
 
 
 class Refitter:

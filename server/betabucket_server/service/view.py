@@ -67,8 +67,8 @@ class BanditView:
 
     def __init__(self, live: LiveBandit) -> None:
         self._guard, self._samples = live.state, live.context_samples
-        with live.state as (bandit, selector):
-            self._bandit, self._selector = bandit, selector
+        with live.state as (bandit, _):
+            self._bandit = bandit
             self.description, self.now = Description(live.name, bandit), live.now()
             self._as_of, self.age = bandit.now.sequence, bandit.revisions.age(self.now)
             self.arms, self.arm_names = bandit.arms.table.copy(), bandit.arms.names.copy()
@@ -142,11 +142,14 @@ class BanditView:
         kept = block.has_data() & (born <= self._as_of) & (block.arms < len(self.arms))
         return block if kept.all() else block.only(kept)
 
-    def shapes(self, block: Block) -> tuple[Floats, Floats]:
-        """The α and β that draws use."""
-        lengths = np.bincount(block.owners, minlength=len(block.keys))
+    def priors(self, block: Block, evidence: Floats) -> Floats:
+        """The α and β to add to each cell's trials and successes: for its rate, and to compare it.
+
+        The two differ only under the learned prior, where neither is the one that draws use.
+        """
         with self._guard:
-            return self._selector.shapes(block.keys, lengths, block.arms, self.now)
+            belief = self._bandit.priors.belief(self._bandit.settings.prior, block.keys, block.arms)
+        return belief.priors(block.owners, *evidence)
 
     def past(self, rest: Callable[[], None]) -> Past:
         return Past(self._guard, self._bandit.history, rest)

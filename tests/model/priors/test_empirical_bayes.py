@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import expit, logit
 
+from betabucket_server.model.priors.effects import doubt_of
 from betabucket_server.model.priors.empirical_bayes import fit
 from betabucket_server.model.priors.fitted import Observations
 from betabucket_server.model.priors.hierarchy import estimate
@@ -21,7 +23,7 @@ def observations(trials, successes):
 
 def priors(trials, successes):
     """The α and β of every cell, by the formula in `FittedPrior`."""
-    fitted = fit(observations(trials, successes))
+    fitted, _ = fit(observations(trials, successes))
     a0, a1, b0, b1 = fitted.arm_terms.T
     lifts, widening = fitted.bucket_lifts[:, None], 1 + a0 * fitted.bucket_variances[:, None]
     alphas, betas = (a0 + a1 * lifts) / widening, (b0 + b1 / lifts) / widening
@@ -38,7 +40,7 @@ def table(rate=0.04, cell_spread=0.0, trials=2000, buckets=60, arms=15):
 
 
 def test_with_no_data_the_prior_is_even_and_weak():
-    a0, a1, b0, b1 = fit(observations(np.empty((0, 0)), np.empty((0, 0)))).newcomer
+    a0, a1, b0, b1 = fit(observations(np.empty((0, 0)), np.empty((0, 0))))[0].newcomer
     assert 0.3 < (a0 + a1) / (a0 + a1 + b0 + b1) <= 0.5
     assert a0 + a1 + b0 + b1 < 3
 
@@ -126,9 +128,25 @@ def test_a_bucket_that_rejects_the_favourite_is_free_to_try_the_rest():
     assert alphas[1, others].max() < 10 < 50 < alphas[0, others].min()
 
 
+def test_a_crowd_of_like_arms_does_not_rule_out_that_a_new_one_beats_the_leader():
+    rates = np.tile([0.02] * 60 + [0.04, np.nan], (10, 1))
+    trials = np.where(rates > 0.03, 1e5, 2000 * rates / rates)
+    alphas, betas = priors(trials, trials * rates)
+    assert 0.002 < stats.beta.sf(0.04, alphas[0, -1], betas[0, -1]) < 0.05
+
+
+def test_with_much_at_stake_an_arm_that_began_badly_gets_the_full_benefit_of_the_doubt():
+    trials, successes, _ = table(trials=2000, buckets=3000)
+    trials[:, 0], successes[:, 0] = 0.1, 0.002
+    alphas, betas = priors(trials, successes)
+    spread = (1 / alphas[:, 0] + 1 / betas[:, 0]).min()  # in a bucket that is not itself suspected
+    model = estimate(*observations(trials, successes))
+    assert spread == pytest.approx(doubt_of(model.arms, 0), rel=0.1)
+
+
 def test_a_new_arm_starts_near_the_others_with_room_to_be_the_best():
     trials, successes, rates = table(rate=0.02)
-    a0, a1, b0, b1 = fit(observations(trials, successes)).newcomer
+    a0, a1, b0, b1 = fit(observations(trials, successes))[0].newcomer
     draws = np.random.default_rng(3).beta(a0 + a1, b0 + b1, 10_000)
     assert draws.mean() == pytest.approx(rates.mean(), rel=0.15)
     assert 0.01 < (draws > rates.mean(axis=0).max()).mean() < 0.2

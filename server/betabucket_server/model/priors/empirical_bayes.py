@@ -2,7 +2,7 @@
 
 A prior of odds o and variance v is Beta((1 + o) / v, (1 + 1/o) / v). Both come from the model in
 `hierarchy`, and are then tempered, because Thompson sampling explores more than pays even from the
-true prior. So this is a prior for choosing well, a little narrower and lower than the best belief.
+true prior. So this is a prior for choosing well, narrower and lower than that in `untempered`.
 """
 
 import math
@@ -11,31 +11,53 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel, long_kernel
 from betabucket_server.model.arrays.types import Floats
-from betabucket_server.model.priors.effects import doubt_of, without_cell
+from betabucket_server.model.priors.effects import (
+    doubt_of,
+    widen_outliers,
+    with_mean_doubt,
+    without_cell,
+)
 from betabucket_server.model.priors.fitted import A0, A1, B0, B1, FittedPrior, Observations
-from betabucket_server.model.priors.hierarchy import Model, estimate, predict
+from betabucket_server.model.priors.hierarchy import (
+    WIDEST,
+    Model,
+    beta_shapes,
+    estimate,
+    outlier_variance,
+    predict,
+)
 from betabucket_server.model.priors.outliers import added_variance, log_bayes_factor
+from betabucket_server.model.priors.untempered import untempered
 
-WIDEST = 4.0  # the variance of Beta(½, ½)
-ARM_NARROWING = 0.75
+FIRST_NARROWING = 0.75  # of the doubt about arms
+NARROWING_FADES_FROM = 1000.0  # successes for each arm
 # A bucket gets half the cells' variance once that variance times its successes comes to this.
 HALFWAY = 15.0
 SUCCESSES_TO_COME = 30.0  # credited to every bucket, on top of those that it has had
 DISCOUNT = 1.5  # standard deviations
 DEEPEST_DISCOUNT = 0.5
-# An outlier varies by this much, on top of the variances of arms and of cells.
-OUTLIER_VARIANCE = 0.25
 # How far a prior may be widened, as a share of its variance, to leave its own cell out.
 MOST_WIDENING = 0.25
 
 
 @long_kernel
-def fit(observations: Observations) -> FittedPrior:
-    """Return a prior for every cell, in time proportional to the cells that were observed."""
+def fit(observations: Observations) -> tuple[FittedPrior, Model]:
+    """Return the prior for choosing and the model for analysis, in time linear in the cells."""
     starts, arms, trials, successes, arm_count = observations
     model = estimate(starts, arms, trials, successes, arm_count)
+    prior = _for_choosing(model, observations)
+    return prior, untempered(model)
+
+
+@kernel
+def _for_choosing(model: Model, observations: Observations) -> FittedPrior:
+    starts, arms, trials, successes, arm_count = observations
+    base_odds = model.cells.base_odds
+    arm_stake = successes.sum() / (1 + base_odds) / (arm_count + 1)
+    widen_outliers(model.arms, arm_stake)
+    narrowing = _narrowing(arm_stake)
     unseen_variance, unseen_discount = _tempered(model.cell_variance, 0.0)
-    extra = min(model.arms.variance + model.cell_variance + OUTLIER_VARIANCE, WIDEST)
+    extra = outlier_variance(model)
     lifts, variances = np.empty((2, len(starts) - 1))
     shapes, log_factors = np.empty((len(arms), 2)), np.empty(len(arms))
     for bucket in range(len(starts) - 1):
@@ -50,11 +72,13 @@ def fit(observations: Observations) -> FittedPrior:
         added = added_variance(together, stake, extra)
         for cell in range(starts[bucket], starts[bucket + 1]):
             own = variance + max(added, added_variance(log_factors[cell], stake, extra))
-            shapes[cell, 0], shapes[cell, 1] = _observed_prior(model, cell, own, discount)
+            shapes[cell, 0], shapes[cell, 1] = _observed_prior(
+                model, cell, own, discount, narrowing
+            )
         lift = model.buckets.factors[bucket] / model.buckets.mean
         lifts[bucket] = lift * discount / unseen_discount
         variances[bucket] = min(variance + added, WIDEST) - min(unseen_variance, WIDEST)
-    terms = _arm_terms(model, unseen_variance, unseen_discount)
+    terms = _arm_terms(model, unseen_variance, unseen_discount, narrowing)
     return FittedPrior(terms[-1], terms[:-1], lifts, variances, starts, arms, shapes)
 
 
@@ -72,18 +96,22 @@ def _tempered(cell_variance: float, traffic: float) -> tuple[float, float]:
 
 
 @kernel
-def _arm_variance(model: Model, doubt: float) -> float:
-    """The doubt about the mean of all arms counts as far as this arm still leans on that mean."""
-    leaning = doubt / model.arms.variance
-    return ARM_NARROWING * (doubt + model.arms.mean_doubt * leaning * leaning)
+def _narrowing(stake: float) -> float:
+    """Return the share of the doubt about arms that is kept. It grows to all of it with traffic.
+
+    Narrowing saves a set number of trials. It also lengthens the wait before a good arm that began
+    badly is tried again, and that costs in proportion to the traffic.
+    """
+    return 1 - (1 - FIRST_NARROWING) / max(stake / NARROWING_FADES_FROM, 1.0)
 
 
 @kernel
-def _arm_terms(model: Model, variance: float, discount: float) -> Floats:
+def _arm_terms(model: Model, variance: float, discount: float, narrowing: float) -> Floats:
     terms = np.empty((len(model.arms.factors), 4))
     for arm, factor in enumerate(model.arms.factors):
         odds = model.cells.base_odds * model.buckets.mean * factor * discount
-        strength = 1 / min(variance + _arm_variance(model, doubt_of(model.arms, arm)), WIDEST)
+        doubt = with_mean_doubt(model.arms, doubt_of(model.arms, arm))
+        strength = 1 / min(variance + narrowing * doubt, WIDEST)
         terms[arm, A0], terms[arm, A1] = strength, strength * odds
         terms[arm, B0], terms[arm, B1] = strength, strength / odds
     return terms
@@ -91,7 +119,7 @@ def _arm_terms(model: Model, variance: float, discount: float) -> Floats:
 
 @kernel
 def _observed_prior(
-    model: Model, cell: int, variance: float, discount: float
+    model: Model, cell: int, variance: float, discount: float, narrowing: float
 ) -> tuple[float, float]:
     """Return α and β, such that the cell's evidence moves its posterior mean just once.
 
@@ -101,11 +129,10 @@ def _observed_prior(
     and the prior widened to let the cell's own counts put it back; the rest stays in the level.
     """
     arm_factor, arm_doubt = without_cell(model.arms, cell, 1.0)
-    variance += _arm_variance(model, arm_doubt)
+    variance += narrowing * with_mean_doubt(model.arms, arm_doubt)
     bucket_doubt = without_cell(model.buckets, cell, 1.0)[1]
     part = min(1.0, MOST_WIDENING * variance / bucket_doubt)
     bucket_factor = without_cell(model.buckets, cell, part)[0]
     odds = model.cells.base_odds * arm_factor * bucket_factor * discount
     own_doubt = bucket_doubt - doubt_of(model.buckets, model.buckets.members[cell])
-    variance = min(variance + part * own_doubt, WIDEST)
-    return (1 + odds) / variance, (1 + 1 / odds) / variance
+    return beta_shapes(odds, variance + part * own_doubt)

@@ -20,11 +20,16 @@ ARM_HYPERPRIOR = Hyperprior(variance=0.5, vagueness=0.7, outlier=30.0, caution=2
 BUCKET_HYPERPRIOR = Hyperprior(variance=0.25, vagueness=0.7, outlier=100.0, caution=2.0)
 CELL_HYPERPRIOR = Hyperprior(variance=0.2, vagueness=0.3, outlier=12.0, caution=0.5)
 SWEEPS = 6
+WIDEST = 4.0  # the variance of Beta(½, ½)
+# An outlying cell varies by this much, on top of the variances of arms and of cells.
+OUTLIER_VARIANCE = 0.25
 
 
 class Model(NamedTuple):
+    """The last arm and the last bucket have no cells, and stand for newcomers."""
+
     cells: Evidence
-    arms: Effects  # The last has no cells, and stands for a newcomer.
+    arms: Effects
     buckets: Effects
     cell_variance: float
 
@@ -39,13 +44,32 @@ def estimate(
     base_odds = (successes.sum() + 0.5) / (max(trials.sum() - successes.sum(), 0.0) + 0.5)
     cells = Evidence(trials, successes, base_odds)
     arms = effects.unknown(cell_arms, arm_count + 1, ARM_HYPERPRIOR)
-    buckets = effects.unknown(cell_buckets, len(starts) - 1, BUCKET_HYPERPRIOR)
-    variance = CELL_HYPERPRIOR.variance
+    buckets = effects.unknown(cell_buckets, len(starts), BUCKET_HYPERPRIOR)
+    model = Model(cells, arms, buckets, CELL_HYPERPRIOR.variance)
     for _ in range(SWEEPS):
-        arms = effects.refined(arms, buckets, cells, variance, ARM_HYPERPRIOR)
-        buckets = effects.refined(buckets, arms, cells, variance, BUCKET_HYPERPRIOR)
-        variance = _improved_cell_variance(Model(cells, arms, buckets, variance))
+        model = with_cell_variance_refined(with_effects_refined(model), CELL_HYPERPRIOR)
+    return model
+
+
+@kernel
+def with_effects_refined(model: Model) -> Model:
+    cells, arms, buckets, variance = model
+    arms = effects.refined(arms, buckets, cells, variance, ARM_HYPERPRIOR)
+    buckets = effects.refined(buckets, arms, cells, variance, BUCKET_HYPERPRIOR)
     return Model(cells, arms, buckets, variance)
+
+
+@kernel
+def with_cell_variance_refined(model: Model, hyperprior: Hyperprior) -> Model:
+    trials, successes, _ = model.cells
+    total = information = 0.0
+    for cell in range(len(trials)):
+        odds, variance = predict(model, cell)
+        score, precision = beta_score(successes[cell], trials[cell], odds, variance)
+        total += bounded(score, precision, hyperprior)
+        information += precision * precision
+    variance = improved(model.cell_variance, total, information, hyperprior)
+    return Model(model.cells, model.arms, model.buckets, variance)
 
 
 @kernel
@@ -58,12 +82,13 @@ def predict(model: Model, cell: int) -> tuple[float, float]:
 
 
 @kernel
-def _improved_cell_variance(model: Model) -> float:
-    trials, successes, _ = model.cells
-    total = information = 0.0
-    for cell in range(len(trials)):
-        odds, variance = predict(model, cell)
-        score, precision = beta_score(successes[cell], trials[cell], odds, variance)
-        total += bounded(score, precision, CELL_HYPERPRIOR)
-        information += precision * precision
-    return improved(model.cell_variance, total, information, CELL_HYPERPRIOR)
+def outlier_variance(model: Model) -> float:
+    """How much more than other cells an outlier varies."""
+    return min(model.arms.variance + model.cell_variance + OUTLIER_VARIANCE, WIDEST)
+
+
+@kernel
+def beta_shapes(odds: float, variance: float) -> tuple[float, float]:
+    """The α and β of a prior with these odds, and this variance of their log."""
+    variance = min(variance, WIDEST)
+    return (1 + odds) / variance, (1 + 1 / odds) / variance
