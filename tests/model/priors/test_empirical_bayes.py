@@ -141,7 +141,7 @@ def test_with_much_at_stake_an_arm_that_began_badly_gets_the_full_benefit_of_the
     alphas, betas = priors(trials, successes)
     spread = (1 / alphas[:, 0] + 1 / betas[:, 0]).min()  # in a bucket that is not itself suspected
     model = estimate(*observations(trials, successes))
-    assert spread == pytest.approx(doubt_of(model.arms, 0), rel=0.1)
+    assert 1 <= spread / doubt_of(model.arms, 0) < 1.25  # The rest is the variance of cells.
 
 
 def test_a_new_arm_starts_near_the_others_with_room_to_be_the_best():
