@@ -133,6 +133,7 @@ def test_history_and_focus_follow_the_selection(feed, report, view):
 
 def test_every_segment_is_searched_and_sorted(feed, report, view, monkeypatch):
     monkeypatch.setattr(html, "BUCKETS", 5)
+    feed.record([f"t{n}" for n in range(1500)], ["news"] * 1500, 1, 0)
     page = view(report("feed"))
     page.fill("#search", "S29")
     assert page.inner_text("#verdict").startswith("“sport” wins")
@@ -148,7 +149,7 @@ def test_every_segment_is_searched_and_sorted(feed, report, view, monkeypatch):
     page.press("#bucket-by-name", "Enter")
     assert texts(page, BUCKET_NAMES)[:3] == ["s0", "s1", "s2"]
     page.keyboard.press("Space")
-    assert texts(page, BUCKET_NAMES)[:2] == ["s29", "s28"]
+    assert texts(page, BUCKET_NAMES)[:2] == ["t1499", "t1498"]
     assert texts(page, "#bucket-table [aria-sort=descending]") == ["Segment"]
     page.select_option("#filter", "differs")
     assert texts(page, BUCKET_NAMES) == ["s29"]

@@ -11,7 +11,8 @@ function addressOf(state) {
 }
 
 // Following a link takes the reader to the view that it names.
-export const link = (state, content, attributes) => element("a", content, { href: addressOf(state), ...attributes });
+export const link = (state, content, attributes) =>
+  element("a", { href: addressOf(state), ...attributes }, content);
 
 // A control changes the state and leaves the reader where they are.
 export function change(changes, { replace = false } = {}) {

@@ -16,22 +16,36 @@ export function arms(report, state) {
     order: "-adjusted",
     columns: [
       // Here alone a name is never shortened, so that each can be read whole, on paper too.
-      { key: "name", title: "Arm", kind: "text", value: ({ arm }) => arm, show: ({ arm, active }) => [named(arm), !active && element("small", "not in the pool")] },
-      { key: "adjusted", title: "Adjusted rate", value: (arm) => arm.adjusted_rate, write: percent },
+      {
+        key: "name",
+        title: "Arm",
+        kind: "text",
+        value: ({ arm }) => arm,
+        show: ({ arm, active }) => [named(arm), !active && element("small", {}, "not in the pool")],
+      },
+      {
+        key: "adjusted",
+        title: "Adjusted rate",
+        value: (arm) => arm.adjusted_rate,
+        write: percent,
+      },
       { key: "observed", title: "Observed rate", value: observed, write: percent },
       { key: "traffic", title: "Traffic", value: ({ share }) => share, write: percent },
       { key: "trials", title: "Trials", value: ({ trials }) => trials, write: whole },
       { key: "wins", title: `${capitalised(noun)}s won`, value: ({ wins }) => wins, write: whole },
     ],
   };
+  const everyone = byValue ? "everyone" : `every ${noun}`;
   const shown = shownRows(table, state, report.arms);
   return [
     heading("arms", "Arms over all traffic"),
     drawTable(table, state, shown),
     moreRows(table, shown.length, report.arms.length, "arms"),
     note(
-      report.arms.length < summary.arms && `This report has the busiest ${whole(report.arms.length)} of ${whole(summary.arms)} arms.`,
-      `The adjusted rate estimates what an arm would earn if ${byValue ? "everyone" : `every ${noun}`} were shown it; the observed rate also reflects where and when it was shown.`,
+      report.arms.length < summary.arms &&
+        `This report has the busiest ${whole(report.arms.length)} of ${whole(summary.arms)} arms.`,
+      `The adjusted rate estimates what an arm would earn if ${everyone} were shown it.`,
+      "The observed rate also reflects where and when it was shown.",
       !summary.overall_settled && "No arm in the pool is credibly ahead of all the others.",
     ),
   ];

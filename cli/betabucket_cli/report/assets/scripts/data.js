@@ -2,7 +2,10 @@
 
 // `figures` is the analysis, and `packed` the buckets that have no cells here, if there are any.
 export async function readReport(figures, packed) {
-  const { cells: { names, lengths, ...columns }, ...report } = figures;
+  const {
+    cells: { names, lengths, ...columns },
+    ...report
+  } = figures;
   let next = 0;
   const detailed = report.buckets.map((bucket, place) => {
     const first = next;
@@ -10,7 +13,9 @@ export async function readReport(figures, packed) {
     return { ...bucket, first, length: lengths[place] };
   });
   const cellAt = (place) => {
-    const cell = Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column[place]]));
+    const cell = Object.fromEntries(
+      Object.entries(columns).map(([name, column]) => [name, column[place]]),
+    );
     return { ...cell, arm: names[cell.arm], rate: cell.alpha / (cell.alpha + cell.beta) };
   };
   const others = packed ? await unpacked(packed) : null;
@@ -21,36 +26,44 @@ export async function readReport(figures, packed) {
     detailed,
     buckets: others ? detailed.concat(otherBuckets(others, report.summary)) : detailed,
     contexts: detailed.flatMap((bucket) => bucket.contexts).concat(others?.contexts ?? []),
-    cellsOf: ({ first, length = 0 }) => Array.from({ length }, (_, offset) => cellAt(first + offset)),
+    cellsOf: ({ first, length = 0 }) =>
+      Array.from({ length }, (_, offset) => cellAt(first + offset)),
   };
 }
 
 function unpacked(base64) {
-  const text = atob(base64), bytes = new Uint8Array(text.length);
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
   for (let place = 0; place < text.length; place++) bytes[place] = text.charCodeAt(place);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  return new Response(
+    new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")),
+  ).json();
 }
 
 function otherBuckets(others, summary) {
-  const traffic = summary.trials + summary.pending || 1, NO_CONTEXTS = [];
+  const traffic = summary.trials + summary.pending || 1;
+  const NO_CONTEXTS = [];
   let next = 0;
   const contexts = (count) => (count ? others.contexts.slice(next, (next += count)) : NO_CONTEXTS);
-  return others.segments.concat(others.hash_buckets).map((bucket, place) => ({
-    bucket,
-    trials: others.trials[place],
-    successes: others.successes[place],
-    share: (others.trials[place] + others.pending[place]) / traffic,
-    status: others.statuses[place],
-    leader: others.arms[others.leaders[place]] || null,
-    probability_best: others.probability_best[place],
-    differs: others.differs[place],
-    contexts: contexts(others.context_counts[place]),
-  }));
+  return others.segments
+    .concat(others.hash_buckets)
+    .map((bucket, place) => ({
+      bucket,
+      trials: others.trials[place],
+      successes: others.successes[place],
+      share: (others.trials[place] + others.pending[place]) / traffic,
+      status: others.statuses[place],
+      leader: others.arms[others.leaders[place]] || null,
+      probability_best: others.probability_best[place],
+      differs: others.differs[place],
+      contexts: contexts(others.context_counts[place]),
+    }));
 }
 
 export const isStarved = (bucket) => bucket.status === "starved";
 export const hasCells = (bucket) => bucket.length !== undefined;
-export const observed = ({ trials, successes }) => (trials && successes !== null ? successes / trials : null);
+export const observed = ({ trials, successes }) =>
+  trials && successes !== null ? successes / trials : null;
 
 // A starved bucket's leader is only the luckiest arm, so it is not told.
 export const leaderOf = (bucket) => (isStarved(bucket) ? null : bucket.leader);

@@ -12,17 +12,21 @@ export const amount = orNone((value) => COUNT.format(value));
 export const whole = orNone((count) => COUNT.format(Math.round(count)));
 export const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
+const TINY = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 2 });
 export const percent = orNone((share) => {
-  const value = 100 * share, size = Math.abs(value);
+  const value = 100 * share;
+  const size = Math.abs(value);
   if (size === 0) return "0%";
-  if (size < 0.1) return `${value.toPrecision(2)}%`;
+  if (size < 0.1) return `${TINY.format(value)}%`;
   return `${value.toFixed(size < 9.995 ? 2 : size < 99.95 ? 1 : 0)}%`;
 });
 export const signed = (share) => (share > 0 ? "+" : "") + percent(share);
-export const interval = ({ low, high }, write = percent) => (low === null ? NONE : `${write(low)} to ${write(high)}`);
+export const interval = ({ low, high }, write = percent) =>
+  low === null ? NONE : `${write(low)} to ${write(high)}`;
 export const points = orNone((loss) => `${(100 * loss).toFixed(3)} pt`);
 export const chance = orNone((value) =>
-  value > 0.999 ? ">99.9%" : value < 0.001 ? "<0.1%" : `${(100 * value).toFixed(1)}%`);
+  value > 0.999 ? ">99.9%" : value < 0.001 ? "<0.1%" : `${(100 * value).toFixed(1)}%`,
+);
 
 const inUtc = (fields) => {
   const format = new Intl.DateTimeFormat("en-GB", { ...fields, timeZone: "UTC" });
@@ -30,5 +34,6 @@ const inUtc = (fields) => {
 };
 export const day = inUtc({ day: "numeric", month: "short" });
 export const month = inUtc({ month: "short", year: "numeric" });
-export const moment = (seconds) => new Date(1000 * seconds).toISOString().slice(0, 16).replace("T", " ");
+export const moment = (seconds) =>
+  new Date(1000 * seconds).toISOString().slice(0, 16).replace("T", " ");
 export const clock = inUtc({ hour: "2-digit", minute: "2-digit" });

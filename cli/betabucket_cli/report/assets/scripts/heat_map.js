@@ -3,7 +3,7 @@
 import { menu, pageOf, stepper } from "controls";
 import { hasCells, isStarved, markOf, observed } from "data";
 import { element, NARROW, note } from "dom";
-import { chance, counted, inNaturalOrder, interval, NONE, percent } from "format";
+import { chance, counted, inNaturalOrder, interval, percent } from "format";
 import { shortener } from "names";
 
 const SHADES = {
@@ -23,7 +23,7 @@ function armsByClaim(rows) {
   for (const { bucket, cells } of rows) {
     for (const cell of cells.values()) {
       const share = cell.trials / (bucket.trials + 1);
-      const likely = isStarved(bucket) ? 0 : cell.probability_best ?? share;
+      const likely = isStarved(bucket) ? 0 : (cell.probability_best ?? share);
       const claim = (markOf(bucket, cell.arm) === "★" ? 100 : 0) + likely + share / 100;
       claims.set(cell.arm, (claims.get(cell.arm) ?? 0) + claim);
     }
@@ -32,47 +32,74 @@ function armsByClaim(rows) {
 }
 
 function heatCell(bucket, cell, shade) {
-  if (!cell) return element("td", null, { class: "absent" });
+  if (!cell) return element("td", { class: "absent" });
   const evidence = cell.trials === null ? interval(cell) : counted(cell.trials, "trial");
   const mark = markOf(bucket, cell.arm);
-  return element("td", [mark && element("span", mark, { class: "mark" }), rateOf(cell) === null ? NONE : percent(rateOf(cell))], {
-    class: shade === null ? "unknown" : shade > DARK && "dark",
-    style: `--shade: ${100 * shade}%`,
-    title: `${cell.arm}\n${percent(rateOf(cell))} (${evidence})\nChance of being best ${chance(cell.probability_best)}`,
-  });
+  return element(
+    "td",
+    {
+      class: shade === null ? "unknown" : shade > DARK && "dark",
+      style: `--shade: ${100 * shade}%`,
+      title: `${cell.arm}\n${percent(rateOf(cell))} (${evidence})\nChance of being best ${chance(cell.probability_best)}`,
+    },
+    [mark && element("span", { class: "mark" }, mark), percent(rateOf(cell))],
+  );
 }
 
 // `list` is from bucket_list.js. There are as many arms to a page as the screen has room for.
 export function heatMap(report, state, list) {
-  const rows = list.shown.filter(hasCells).map((bucket) =>
-    ({ bucket, cells: new Map(report.cellsOf(bucket).map((cell) => [cell.arm, cell])) }));
+  const rows = list.shown
+    .filter(hasCells)
+    .map((bucket) => ({
+      bucket,
+      cells: new Map(report.cellsOf(bucket).map((cell) => [cell.arm, cell])),
+    }));
   const every = armsByClaim(rows);
   if (!every.length) return null;
   const page = pageOf(state["heat.page"], every.length, NARROW.matches ? 6 : 12);
   const arms = every.slice(page.first, page.end).sort(inNaturalOrder);
   const mode = Object.hasOwn(SHADES, state.colour) ? state.colour : "chance";
   const shadeOf = (cell, bucket) => (cell ? SHADES[mode](cell, bucket) : null);
-  const top = mode === "chance" ? 1 : Math.max(...rows.flatMap(({ bucket, cells }) => arms.map((arm) => shadeOf(cells.get(arm), bucket))));
+  const shadesOf = ({ bucket, cells }) => arms.map((arm) => shadeOf(cells.get(arm), bucket));
+  const top = mode === "chance" ? 1 : Math.max(...rows.flatMap(shadesOf));
 
-  const armName = shortener(every, NARROW.matches ? 14 : 20), rate = report.byValue ? "estimated rate" : "observed rate";
-  const head = element("tr", [element("td"), arms.map((arm) => element("th", armName(arm), { scope: "col" }))]);
-  const line = ({ bucket, cells }) => element("tr", [
-    element("th", [list.linkTo(bucket, { tabindex: -1 }), list.contextOf(bucket)], { scope: "row" }),
-    arms.map((arm) => {
-      const shade = shadeOf(cells.get(arm), bucket);
-      return heatCell(bucket, cells.get(arm), shade === null ? null : shade / (top || 1));
-    }),
-  ], list.rowAttributes(bucket));
-  const modes = [["chance", "Colour: chance of being best"], ["rate", `Colour: ${rate}`]];
+  const armName = shortener(every, NARROW.matches ? 14 : 20);
+  const rate = report.byValue ? "estimated rate" : "observed rate";
+  const head = element("tr", {}, [
+    element("td"),
+    arms.map((arm) => element("th", { scope: "col" }, armName(arm))),
+  ]);
+  const line = ({ bucket, cells }) =>
+    element("tr", list.rowAttributes(bucket), [
+      element("th", { scope: "row" }, [
+        list.linkTo(bucket, { tabindex: -1 }),
+        list.contextLabel(bucket),
+      ]),
+      arms.map((arm) => {
+        const shade = shadeOf(cells.get(arm), bucket);
+        return heatCell(bucket, cells.get(arm), shade === null ? null : shade / (top || 1));
+      }),
+    ]);
+  const modes = [
+    ["chance", "Colour: chance of being best"],
+    ["rate", `Colour: ${rate}`],
+  ];
   if (!report.byValue) modes.push(["share", "Colour: share of trials"]);
   const has = (status) => rows.some(({ bucket }) => bucket.status === status);
   return [
-    element("table", [element("thead", head), element("tbody", rows.map(line))], { id: "heat-map", "aria-label": `Each arm's ${rate}` }),
-    element("div", [
-      menu("colour", "What the colours show", modes, mode, (colour) => ({ view: "buckets", colour })),
-      element("span", ["0%", element("i"), top === 1 ? "100%" : percent(top)], { class: "key" }),
-      page.pages > 1 && stepper("heat", "arms", page, (number) => ({ view: "buckets", "heat.page": number })),
-    ], { class: "controls" }),
+    element("table", { id: "heat-map", "aria-label": `Each arm's ${rate}` }, [
+      element("thead", {}, head),
+      element("tbody", {}, rows.map(line)),
+    ]),
+    element("div", { class: "controls" }, [
+      menu("colour", "What the colours show", modes, mode, (colour) => ({
+        view: "buckets",
+        colour,
+      })),
+      element("span", { class: "key" }, ["0%", element("i"), top === 1 ? "100%" : percent(top)]),
+      page.pages > 1 &&
+        stepper("heat", "arms", page, (number) => ({ view: "buckets", "heat.page": number })),
+    ]),
     note(
       `Numbers are ${rate}s.`,
       has("settled") && "★ marks a winner.",

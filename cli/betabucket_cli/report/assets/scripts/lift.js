@@ -6,7 +6,8 @@ import { capitalised, interval, percent, signed, whole } from "format";
 import { shortener } from "names";
 import { drawTable, moreRows, shownRows } from "table";
 
-const colourOf = ({ credible, lift }) => (!credible ? GREY : lift > 0 ? "var(--green)" : "var(--red)");
+const colourOf = ({ credible, lift }) =>
+  !credible ? GREY : lift > 0 ? "var(--green)" : "var(--red)";
 
 export function lift(report, state) {
   const { summary, noun } = report;
@@ -21,19 +22,45 @@ export function lift(report, state) {
     label: "Lift",
     order: "-requests",
     columns: [
-      { key: "name", title: measured.length ? capitalised(noun) : "Among", kind: "text", value: ({ name }) => name, show: ({ name }) => shortName(name) },
+      {
+        key: "name",
+        title: measured.length ? capitalised(noun) : "Among",
+        kind: "text",
+        value: ({ name }) => name,
+        show: ({ name }) => shortName(name),
+      },
       { key: "lift", title: "Lift", value: (row) => row.lift, write: signed },
-      { key: "low", title: "95% interval", value: ({ low }) => low, show: (row) => interval(row, signed) },
-      { key: "explored", title: "Explored rate", value: (row) => row.explored_rate, write: percent },
+      {
+        key: "low",
+        title: "95% interval",
+        value: ({ low }) => low,
+        show: (row) => interval(row, signed),
+      },
+      {
+        key: "explored",
+        title: "Explored rate",
+        value: (row) => row.explored_rate,
+        write: percent,
+      },
       { key: "control", title: "Control rate", value: (row) => row.control_rate, write: percent },
-      { key: "requests", title: "Requests", value: (row) => row.explored_trials + row.control_trials, write: whole },
+      {
+        key: "requests",
+        title: "Requests",
+        value: (row) => row.explored_trials + row.control_trials,
+        write: whole,
+      },
     ],
   };
   const shown = [overall, ...shownRows(table, state, measured)];
   const shortName = shortener(shown.map(({ name }) => name));
-  const low = Math.min(0, ...shown.map((row) => row.low)), high = Math.max(0, ...shown.map((row) => row.high));
+  const low = Math.min(0, ...shown.map((row) => row.low));
+  const high = Math.max(0, ...shown.map((row) => row.high));
   const x = percentAxis(low - (high - low) / 20, high + (high - low) / 20, { sign: "+" });
-  table.columns.splice(2, 0, intervalColumn(x, (row) => ({ ...row, value: row.lift, colour: colourOf(row) })));
+  table.columns.splice(
+    2,
+    0,
+    intervalColumn(x, (row) => ({ ...row, value: row.lift, colour: colourOf(row) })),
+  );
   const ratio = summary.sample_ratio;
   return [
     heading("lift", "Did exploring pay?"),
@@ -41,7 +68,10 @@ export function lift(report, state) {
     moreRows(table, shown.length - 1, measured.length, `${noun}s that have a lift`),
     note(
       "Grey could be chance.",
-      ratio && `The control group has ${percent(ratio.observed)} of the outcomes against ${percent(ratio.expected)} expected, which passes the sample-ratio check.`,
+      ratio && [
+        `The control group has ${percent(ratio.observed)} of the outcomes`,
+        `against ${percent(ratio.expected)} expected, which passes the sample-ratio check.`,
+      ],
     ),
   ];
 }

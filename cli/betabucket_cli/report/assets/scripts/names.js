@@ -6,20 +6,25 @@ import { element, NARROW } from "dom";
 const WORD = /[\p{L}\p{M}\p{N}]{1,12}[^\p{L}\p{M}\p{N}]{0,3}|[^]/gu;
 
 // Left as they are, these marks would be unseen, or reverse the words after the name.
-const printable = (name) => String(name).replace(
-  /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
-  (mark) => `\\u${mark.charCodeAt().toString(16).padStart(4, "0")}`,
-);
+const printable = (name) =>
+  String(name).replace(
+    /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
+    (mark) => `\\u${mark.charCodeAt().toString(16).padStart(4, "0")}`,
+  );
 
 export const quoted = (name) => `“${printable(name)}”`;
-export const named = (name, shown = name) => element("bdi", printable(shown), { title: shown !== name && name });
+export const named = (name, shown = name) =>
+  element("bdi", { title: shown !== name && name }, printable(shown));
 
 // Returns a function that writes any of `names` in about `length` letters, and no two alike.
 export function shortener(names, length = NARROW.matches ? 26 : 44) {
-  const all = [...new Set(names.map(String))], long = all.filter((name) => name.length > length);
+  const all = [...new Set(names.map(String))];
+  const long = all.filter((name) => name.length > length);
   const spellings = long.map((name) => name.match(WORD));
   const telling = tellingWords(spellings);
-  const short = new Map(long.map((name, place) => [name, abridged(spellings[place], telling[place], length)]));
+  const short = new Map(
+    long.map((name, place) => [name, abridged(spellings[place], telling[place], length)]),
+  );
   const byText = Map.groupBy(all, (name) => short.get(name) ?? name);
   return (name) => {
     const text = short.get(String(name));
@@ -39,7 +44,9 @@ function tellingWords(spellings) {
       return before;
     });
   });
-  return forksOf.map((forks) => forks.flatMap((fork, place) => (fork.size > 1 ? [Math.min(place, forks.length - 2)] : [])));
+  return forksOf.map((forks) =>
+    forks.flatMap((fork, place) => (fork.size > 1 ? [Math.min(place, forks.length - 2)] : [])),
+  );
 }
 
 // The telling words are kept. Then, while there is room, the one before each, and those at the ends.
@@ -53,5 +60,7 @@ function abridged(words, telling, length) {
     if (room < 0 && kept.size) break;
     kept.add(place);
   }
-  return words.map((word, place) => (kept.has(place) ? word : place === 0 || kept.has(place - 1) ? "…" : "")).join("");
+  return words
+    .map((word, place) => (kept.has(place) ? word : place === 0 || kept.has(place - 1) ? "…" : ""))
+    .join("");
 }

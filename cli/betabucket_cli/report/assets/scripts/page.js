@@ -3,7 +3,9 @@
 import { link } from "address";
 import { arms } from "arms";
 import { bucketDetail } from "bucket_detail";
-import { bucketFilters, bucketList, bucketTable } from "bucket_list";
+import { bucketFilters } from "bucket_filters";
+import { bucketList } from "bucket_list";
+import { bucketTable } from "bucket_table";
 import { byId, parts } from "dom";
 import { features } from "features";
 import { capitalised, counted } from "format";
@@ -14,7 +16,11 @@ import { timeline } from "timeline";
 export function drawPage(report, state) {
   const list = bucketList(report, state);
   const focused = document.activeElement.id;
-  const scrolled = [...document.querySelectorAll(".scroll")].map(({ id, scrollLeft }) => [id, scrollLeft]);
+  const wasAbove = isAbove(document.activeElement);
+  const scrolled = [...document.querySelectorAll(".scroll")].map(({ id, scrollLeft }) => [
+    id,
+    scrollLeft,
+  ]);
 
   fill("features", features(report, state));
   fill("filters", bucketFilters(report, state, list));
@@ -31,8 +37,12 @@ export function drawPage(report, state) {
   byId("found").textContent = state.find ? `${counted(list.page.count, report.noun)} found` : "";
 
   for (const [id, scrollLeft] of scrolled) byId(id)?.scrollTo(scrollLeft, 0);
-  if (focused) byId(focused)?.focus({ preventScroll: true });
+  // A button that has just put its rows away is followed up the page.
+  const control = focused ? byId(focused) : null;
+  control?.focus({ preventScroll: !isAbove(control) || wasAbove });
 }
+
+const isAbove = (node) => node.getBoundingClientRect().top < 0;
 
 function fill(id, content) {
   byId(id).replaceChildren(...parts(content));
@@ -40,6 +50,15 @@ function fill(id, content) {
 }
 
 function contents(report, state) {
-  const views = { summary: "Summary", features: "Features", buckets: `${capitalised(report.noun)}s`, lift: "Lift", time: "Time", arms: "Arms" };
-  return Object.entries(views).map(([view, text]) => !byId(view).hidden && link({ ...state, view }, text, { id: `to-${view}` }));
+  const views = {
+    summary: "Summary",
+    features: "Features",
+    buckets: `${capitalised(report.noun)}s`,
+    lift: "Lift",
+    time: "Time",
+    arms: "Arms",
+  };
+  return Object.entries(views).map(
+    ([view, text]) => !byId(view).hidden && link({ ...state, view }, text, { id: `to-${view}` }),
+  );
 }

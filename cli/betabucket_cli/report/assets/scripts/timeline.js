@@ -5,8 +5,11 @@ import { element, heading, note, shape } from "dom";
 import { amount, clock, counted, day, moment, month, percent, sum } from "format";
 import { shortener } from "names";
 
-const MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR;
-const MOST_STEPS = 100, MOST_TICKS = 5;
+const MINUTE = 60;
+const HOUR = 60 * MINUTE;
+const DAY = 24 * HOUR;
+const MOST_STEPS = 100;
+const MOST_TICKS = 5;
 const TICK_GAPS = [
   ...[1, 2, 5, 10, 15, 30].map((count) => count * MINUTE),
   ...[1, 2, 3, 6, 12].map((count) => count * HOUR),
@@ -14,22 +17,35 @@ const TICK_GAPS = [
 ];
 
 function timeAxis(from, to) {
-  const least = (to - from) / MOST_TICKS, gap = TICK_GAPS.find((each) => each >= least) ?? DAY * Math.ceil(least / DAY);
-  return axis(from, to, gap, (time) => (gap > 56 * DAY ? month(time) : time % DAY ? clock(time) : day(time)));
+  const least = (to - from) / MOST_TICKS;
+  const gap = TICK_GAPS.find((each) => each >= least) ?? DAY * Math.ceil(least / DAY);
+  return axis(from, to, gap, (time) =>
+    gap > 56 * DAY ? month(time) : time % DAY ? clock(time) : day(time),
+  );
 }
 
 function inWords(length) {
-  const [noun, unit] = length >= DAY ? ["day", DAY] : length >= HOUR ? ["hour", HOUR] : ["minute", MINUTE];
+  const [noun, unit] =
+    length >= DAY ? ["day", DAY] : length >= HOUR ? ["hour", HOUR] : ["minute", MINUTE];
   return length === unit ? `one ${noun}` : `${amount(length / unit)} ${noun}s`;
 }
 
 // The bins, merged into steps. Steps with no trials are left out.
 function stepsOf({ starts, width, trials, successes, arms }) {
   const length = width * Math.ceil((starts.at(-1) + width - starts[0]) / width / MOST_STEPS);
-  const merged = Map.groupBy(starts.keys(), (bin) => starts[bin] - ((starts[bin] - starts[0]) % length));
+  const merged = Map.groupBy(
+    starts.keys(),
+    (bin) => starts[bin] - ((starts[bin] - starts[0]) % length),
+  );
   const steps = [...merged].map(([start, bins]) => {
     const total = (values) => sum(bins.map((bin) => values[bin]));
-    return { start, end: start + length, trials: total(trials), successes: total(successes), arms: arms.map((arm) => total(arm.trials)) };
+    return {
+      start,
+      end: start + length,
+      trials: total(trials),
+      successes: total(successes),
+      arms: arms.map((arm) => total(arm.trials)),
+    };
   });
   return steps.filter((step) => step.trials > 0);
 }
@@ -37,39 +53,62 @@ function stepsOf({ starts, width, trials, successes, arms }) {
 // Wilson's 95% bound: (s + z²/2 ± z √(s (n − s) / n + z²/4)) / (n + z²).
 function wilson({ trials: n, successes: s }, sign) {
   const z = 1.96;
-  return (s + (z * z) / 2 + sign * z * Math.sqrt(Math.max((s * (n - s)) / n, 0) + (z * z) / 4)) / (n + z * z);
+  return (
+    (s + (z * z) / 2 + sign * z * Math.sqrt(Math.max((s * (n - s)) / n, 0) + (z * z) / 4)) /
+    (n + z * z)
+  );
 }
 
-const column = (x, step, bottom, top) =>
-  [[x.at(step.start), bottom], [x.at(step.end), bottom], [x.at(step.end), top], [x.at(step.start), top]];
+const column = (x, step, bottom, top) => [
+  [x.at(step.start), bottom],
+  [x.at(step.end), bottom],
+  [x.at(step.end), top],
+  [x.at(step.start), top],
+];
 
 // A chart that gives the figures of the step that is pointed at.
 function timeChart({ id, label, x, y, marks, key }, steps, describe) {
-  const readout = element("p", "Point at the chart for its figures.", { class: "note readout" });
-  const targets = steps.map((step) => shape("polygon", {
-    points: column(x, step, 0, 100),
-    class: "target",
-    onpointerenter: () => readout.replaceChildren(`${moment(step.start)}: `, ...describe(step)),
-  }));
+  const readout = element("p", { class: "note readout" }, "Point at the chart for its figures.");
+  const targets = steps.map((step) =>
+    shape("polygon", {
+      points: column(x, step, 0, 100),
+      class: "target",
+      onpointerenter: () => readout.replaceChildren(`${moment(step.start)}: `, ...describe(step)),
+    }),
+  );
   return figure(label, chart({ id, label, x, y, marks: [marks, targets] }), key, readout);
 }
 
 function shares(report, steps, x) {
-  const arms = report.timeline.arms.map(({ arm }) => arm), armName = shortener(arms, 28);
-  const colours = coloursOf(report, arms), label = "Share of trials";
+  const arms = report.timeline.arms.map(({ arm }) => arm);
+  const armName = shortener(arms, 28);
+  const colours = coloursOf(report, arms);
+  const label = "Share of trials";
   const marks = steps.map((step) => {
     let top = 0;
     return [...step.arms, step.trials - sum(step.arms)].map((trials, place) =>
-      area(column(x, step, top, (top += (100 * trials) / step.trials)), colours[place] ?? GREY));
+      area(column(x, step, top, (top += (100 * trials) / step.trials)), colours[place] ?? GREY),
+    );
   });
   const entries = arms.map((arm, place) => [armName(arm), colours[place]]);
-  if (steps.some((step) => step.trials - sum(step.arms) >= 1)) entries.push(["all other arms", GREY]);
-  const describe = (step) => arms.flatMap((arm, place) => [place ? ", " : "", armName(arm), ` ${percent(step.arms[place] / step.trials)}`]);
-  return timeChart({ id: "shares", label, x, y: percentAxis(0, 1, { ticks: 4 }), marks, key: legend(entries) }, steps, describe);
+  if (steps.some((step) => step.trials - sum(step.arms) >= 1))
+    entries.push(["all other arms", GREY]);
+  const describe = (step) =>
+    arms.flatMap((arm, place) => [
+      place ? ", " : "",
+      armName(arm),
+      ` ${percent(step.arms[place] / step.trials)}`,
+    ]);
+  return timeChart(
+    { id: "shares", label, x, y: percentAxis(0, 1, { ticks: 4 }), marks, key: legend(entries) },
+    steps,
+    describe,
+  );
 }
 
 function rates(steps, x) {
-  const rateOf = (step) => step.successes / step.trials, label = "Reward rate, with a 95% band";
+  const rateOf = (step) => step.successes / step.trials;
+  const label = "Reward rate, with a 95% band";
   // A thin step's band may run off the top, rather than flatten the rest.
   const y = percentAxis(0, Math.min(1.25 * Math.max(...steps.map(rateOf)), 1));
   const height = (rate) => Math.min(y.at(rate), 100);
@@ -79,7 +118,13 @@ function rates(steps, x) {
     unbroken.at(-1).push([x.at((step.start + step.end) / 2), height(rateOf(step))]);
   });
   const marks = [
-    steps.map((step) => area(column(x, step, height(wilson(step, -1)), height(wilson(step, +1))), "var(--blue)", 0.18)),
+    steps.map((step) =>
+      area(
+        column(x, step, height(wilson(step, -1)), height(wilson(step, +1))),
+        "var(--blue)",
+        0.18,
+      ),
+    ),
     unbroken.map((points) => line(points, "var(--blue)")),
   ];
   const describe = (step) => [`${percent(rateOf(step))} of ${counted(step.trials, "trial")}`];
@@ -88,13 +133,26 @@ function rates(steps, x) {
 
 export function timeline(report) {
   if (!report.summary.trials) return null;
-  const title = heading("time", "Over time"), steps = report.timeline.starts.length ? stepsOf(report.timeline) : [];
-  if (!steps.length) return [title, note("No outcomes with a time are recent enough to show. History has a time only if it was given one.")];
-  const from = steps[0].start, to = steps.at(-1).end;
-  const x = timeAxis(from, to), last = Math.min(to, report.summary.made_at);
+  const title = heading("time", "Over time");
+  const steps = report.timeline.starts.length ? stepsOf(report.timeline) : [];
+  if (!steps.length)
+    return [
+      title,
+      note(
+        "No outcomes with a time are recent enough to show. History has a time only if it was given one.",
+      ),
+    ];
+  const from = steps[0].start;
+  const to = steps.at(-1).end;
+  const x = timeAxis(from, to);
+  const last = Math.min(to, report.summary.made_at);
   return [
     title,
-    element("p", `${moment(from)} to ${moment(last)} UTC, in steps of ${inWords(steps[0].end - from)}.`, { id: "time-span", class: "note" }),
-    element("div", [shares(report, steps, x), rates(steps, x)], { class: "pair" }),
+    element(
+      "p",
+      { id: "time-span", class: "note" },
+      `${moment(from)} to ${moment(last)} UTC, in steps of ${inWords(steps[0].end - from)}.`,
+    ),
+    element("div", { class: "pair" }, [shares(report, steps, x), rates(steps, x)]),
   ];
 }
