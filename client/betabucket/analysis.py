@@ -63,6 +63,7 @@ class Analysis:
     timeline: figures.Timeline
     features: list[figures.FeatureFigures]
     other_buckets: figures.OtherBuckets
+    time_range: figures.TimeRange | None
 
     def to_pandas(
         self, table: Literal["cells", "buckets", "arms", "timeline", "features"] = "cells"

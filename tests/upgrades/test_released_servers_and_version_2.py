@@ -1,11 +1,20 @@
 """Nothing of format version 2 is written where a server of the last release could misread it."""
 
 import signal
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
 
-from betabucket import BetabucketError, Client, ConflictError, Features, Hashed, ServerError
+from betabucket import (
+    BetabucketError,
+    Client,
+    ConflictError,
+    Features,
+    Hashed,
+    InvalidRequestError,
+    ServerError,
+)
 from betabucket_server.journal.contract import OlderServers
 from betabucket_server.journal.stores import open_store
 from tests.journal.journals import everything_in, write
@@ -105,3 +114,16 @@ def test_buckets_are_named_beside_a_released_server(old, replica, valkey_url):
     assert theirs.update(ours.select({"f": "foo"}).id, 0) == "applied"
     assert totals(theirs) == totals(ours) == (21, 20)
     assert replica(valkey_url).client.bandit("hashed").analysis().buckets[0].contexts == ["f=foo"]
+
+
+def test_times_wait_for_the_last_released_server_and_ranges_begin_at_the_upgrade(
+    old, replica, valkey_url
+):
+    feed = replica(valkey_url).client.bandit("feed")
+    with pytest.raises(ConflictError, match=STEP):
+        feed.record([None], ["a"], 1, 1, occurred_at=datetime(2025, 1, 1, tzinfo=UTC))
+    assert sum(feed.analysis().timeline.trials) == 1
+    created_at = feed.info().created_at
+    assert feed.analysis(since=timedelta(days=1)).time_range.since >= created_at
+    with pytest.raises(InvalidRequestError, match="after its upgrade"):
+        feed.analysis(until=timedelta(days=1))

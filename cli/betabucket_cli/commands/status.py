@@ -21,6 +21,7 @@ from betabucket import (
 )
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError, JsonFlag, out, print_error
+from betabucket_cli.report.time_options import TimeOptions
 
 BUCKETS_SHOWN = 20
 ARMS_SHOWN = 30
@@ -31,6 +32,7 @@ _PAUSE_FACTOR = 4
 
 def command(
     connection: Connection,
+    times: TimeOptions,
     bandit: Annotated[str | None, typer.Argument(help="Leave it out to list them all.")] = None,
     segment: Annotated[
         str | None, typer.Option(help="Show the arms of this segment, or of this hash bucket.")
@@ -64,7 +66,7 @@ def command(
 
     def data(analyses: list[Analysis]) -> Any:
         if bandit is None:
-            parts = ("bandit", "summary", "findings")
+            parts = ("bandit", "summary", "findings", "time_range")
             return [{part: each[part] for part in parts} for each in map(facts.as_data, analyses)]
         return facts.as_data(analyses[0]) | {"cells": facts.cell_data(analyses[0])}
 
@@ -78,10 +80,10 @@ def command(
 
         def read() -> list[Analysis]:
             if bandit is None:
-                return _all(client)
+                return _all(client, times)
             handle = client.bandit(bandit)
             asked = _features(handle, context) if context else _segment(handle, segment)
-            return [handle.analysis(asked, busiest=busiest)]
+            return [handle.analysis(asked, busiest=busiest, **times.arguments())]
 
         readings = _watched(read) if watch else [read()]
         if watch and out.is_terminal and not as_json:
@@ -129,11 +131,11 @@ def _features(bandit: Bandit, pairs: list[str]) -> Context:
     return context
 
 
-def _all(client: Client) -> list[Analysis]:
+def _all(client: Client, times: TimeOptions) -> list[Analysis]:
     analyses = []
     for name in client.list_bandits():
         with suppress(NotFoundError):  # It was deleted after it was listed.
-            analyses.append(client.bandit(name).analysis(busiest=1))
+            analyses.append(client.bandit(name).analysis(busiest=1, **times.arguments()))
     return analyses
 
 

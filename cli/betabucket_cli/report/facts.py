@@ -25,6 +25,8 @@ def bucket_noun(analysis: Analysis) -> str:
 
 
 def covers(analysis: Analysis) -> str:
+    if span := analysis.time_range:
+        return f"Covers {_moment(span.since)} to {_moment(span.until)} UTC."
     return f"Covers all time up to {_moment(analysis.summary.made_at)} UTC."
 
 
@@ -84,7 +86,7 @@ def key_facts(analysis: Analysis) -> list[Fact]:
 
 def as_data(analysis: Analysis) -> dict[str, Any]:
     """All but the cells, ready for JSON."""
-    parts = ("summary", "findings", "arms", "buckets", "timeline", "features")
+    parts = ("summary", "findings", "arms", "buckets", "timeline", "features", "time_range")
     figures: dict[str, Any] = _plain({part: getattr(analysis, part) for part in parts})
     return {"bandit": analysis.bandit.name, "settings": asdict(analysis.bandit.settings)} | figures
 

@@ -18,6 +18,7 @@ __all__ = [
     'OtherBuckets',
     'SampleRatio',
     'Summary',
+    'TimeRange',
     'Timeline',
     'UpdateCounts',
 ]
@@ -34,6 +35,22 @@ class BucketStatus(StrEnum):
     """It has too little data to compare arms."""
     TIED = 'tied'
     """It has no winner, but choosing its leader loses under 2% of the rate, at 95%."""
+
+
+@dataclass(frozen=True)
+class TimeRange:
+    """The time that an analysis covers. Its counts have no decay, and nothing in it is pending."""
+
+    since: float
+    """Its start, moved back if it fell inside a bin that has outcomes."""
+    until: float
+    """Its end, moved on likewise, and no later than now."""
+    resolution: float
+    """The length of its widest bin, in seconds."""
+    has_every_bucket: bool
+    """Every bucket's counts were kept for this time. If not, those that were not are left out, and
+    so is what would need them: the overall leader, adjusted rates, lift and occupancy. With
+    Features it is false, and there are no buckets or features, but there can be lift."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,12 @@
 """What a bandit believes and has found, and where it puts a context."""
 
+from datetime import timedelta
+
+import numpy as np
+
 from betabucket._operations.handle import Handle
 from betabucket._operations.records import read
+from betabucket._operations.updating import time_of
 from betabucket._transport.calls import Caller
 from betabucket._transport.steps import Operation
 from betabucket._wire import scalars
@@ -32,6 +37,8 @@ def analysis(
     /,
     context: Context = None,
     *,
+    since: scalars.Moment | timedelta | None = None,
+    until: scalars.Moment | timedelta | None = None,
     busiest: int | None = None,
     extended: bool = False,
     timeout: scalars.Duration | None = None,
@@ -46,11 +53,17 @@ def analysis(
 
     With `Features`, a bucket is a common value, and a context may give any of the features: the
     answer is averaged over the traffic that has those values.
+
+    With `since` or `until`, each a time or a timedelta ago, the figures are of that time alone.
+    `time_range` says what was covered.
     """
     session = bandit.session
     allowed = max(session.timeout, _LEAST_TIMEOUT) if timeout is None else session.allowed(timeout)
     patient = Caller(session.replicas, allowed)
     request = analysis_api.AnalyzeRequest(bandit=bandit.name, extended=bool(extended))
+    for field, time in (("since", since), ("until", until)):
+        if time is not None:
+            setattr(request, field, _time_or_ago(time, field))
     if busiest is not None:
         request.busiest = scalars.whole(busiest, "busiest")
         if not request.busiest:
@@ -58,12 +71,21 @@ def analysis(
     if context is not None:
         context_columns([context], bandit.buckets, by_number=True).write(request.context)
     reply = yield from patient.call(request, analysis_api.AnalyzeResponse)
-    # With Features, there are no cells but those of the values that were judged.
-    if not reply.complete and not reply.features and busiest is None and context is None:
+    # With Features or a range of time, there are no cells but those that were judged.
+    has_more = not (reply.complete or reply.features or reply.HasField("time_range"))
+    if has_more and busiest is None and context is None:
         listing = analysis_api.ListCellFiguresRequest(bandit=bandit.name)
         whole = yield from patient.all_pages(listing, analysis_api.ListCellFiguresResponse)
         reply.cells.CopyFrom(whole.cells)
     return read(Analysis, reply)
+
+
+def _time_or_ago(value: object, field: str) -> float:
+    if not isinstance(value, timedelta | np.timedelta64):
+        return time_of(value, field)
+    if not (ago := scalars.seconds(value, field)) > 0:
+        raise scalars.unfit(field, value, "a time ago; give a timedelta above 0")
+    return -ago
 
 
 def bucket_of(bandit: Handle, /, context: Context) -> Operation[Bucket]:

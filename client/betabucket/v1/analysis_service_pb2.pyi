@@ -21,19 +21,23 @@ BUCKET_STATUS_STARVED: BucketStatus
 BUCKET_STATUS_TIED: BucketStatus
 
 class AnalyzeRequest(_message.Message):
-    __slots__ = ("bandit", "context", "busiest", "extended")
+    __slots__ = ("bandit", "context", "busiest", "extended", "since", "until")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     BUSIEST_FIELD_NUMBER: _ClassVar[int]
     EXTENDED_FIELD_NUMBER: _ClassVar[int]
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     context: _types_pb2.Contexts
     busiest: int
     extended: bool
-    def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., busiest: _Optional[int] = ..., extended: bool = ...) -> None: ...
+    since: float
+    until: float
+    def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., busiest: _Optional[int] = ..., extended: bool = ..., since: _Optional[float] = ..., until: _Optional[float] = ...) -> None: ...
 
 class AnalyzeResponse(_message.Message):
-    __slots__ = ("bandit", "summary", "findings", "arms", "buckets", "cells", "complete", "timeline", "features", "other_buckets")
+    __slots__ = ("bandit", "summary", "findings", "arms", "buckets", "cells", "complete", "timeline", "features", "other_buckets", "time_range")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
@@ -44,6 +48,7 @@ class AnalyzeResponse(_message.Message):
     TIMELINE_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     OTHER_BUCKETS_FIELD_NUMBER: _ClassVar[int]
+    TIME_RANGE_FIELD_NUMBER: _ClassVar[int]
     bandit: _types_pb2.Bandit
     summary: Summary
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
@@ -54,7 +59,20 @@ class AnalyzeResponse(_message.Message):
     timeline: Timeline
     features: _containers.RepeatedCompositeFieldContainer[FeatureFigures]
     other_buckets: OtherBuckets
-    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., arms: _Optional[_Iterable[_Union[ArmFigures, _Mapping]]] = ..., buckets: _Optional[_Iterable[_Union[BucketFigures, _Mapping]]] = ..., cells: _Optional[_Union[CellFigures, _Mapping]] = ..., complete: bool = ..., timeline: _Optional[_Union[Timeline, _Mapping]] = ..., features: _Optional[_Iterable[_Union[FeatureFigures, _Mapping]]] = ..., other_buckets: _Optional[_Union[OtherBuckets, _Mapping]] = ...) -> None: ...
+    time_range: TimeRange
+    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., arms: _Optional[_Iterable[_Union[ArmFigures, _Mapping]]] = ..., buckets: _Optional[_Iterable[_Union[BucketFigures, _Mapping]]] = ..., cells: _Optional[_Union[CellFigures, _Mapping]] = ..., complete: bool = ..., timeline: _Optional[_Union[Timeline, _Mapping]] = ..., features: _Optional[_Iterable[_Union[FeatureFigures, _Mapping]]] = ..., other_buckets: _Optional[_Union[OtherBuckets, _Mapping]] = ..., time_range: _Optional[_Union[TimeRange, _Mapping]] = ...) -> None: ...
+
+class TimeRange(_message.Message):
+    __slots__ = ("since", "until", "resolution", "has_every_bucket")
+    SINCE_FIELD_NUMBER: _ClassVar[int]
+    UNTIL_FIELD_NUMBER: _ClassVar[int]
+    RESOLUTION_FIELD_NUMBER: _ClassVar[int]
+    HAS_EVERY_BUCKET_FIELD_NUMBER: _ClassVar[int]
+    since: float
+    until: float
+    resolution: float
+    has_every_bucket: bool
+    def __init__(self, since: _Optional[float] = ..., until: _Optional[float] = ..., resolution: _Optional[float] = ..., has_every_bucket: bool = ...) -> None: ...
 
 class FeatureFigures(_message.Message):
     __slots__ = ("name", "importance", "matters", "common_values", "judged_values")

@@ -12,6 +12,7 @@ from betabucket_server.analysis.answers import Standing, answers
 from betabucket_server.analysis.comparison import CELLS_LISTED, MOST_PER_BUCKET, bucket_contest
 from betabucket_server.analysis.diagnostics import diagnose
 from betabucket_server.analysis.feature_survey import FeatureSurvey
+from betabucket_server.analysis.in_range import confine, findings_in_range
 from betabucket_server.analysis.lift import measure_lift
 from betabucket_server.analysis.other_buckets import add_other_buckets
 from betabucket_server.analysis.survey import Survey
@@ -23,6 +24,7 @@ from betabucket_server.model.buckets import Features, Hashed
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.planes import PENDING, TRIALS
 from betabucket_server.service.columns import Contexts
+from betabucket_server.service.range_view import RangeView
 from betabucket_server.service.view import BanditView
 
 MOST_BUCKETS = 20_000
@@ -40,7 +42,8 @@ def analyze(
     if context is not None and context.rows != 1:
         raise Invalid("context", f"give one row, not {context.rows}")
     rule, reply = view.description.buckets, api.AnalyzeResponse()
-    found = FeatureSurvey(view, context) if isinstance(rule, Features) else Survey(view, context)
+    is_modelled = isinstance(rule, Features) and not isinstance(view, RangeView)
+    found = FeatureSurvey(view, context) if is_modelled else Survey(view, context)
     listed, buckets = found.listed(min(busiest or MOST_BUCKETS, MOST_BUCKETS)), found.counted.sum()
     room = EXTENDED_CELLS if extended else CELLS_LISTED
     verdicts, every_cell = _judge(found, listed, reply.cells, room, every_arm=context is not None)
@@ -84,12 +87,16 @@ def analyze(
     past = view.past(rest=give_way)
     reply.timeline.CopyFrom(timeline(view, past))
     likely = verdicts.likely(learning & (found.contenders > 1))
-    standing = Standing(view, reply, likely)
-    reply.findings.extend(answers(standing) + diagnose(standing, view, past))
     reply.buckets.extend(_buckets(view, found, listed, verdicts, lifts))
     if extended and isinstance(found, Survey):
         statuses = _statuses(found, verdicts)
         add_other_buckets(reply.other_buckets, view, found, listed, verdicts, statuses)
+    standing = Standing(view, reply, likely)
+    if isinstance(view, RangeView):
+        confine(reply, view)
+        reply.findings.extend(findings_in_range(standing, view))
+    else:
+        reply.findings.extend(answers(standing) + diagnose(standing, view, past))
     return reply
 
 

@@ -25,11 +25,15 @@ _CHECK_UPDATES = "Check that traffic still arrives, and that whatever calls upda
 def diagnose(seen: Standing, view: BanditView, past: Past) -> list[Finding]:
     decided = past.series(DECIDED, since=seen.summary.made_at - _REMEMBERED)
     clicks = list(_only_clicks(seen, decided))
-    faults = [*_sample_ratio(seen), *_one_sided(seen), *_no_rewards(seen, decided)]
+    faults = [*diagnose_lift(seen), *_no_rewards(seen, decided)]
     faults += [*_rewards_stopped(seen, decided), *_lost_updates(seen, past)]
     if clicks:  # Then every rate is wrong, and there is no point in tuning.
         return clicks + faults
     return [*faults, *_far_prior(seen, view), *_starved(seen), *_collisions(seen)]
+
+
+def diagnose_lift(seen: Standing) -> list[Finding]:
+    return [*_sample_ratio(seen), *_one_sided(seen)]
 
 
 def _warning(code: str, title: str, detail: str, advice: str) -> Finding:

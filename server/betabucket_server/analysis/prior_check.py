@@ -45,7 +45,7 @@ def better_prior(view: BanditView, prior: Prior) -> Suggestion | None:
         return float(each.sum())
 
     def estimates(alpha: float, beta: float) -> Floats:
-        return (alpha + successes) / (alpha + beta + trials)
+        return np.asarray((alpha + successes) / (alpha + beta + trials))
 
     start = [logit(successes.sum() / trials.sum()), 0.0]
     options = {"xatol": 0.02, "fatol": 0.05, "initial_simplex": start + np.eye(3, 2)}

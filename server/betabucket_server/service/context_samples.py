@@ -110,7 +110,8 @@ class ContextSamples:
 
 def _shortened(context: Pairs) -> Pairs:
     """A long value keeps both its ends, since it may differ from others at either."""
-    pairs, room, end = [], LONGEST_TEXT, LONGEST_VALUE // 2 - 1
+    pairs: list[tuple[str, str]] = []
+    room, end = LONGEST_TEXT, LONGEST_VALUE // 2 - 1
     for name, value in context:
         short = value if len(value) <= LONGEST_VALUE else f"{value[:end]}…{value[-end:]}"
         room -= len(name) + len(short) + len("=, ")

@@ -1,12 +1,12 @@
-"""A copy of a bandit's history by arm, to be read with no lock."""
+"""A copy of a bandit's history, to be read with no lock."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.bins import Bins, Counts, joined
+from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.state.bins import Bins, Counts, Ladder, joined
 from betabucket_server.model.state.history import History
 from betabucket_server.service.guard import Guard
 
@@ -23,37 +23,42 @@ class Series(NamedTuple):
 
 
 class Past:
-    def __init__(self, guard: Guard, history: History, rest: Callable[[], None]) -> None:
-        """It calls `rest` between steps."""
-        while True:
-            with guard:
-                self.ladder, closings = history.by_arm.ladder, history.closings
-                parts = [history.open_minute()]
-            parts += copy_bins(guard, history.by_arm, rest)
-            with guard:
-                # Counts that moved meanwhile, from the open minute or by a merge, could come twice.
-                if (history.closings, history.by_arm.ladder) == (closings, self.ladder):
-                    break
-        self.counts = joined(parts)
-        self.whole_since, self._earlier_width = history.whole_since, history.earlier_width
+    """The history by arm."""
 
-    def keep(self, which: Flags) -> None:
-        self.counts = Counts._make(column[..., which] for column in self.counts)
+    def __init__(self, guard: Guard, history: History, rest: Callable[[], None]) -> None:
+        self.ladder, self.counts = copy_bins(
+            guard, history, history.by_arm, history.open_minute, rest
+        )
+        self._whole_since, self._earlier_width = history.whole_since, history.earlier_width
 
     def series(self, *columns: int, since: float = 0) -> Series:
         """The sum of some columns."""
-        own = np.isin(self.counts.columns, columns) & (self.counts.times >= since)
-        starts, bins = np.unique(self.counts.times[own], return_inverse=True)
-        trials, successes = (np.bincount(bins, plane[own]) for plane in self.counts.values)
-        earlier = np.where(starts < self.whole_since, self._earlier_width, 0)
+        own = self.counts.only(np.isin(self.counts.columns, columns) & (self.counts.times >= since))
+        starts, bins = np.unique(own.times, return_inverse=True)
+        trials, successes = (np.bincount(bins, plane).astype(np.float64) for plane in own.values)
+        earlier = np.where(starts < self._whole_since, self._earlier_width, 0)
         return Series(starts, np.maximum(self.ladder.widths(starts), earlier), trials, successes)
 
 
-def copy_bins(guard: Guard, bins: Bins, rest: Callable[[], None]) -> list[Counts]:
-    parts, batches = [], bins.grid.row_batches(_CELLS_PER_STEP)
+def copy_bins(
+    guard: Guard,
+    history: History,
+    bins: Bins,
+    open_minute: Callable[[], Counts],
+    rest: Callable[[], None],
+) -> tuple[Ladder, Counts]:
+    """Copy some of the history's `bins` and their open minute, with a rest between steps."""
     while True:
         with guard:
-            if (rows := next(batches, None)) is None:
-                return parts
-            parts.append(bins.copy(rows))
-        rest()
+            before, parts = (history.closings, bins.ladder), [open_minute()]
+        batches = bins.grid.row_batches(_CELLS_PER_STEP)
+        while True:
+            with guard:
+                # Counts that have moved, from the open minute or by a merge, could come twice.
+                if (history.closings, bins.ladder) != before:
+                    break
+                if (rows := next(batches, None)) is not None:
+                    parts.append(bins.copy(rows))
+            if rows is None:
+                return before[1], joined(parts)
+            rest()

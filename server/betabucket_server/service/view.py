@@ -13,6 +13,7 @@ from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.state.evidence import evidence_of
 from betabucket_server.model.state.planes import PENDING, TALLY_KEY, TRIALS
 from betabucket_server.model.state.room import shares_used
+from betabucket_server.model.state.weighed_grid import WeighedGrid
 from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.feature_view import FeatureView
 from betabucket_server.service.live import Description, LiveBandit
@@ -33,6 +34,7 @@ class Gauges:
             self.pending = float(bandit.arms.table["pending"].sum())
             self.active_arms, self.shares_used = len(bandit.arms.active), shares_used(bandit)
             self.state_bytes = bandit.cells.grid.nbytes + bandit.outcomes.ledger.nbytes
+            self.state_bytes += sum(grid.nbytes for grid in bandit.history.grids().values())
             self.state_bytes += 0 if bandit.features is None else bandit.features.nbytes
 
 
@@ -70,6 +72,8 @@ class BanditView:
         with live.state as (bandit, _):
             self._bandit = bandit
             self.description, self.now = Description(live.name, bandit), live.now()
+            self._cells: WeighedGrid = bandit.cells
+            self._pooled = bandit.cells.pooled
             self._as_of, self.age = bandit.now.sequence, bandit.revisions.age(self.now)
             self.arms, self.arm_names = bandit.arms.table.copy(), bandit.arms.names.copy()
             self.ratios = bandit.revisions.ratio_by_period()
@@ -83,7 +87,7 @@ class BanditView:
     def bucket_keys(self) -> tuple[Ints, Ints]:
         """The buckets that have outcomes or are declared, in order; and those that have tallies."""
         with self._guard:
-            keys, segments = self._bandit.cells.grid.index.keys.copy(), self._bandit.segments
+            keys, segments = self._cells.grid.index.keys.copy(), self._bandit.segments
             declared = NO_INTS if segments is None or segments.open else np.arange(segments.count)
         tallied = keys[keys >= TALLY_KEY] - TALLY_KEY
         keys = np.sort(np.concatenate([keys[keys >= 0] % TALLY_KEY, declared]))
@@ -103,7 +107,7 @@ class BanditView:
     def lengths(self, keys: Ints) -> Ints:
         """How many cells each key has stored."""
         with self._guard:
-            grid = self._bandit.cells.grid
+            grid = self._cells.grid
             rows, lengths = grid.index.find(keys), np.zeros(len(keys), np.int64)
             lengths[rows >= 0] = grid.extents[rows[rows >= 0], LENGTH]
         return lengths
@@ -119,17 +123,16 @@ class BanditView:
 
     def stored(self, keys: Ints) -> Block:
         with self._guard:
-            rows = self._bandit.cells.grid.index.find(keys)
+            rows = self._cells.grid.index.find(keys)
             present = np.flatnonzero(rows >= 0)
-            piece = self._bandit.cells.copy_decayed(rows[present], self.age)
+            piece = self._cells.copy_decayed(rows[present], self.age)
         return _block(keys, present, piece)
 
     def pooled(self) -> Block:
         """The arms' cells with all buckets taken as one."""
         with self._guard:
-            pooled = self._bandit.cells.pooled
-            rows = np.arange(pooled.grid.index.count)
-            piece = pooled.copy_decayed(rows, self.age)
+            rows = np.arange(self._pooled.grid.index.count)
+            piece = self._pooled.copy_decayed(rows, self.age)
         return self._known(_block(np.zeros(1, np.int64), rows, piece))
 
     def cells(self, keys: Ints) -> Block:

@@ -9,6 +9,7 @@ from betabucket_cli.commands import status as status_command
 from betabucket_cli.console import CommandError, out
 from betabucket_cli.main import app
 from betabucket_cli.report import terminal
+from tests.servers import START
 
 
 @pytest.fixture
@@ -174,3 +175,16 @@ def test_a_hashed_context_needs_every_feature(status, client):
         status("hashed", "--context", "device=ios")
     text = status("hashed", "--context", "device=ios", "--context", "country=")
     assert f"bucket {hashed.bucket_of({'device': 'ios'})}" in text
+
+
+def test_status_and_report_take_a_range_of_time(run, client, tmp_path):
+    bandit = client.create_bandit("dated", ["a"])
+    new_year = 1_735_689_600  # of 2025
+    bandit.record([None] * 2, ["a"] * 2, [3, 5], 1, occurred_at=[new_year, START - 86_400])
+    january = "--since", "2025-01-01", "--until", "2025-02-01T01:00+01:00"
+    data = json.loads(run("status", "dated", *january, "--json").out)
+    assert (data["summary"]["trials"], data["time_range"]["until"]) == (3, new_year + 31 * 86_400)
+    assert json.loads(run("status", "--since", "7d", "--json").out)[0]["summary"]["trials"] == 5
+    run("report", "dated", "--output", "dated.html", *january)
+    assert "2025-01-01 00:00 to 2025-02-01 00:00 UTC" in (tmp_path / "dated.html").read_text()
+    assert "is not a date" in run("status", "dated", "--since", "1/2/25", status=1).err

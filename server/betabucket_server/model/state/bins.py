@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.grid import Grid
-from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 
@@ -50,6 +50,11 @@ class Counts(NamedTuple):
     items: Ints
     columns: Ints
     values: Floats  # [planes, amounts]
+
+    def only(self, which: Flags | Ints) -> "Counts":
+        return Counts(
+            self.times[which], self.items[which], self.columns[which], self.values[:, which]
+        )
 
 
 class Bins:

@@ -41,6 +41,10 @@ class BucketHistory:
     def grids(self) -> dict[str, Grid]:
         return {"history-counted": self._counted, "history-buckets": self.bins.grid}
 
+    @property
+    def follows_all(self) -> bool:
+        return self.followed is None and self._cells.grid.size <= CELLS_FOLLOWED
+
     def chosen(self, start: int) -> Followed:
         """The buckets that are followed in the minute from `start`."""
         if self.followed is not None:
@@ -78,8 +82,7 @@ class BucketHistory:
         """Keep recorded outcomes out of the open minute, and put them at their times if `timed`."""
         self._notice_overflow(start)
         if self.followed is not None:
-            own = np.isin(counts.items, self.followed.buckets)
-            counts = Counts._make(column[..., own] for column in counts)
+            counts = counts.only(np.isin(counts.items, self.followed.buckets))
         self._count(counts)
         if timed:
             self.bins.add(counts)

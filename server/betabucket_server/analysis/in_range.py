@@ -1,0 +1,67 @@
+"""Makes an analysis of a range of time say what it covers, and claim nothing beyond that."""
+
+from betabucket.v1 import analysis_service_pb2 as api
+from betabucket_server.analysis.answers import Standing, answers
+from betabucket_server.analysis.diagnostics import diagnose_lift
+from betabucket_server.analysis.wording import counted, duration
+from betabucket_server.model.format.records import ArmState
+from betabucket_server.model.state.bins import HOUR
+from betabucket_server.service.range_view import RangeView
+from betabucket_server.service.time_range import in_words
+
+
+def confine(reply: api.AnalyzeResponse, view: RangeView) -> None:
+    """Take out the figures that would need the buckets that were not kept."""
+    summary, (since, until) = reply.summary, view.time_range
+    reply.time_range.since, reply.time_range.until = since, until
+    reply.time_range.resolution = view.resolution
+    reply.time_range.has_every_bucket = view.has_every_bucket
+    active = set(view.arm_names[(view.arms["state"] == ArmState.ACTIVE).nonzero()[0]].tolist())
+    for arm in reply.arms:
+        arm.active = arm.arm in active
+    if not view.has_every_tally:
+        summary.ClearField("lift")
+        summary.ClearField("sample_ratio")
+    if view.has_every_bucket:
+        return
+    summary.trials, summary.successes = view.arms["trials"].sum(), view.arms["successes"].sum()
+    for name in ("overall_leader", "overall_settled", "differing", "occupancy"):
+        summary.ClearField(name)
+    for arm in reply.arms:
+        arm.ClearField("adjusted_rate")
+    for bucket in reply.buckets:
+        bucket.differs, bucket.share = False, bucket.trials / (summary.trials or 1)
+    reply.other_buckets.differs[:] = [False] * len(reply.other_buckets.differs)
+
+
+def findings_in_range(standing: Standing, view: RangeView) -> list[api.Finding]:
+    """Of the warnings, only those about lift concern a range. The rest are about the present."""
+    unfounded = {"no_data", "no_contest"}  # They speak of the pool as it is now.
+    if not standing.summary.buckets:
+        unfounded.add("no_winner")
+    if view.ratios.min() < 1:
+        unfounded.add("no_control")
+    kept = [finding for finding in answers(standing) if finding.code not in unfounded]
+    return [_coverage(standing, view), *kept, *diagnose_lift(standing)]
+
+
+def _coverage(standing: Standing, view: RangeView) -> api.Finding:
+    (since, until), summary, noun = view.time_range, standing.summary, standing.noun
+    parts = [f"Its bins are up to {duration(view.resolution)} long, and its counts have no decay."]
+    if not summary.trials:
+        parts = ["No trial was counted in that time. History with no times is in no range."]
+    elif view.has_features:
+        parts.append("With Features no counts are kept by value and time, so no winner is named.")
+    elif not view.has_every_bucket:
+        parts.append(
+            f"Counts by time were kept for {counted(summary.buckets, noun)}, the busiest. The rest "
+            "are only in the totals, so there is no overall leader and no overall lift."
+        )
+    if view.resolution > HOUR and summary.settled:
+        parts.append("A base rate that moved within a bin is not allowed for.")
+    return api.Finding(
+        code="time_range",
+        title=f"This covers {in_words(since)} to {in_words(until)}",
+        detail=" ".join(parts),
+        advice="For warnings about the present, analyse with no range.",
+    )
