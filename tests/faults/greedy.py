@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import numpy as np
@@ -29,6 +29,7 @@ MOST_GROWTH_MB = 1000
 # For each second of the scenario's size
 _IDLE_CALLS, _UNREAD_CALLS, _SEGMENTS = 200, 20, 50_000
 _LEAST_SECONDS_TO_JUDGE = 5  # or there are too few selects for a p99
+_OPENED_PER_SECOND = 400
 _SELECT_INTERVAL = 0.02
 
 
@@ -50,15 +51,27 @@ def silent_calls(channel, path, count):
         over.set()
 
 
-def _send_nothing(path, count, address, over):
-    with channel_to(address) as channel, silent_calls(channel, path, count):
+def _hold(open_call, count, address, over, *options):
+    """Open calls one by one, at a rate that the server can take in, and keep them all open."""
+    with channel_to(address, *options) as channel, ExitStack() as calls:
+        for _ in range(count):
+            open_call(channel, calls)
+            over.wait(1 / _OPENED_PER_SECOND)
         over.wait()
+
+
+def _send_nothing(path, count, address, over):
+    def open_call(channel, calls):
+        calls.enter_context(silent_calls(channel, path, 1))
+
+    _hold(open_call, count, address, over)
 
 
 def _never_read(path, request, count, address, over):
-    with channel_to(address, NO_READING) as channel:
-        _calls = [channel.unary_stream(path)(request) for _ in range(count)]
-        over.wait()
+    def open_call(channel, calls):
+        calls.callback(channel.unary_stream(path)(request).cancel)
+
+    _hold(open_call, count, address, over, NO_READING)
 
 
 def _give_up(path, request, per_second, address, over):

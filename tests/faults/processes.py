@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 from pathlib import Path
 
+from betabucket_cli.serving.lifecycle import prepare_process
 from betabucket_server.journal.sqlite.journal import SqliteJournal
 from betabucket_server.journal.stores import open_store
 from betabucket_server.journal.valkey.journal import ValkeyJournal
@@ -71,7 +72,7 @@ def _serve(store, address, eager, progress, announcement):
     for kind in (SqliteJournal, ValkeyJournal):
         kind.save = _counted(kind.save, progress)
     logging.getLogger("betabucket_server.rpc.health").disabled = True  # Outages are expected.
-    options = {}
+    options = {"prepare": prepare_process}
     if eager:
         upkeep.SNAPSHOT_INTERVAL, upkeep.BACKLOG_ENTRIES, options = 0.02, 10, {"backlog_bytes": 1}
     with Server(open_store(store), address, **options) as server:

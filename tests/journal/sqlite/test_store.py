@@ -105,7 +105,7 @@ for _ in range(6):
     end = journal.append(end, [b"reward"])[-1].position
     os.write(1, b"returned")
 """
-    strace = ["strace", "-y", "-e", "trace=write,pwrite64,fsync,fdatasync"]
+    strace = ["strace", "-f", "-y", "-e", "trace=write,pwrite64,fsync,fdatasync"]
     traced = subprocess.run(
         [*strace, sys.executable, "-c", script, tmp_path], capture_output=True, text=True
     )

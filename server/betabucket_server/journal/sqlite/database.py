@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from betabucket_server.journal.contract import StoreError, StoreUnavailable
-from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.journal.integrity import check_format, damaged
 from betabucket_server.journal.manifest import Manifest
+from betabucket_server.journal.sqlite.disk import DiskThread
 from betabucket_server.journal.sqlite.folder import Folder
 
 Result = TypeVar("Result")
@@ -63,13 +63,14 @@ SCHEMA = """
 
 
 class Database:
-    """Threads take turns on one connection: older SQLite can lose commits when two write."""
+    """One thread uses one connection for all: older SQLite can lose commits when two write.
+
+    A write that fails because the disk has stalled, like any that fails, may yet be committed.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._where = f"the database in {folder}"
-        self._turn = FairLock()
-        self._closed = False
-        with self._taking_turn(), ExitStack() as opened:
+        with self._explaining(), ExitStack() as opened:
             self._folder = opened.enter_context(closing(Folder(folder)))
             self._commits = self._check_and_count_commits() if self._folder.has_database() else 0
             self._sql = sqlite3.connect(
@@ -86,25 +87,28 @@ class Database:
             self._folder.acknowledge(self._commits)
             self._folder.sync()
             self._opened = opened.pop_all()
+        self._disk = DiskThread(self._where)
 
     def read(self, query: Callable[[sqlite3.Connection], Result]) -> Result:
-        with self._taking_turn():
-            return query(self._sql)
+        return self._on_disk(query)
 
     def select(self, query: str, *values: object) -> list[Any]:
         return self.read(lambda sql: sql.execute(query, values).fetchall())
 
     def write(self, change: Callable[[sqlite3.Connection], Result]) -> Result:
         """Make the change in one transaction, and return once it is on disk."""
-        with self._taking_turn():
+
+        def commit(sql: sqlite3.Connection) -> Result:
             # Counted first, since a commit that fails may yet be on the disk.
             self._commits += 1
-            with self._sql as sql:
+            with sql:
                 sql.execute("BEGIN")
                 result = change(sql)
                 sql.execute("UPDATE store SET commits = ?", (self._commits,))
             self._folder.acknowledge(self._commits)
             return result
+
+        return self._on_disk(commit)
 
     def write_rows(self, statement: str, rows: list[Any]) -> None:
         self.write(lambda sql: sql.executemany(statement, rows))
@@ -120,23 +124,24 @@ class Database:
 
     def flush_erasures(self) -> None:
         """Zero deleted rows in the database file too, not only in the log, and empty the log."""
-        with self._taking_turn():
-            self._empty_log()
+        self._on_disk(lambda _: self._empty_log())
+
+    def check_not_stalled(self) -> None:
+        self._disk.check()
 
     def close(self) -> None:
-        with self._turn:
-            self._closed = True
-            self._opened.close()
+        self._disk.stop(self._opened.close)
+
+    def _on_disk(self, job: Callable[[sqlite3.Connection], Result]) -> Result:
+        with self._explaining():
+            return self._disk.run(lambda: job(self._sql))
 
     @contextmanager
-    def _taking_turn(self) -> Iterator[None]:
-        with self._turn:
-            if self._closed:
-                raise StoreUnavailable(f"{self._where} is closed")
-            try:
-                yield
-            except _FAILURES as error:
-                raise self._explain(error) from error
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except _FAILURES as error:
+            raise self._explain(error) from error
 
     def _explain(self, error: Exception) -> StoreError:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

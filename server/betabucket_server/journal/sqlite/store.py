@@ -66,7 +66,8 @@ class SqliteStore:
         return journal is not None and journal.delete()
 
     def changes(self, timeout: float) -> set[str]:
-        """No other process writes here, so this only finishes any erasing that failed earlier."""
+        """No other process writes here, so this only tells of a stall, and finishes any erasing."""
+        self._database.check_not_stalled()
         self._erase_leftovers()
         self._closed.wait(timeout)
         return set()
