@@ -6,8 +6,8 @@ from typing import Any, cast
 import grpc
 
 from betabucket._transport import forks
-from betabucket._transport.channels import Channels, Credentials
-from betabucket._transport.steps import Attempt, Operation, Result
+from betabucket._transport.channels import Channels, Credentials, probe
+from betabucket._transport.steps import Attempt, Operation, Result, Route
 from betabucket.errors import UsageError
 
 
@@ -15,7 +15,8 @@ class AsyncDriver:
     def __init__(self, credentials: Credentials) -> None:
         self._channels = Channels(grpc.aio, credentials)
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[asyncio.Task[None], Operation[None]] = {}
+        self._renewals: set[asyncio.Task[None]] = set()
 
     async def run(self, operation: Operation[Result]) -> Result:
         forks.refuse_if_inherited()
@@ -42,8 +43,8 @@ class AsyncDriver:
 
     def spawn(self, operation: Operation[None]) -> None:
         task = asyncio.create_task(self.run(operation))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks[task] = operation
+        task.add_done_callback(self._tasks.pop)
 
     def new_signal(self) -> asyncio.Future[None]:
         return asyncio.Future(loop=self._loop)
@@ -55,6 +56,8 @@ class AsyncDriver:
     async def close(self) -> None:
         if forks.inherited:
             return
+        for renewal in self._renewals:
+            renewal.cancel()
         for channel in self._channels.release(for_good=True):
             await channel.close()
         await asyncio.gather(*self._tasks)
@@ -63,15 +66,34 @@ class AsyncDriver:
         if self._loop is not None and not self._loop.is_closed():
             raise UsageError("this client belongs to another event loop; make one for each loop")
         self._channels.release(for_good=False)
-        self._loop = loop
+        for operation in self._tasks.values():  # Their loop was closed, and will never end them.
+            operation.close()
+        self._loop, self._tasks, self._renewals = loop, {}, set()
 
     async def _attempt(self, attempt: Attempt) -> Any:
         try:
             return await self._channels.send(attempt)
         except grpc.RpcError as failure:
+            if failure.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+                self._suspect(attempt.route)
             return failure
         except asyncio.CancelledError:
             task = asyncio.current_task()
             if task and not task.cancelling():  # gRPC cancels the calls of a channel that closes
                 self._channels.refuse_if_closed()
+            self._suspect(attempt.route)  # It may be the caller's own way of timing out.
             raise
+
+    def _suspect(self, route: Route) -> None:
+        if spare := self._channels.spare_for(route):
+            self._renewals.add(task := asyncio.create_task(self._renew(route, spare)))
+            task.add_done_callback(self._renewals.discard)
+
+    async def _renew(self, route: Route, spare: Any) -> None:
+        try:
+            outcome = await probe(spare)
+        except grpc.RpcError as failure:
+            outcome = failure
+        left_over, seconds = self._channels.renew(route, spare, outcome)
+        await asyncio.sleep(seconds)
+        await self._channels.discard(left_over)

@@ -1,13 +1,22 @@
-"""gRPC channels, opened on first use."""
+"""gRPC channels, opened on first use, and renewed when a server behind a name may have hung.
 
+gRPC goes on giving a hung server its share of calls for as long as their connection stands. A new
+channel never gets as far as a connection with it, and so uses only the others.
+"""
+
+import importlib
 import json
+import math
 import re
+import sys
 import threading
+import time
 from collections.abc import Callable, Iterable
 from ipaddress import IPv4Address, IPv6Address, ip_address
 from types import ModuleType
 from typing import Any
 
+import grpc
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
@@ -36,6 +45,12 @@ _OPTIONS = {
 }
 _ROUND_ROBIN: dict[str, Any] = {"loadBalancingConfig": [{"round_robin": {}}]}
 _HEALTH_CHECKS = {"healthCheckConfig": {"serviceName": ""}}
+_RENEWAL_INTERVAL = 2.0  # seconds, at least, so that a server that is only busy is not made busier
+_UNANSWERED = (
+    grpc.StatusCode.CANCELLED,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.UNAVAILABLE,
+)
 
 
 def is_one_server(address: str) -> bool:
@@ -83,6 +98,18 @@ def open_channel(
     return library.secure_channel(address, credentials.tls, options)
 
 
+def probe(channel: Any) -> Any:
+    """A health check. Any answer at all shows that the channel has reached a server."""
+    return channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=_RENEWAL_INTERVAL)
+
+
+def _cooperate_with_gevent() -> None:
+    """Or a call would wait in C, and stop every other greenlet."""
+    monkey = sys.modules.get("gevent.monkey")
+    if monkey and monkey.is_module_patched("socket"):
+        importlib.import_module("grpc.experimental.gevent").init_gevent()
+
+
 class Channels:
     """The channels of one driver. `library` is `grpc` or `grpc.aio`."""
 
@@ -92,12 +119,48 @@ class Channels:
         self._lock = threading.Lock()
         self._channels: dict[Route, Any] = {}
         self._methods: dict[tuple[Route, type[Message]], Callable[..., Any]] = {}
+        self._busy_until: dict[Route, float] = {}  # the latest deadline of a call on its channel
+        self._renewed_at: dict[Route, float] = {}
+        self._off_route: set[Any] = set()  # spares on trial, and old channels that calls still use
         self._closed = False
 
     def send(self, attempt: Attempt) -> Any:
         route, request, timeout = attempt
         method = self._methods.get((route, type(request))) or self._method(route, type(request))
+        if (deadline := time.monotonic() + timeout) > self._busy_until.get(route, 0):
+            self._busy_until[route] = deadline
         return method(request, timeout=timeout, metadata=self._credentials.metadata)
+
+    def spare_for(self, route: Route) -> Any:
+        """For a route on which a call went unanswered: a new channel to `probe`, or None."""
+        now = time.monotonic()
+        with self._lock:
+            too_soon = now < self._renewed_at.get(route, -math.inf) + _RENEWAL_INTERVAL
+            if too_soon or route not in self._channels or is_one_server(route.address):
+                return None
+            self._renewed_at[route] = now
+            self._off_route.add(spare := self._open(route))
+        return spare
+
+    def renew(self, route: Route, spare: Any, outcome: Any) -> tuple[Any, float]:
+        """Move the route to the spare, if its probe was answered. No call under way is disturbed.
+
+        Returns the channel that is left over, and the seconds after which to `discard` it.
+        """
+        failed = isinstance(outcome, grpc.RpcError) and outcome.code() in _UNANSWERED
+        with self._lock:
+            if failed or spare not in self._off_route:
+                return spare, 0
+            old, self._channels[route] = self._channels[route], spare
+            self._off_route = self._off_route - {spare} | {old}
+            self._methods = {}
+            return old, max(0, self._busy_until.pop(route, 0) - time.monotonic()) + 1
+
+    def discard(self, channel: Any) -> Any:
+        """Close a channel that `renew` left over. In asyncio, await the result."""
+        with self._lock:
+            self._off_route.discard(channel)
+        return channel.close()
 
     def refuse_if_closed(self) -> None:
         if self._closed:
@@ -107,8 +170,9 @@ class Channels:
         """Give up the open channels, for the driver to close."""
         with self._lock:
             self._closed |= for_good
-            channels, self._channels, self._methods = self._channels, {}, {}
-        return list(channels.values())
+            channels = [*self._channels.values(), *self._off_route]
+            self._channels, self._methods, self._off_route = {}, {}, set()
+        return channels
 
     def _method(self, route: Route, request_type: type[Message]) -> Callable[..., Any]:
         """Each request type belongs to one method, of a service in the same proto file."""
@@ -134,6 +198,7 @@ class Channels:
 
     def _open(self, route: Route) -> Any:
         forks.note_connection()
+        _cooperate_with_gevent()
         config = {**_ROUND_ROBIN, **(_HEALTH_CHECKS if route.checks_health else {})}
         options = [*_OPTIONS.items(), ("grpc.service_config", json.dumps(config))]
         return open_channel(self._library, route.address, self._credentials, options)

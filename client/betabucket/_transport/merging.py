@@ -2,9 +2,13 @@
 
 A call that finds none in flight is sent at once, by its own caller. Calls that arrive meanwhile
 queue, and a sender beside them sends the queue as one batch, again and again until it is empty.
+
+A caller may be interrupted at any point, as by Ctrl-C. So a sender counts only from within its own
+`try`, whose `finally` first takes it off, and a waiter that is left with no sender starts one.
 """
 
 import copy
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -20,6 +24,7 @@ Answer = TypeVar("Answer")
 STALLED_AFTER = 0.1
 """Seconds after which the queue stops waiting for the call in flight, and gets another sender."""
 
+_LOOK_AGAIN_AFTER = 0.25
 _MOST_SENDERS = 8
 _MOST_MERGED = 1000
 
@@ -60,34 +65,35 @@ class Merger(Generic[Question, Answer]):
         self._timed_out = timed_out
         self._lock = threading.Lock()
         self._queue: list[_Waiter[Question, Answer]] = []
-        self._senders = 0
-        self._sent_at = 0.0
+        self._senders: set[object] = set()
+        self._sent_at = self._spawned_at = -math.inf  # the latter only until that sender starts
 
     def ask(self, question: Question, timeout: float) -> Operation[Answer]:
-        now = time.monotonic()
+        now, sender = time.monotonic(), object()
         waiter: _Waiter[Question, Answer] | None = None
-        with self._lock:
-            if self._senders:
-                waiter = _Waiter(question, now + timeout, self._driver.new_signal())
-                self._queue.append(waiter)
-                self._add_sender_if_stalled(now)
-            else:
-                self._senders, self._sent_at = 1, now
-
-        if waiter is None:
-            try:
-                return (yield from self._alone(question, now + timeout))
-            finally:
-                if self._keep_sending():
-                    self._driver.spawn(self._send_queue())
-
         try:
+            with self._lock:
+                if self._senders or self._queue:
+                    waiter = _Waiter(question, now + timeout, self._driver.new_signal())
+                    self._queue.append(waiter)
+                    self._add_sender_if_needed(now)
+                else:
+                    self._senders.add(sender)
+                    self._sent_at = now
+            if waiter is None:
+                return (yield from self._alone(question, now + timeout))
             yield Wait(min(timeout, STALLED_AFTER), waiter.signal)
             if waiter.outcome is None and timeout > STALLED_AFTER:
                 yield from self._wait_out_stall(waiter, now + STALLED_AFTER)
-        except GeneratorExit:
-            self._give_up(waiter)
+        except BaseException:
+            if waiter is not None:
+                self._give_up(waiter)
             raise
+        finally:
+            self._senders.discard(sender)
+            if waiter is None:
+                with self._lock:
+                    self._add_sender_if_needed(time.monotonic())
         if waiter.outcome is None:
             self._give_up(waiter)
             raise self._timed_out()
@@ -95,41 +101,47 @@ class Merger(Generic[Question, Answer]):
             raise copy.copy(waiter.outcome)  # each caller gets a traceback of its own
         return waiter.outcome.rows[waiter.row]
 
-    def _add_sender_if_stalled(self, now: float) -> None:
+    def _add_sender_if_needed(self, now: float) -> None:
         """The caller holds the lock."""
-        if self._queue and now - self._sent_at >= STALLED_AFTER and self._senders < _MOST_SENDERS:
-            self._senders += 1
-            self._sent_at = now
+        if not self._queue or now - self._spawned_at < STALLED_AFTER:
+            return
+        stalled = now - self._sent_at >= STALLED_AFTER
+        if not self._senders or (stalled and len(self._senders) < _MOST_SENDERS):
+            self._spawned_at = now
             self._driver.spawn(self._send_queue())
 
     def _wait_out_stall(self, waiter: _Waiter[Question, Answer], due: float) -> Operation[None]:
         """A stall is otherwise noticed only when another call arrives, and none may."""
-        with self._lock:
-            if waiter.outcome is not None:
-                return
-            waiter.signal = self._driver.new_signal()
+        while True:
             now = max(due, time.monotonic())  # a loop's timer may fire a little early
-            self._add_sender_if_stalled(now)
-        yield Wait(max(0, waiter.deadline - now), waiter.signal)
-
-    def _keep_sending(self) -> bool:
-        """Whether there is a queue. If not, the sender that asks is no longer counted, and ends."""
-        with self._lock:
-            if not self._queue:
-                self._senders -= 1
-            return bool(self._queue)
+            with self._lock:
+                if waiter.outcome is not None or now >= waiter.deadline:
+                    return
+                waiter.signal = self._driver.new_signal()
+                self._add_sender_if_needed(now)
+                due = min(waiter.deadline, now + _LOOK_AGAIN_AFTER)
+            yield Wait(due - now, waiter.signal)
 
     def _send_queue(self) -> Operation[None]:
+        sender = object()
         try:
-            while self._keep_sending():
-                with self._lock:
-                    waiters, self._queue = self._queue[:_MOST_MERGED], self._queue[_MOST_MERGED:]
-                    self._sent_at = time.monotonic()
-                yield from self._send(waiters)
-        except GeneratorExit:
             with self._lock:
-                self._senders -= 1
-            raise
+                self._senders.add(sender)
+                self._spawned_at = -math.inf
+            while waiters := self._take_or_leave(sender):
+                yield from self._send(waiters)
+        finally:
+            self._senders.discard(sender)
+
+    def _take_or_leave(self, sender: object) -> list[_Waiter[Question, Answer]]:
+        """The next to send. If there are none, the sender no longer counts, and must end."""
+        with self._lock:
+            waiters, self._queue = self._queue[:_MOST_MERGED], self._queue[_MOST_MERGED:]
+            if waiters:
+                self._sent_at = time.monotonic()
+            else:
+                self._senders.discard(sender)
+        return waiters
 
     def _send(self, waiters: list[_Waiter[Question, Answer]]) -> Operation[None]:
         waiters = [waiter for waiter in waiters if not waiter.gave_up]

@@ -39,11 +39,13 @@ class Outbox(Generic[Item]):
         self._give_up = give_up
         self._capacity = capacity
         self._grace = grace
-        self._changed = threading.Condition()
+        # Taken directly: Ctrl-C can come between a condition's taking it and the `with` block.
+        self._lock = threading.RLock()
+        self._changed = threading.Condition(self._lock)
         self._items: deque[Item] = deque()
         self._finished = 0
         self._refused = 0  # the oldest items, while `give_up` has them
-        self._running = False
+        self._worker: object = None  # A thread whose start was interrupted is not it, and ends.
         self._closed = False
         _every_outbox.add(self)
 
@@ -53,16 +55,19 @@ class Outbox(Generic[Item]):
     def put(self, item: Item) -> bool:
         """False if there is no room."""
         forks.refuse_if_inherited()
-        with self._changed:
+        with self._lock:
             if self._closed:
                 raise UsageError("the buffer, or its client, is closed")
             if len(self._items) >= self._capacity:
                 return False
-            if not self._running:
+            if self._worker is None:
                 forks.note_connection()
                 exits.before_worker_ends(_close_every_outbox)
-                threading.Thread(target=self._work, name="betabucket", daemon=True).start()
-                self._running = True
+                worker = object()
+                threading.Thread(
+                    target=self._work, args=[worker], name="betabucket", daemon=True
+                ).start()
+                self._worker = worker
             if not self._items:
                 self._changed.notify_all()
             self._items.append(item)
@@ -71,7 +76,7 @@ class Outbox(Generic[Item]):
     def flush(self, timeout: float) -> bool:
         """Wait for the items that are here now. False if time ran out."""
         forks.refuse_if_inherited()
-        with self._changed:
+        with self._lock:
             goal = self._finished + len(self._items)
             return self._changed.wait_for(lambda: self._finished >= goal, timeout)
 
@@ -79,7 +84,7 @@ class Outbox(Generic[Item]):
         """`waited` seconds of the grace have passed already."""
         if forks.inherited:  # the items are the parent's to send
             return
-        with self._changed:
+        with self._lock:
             self._closed = True
             self.flush(self._grace - waited)
             unsent = list(self._items)[self._refused :]
@@ -87,28 +92,31 @@ class Outbox(Generic[Item]):
         if unsent:
             self._give_up(unsent, UnavailableError("the server did not answer before closing"))
 
-    def _work(self) -> None:
-        while items := self._oldest():
+    def _work(self, worker: object) -> None:
+        while items := self._oldest(worker):
             try:
                 self._send(items)
             except UnavailableError:
                 continue
             except Exception as error:
-                with self._changed:
+                with self._lock:
                     # `close` may have given them up already, or may come while we do.
                     self._refused = refused = min(len(items), len(self._items))
                 if refused:
                     self._give_up(items, error)
             self._finish(len(items))
 
-    def _oldest(self) -> list[Item]:
-        with self._changed:
+    def _oldest(self, worker: object) -> list[Item]:
+        with self._lock:
+            if self._worker is not worker:
+                return []
             self._changed.wait_for(lambda: self._items or self._closed, _IDLE_SECONDS)
-            self._running = bool(self._items)
+            if not self._items:
+                self._worker = None
             return list(islice(self._items, _MOST_AT_ONCE))
 
     def _finish(self, count: int) -> None:
-        with self._changed:
+        with self._lock:
             for _ in range(min(count, len(self._items))):
                 self._items.popleft()
                 self._finished += 1

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 from weakref import WeakSet
 
 from betabucket._transport.blocking import BlockingDriver
@@ -12,6 +12,7 @@ from betabucket._transport.outbox import Outbox, close_all
 from betabucket._transport.steps import Driver, Operation
 from betabucket._transport.withdrawals import Withdrawals
 from betabucket._wire import scalars
+from betabucket.errors import UsageError
 
 # A timeout that suits one select is too short for sending a full buffer.
 _LEAST_BACKGROUND_TIMEOUT = 2.0
@@ -34,6 +35,14 @@ class Session(Caller):
         self.buffers: WeakSet[Outbox[Any]] = WeakSet()
         self.driver = driver
         self._mergers: dict[Hashable, Merger[Any, Any]] = {}
+
+    def __reduce__(self) -> NoReturn:
+        """Every client, bandit and buffer holds a session, so no pickle can carry their token."""
+        raise UsageError(
+            "a client, a bandit or a buffer cannot be pickled, or so passed to another process. "
+            "Pass the address and the bandit's name, and call Client(address).bandit(name) there, "
+            "once for each worker"
+        )
 
     def merger(
         self,
