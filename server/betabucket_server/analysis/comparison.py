@@ -8,7 +8,7 @@ from betabucket_server.analysis.contenders import with_untried
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS, WEIGHED
+from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS
 from betabucket_server.service.view import BanditView, Block
 
 CELLS_LISTED = 60_000
@@ -89,9 +89,7 @@ class Contest:
 def bucket_contest(view: BanditView, keys: Ints, every_arm: bool = False) -> Contest:
     block, compared = with_untried(view, view.cells(keys), every_arm)
     give_way()
-    trials, successes = evidence = block.values[WEIGHED]
-    counts = np.array([successes, trials - successes])
-    of_rates, shapes = map(tuple, view.priors(block, evidence) + counts)
+    of_rates, shapes = map(tuple, view.posteriors(block))
     return Contest(view, block, compared, shapes, view.segments(keys), every_arm, of_rates)
 
 

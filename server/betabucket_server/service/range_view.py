@@ -20,6 +20,7 @@ from betabucket_server.model.state.history import UPDATES
 from betabucket_server.model.state.periods import Source
 from betabucket_server.model.state.planes import LAYOUT, TALLY_KEY
 from betabucket_server.model.state.revisions import Revisions
+from betabucket_server.model.state.shared_evidence import outcomes_of
 from betabucket_server.model.state.weighed_grid import Credits, WeighedGrid
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.live import LiveBandit
@@ -105,16 +106,16 @@ class RangeView(BanditView):
             raise Invalid("context", f"{text}; {advice}")
         return bucket
 
-    def priors(self, block: Block, evidence: Floats) -> Floats:
+    def posteriors(self, block: Block) -> Floats:
         """A learned prior holds other times' outcomes. One that is worth a single reward or miss,
         at the bucket's rate in this time, takes its place.
         """
         if not self.description.settings.prior.learned:
-            return super().priors(block, evidence)
-        trials, successes = (block.sums(each)[block.owners] for each in evidence)
+            return super().posteriors(block)
+        trials, successes = (block.sums(each)[block.owners] for each in block.evidence[:2])
         rates = (successes + 1) / (trials + 2)
         shapes = np.array([rates, 1 - rates]) / np.minimum(rates, 1 - rates)
-        return np.array([shapes, shapes])
+        return np.array([shapes, shapes]) + outcomes_of(block.evidence)
 
     def past(self, rest: Callable[[], None]) -> Past:
         return self._past

@@ -5,7 +5,6 @@ import time
 from weakref import WeakKeyDictionary
 
 from betabucket_server.model.buckets import Features
-from betabucket_server.model.priors.empirical_bayes import fit
 from betabucket_server.service.live import LiveBandit
 
 # Rest this many times as long as a fit took, so that fitting takes a bounded share of a core.
@@ -18,10 +17,8 @@ def refit(live: LiveBandit) -> None:
     if isinstance(live.buckets, Features):  # The fold itself keeps that estimator current.
         return
     with live.state as (bandit, _):
-        observations = bandit.priors.observe(bandit.revisions.age(live.now()), live.state.pause)
-    fitted, untempered = fit(observations)
-    with live.state:
-        bandit.priors.install(fitted, untempered)
+        priors, age = bandit.priors, bandit.revisions.age(live.now())
+    priors.refit(age, live.state)
 
 
 class Refitter:

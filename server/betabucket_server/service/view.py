@@ -145,14 +145,14 @@ class BanditView:
         kept = block.has_data() & (born <= self._as_of) & (block.arms < len(self.arms))
         return block if kept.all() else block.only(kept)
 
-    def priors(self, block: Block, evidence: Floats) -> Floats:
-        """The α and β to add to each cell's trials and successes: for its rate, and to compare it.
+    def posteriors(self, block: Block) -> Floats:
+        """The α and β of each cell's rate, and those by which to compare it with its bucket's arms.
 
         The two differ only under the learned prior, where neither is the one that draws use.
         """
         with self._guard:
             belief = self._bandit.priors.belief(self._bandit.settings.prior, block.keys, block.arms)
-        return belief.priors(block.owners, *evidence)
+        return belief.posteriors(block.owners, block.values, block.evidence)
 
     def past(self, rest: Callable[[], None]) -> Past:
         return Past(self._guard, self._bandit.history, rest)

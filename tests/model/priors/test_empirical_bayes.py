@@ -28,7 +28,7 @@ def priors(trials, successes):
     lifts, widening = fitted.bucket_lifts[:, None], 1 + a0 * fitted.bucket_variances[:, None]
     alphas, betas = (a0 + a1 * lifts) / widening, (b0 + b1 / lifts) / widening
     observed = ~np.isnan(trials)
-    alphas[observed], betas[observed] = fitted.shapes.T
+    alphas[observed], betas[observed] = fitted.shapes[:2]
     return alphas, betas
 
 

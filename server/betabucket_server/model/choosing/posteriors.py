@@ -2,7 +2,7 @@
 
     α = the prior's α + w · successes        β = the prior's β + w · (trials − successes)
 
-where w is the bucket's factor of decay. A fitted prior's α and β are as `FittedPrior` gives them.
+where w is the bucket's factor of decay. A `FittedPrior` gives its α and β, and a factor on w.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.index import row_of
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints
-from betabucket_server.model.priors.fitted import A0, A1, B0, B1, FittedPrior
+from betabucket_server.model.priors.fitted import A0, A1, ALPHA, B0, B1, BETA, WEIGHT, FittedPrior
 from betabucket_server.model.state.planes import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 
 UNLISTED, BARRED = -1, -2
@@ -38,6 +38,7 @@ class Shortlist(NamedTuple):
 
     arms: Int32s
     terms: Floats  # [4, arms]: their rows of `FittedPrior.arm_terms`
+    weights: Floats  # room for those of their counts in one bucket
     places: Int32s  # by arm number: its place in `arms`. UNLISTED between calls
     lowest: Ints  # [1]: the lowest number in `arms`
 
@@ -45,7 +46,7 @@ class Shortlist(NamedTuple):
 @inlined
 def fill_shortlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPrior) -> int:
     """List each offered arm once, unless it is negative or excluded, and return how many."""
-    arms, terms, places, lowest = shortlist
+    arms, terms, _, places, lowest = shortlist
     lowest[0] = len(places)
     for arm in excluded:
         if arm >= 0:
@@ -131,9 +132,10 @@ def write_posteriors(
         for i in range(count):
             cell, own = uint64(start + i), uint64(first + i)
             differences |= columns[cell] ^ shortlist.arms[i] | prior.arms[own] ^ shortlist.arms[i]
-            differences |= prior.shapes[own, 0] == 0
-            alphas[i] = prior.shapes[own, 0] + weight * successes[cell]
-            betas[i] = prior.shapes[own, 1] + weight * (trials[cell] - successes[cell])
+            differences |= prior.shapes[ALPHA, own] == 0
+            worth = weight * prior.shapes[WEIGHT, own]
+            alphas[i] = prior.shapes[ALPHA, own] + worth * successes[cell]
+            betas[i] = prior.shapes[BETA, own] + worth * (trials[cell] - successes[cell])
         if not differences:
             return
 
@@ -146,8 +148,9 @@ def write_posteriors(
     for step in range(steps):
         cell, place = _visit(columns, start, stop, shortlist, search, step)
         if place >= 0:
-            alphas[uint64(place)] += weight * successes[cell]
-            betas[uint64(place)] += weight * (trials[cell] - successes[cell])
+            worth = weight * shortlist.weights[uint64(place)] if fitted else weight
+            alphas[uint64(place)] += worth * successes[cell]
+            betas[uint64(place)] += worth * (trials[cell] - successes[cell])
 
 
 @vector_kernel
@@ -163,11 +166,13 @@ def _write_fitted_prior(
         kept = 1 / (1 + terms[A0, i] * variance) if terms[A1, i] > 0 else 1.0
         alphas[i] = (terms[A0, i] + terms[A1, i] * lift) * kept
         betas[i] = (terms[B0, i] + terms[B1, i] * drop) * kept
+        shortlist.weights[i] = 1
     start, search, steps = _visits(prior.arms, start, stop, shortlist, count)
     for step in range(steps):
         cell, place = _visit(prior.arms, start, stop, shortlist, search, step)
-        if place >= 0 and shapes[cell, 0] > 0:
-            alphas[uint64(place)], betas[uint64(place)] = shapes[cell, 0], shapes[cell, 1]
+        if place >= 0 and shapes[ALPHA, cell] > 0:
+            alphas[uint64(place)], betas[uint64(place)] = shapes[ALPHA, cell], shapes[BETA, cell]
+            shortlist.weights[uint64(place)] = shapes[WEIGHT, cell]
 
 
 @kernel

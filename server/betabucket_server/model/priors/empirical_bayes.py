@@ -17,7 +17,16 @@ from betabucket_server.model.priors.effects import (
     with_mean_doubt,
     without_cell,
 )
-from betabucket_server.model.priors.fitted import A0, A1, B0, B1, FittedPrior, Observations
+from betabucket_server.model.priors.fitted import (
+    A0,
+    A1,
+    ALPHA,
+    B0,
+    B1,
+    BETA,
+    FittedPrior,
+    Observations,
+)
 from betabucket_server.model.priors.hierarchy import (
     WIDEST,
     Model,
@@ -59,7 +68,7 @@ def _for_choosing(model: Model, observations: Observations) -> FittedPrior:
     unseen_variance, unseen_discount = _tempered(model.cell_variance, 0.0)
     extra = outlier_variance(model)
     lifts, variances = np.empty((2, len(starts) - 1))
-    shapes, log_factors = np.empty((len(arms), 2)), np.empty(len(arms))
+    shapes, log_factors = np.ones((3, len(arms)), np.float32), np.empty(len(arms))
     for bucket in range(len(starts) - 1):
         together = traffic = 0.0
         for cell in range(starts[bucket], starts[bucket + 1]):
@@ -72,9 +81,8 @@ def _for_choosing(model: Model, observations: Observations) -> FittedPrior:
         added = added_variance(together, stake, extra)
         for cell in range(starts[bucket], starts[bucket + 1]):
             own = variance + max(added, added_variance(log_factors[cell], stake, extra))
-            shapes[cell, 0], shapes[cell, 1] = _observed_prior(
-                model, cell, own, discount, narrowing
-            )
+            alpha, beta = _observed_prior(model, cell, own, discount, narrowing)
+            shapes[ALPHA, cell], shapes[BETA, cell] = alpha, beta
         lift = model.buckets.factors[bucket] / model.buckets.mean
         lifts[bucket] = lift * discount / unseen_discount
         variances[bucket] = min(variance + added, WIDEST) - min(unseen_variance, WIDEST)

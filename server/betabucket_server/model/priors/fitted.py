@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from betabucket_server.model.arrays.types import Floats, Int32s, Ints
+from betabucket_server.model.arrays.types import Float32s, Floats, Int32s, Ints
 
 A0, A1, B0, B1 = range(4)  # an arm's terms in a `FittedPrior`
+ALPHA, BETA, WEIGHT = range(3)  # an observed cell's
 
 
 class Observations(NamedTuple):
@@ -24,7 +25,8 @@ class Observations(NamedTuple):
 class FittedPrior(NamedTuple):
     """A prior for every cell. No shape is under 0.01.
 
-    A cell that was observed has its own, so that its evidence is not counted twice. For any other,
+    A cell that was observed has its own, so that its evidence is not counted twice, and a weight
+    for its counts. An α of 0 means that it has neither. For any other cell the weight is 1, and
     with (a0, a1, b0, b1) = `arm_terms[arm]`, and its bucket's lift and variance:
 
         α = (a0 + a1 · lift) / w        β = (b0 + b1 / lift) / w        w = 1 + a0 · variance
@@ -39,4 +41,4 @@ class FittedPrior(NamedTuple):
     bucket_variances: Floats  # [buckets]
     starts: Ints  # as in the observations
     arms: Int32s  # as in the observations
-    shapes: Floats  # [cells, 2]: α and β
+    shapes: Float32s  # [ALPHA, BETA or WEIGHT, cells]

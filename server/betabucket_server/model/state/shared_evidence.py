@@ -1,0 +1,60 @@
+"""The evidence of cells under the learned prior, where a thin bucket leans on the whole bandit.
+
+A thin bucket cannot see its base rate move, nor how little its fractional rewards vary. The bandit
+can: with all buckets taken as one, an arm's successes and failures are each worth some multiple of
+their count. A bucket with s of the rarer outcome takes those multiples for a share 1 / (1 + s / 10)
+of its evidence, and its own for the rest.
+"""
+
+import numpy as np
+
+from betabucket_server.model.arrays.grid import Piece
+from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.state.evidence import evidence_of
+from betabucket_server.model.state.planes import TRIALS, WEIGHED, WEIGHED_TRIALS
+
+_SELF_RELIANT = 10.0
+_NEXT_TO_NOTHING = 1e-6
+
+
+def outcomes_of(counts: Floats) -> Floats:
+    """From [trials, successes] to [successes, failures]."""
+    return np.array([counts[1], np.maximum(counts[0] - counts[1], 0)])
+
+
+def multiples_of(evidence: Floats, counts: Floats) -> Floats:
+    """What a [success, failure] is worth. Both arguments are [trials, successes]."""
+    return (outcomes_of(evidence) + _NEXT_TO_NOTHING) / (outcomes_of(counts) + _NEXT_TO_NOTHING)
+
+
+def multiples_by_arm(pooled: Piece, arms: int) -> Floats:
+    """Return [success or failure, arms + 1]. The last is for any arm that came since."""
+    multiples = np.ones((2, arms + 1))
+    evidence = np.array(evidence_of(pooled)[:2])
+    multiples[:, pooled.columns] = multiples_of(evidence, pooled.values[WEIGHED])
+    return multiples
+
+
+def shared_evidence(
+    owners: Ints, arms: Ints, values: Floats, own: Floats, multiples: Floats
+) -> Floats:
+    """Return the [trials, successes] of all the cells of some buckets, which `owners` index.
+
+    `values` are the cells' planes, and `own` is their evidence by their own buckets' periods.
+    """
+    counts = outcomes_of(values[WEIGHED])
+    rarer = np.minimum(np.bincount(owners, counts[0]), np.bincount(owners, counts[1]))
+    leaning = (1 / (1 + rarer / _SELF_RELIANT))[owners]
+    pooled, own = counts * multiples.take(arms, axis=1, mode="clip"), outcomes_of(own)
+    successes, failures = (own + leaning * (pooled - own)) * _effective_share(values)
+    return np.array([successes + failures, successes])
+
+
+def _effective_share(values: Floats) -> Floats:
+    """Σw / Σw²: decayed counts are as sure as (Σw)² / Σw² trials, which is more than their Σw.
+
+    Under steady traffic Σw² / Σw = (1 + w₀) / 2, and the oldest weight w₀ is close to the square of
+    the mean one. So the share is at most 2, and a cell that is no longer shown is still forgotten.
+    """
+    mean_weights = np.minimum(values[WEIGHED_TRIALS] / np.maximum(values[TRIALS], 1e-300), 1)
+    return np.asarray(2 / (1 + mean_weights**2))
