@@ -71,13 +71,18 @@ def test_ends_move_out_to_whole_bins_and_the_open_minute_counts(server, client):
     assert (empty.summary.trials, empty.buckets, codes(empty)[0]) == (0, [], "time_range")
 
 
-def test_a_range_is_not_fooled_by_the_base_rate(client):
+@pytest.mark.parametrize(("age", "wait"), [(0, 0), (0, 100 * DAY), (100 * DAY, 0)])
+def test_a_range_is_not_fooled_by_the_base_rate_even_within_a_bin(server, client, age, wait):
     feed = client.create_bandit("feed", ["a", "b"])
-    times = START - HOUR * np.array([9, 9, 3, 3])
+    times = START - age - HOUR * np.array([7, 7, 3, 3])
     trials = np.array([9000, 1000, 1000, 9000])
     feed.record([None] * 4, list("abab"), trials, trials * [0.1, 0.1, 0.3, 0.3], occurred_at=times)
-    summary = feed.analysis(since=timedelta(days=1)).summary
-    assert (summary.trials, summary.settled) == (20_000, 0)
+    server.advance(wait)
+    feed.add_arms(["c"])
+    server.live("feed").save_snapshot()
+    server.restart()
+    analysis = feed.analysis(since=timedelta(days=200))
+    assert (analysis.summary.successes, analysis.summary.settled) == (pytest.approx(4000), 0)
 
 
 @pytest.mark.parametrize("buckets", [Segments(), Features(["f"])])

@@ -5,7 +5,6 @@ from betabucket_server.analysis.answers import Standing, answers
 from betabucket_server.analysis.diagnostics import diagnose_lift
 from betabucket_server.analysis.wording import counted, duration
 from betabucket_server.model.format.records import ArmState
-from betabucket_server.model.state.bins import HOUR
 from betabucket_server.service.range_view import RangeView
 from betabucket_server.service.time_range import in_words
 
@@ -57,8 +56,6 @@ def _coverage(standing: Standing, view: RangeView) -> api.Finding:
             f"Counts by time were kept for {counted(summary.buckets, noun)}, the busiest. The rest "
             "are only in the totals, so there is no overall leader and no overall lift."
         )
-    if view.resolution > HOUR and summary.settled:
-        parts.append("A base rate that moved within a bin is not allowed for.")
     return api.Finding(
         code="time_range",
         title=f"This covers {in_words(since)} to {in_words(until)}",

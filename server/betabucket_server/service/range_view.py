@@ -9,19 +9,15 @@ from collections.abc import Callable
 import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH
-from betabucket_server.model.arrays.grid import PIECE, Grid
-from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS, Floats, Ints
+from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints
 from betabucket_server.model.buckets import Features
 from betabucket_server.model.errors import Invalid
-from betabucket_server.model.format.records import REVISION
-from betabucket_server.model.state.bins import MINUTE, Counts, Ladder
+from betabucket_server.model.state.bins import MINUTE, Ladder
 from betabucket_server.model.state.cells import keys_of
 from betabucket_server.model.state.history import UPDATES
-from betabucket_server.model.state.periods import Source
-from betabucket_server.model.state.planes import LAYOUT, TALLY_KEY
-from betabucket_server.model.state.revisions import Revisions
+from betabucket_server.model.state.planes import TALLY_KEY
 from betabucket_server.model.state.shared_evidence import outcomes_of
-from betabucket_server.model.state.weighed_grid import Credits, WeighedGrid
+from betabucket_server.model.state.timed_counts import Counts, learned
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.past import Past, copy_bins
@@ -73,7 +69,7 @@ class RangeView(BanditView):
         self.updates = {
             each: int(past.series(UPDATES + each).trials.sum()) for each in self.updates
         }
-        self._pooled = _learned(counts, rest)
+        self._pooled = learned(counts, rest)
 
     def _take_buckets(self, counts: Counts, rest: Callable[[], None]) -> None:
         self._kept = self._followed.buckets[self._followed.since <= self.time_range.since]
@@ -87,7 +83,7 @@ class RangeView(BanditView):
         wanted = np.isin(counts.items % TALLY_KEY, self._kept)
         if self.has_features:
             wanted &= counts.items >= TALLY_KEY
-        self._cells = _learned(counts.only(wanted), rest)
+        self._cells = learned(counts.only(wanted), rest)
 
     def bucket_keys(self) -> tuple[Ints, Ints]:
         keys, tallied = super().bucket_keys()
@@ -119,15 +115,3 @@ class RangeView(BanditView):
 
     def past(self, rest: Callable[[], None]) -> Past:
         return self._past
-
-
-def _learned(counts: Counts, rest: Callable[[], None]) -> WeighedGrid:
-    cells = WeighedGrid(Grid(LAYOUT), NO_FLOATS, Revisions(np.zeros(1, REVISION)))
-    counts = counts.only(np.argsort(counts.times, kind="stable"))
-    times, (trials, successes) = counts.times.astype(np.float64), counts.values
-    credits = Credits(counts.items, counts.columns, times, trials, successes, np.zeros(len(times)))
-    cuts = np.searchsorted(times, times[::PIECE])  # Each falls between two bins.
-    for rows in np.split(np.arange(len(times)), cuts):
-        cells.learn(credits.only(rows), np.inf, Source.TIMED_HISTORY)
-        rest()
-    return cells

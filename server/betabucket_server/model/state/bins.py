@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays.grid import Grid
-from betabucket_server.model.arrays.types import Flags, Floats, Ints
+from betabucket_server.model.arrays.grid import Grid, Layout
+from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.state.planes import TALLY_COLUMN
+from betabucket_server.model.state.timed_counts import Counts, adjustments_of, joined
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
+BIN_LAYOUT = Layout(2, 2)  # the `values` of `Counts`, and in the notes its `adjustments`
 
 # Each width is a multiple of the one before. A bin keeps its width up to an age, which is halved
 # as often as it takes for the counts to fit, down to the least.
@@ -43,20 +46,6 @@ class Ladder(NamedTuple):
         return floor_to(self.widths(times), times)
 
 
-class Counts(NamedTuple):
-    """Amounts, each under a time, an item such as a bucket, and a column."""
-
-    times: Ints
-    items: Ints
-    columns: Ints
-    values: Floats  # [planes, amounts]
-
-    def only(self, which: Flags | Ints) -> "Counts":
-        return Counts(
-            self.times[which], self.items[which], self.columns[which], self.values[:, which]
-        )
-
-
 class Bins:
     """A row's key is its bin's start × `stride` + its item, which is below 60 × `stride`."""
 
@@ -65,27 +54,43 @@ class Bins:
         self.grid, self.ladder, self._room, self._stride = grid, ladder, room, stride
 
     def add(self, counts: Counts) -> None:
-        if len(counts.times):
+        if (self.ladder.starts(counts.times) == counts.times).all():
             self._add(counts)
+        else:
+            self._merge(counts)
         while self.grid.size > self._room and self.ladder.halvings < _MOST_HALVINGS:
-            self._merge(Ladder(self.ladder.present, self.ladder.halvings + 1))
+            self._widen(Ladder(self.ladder.present, self.ladder.halvings + 1))
 
     def advance(self, present: int) -> None:
         if present // _PACE > self.ladder.present // _PACE:
-            self._merge(Ladder(present, self.ladder.halvings))
+            self._widen(Ladder(present, self.ladder.halvings))
 
-    def _add(self, counts: Counts) -> None:
-        keys = self.ladder.starts(counts.times) * self._stride + counts.items
-        _, places = self.grid.reserve(keys, counts.columns)
-        for plane, amounts in enumerate(counts.values):
-            np.add.at(self.grid.values[plane], places, amounts)
-
-    def _merge(self, ladder: Ladder) -> None:
+    def _widen(self, ladder: Ladder) -> None:
         self.ladder, (rows, starts, _) = ladder, self.rows()
         if len(rows := rows[ladder.starts(starts) != starts]):
-            moved = self.copy(rows)
-            self.grid.drop_rows(rows)
-            self._add(moved)
+            self._merge(self._take(rows))
+
+    def _merge(self, counts: Counts) -> None:
+        """Put counts of several times in the bins that hold those times."""
+        counts = joined([self._take(self.grid.rows_of(np.unique(self._keys(counts)))), counts])
+        self._add(counts)
+        of_arms = counts.only(counts.columns < TALLY_COLUMN)
+        keys, columns, adjustments = adjustments_of(of_arms._replace(items=self._keys(of_arms)))
+        self.grid.notes[self.grid.find(keys, columns)] += adjustments.T
+
+    def _keys(self, counts: Counts) -> Ints:
+        return self.ladder.starts(counts.times) * self._stride + counts.items
+
+    def _add(self, counts: Counts) -> None:
+        _, places = self.grid.reserve(self._keys(counts), counts.columns)
+        for plane in range(len(counts.values)):
+            np.add.at(self.grid.values[plane], places, counts.values[plane])
+            np.add.at(self.grid.notes[:, plane], places, counts.adjustments[plane])
+
+    def _take(self, rows: Ints) -> Counts:
+        taken = self.copy(rows)
+        self.grid.drop_rows(rows)
+        return taken
 
     def rows(self) -> tuple[Ints, Ints, Ints]:
         """Every row, its bin's start and its item."""
@@ -94,12 +99,9 @@ class Bins:
 
     def copy(self, rows: Ints) -> Counts:
         piece = self.grid.copy_rows(rows)
-        return Counts(*self._split(piece.cell_keys()), piece.columns.astype(np.int64), piece.values)
+        columns = piece.columns.astype(np.int64)
+        return Counts(*self._split(piece.cell_keys()), columns, piece.values, piece.notes.T)
 
     def _split(self, keys: Ints) -> tuple[Ints, Ints]:
         minutes, items = np.divmod(keys, MINUTE * self._stride)
         return minutes * MINUTE, items
-
-
-def joined(parts: list[Counts]) -> Counts:
-    return Counts._make(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))

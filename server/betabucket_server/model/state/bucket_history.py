@@ -11,9 +11,10 @@ from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.format.snapshots import Followed, SavedHistory, Snapshot
-from betabucket_server.model.state.bins import MINUTE, Bins, Counts, Ladder
+from betabucket_server.model.state.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
 from betabucket_server.model.state.cells import CellCounts, keys_of
 from betabucket_server.model.state.planes import SUCCESSES, TALLY_KEY, TRIALS
+from betabucket_server.model.state.timed_counts import Counts
 
 CELLS_FOLLOWED = 10_000
 PLANES = [TRIALS, SUCCESSES]  # of the cells: those that it keeps
@@ -32,7 +33,7 @@ class BucketHistory:
         self.followed = saved.followed  # None while every bucket has been, from its first outcome
         self._counted = snapshot.grid("history-counted", len(PLANES))
         ladder = Ladder(start, saved.bucket_halvings)
-        self.bins = Bins(snapshot.grid("history-buckets", len(PLANES)), ladder, _ROOM, _STRIDE)
+        self.bins = Bins(snapshot.grid("history-buckets", BIN_LAYOUT), ladder, _ROOM, _STRIDE)
         if snapshot.core.history is None:  # What the cells have so far is of no known time.
             if cells.grid.size > CELLS_FOLLOWED:
                 self.followed = Followed(NO_INTS, NO_INTS)
@@ -67,7 +68,7 @@ class BucketHistory:
         places = self._counted.find(keys, columns)
         values[:, places >= 0] -= self._counted.values[:, places[places >= 0]]
         some = np.flatnonzero(values.any(axis=0))
-        return Counts(np.full(len(some), start), keys[some], columns[some], values[:, some])
+        return Counts.plain(np.full(len(some), start), keys[some], columns[some], values[:, some])
 
     def close(self, ended: int, begun: int) -> None:
         """Count the minute that began at `ended`."""

@@ -10,9 +10,10 @@ from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.format.snapshots import SavedHistory, Snapshot
-from betabucket_server.model.state.bins import MINUTE, Bins, Counts, Ladder
+from betabucket_server.model.state.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
 from betabucket_server.model.state.bucket_history import BucketHistory
 from betabucket_server.model.state.cells import CellCounts
+from betabucket_server.model.state.timed_counts import Counts
 from betabucket_server.model.state.weighed_grid import Credits
 
 # Columns beside the arms'. They are totals, and outlive the arms that are forgotten.
@@ -36,7 +37,7 @@ class History:
         self.whole_since, self.earlier_width = saved.whole_since, saved.earlier_width
         self._counted_statuses = saved.counted_statuses
         ladder = Ladder(self.start, saved.halvings)
-        self.by_arm = Bins(snapshot.grid("history", 2), ladder, _ROOM)
+        self.by_arm = Bins(snapshot.grid("history", BIN_LAYOUT), ladder, _ROOM)
         self.by_bucket = BucketHistory(snapshot, saved, cells, self.start)
 
     def save(self) -> SavedHistory:
@@ -71,7 +72,9 @@ class History:
         columns = np.concatenate([shown, [DECIDED], UPDATES + np.arange(len(updates))])
         values = np.column_stack([recent[:, shown], recent.sum(axis=1), [updates, 0 * updates]])
         some = np.flatnonzero(values.any(axis=0))
-        return Counts(np.full(len(some), self.start), 0 * some, columns[some], values[:, some])
+        return Counts.plain(
+            np.full(len(some), self.start), 0 * some, columns[some], values[:, some]
+        )
 
     def _close(self) -> None:
         self.by_arm.add(self.open_minute())
@@ -87,9 +90,9 @@ class History:
         )
         if timed:
             for columns in (credits.columns, np.full(len(times), RECORDED)):
-                self.by_arm.add(Counts(times, 0 * times, columns, values))
+                self.by_arm.add(Counts.plain(times, 0 * times, columns, values))
         self.by_bucket.record(
-            Counts(times, credits.keys, credits.columns, values), timed, self.start
+            Counts.plain(times, credits.keys, credits.columns, values), timed, self.start
         )
 
     def forget_arms(self, numbers: Ints) -> None:
