@@ -153,6 +153,8 @@ def _varint(value: int) -> bytes:
 
 def _array_or_list(values: Any, field: str) -> NDArray[Any] | list[Any]:
     """An array only of bools or numbers."""
+    if type(values) is list:
+        return values
     column = plain(values)
     is_numeric = _numpy_kind(column) in ("b", "i", "u", "f") and column.ndim == 1
     return np.asarray(column) if is_numeric else as_list(column, field)
