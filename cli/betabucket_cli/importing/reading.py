@@ -82,6 +82,8 @@ def read_contents(
         if not rows % _ROWS_A_STEP:
             totals.add(fields)
             fields.clear()
+            if totals.has_long_rows:
+                contexts.clear()
             on_progress(table.progress)
 
     if total_on_top:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import duckdb
 import msgspec
 
 from betabucket_cli.console import CommandError
+from betabucket_cli.importing import long_rows
 from betabucket_cli.importing.outcomes import MOST_TRIALS, ONE_SUCCESS
 from betabucket_cli.tables.table import Row
 from betabucket_cli.wording import listed
@@ -17,6 +19,8 @@ from betabucket_cli.wording import listed
 # The server remembers parts by their number, so another size would break the rerun of an import.
 PART_CELLS = 5000
 MIXED_PART_CELLS = 1000
+
+LONG_CONTEXT = 1000  # bytes
 
 _AS_WRITTEN = "auto_detect = false, delim = '\t', quote = '', escape = ''"
 _COLUMNS = "cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT', hour: 'BIGINT'"
@@ -49,9 +53,13 @@ class Totals:
     def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._database = database
         self._rows, self._parts = folder / "rows.tsv", folder / "parts.jsonl"
+        self.has_long_rows = False
 
     def context_field(self, context: Row) -> bytes:
-        return b"[" + b"".join([_encode(value) + b"," for value in context])
+        field = _encode(context)[:-1] + b"," if context else b"["
+        if len(field) > LONG_CONTEXT:
+            self.has_long_rows = True
+        return field
 
     @staticmethod
     def arm_field(arm: str) -> bytes:
@@ -82,6 +90,12 @@ class Totals:
                 yield Part(*msgspec.json.decode(line))
 
     def _cells(self) -> Iterator[_Cells]:
+        sums = long_rows.summed(self._rows) if self.has_long_rows else self._summed()
+        while rows := list(islice(sums, PART_CELLS)):
+            cells, trials, successes, hours = zip(*rows, strict=True)
+            yield _decoded(cells), trials, successes, hours
+
+    def _summed(self) -> Iterator[tuple[str, int, int, int]]:
         result = self._database.execute(
             f"""SELECT cell, sum(trials)::BIGINT, sum(successes), hour
             FROM read_csv(?, {_AS_WRITTEN}, columns = {{{_COLUMNS}}})
@@ -89,8 +103,7 @@ class Totals:
             [str(self._rows)],
         )
         while rows := result.fetchmany(PART_CELLS):
-            cells, trials, successes, hours = zip(*rows, strict=True)
-            yield _decoded(cells), trials, successes, hours
+            yield from rows
 
     def _sums(self) -> Iterator[Part]:
         for names, trials, successes, hours in self._cells():

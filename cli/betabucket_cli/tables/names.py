@@ -6,6 +6,7 @@ from collections.abc import Collection
 from betabucket import InvalidRequestError
 from betabucket._wire import scalars
 from betabucket_cli.console import CommandError
+from betabucket_cli.tables.numbers import read_number
 from betabucket_cli.tables.table import Table, problem_in
 from betabucket_cli.wording import quoted
 
@@ -14,10 +15,10 @@ _MAY_BE_MISSING = frozenset(
     """NULL null (null) [NULL] <null> NaN nan NaT None N/A n/a undefined <nil>
     __HIVE_DEFAULT_PARTITION__ #NULL! #DIV/0! #VALUE! #REF! #NAME? #NUM!""".split()  # noqa: SIM905
 )
-# How pandas, spreadsheets, R and Java write what a client sends as 30, 100000 or true.
+# How pandas, spreadsheets, R and Java write what a client sends as 30, 1200, 100000 or true.
 _RESPELLED = re.compile(
     r"-?(?:0|[1-9][0-9]{0,400})(?:\.0+|,00?)|-?[1-9](?:e\+|\.[0-9]+E)[0-9]{1,3}"
-    r"|(True|TRUE|False|FALSE)"
+    r"|-?[1-9][0-9]{0,2}(?:[,. \xa0\u202f'’][0-9]{3})+|(True|TRUE|False|FALSE)"
 )
 
 
@@ -72,8 +73,13 @@ class TextReader:
 
     def _whole(self, text: str, column: int) -> str:
         """With a fraction, as in 1.25E1, it is no whole number respelled, and stays as it is."""
-        number = float(text.replace(",", "."))
-        return self._key(number, column) if number.is_integer() else text
+        marks = "." if self._table.holds_number(column) else self._table.decimal
+        readings = [read_number(text, mark) for mark in ("," not in text and marks) or ".,"]
+        whole = {self._key(each, column) for each in readings if each is not None and each % 1 == 0}
+        if len(whole) > 1:
+            low, high = sorted(whole, key=len)
+            raise self._table.error(f"{quoted(text)} may be {low} or {high}; write which", column)
+        return whole.pop() if whole else text
 
     def _key(self, value: object, column: int) -> str:
         try:

@@ -65,6 +65,8 @@ class NumberReader:
         if text.isdecimal() and (number := float(text)) <= most:
             return number
         marks = self._decimal or ("," not in text and self._table.decimal) or ".,"
+        if self._table.holds_number(column):
+            marks = "."
         possible = {
             mark: reading
             for mark in marks

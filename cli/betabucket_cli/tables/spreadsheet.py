@@ -18,16 +18,20 @@ from betabucket_cli.console import CommandError
 from betabucket_cli.tables.fingerprints import digests_of_beginnings
 from betabucket_cli.tables.header import ROWS_ABOVE_HEADER, column_names, header_merit
 from betabucket_cli.tables.table import Row, Table, float_text
+from betabucket_cli.wording import quoted
 
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits of a number, and makes the rest zeros
 
 
 class SpreadsheetTable(Table):
     unit = "row"
+    decimal = None  # of numbers that were entered as text
 
     def __init__(self, path: Path, expected: Collection[str]) -> None:
         super().__init__(path)
         self._sheet = _first_sheet(path)
+        self.title = f"the first sheet of {path}, {quoted(self._sheet.name)},"
+        self._latest_row: list[Any] = []
         top = {
             number: cells
             for number, row in islice(self._numbered_rows(), ROWS_ABOVE_HEADER)
@@ -43,6 +47,9 @@ class SpreadsheetTable(Table):
         """A sheet has no null, and text that was pasted into it stays text."""
         return False
 
+    def holds_number(self, column: int) -> bool:
+        return isinstance(self._latest_row[column], int | float)
+
     def has_stray_spaces(self, value: str) -> bool:
         return value != value.strip()
 
@@ -52,6 +59,7 @@ class SpreadsheetTable(Table):
         for number, row in self._numbered_rows():
             self.position, self.progress = number, number / (self._sheet.total_height + 1)
             if number > self._header_row and any(str(cell).strip() for cell in row):
+                self._latest_row = row
                 values = tuple([_text(row[column]) for column in columns])
                 if values != header:
                     yield values

@@ -48,6 +48,7 @@ class Table(ABC):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.title = str(path)
         self.position = 0
         """The line, or the row, that `rows` last gave."""
         self.progress = 0.0
@@ -72,6 +73,10 @@ class Table(ABC):
         """Whether the format tells numbers, bools and missing values from text."""
         return True
 
+    def holds_number(self, column: int) -> bool:
+        """Whether the latest row is known to have a number there, and not text that is one."""
+        return False
+
     def name(self, value: str) -> str:
         """The name that a value stands for."""
         return value
@@ -94,7 +99,7 @@ class Table(ABC):
         ]
         if not found:
             advice = suggestion(name, self.columns)
-            raise CommandError(f"{self.path} has no column {quoted(name)}; {advice}")
+            raise CommandError(f"{self.title} has no column {quoted(name)}; {advice}")
         if len(found) > 1:
             raise CommandError(f"{self.path} has {len(found)} columns {quoted(name)}; rename one")
         return found[0]

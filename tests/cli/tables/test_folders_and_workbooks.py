@@ -64,7 +64,8 @@ def test_a_workbooks_faults_are_named_by_its_rows(run, feed, counts, tmp_path):
         assert message in error
     error = run(*saved([None, "a", 1], merged="B4:B5"), status=1).err
     assert "row 4, column 'segment': cells are merged" in error
-    run(*saved(["007", 14.0, 0.5]))
-    assert counts() == {("new", "14"): (1, 1), ("007", "14"): (1, 0.5)}
+    assert "the first sheet of log.xlsx" in run(*saved(), "--arm", "item", status=1).err
+    run(*saved(["007", 14.0, 0.5], ["007", "14", "0,25"]), "--decimal", ",")
+    assert counts() == {("new", "14"): (1, 1), ("007", "14"): (2, 0.75)}
     openpyxl.Workbook().save(tmp_path / "log.xlsx")
     assert "empty first sheet" in run("import", "feed", "log.xlsx", status=1).err

@@ -20,6 +20,7 @@ DOUBTFUL = {
     "1.23457E18": "rounded id",
     "1234567890123456800.0": "rounded id",
     "14.0": "'14.0' and '14' are different names",
+    '"1,200"': "'1,200' and '1200'",
     "1e+05": "'1e+05' and '100000'",
     "NULL": "give --missing 'NULL' if it does, or --not-missing 'NULL'",
     "None": "may mark a missing value",
@@ -52,6 +53,15 @@ def test_options_say_what_a_doubtful_name_is(run, save, feed, counts, options, c
     log = save(f"{HEADER}7.0,14.0,1\nNone,1e5,1\nTrue,a,1\n")
     run("import", "feed", log, "--add-arms", *options.split())
     assert counts() == dict.fromkeys(cells, (1, 1))
+
+
+def test_a_point_in_a_name_is_read_by_the_files_decimal_mark(run, save, feed, counts):
+    typed = "--add-arms", "--names-as", "typed"
+    european = save("segment;arm;reward\n1.200;a;1\n1.000;a;1\n")
+    error = run("import", "feed", european, *typed, status=1).err
+    assert "line 3, column 'segment': '1.000' may be 1 or 1000" in error
+    run("import", "feed", save(f"{HEADER}1.200,a,1\n1.000,a,1\n1 200,a,1\n"), *typed)
+    assert {segment for segment, _ in counts()} == {"1.200", "1", "1200"}
 
 
 def test_names_that_the_bandit_has_or_exported_are_in_no_doubt(run, save, client, counts):

@@ -1,0 +1,34 @@
+"""Adds up rows that are too long for DuckDB, which holds thousands at a time, by a merge sort."""
+
+import heapq
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import groupby
+from pathlib import Path
+
+_RUN_BYTES = 2**26
+
+
+def summed(rows: Path) -> Iterator[tuple[str, int, int, int]]:
+    """From lines of a cell, trials, successes and an hour: the same, summed, by hour and cell."""
+    with ExitStack() as files:
+        unsorted = files.enter_context(rows.open("rb"))
+        runs = []
+        while lines := unsorted.readlines(_RUN_BYTES):
+            run = files.enter_context(rows.with_suffix(f".{len(runs)}").open("w+b"))
+            run.writelines(sorted(lines, key=_hour_and_cell))
+            run.seek(0)
+            runs.append(run)
+        merged = heapq.merge(*runs, key=_hour_and_cell)
+        for (hour, cell), alike in groupby(merged, _hour_and_cell):
+            trials = successes = 0
+            for line in alike:
+                _, own_trials, own_successes, _ = line.split(b"\t")
+                trials += int(own_trials)
+                successes += int(own_successes)
+            yield cell.decode(), trials, successes, hour
+
+
+def _hour_and_cell(line: bytes) -> tuple[int, bytes]:
+    cell, _, _, hour = line.split(b"\t")
+    return int(hour), cell
