@@ -10,13 +10,17 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
-WORKER = """
-import asyncio, multiprocessing, os, sys, time, betabucket
+# So that an update is still unsent when its worker ends.
+SEND_SLOWLY = """
+import time
 from betabucket.buffer import BufferBase
 
-# The update is still unsent when the worker ends.
 send = BufferBase._send
-BufferBase._send = lambda *arguments: (time.sleep(0.3), send(*arguments))
+BufferBase._send = lambda *arguments: (time.sleep({seconds}), send(*arguments))
+"""
+
+WORKER = """
+import asyncio, multiprocessing, os, sys, betabucket
 
 def on_blocking():
     feed = betabucket.Client(sys.argv[1], timeout=30).bandit("feed")
@@ -43,7 +47,7 @@ fork = multiprocessing.get_context("fork")
     ],
 )
 def test_a_buffer_is_sent_however_a_process_ends(server, feed, client_kind, ending, status):
-    script = WORKER + ending.format(f"on_{client_kind}")
+    script = SEND_SLOWLY.format(seconds=0.3) + WORKER + ending.format(f"on_{client_kind}")
     ended = subprocess.run([sys.executable, "-c", script, server.address], timeout=90)
     assert (ended.returncode, feed.posteriors().successes.sum()) == (status, 1)
 
@@ -64,7 +68,8 @@ def test_the_celery_example_counts_every_click_of_recycled_workers(
     }
     (tmp_path / "queue").mkdir()
     (tmp_path / "celeryconfig.py").write_text(
-        "".join(f"{name} = {value!r}\n" for name, value in settings.items())
+        SEND_SLOWLY.format(seconds=1.2)  # a worker lingers for up to a second
+        + "".join(f"{name} = {value!r}\n" for name, value in settings.items())
     )
     with celery.Celery(set_as_current=False, **settings) as sender:
         assert sender.connection_for_write().transport_cls == "filesystem"
