@@ -70,6 +70,20 @@ tests:
             exp_annotations:
               summary: a has stopped serving a bandit. Its log says which, and why.
 
+  - name: the store comes back empty
+    interval: 1m
+    input_series:
+      - series: betabucket_lost_bandits{instance="a"}
+        values: 0 0 2
+    alert_rule_test:
+      - {eval_time: 1m, alertname: BetabucketStoreLostData, exp_alerts: []}
+      - eval_time: 2m
+        alertname: BetabucketStoreLostData
+        exp_alerts:
+          - exp_labels: {severity: page, instance: a}
+            exp_annotations:
+              summary: "a holds the last copy of a bandit. Do not restart it: back up, then restore."
+
   - name: a falls behind, while b is still loading
     interval: 1m
     input_series:

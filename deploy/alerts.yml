@@ -27,6 +27,11 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.instance }} has stopped serving a bandit. Its log says which, and why."
+      - alert: BetabucketStoreLostData
+        expr: betabucket_lost_bandits > 0
+        labels: {severity: page}
+        annotations:
+          summary: "{{ $labels.instance }} holds the last copy of a bandit. Do not restart it: back up, then restore."
       - alert: BetabucketReplicaBehind
         expr: betabucket_journal_lag_seconds > 10 and betabucket_ready == 1
         for: 2m

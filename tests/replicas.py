@@ -15,8 +15,13 @@ from tests.valkey_servers import ValkeyServer, require_valkey, wait_until
 class Replica:
     """It never surveys the journals unless told to, so what reaches it came by notice."""
 
-    def __init__(self, url, slack=2, survey_interval=3600, **options):
-        self.store = ValkeyStore(url, slack=slack, survey_interval=survey_interval)
+    def __init__(self, url, slack=2, survey_interval=3600, accept_failover_loss=False, **options):
+        self.store = ValkeyStore(
+            url,
+            slack=slack,
+            survey_interval=survey_interval,
+            accept_failover_loss=accept_failover_loss,
+        )
         self.deaf = False
         self._changes, self.store.changes = self.store.changes, self._changes_unless_deaf
         self.server = Server(self.store, **options)

@@ -1,6 +1,7 @@
 """Real Valkey servers on loopback, as plain classes and as pytest fixtures."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -59,7 +60,7 @@ def _config_line(name, value):
 class ValkeyServer:
     """One server that syncs each write. `settings` are lines of valkey.conf, with _ for -."""
 
-    def __init__(self, folder, *, password=None, tls=False, **settings):
+    def __init__(self, folder, *, password=None, tls=False, name=HOST, sentinel=False, **settings):
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.password = password
@@ -68,12 +69,15 @@ class ValkeyServer:
         self.process = None
         self.port = self.bus_port = self.client = None
         self.settings = {"appendonly": "yes", "appendfsync": "always", "save": "", **settings}
+        self._command = ["valkey-server", "valkey.conf"]
+        if sentinel:
+            self.settings, self._command = settings, [*self._command, "--sentinel"]
         if password:
             self.settings["requirepass"] = password
         if tls:
             authority, certificate = trustme.CA(), folder / "server.pem"
             authority.cert_pem.write_to_path(self.ca_file)
-            authority.issue_cert(HOST).private_key_and_cert_chain_pem.write_to_path(certificate)
+            authority.issue_cert(name).private_key_and_cert_chain_pem.write_to_path(certificate)
             files = {"tls_cert_file": certificate, "tls_key_file": certificate}
             self.settings = {**files, "tls_auth_clients": "no", **self.settings}
 
@@ -104,9 +108,7 @@ class ValkeyServer:
         lines = [_config_line(name, value) for name, value in settings.items()]
         (self.folder / "valkey.conf").write_text("".join(lines))
         with (self.folder / "valkey.log").open("w") as log:
-            self.process = subprocess.Popen(
-                ["valkey-server", "valkey.conf"], cwd=self.folder, stdout=log, stderr=log
-            )
+            self.process = subprocess.Popen(self._command, cwd=self.folder, stdout=log, stderr=log)
         tls = {"ssl": True, "ssl_ca_certs": self.ca_file} if self.tls else {}
         self.client = valkey.Valkey(
             HOST, self.port, password=self.password, socket_timeout=10, **tls
@@ -127,6 +129,12 @@ class ValkeyServer:
         self.kill()
         self.start()
 
+    def restart_from(self, folder):
+        """Start again with a copy of its files that was made earlier."""
+        self.kill()
+        shutil.copytree(folder, self.folder, dirs_exist_ok=True)
+        self.start()
+
     def clear(self):
         self.client.flushall()
 
@@ -137,7 +145,8 @@ class ValkeyServer:
         if self.process.poll() is not None:
             raise ChildProcessError(self._log())
         # The log, since whatever answers on the port may be another test's.
-        return "Ready to accept connections" in self._log() and self.client.ping()
+        started = re.search("Ready to accept connections|Sentinel ID is", self._log())
+        return started and self.client.ping()
 
     def _log(self):
         return (self.folder / "valkey.log").read_text()

@@ -1,76 +1,109 @@
-"""A Cluster's primary dies with writes that its replica never got."""
+"""Valkey's primary changes under concurrent writes, in each way that it can."""
 
 import random
-from contextlib import ExitStack
+import signal
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from itertools import cycle, islice
 
-from betabucket import Client, UpdateStatus
+import valkey
+
 from tests.faults.processes import Victim
-from tests.faults.workload import BANDITS, PATIENCE, Workload, cells, counted
-from tests.valkey_servers import ValkeyCluster, wait_until
+from tests.faults.workload import BANDITS, PATIENCE, Workload
+from tests.valkey_groups import SERVICE, SentinelGroup, cut_off, in_step
+from tests.valkey_servers import ValkeyCluster, cluster_command, freeze, wait_until
+
+# For one attempt. On a busy machine an election may fail, and is then brought about again.
+_SECONDS_TO_PROMOTE = 15
 
 
 def cluster_failover(folder, seed, failovers):
-    rng = random.Random(seed)
-    with ValkeyCluster(folder, replicas=1, node_timeout_ms=2000) as cluster, ExitStack() as running:
-        servers = [running.enter_context(Victim(cluster.url)) for _ in range(3)]
-        addresses = [each.address for each in servers]
-        with Workload(addresses, seed, lossy=True) as workload:
-            for number in range(failovers):
-                workload.wait_for_progress(rng.randint(20, 60))
-                _fail_over(cluster, list(BANDITS)[number % 2], workload, rng)
+    def orderly(failover):
+        cluster_command(failover.replica, "FAILOVER")
+        failover.wait()
+
+    def forced(failover):
+        """The old primary is not told, and takes writes until it hears of it."""
+        cluster_command(failover.replica, "FAILOVER", "FORCE")
+        failover.wait()
+
+    with ValkeyCluster(folder, replicas=1, node_timeout_ms=1000) as cluster:
+        ways = [killed_with_a_replica_behind, orderly, forced, killed, frozen]
+        return _run(cluster, ways, seed, failovers)
+
+
+def sentinel_failover(folder, seed, failovers):
+    def orderly(failover):
+        """The old primary runs on for a while, and so does its other replica."""
+        group.ask("FAILOVER", SERVICE)
+        failover.wait()
+
+    with SentinelGroup(folder, replicas=2, sentinels=3, down_after_ms=1000) as group:
+        ways = [orderly, killed_with_a_replica_behind, orderly, killed, frozen]
+        return _run(group, ways, seed, failovers)
+
+
+def killed(failover):
+    failover.primary.kill()
+    failover.wait()
+    failover.primary.start()
+
+
+def killed_with_a_replica_behind(failover):
+    try:
+        cut_off(failover.replica, failover.primary)
+        time.sleep(0.3)
+        failover.primary.kill()
+    finally:
+        failover.replica.client.config_set("masterauth", "")
+    failover.wait()
+    failover.primary.start()
+
+
+def frozen(failover):
+    """It wakes as a primary still, with writes waiting in its sockets."""
+    freeze(failover.primary.process)
+    failover.wait()
+    failover.primary.process.send_signal(signal.SIGCONT)
+
+
+class _Failover:
+    def __init__(self, group, bandit, rng):
+        self.primary, self._replicas = wait_until(lambda: _shard_of(group, bandit), PATIENCE)
+        self.replica = rng.choice(self._replicas)
+        self.happened = False
+
+    def wait(self):
+        with suppress(TimeoutError):
+            self.happened = wait_until(self._promoted, _SECONDS_TO_PROMOTE)
+
+    def _promoted(self):
+        return any(each.is_primary() for each in self._replicas)
+
+
+def _shard_of(group, bandit):
+    group.wait_until_healthy()
+    primary = group.primary_of(bandit)
+    replicas = [each for each in group.servers if in_step(each, primary)]
+    return replicas and (primary, replicas)
+
+
+def _run(group, ways, seed, failovers):
+    rng, done = random.Random(seed), Counter()
+    attempts = islice(zip(cycle(ways), cycle(BANDITS)), 2 * failovers + 5)
+    with ExitStack() as running:
+        servers = [running.enter_context(Victim(group.url)) for _ in range(2)]
+        with Workload([each.address for each in servers], seed) as workload:
+            for way, bandit in attempts:
+                failover = _Failover(group, bandit, rng)
+                workload.wait_for_progress(rng.randint(5, 20))
+                with suppress(valkey.ResponseError):  # A failover began by itself meanwhile.
+                    way(failover)
+                done[f"failovers, {way.__name__.replace('_', ' ')}"] += failover.happened
+                if done.total() == failovers:
+                    break
             workload.wait_for_progress(20)
-
-        addresses.append(running.enter_context(Victim(cluster.url)).address)
-        for name in BANDITS:
-            wait_until(lambda name=name: _agree(addresses, name), PATIENCE)
-        with Client(addresses, timeout=PATIENCE) as client:
-            losses = _send_all_again(client.bandit("plain"), workload)
-        return {"failovers": failovers} | losses | workload.audit(addresses, ["plain"])
-
-
-def _fail_over(cluster, name, workload, rng):
-    primary = cluster.primary_of(name)
-    replica = wait_until(lambda: _replica_of(cluster, primary))
-    # With a password that the primary does not know, the replica cannot come back.
-    replica.client.config_set("masterauth", "wrong")
-    primary.client.client_kill_filter(_type="slave")
-    workload.wait_for_progress(rng.randint(30, 90))
-    primary.kill()
-    wait_until(replica.is_primary, PATIENCE)
-    replica.client.config_set("masterauth", "")
-    primary.start()
-    wait_until(lambda: not primary.is_primary())
-    cluster.wait_until_healthy()
-
-
-def _replica_of(cluster, primary):
-    following = [b"slave", b"127.0.0.1", primary.port, b"connected"]
-    return next((each for each in cluster.servers if each.client.role()[:4] == following), None)
-
-
-def _agree(addresses, name):
-    first, *rest = (counted(address, name) for address in addresses)
-    return all(other == first for other in rest)
-
-
-def _send_all_again(bandit, workload):
-    """Repeating every call must restore what was lost, and add nothing to what was not."""
-    expected, found = workload.expected("plain"), cells(bandit)
-    for cell, (trials, successes) in found.items():
-        assert trials <= expected[cell][0], cell
-        assert successes <= expected[cell][1], cell
-    lost = sum(trials for trials, _ in expected.values()) - sum(t for t, _ in found.values())
-    assert lost, "no write was rolled back"
-
-    decisions = workload.decisions["plain"]
-    ids, rewards = list(decisions), [reward for _, reward in decisions.values()]
-    statuses = bandit.update_batch(ids, rewards)
-    for id, status in zip(ids, statuses, strict=True):
-        if status == UpdateStatus.UNKNOWN:
-            del decisions[id]
-    for key, ((segment, arm), trials, successes) in workload.records.items():
-        bandit.record([segment], [arm], trials, successes, key=key)
-    return {
-        "trials rolled back": lost,
-        "ids whose arm or segment was rolled back": len(ids) - len(decisions),
-    }
+        assert done.total() == failovers, f"too few attempts ended in a failover: {done}"
+        servers.append(running.enter_context(Victim(group.url)))  # It has only the store to go by.
+        return dict(done) | workload.audit([each.address for each in servers])

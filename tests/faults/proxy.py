@@ -9,7 +9,7 @@ HOST = "127.0.0.1"
 
 class Proxy:
     def __init__(self, port):
-        self._target = HOST, int(port)
+        self.lead_to(port)
         self._listener = socket.create_server((HOST, 0))
         self.address = f"{HOST}:{self._listener.getsockname()[1]}"
         self.refusing = False
@@ -19,6 +19,10 @@ class Proxy:
         self._doom = None
         self._dooming = threading.Lock()
         threading.Thread(target=self._accept, daemon=True).start()
+
+    def lead_to(self, port):
+        """As a name that is given a new address: open connections stay where they are."""
+        self._target = HOST, int(port)
 
     def cut(self):
         """Close every connection now."""

@@ -44,10 +44,10 @@ def counted(address, name):
 
 
 class Workload:
-    """Writes while it is entered. With `lossy`, the store may roll back."""
+    """Writes while it is entered."""
 
-    def __init__(self, addresses, seed, lossy=False):
-        self._addresses, self._seed, self._lossy = addresses, seed, lossy
+    def __init__(self, addresses, seed):
+        self._addresses, self._seed = addresses, seed
         self.decisions = {name: {} for name in BANDITS}  # id: [cell, reward]
         self.records = {}  # key: (cell, trials, successes), in "plain"
         self.tally = Counter()
@@ -116,7 +116,7 @@ class Workload:
         for ids, reward in steps:
             statuses = bandit.update_batch(ids, reward, occurred_at=started).counts
             assert not statuses[UpdateStatus.LATE]
-            assert self._lossy or not statuses[UpdateStatus.UNKNOWN]
+            assert not statuses[UpdateStatus.UNKNOWN]
             self._note("updates acknowledged", len(ids))
             self._note("updates repeated after a lost reply", statuses[UpdateStatus.DUPLICATE])
             for id in ids:
@@ -149,9 +149,9 @@ class Workload:
             totals[cell] = before[0] + trials, before[1] + successes
         return totals
 
-    def audit(self, addresses, names=BANDITS):
+    def audit(self, addresses):
         """Every server must have exactly the tally, cell by cell."""
-        for name in names:
+        for name in BANDITS:
             expected = self.expected(name)
             for address in addresses:
                 found = counted(address, name)

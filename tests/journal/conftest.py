@@ -1,4 +1,5 @@
 from contextlib import ExitStack
+from itertools import count
 
 import pytest
 
@@ -30,4 +31,5 @@ def own_valkey(tmp_path):
     """Starts a server or a Cluster that the test is free to break."""
     require_valkey()
     with ExitStack() as servers:
-        yield lambda kind, **settings: servers.enter_context(kind(tmp_path / "valkey", **settings))
+        folders = (tmp_path / f"valkey-{number}" for number in count())
+        yield lambda kind, **settings: servers.enter_context(kind(next(folders), **settings))

@@ -1,5 +1,22 @@
 """Short ways to write to a journal and read it back."""
 
+from pathlib import Path
+
+from betabucket_server.journal.contract import StoreUnavailable
+from tests.valkey_servers import wait_until
+
+
+def once_available(call):
+    """On a busy machine a replica may be too slow for one attempt. That one may still count."""
+    return wait_until(lambda: [call()], tolerating=StoreUnavailable)[0]
+
+
+def start_replicated(store, name="feed"):
+    """As `start`, where there are replicas to wait for."""
+    once_available(lambda: store.create(name, 0, {}))
+    journal = store.open(name)
+    return journal, journal.load().position
+
 
 def start(store, name="feed", **parts):
     """Create a journal, and return it with its first position."""
@@ -40,3 +57,10 @@ def bytes_on_disk(folder):
 
 def everything_in(valkey):
     return {key: valkey.client.dump(key) for key in valkey.client.scan_iter()}
+
+
+def documented(beginning):
+    """Return the block of code in the page on Valkey that begins so."""
+    blocks = (Path(__file__).parents[2] / "docs/valkey.md").read_text().split("```")[1::2]
+    (block,) = [text for each in blocks if (text := each.partition("\n")[2]).startswith(beginning)]
+    return block

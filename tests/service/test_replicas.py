@@ -179,10 +179,10 @@ def test_catching_up_ends_though_others_never_stop_writing(pair, monkeypatch):
     assert pair[1].state().arms.table["trials"].sum() == len(reads)
 
 
-def test_after_a_rollback_all_reload_and_no_lost_id_is_credited_to_its_successor(
+def test_after_an_accepted_rollback_all_reload_and_no_lost_id_is_credited_to_its_successor(
     replica, breakable_valkey, tmp_path
 ):
-    both = replica(breakable_valkey.url), replica(breakable_valkey.url)
+    both = [replica(breakable_valkey.url, accept_failover_loss=True) for _ in range(2)]
     here, there = feeds(both, ["old"])
     kept = here.select("kept")
     earlier = shutil.copytree(breakable_valkey.folder, tmp_path / "earlier")
@@ -193,9 +193,7 @@ def test_after_a_rollback_all_reload_and_no_lost_id_is_credited_to_its_successor
     lost.append(here.select("kept", candidates=["old"]))
     assert totals(there) == (1, 1)
 
-    breakable_valkey.kill()
-    shutil.copytree(earlier, breakable_valkey.folder, dirs_exist_ok=True)
-    breakable_valkey.start()
+    breakable_valkey.restart_from(earlier)
     for feed in (here, there):  # Selects alone: it notices with no write or read to prompt it.
         eventually(lambda feed=feed: feed.select("kept", exclude=["old"]).arm is None)
 

@@ -8,7 +8,7 @@ import pytest
 from betabucket import Client, UnavailableError, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
-from betabucket_server.journal.valkey.node import Node
+from betabucket_server.journal.valkey.journal import ValkeyJournal
 from tests.faults.proxy import Proxy
 from tests.replicas import eventually, totals
 from tests.valkey_servers import ValkeyCluster, freeze, require_valkey, wait_until
@@ -137,15 +137,15 @@ def test_they_are_taken_back_after_however_long_an_outage(replica, proxy, monkey
     server = replica(f"valkey://{proxy.address}")
     feed = server.client.create_bandit("feed", ["a"], attribution_window=3600)
     feed.select()
-    call_many = Node.call_many
+    append = ValkeyJournal.append
 
-    def then_down(node, commands):
-        call_many(node, commands)
+    def then_down(*call):
+        append(*call)
         monkeypatch.undo()
         proxy.refuse()
-        return call_many(node, commands)
+        return append(*call)
 
-    monkeypatch.setattr(Node, "call_many", then_down)
+    monkeypatch.setattr(ValkeyJournal, "append", then_down)
     assert feed.select().id is None
     server.store._clock_offset += 600
     server.server.registry.clock._offset += 600  # as if the timer had run that long too

@@ -1,6 +1,7 @@
 """A replica that cannot read an entry stops serving its bandit, rather than differ from others."""
 
 import logging
+import threading
 from urllib.request import urlopen
 
 import grpc
@@ -10,8 +11,9 @@ import pytest
 from betabucket import Client, UnavailableError
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
-from betabucket_server.journal.contract import Corrupt
 from betabucket_server.model.format import codec, events, migrations
+from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.service import updating
 from tests.operating import channel_to, health_of
 from tests.replicas import totals
 from tests.valkey_servers import wait_until
@@ -83,16 +85,47 @@ def test_it_writes_nothing_after_the_entry_and_can_still_delete_the_bandit(repli
 def test_it_stops_at_an_entry_that_breaks_the_fold(replica, valkey_url):
     server, later = replica(valkey_url), replica(valkey_url)
     server.client.create_bandit("feed", ["a", "b"])
-    registry = server.server.registry
-    live = registry.get("feed")
+    server.deaf, live = True, server.live()
     append(later.store, "feed", codec.encode(events.ArmsFirstShown(0.0, 0, np.array([99])), 1))
 
-    for _ in range(2):  # The fold breaks, and then so does the reload that might have mended it.
-        with pytest.raises((IndexError, Corrupt)):
-            live.catch_up()
-    assert registry.stopped() == ["feed"]
+    with pytest.raises(IndexError):
+        live.catch_up()
+    assert server.server.registry.stopped() == ["feed"]
     assert refusal_of_a_select(server.address, "feed") is not None
     assert health_of(server.address, "betabucket.bandits") == "NOT_SERVING"
+
+
+def test_a_fold_that_breaks_off_once_is_never_served_from(server, client, monkeypatch):
+    feed = client.create_bandit("feed", ["a"])
+    decision, broken, apply = feed.select(), server.live("feed"), Bandit.apply
+
+    def half_done(bandit, event):
+        monkeypatch.undo()
+        apply(bandit, events.ArmsAdded(event.time, ["left over"], None, 1, None))
+        raise MemoryError
+
+    monkeypatch.setattr(Bandit, "apply", half_done)
+    with pytest.raises(MemoryError):
+        updating.update(broken, [decision.id], np.ones(1))
+    assert feed.select(exclude=["a"]).arm is None
+    assert totals(feed) == (1, 1)
+
+
+def test_a_snapshot_asked_for_during_a_fold_waits_for_it(server, client, monkeypatch):
+    feed = client.create_bandit("feed", ["a"])
+    decision, live, apply = feed.select(), server.live("feed"), Bandit.apply
+    saver = threading.Thread(target=live.save_snapshot)
+
+    def slowly(bandit, event):
+        monkeypatch.undo()
+        saver.start()
+        saver.join(0.2)
+        return apply(bandit, event)
+
+    monkeypatch.setattr(Bandit, "apply", slowly)
+    feed.update(decision.id, 1)
+    saver.join()
+    assert server.running.registry.store.open("feed").snapshot_sequence() > 0
 
 
 def test_a_server_starts_with_its_other_bandits(server, client):

@@ -9,6 +9,7 @@ import typer
 from betabucket_cli.console import JsonFlag, print_result
 from betabucket_cli.serving.store_options import (
     DEFAULT_STORE,
+    AcceptFailoverLoss,
     AcceptUnsafeStore,
     StoreOption,
     require_unix,
@@ -19,6 +20,7 @@ def command(
     file: Annotated[Path, typer.Argument(help="What `betabucket backup` wrote.", dir_okay=False)],
     store: StoreOption = DEFAULT_STORE,
     accept_unsafe_store: AcceptUnsafeStore = False,
+    accept_failover_loss: AcceptFailoverLoss = False,
     bandit: Annotated[
         list[str] | None, typer.Option(help="Only this bandit. May be given again.")
     ] = None,
@@ -39,7 +41,10 @@ def command(
         contents = BackupFile(opened, str(file))
         names = backup.check(contents, bandit or ())
         if not check:
-            with closing(open_store(store, accept_unsafe=accept_unsafe_store)) as target:
+            target = open_store(
+                store, accept_unsafe=accept_unsafe_store, accept_failover_loss=accept_failover_loss
+            )
+            with closing(target):
                 backup.restore(contents, names, target, replace)
     done = "checked" if check else "restored"
     print_result(as_json, {done: names}, f"{done} {', '.join(names) or 'a backup of no bandits'}")

@@ -9,6 +9,7 @@ import typer
 
 from betabucket_cli.serving.store_options import (
     DEFAULT_STORE,
+    AcceptFailoverLoss,
     AcceptUnsafeStore,
     StoreOption,
     require_unix,
@@ -43,6 +44,7 @@ def command(
     ] = "127.0.0.1:50051",
     store: StoreOption = DEFAULT_STORE,
     accept_unsafe_store: AcceptUnsafeStore = False,
+    accept_failover_loss: AcceptFailoverLoss = False,
     seed: Annotated[int | None, _option("seed", "Make the draws repeatable.", min=0)] = None,
     tokens_file: Annotated[
         Path | None,
@@ -127,7 +129,9 @@ def command(
 
     def start() -> Server:
         return Server(
-            open_store(store, accept_unsafe=accept_unsafe_store),
+            open_store(
+                store, accept_unsafe=accept_unsafe_store, accept_failover_loss=accept_failover_loss
+            ),
             str(address),
             seed=seed,
             security=security,

@@ -20,6 +20,14 @@ AcceptUnsafeStore = Annotated[
         help="Use a Valkey that may evict keys, or does not sync each write.",
     ),
 ]
+AcceptFailoverLoss = Annotated[
+    bool,
+    typer.Option(
+        "--accept-failover-loss",
+        envvar="BETABUCKET_ACCEPT_FAILOVER_LOSS",
+        help="Acknowledge a write without waiting for Valkey's replicas.",
+    ),
+]
 
 
 def require_unix(command: str) -> None:

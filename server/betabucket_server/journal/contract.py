@@ -16,6 +16,10 @@ class StoreUnavailable(StoreError):
     """The store failed or did not answer. A write may or may not have happened."""
 
 
+class Unreplicated(StoreUnavailable):
+    """The store's replicas may lack what was written or read, so a failover could undo it."""
+
+
 class Corrupt(StoreError):
     """Stored bytes are damaged or missing."""
 
@@ -24,8 +28,16 @@ class Diverged(StoreError):
     """A snapshot replaced the reader's entry, or a failover undid it. It must load again."""
 
 
+class RolledBack(Diverged):
+    """The store has gone back to before the reader's entry, whose state may be the last copy."""
+
+
 class Deleted(StoreError):
     """The journal was deleted. Its name may since have been given to another."""
+
+
+class Missing(Deleted):
+    """The journal is gone though nobody deleted it. A reader's state may be the last copy."""
 
 
 class TooNew(StoreError):
@@ -67,8 +79,14 @@ class Journal(Protocol):
     def read(self, after: Position) -> list[Entry]:
         """Return the next entries, a bounded number of bytes of them. Empty means the end."""
 
+    def confirm(self, position: Position) -> None:
+        """Return once no failover can undo this position, or the snapshot that the store has now.
+
+        What is merely read or saved may not have reached the store's replicas yet.
+        """
+
     def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
-        """Add the payloads at the end, all or none, and return once they are durable.
+        """Add the payloads at the end, all or none, and return once they are durable and confirmed.
 
         The result is every entry past `after`: first those that the caller has not seen (another
         writer's, or its own from a call that failed), then these. `Diverged` and `Deleted` mean
@@ -113,11 +131,17 @@ class Store(Protocol):
         """Return the journal that has this name now."""
 
     def create(
-        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+        self,
+        name: str,
+        sequence: int,
+        parts: Mapping[str, bytes],
+        version: int = 1,
+        restoring: bool = False,
     ) -> Journal | None:
         """Start a journal from a snapshot at `sequence`, durably. None if the name is taken.
 
         `version` is the format version that the parts need, as in `Journal.require_version`.
+        With `restoring`, a journal of this name that was `Missing` is from now on just `Deleted`.
         """
 
     def replace(

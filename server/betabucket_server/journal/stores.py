@@ -11,11 +11,17 @@ from betabucket_server.journal.sqlite.store import SqliteStore
 
 # Also matches mistyped URLs, so that they are refused. Taken for a folder, one would give each
 # replica a store of its own, with the password in the folder's name.
-_MEANT_AS_URL = re.compile(r"://|^(?:valkey|redis)s?:|:[^/]*@|^[^/]*:[0-9]+(?:/[0-9]*)?$", re.I)
+_MEANT_AS_URL = re.compile(
+    r"://|^(?:valkey|redis)s?(?:\+sentinel)?:|:[^/]*@|^[^/]*:[0-9]+(?:/[0-9]*)?$", re.I
+)
 
 
 def open_store(
-    location: str, *, clock: Callable[[], float] | None = None, accept_unsafe: bool = False
+    location: str,
+    *,
+    clock: Callable[[], float] | None = None,
+    accept_unsafe: bool = False,
+    accept_failover_loss: bool = False,
 ) -> Store:
     """Open a folder, or a Valkey URL. Without a `clock`, time is the machine's or Valkey's."""
     if not _MEANT_AS_URL.search(location):
@@ -23,4 +29,9 @@ def open_store(
 
     from betabucket_server.journal.valkey.store import ValkeyStore
 
-    return ValkeyStore(location, clock=clock, accept_unsafe=accept_unsafe)
+    return ValkeyStore(
+        location,
+        clock=clock,
+        accept_unsafe=accept_unsafe,
+        accept_failover_loss=accept_failover_loss,
+    )

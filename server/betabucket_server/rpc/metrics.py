@@ -92,6 +92,7 @@ class StateCollector(Collector):
             ("clock_step_seconds", "A step of the clock that is not yet believed.", clock.step),
             ("bandits", "Bandits loaded.", len(self._registry.loaded())),
             ("unreadable_bandits", "Bandits not served here.", len(self._registry.stopped())),
+            ("lost_bandits", "Bandits held here that the store lost.", len(self._registry.lost())),
         ):
             yield GaugeMetricFamily(f"betabucket_{name}", text, value)
         calls = GaugeMetricFamily(

@@ -50,7 +50,9 @@ class Server:
         self.lanes, calls = open_lanes(max_calls), CallMetrics()
         self._gate = Gate(self.registry, security.tokens, self.lanes, calls)
         self.health = health.Health(
-            SERVICES, self._store_is_up, lambda: not self.registry.stopped()
+            SERVICES,
+            self._store_is_up,
+            lambda: not (self.registry.stopped() or self.registry.lost()),
         )
         self.listener = Listener(self._gate, self.lanes, self.health, connection_age)
         self._grace = 0.0

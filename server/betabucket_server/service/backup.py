@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from betabucket_server.journal.contract import Store, StoreError
+from betabucket_server.journal.contract import Store, StoreError, StoreUnavailable
 from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.state import saving
 from betabucket_server.service import backup_file
@@ -19,15 +19,22 @@ def chunks(registry: Registry, names: Sequence[str], from_memory: bool = False) 
 
     def current(wanted: Iterable[str]) -> Iterator[LiveBandit]:
         for name in wanted:
-            if not from_memory:
-                registry.follow(name)
+            try:
+                if not from_memory:
+                    registry.follow(name)
+            except StoreUnavailable:
+                if name not in registry.lost():
+                    raise
             try:
                 yield held.get(name) or registry.get(name)
             except NotFound:
                 if names:  # Or else it was deleted after it was listed.
                     raise
 
-    wanted = list(dict.fromkeys(names)) or (sorted(held) if from_memory else registry.store.names())
+    wanted = list(dict.fromkeys(names))
+    if not wanted:  # Those in memory too, since the store may have lost some.
+        stored = [] if from_memory else registry.store.names()
+        wanted = sorted({*stored, *(live.name for live in registry.in_memory())})
     version = max((live.describe().format_version for live in current(wanted)), default=1)
     return backup_file.chunks(map(_copy, current(wanted)), version)
 
@@ -67,7 +74,7 @@ def restore(backup: BackupFile, names: Sequence[str], store: Store, replace: boo
             stored = name, *backup.read(name), backup.version_of(name)
             if replace:
                 store.replace(*stored)
-            elif store.create(*stored) is None:
+            elif store.create(*stored, restoring=True) is None:
                 raise StoreError("a client created it meanwhile")
         except StoreError as error:
             progress = f"{done} of {len(names)} bandits were restored; run it again with --replace"

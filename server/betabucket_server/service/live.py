@@ -5,13 +5,21 @@ import math
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from betabucket_server.journal import contract
-from betabucket_server.journal.contract import Diverged, Entry, Journal, Position, StoreUnavailable
+from betabucket_server.journal.contract import (
+    Diverged,
+    Entry,
+    Journal,
+    Position,
+    Snapshot,
+    StoreUnavailable,
+)
 from betabucket_server.journal.group_commit import GroupCommit
 from betabucket_server.journal.integrity import damaged
 from betabucket_server.model import limits
@@ -27,11 +35,11 @@ from betabucket_server.service.clock import Clock, SteadyClock
 from betabucket_server.service.columns import Contexts, Located
 from betabucket_server.service.context_samples import ContextSamples
 from betabucket_server.service.guard import Guard
+from betabucket_server.service.progress import Progress
 from betabucket_server.service.recent_values import RecentValues
 
 log = logging.getLogger(__name__)
 
-ENTRY_OVERHEAD = 2500  # bytes: about what an entry costs, on disk and to replay, however small
 _TICKS_BEFORE_A_READ = 4
 _LOAD_ATTEMPTS = 5
 
@@ -70,6 +78,7 @@ class LiveBandit:
         self.store_down = False  # from a failed call on the store until a write succeeds
         self.deleted = False
         self.stopped: contract.StoreError | None = None  # why it can no longer follow its journal
+        self.lost: StoreUnavailable | None = None  # why memory holds what the store no longer does
         self.shared = journal.shared
         self.unknown_arms: set[int] = set()  # hashes of names that were looked for in vain
         self.decisions_served = self.decisions_over_cap = self.rows_over_limit = (
@@ -81,9 +90,9 @@ class LiveBandit:
         self._saving = threading.Lock()
         self._writes = GroupCommit(self._append)
         self._undelivered: dict[str, float] = {}  # when each request met a failure
-        self.backlog = self.backlog_entries = 0  # since the last snapshot
+        self._half_folded = False
         with self._using_store():
-            self._load()
+            self._load(first=True)
 
     @property
     def settings(self) -> Settings:
@@ -96,6 +105,15 @@ class LiveBandit:
     @property
     def last_written_at(self) -> float:
         return self._bandit.now.time
+
+    @property
+    def backlog(self) -> int:
+        """About how many bytes of the journal no snapshot covers."""
+        return self.progress.backlog
+
+    @property
+    def _position(self) -> Position:
+        return self.progress.position
 
     @property
     def cell_count(self) -> int:
@@ -125,14 +143,23 @@ class LiveBandit:
         """Make an event durable, and return what folding it gave."""
         version = migrations.version_of(event, self.buckets)
         if version > 1:
-            with self._using_store():
+            with self._following():
                 self._journal.require_version(version)
         return self._writes.submit((event, codec.encode(event, version), numbered_by))
 
+    def confirm(self) -> None:
+        """For a write that finds its work done: what it found must be as safe as a write."""
+        if not self.progress.confirmed:
+            self.catch_up()
+
+    @property
+    def _in_doubt(self) -> bool:
+        return self.lost is not None or not self.progress.confirmed
+
     def _append(self, writes: list[Write]) -> list[Any]:
-        with self._folding, self._using_store():
-            if self._stale:
-                self._load()
+        with self._folding, self._following():
+            if self._in_doubt:
+                self._catch_up()
             try:
                 return self._append_current(writes)
             except Diverged as error:
@@ -174,85 +201,116 @@ class LiveBandit:
                 self.stopped = error
             raise
 
+    @contextmanager
+    def _following(self) -> Iterator[None]:
+        """Use the store, and keep the state if the store turns out to have lost it."""
+        with self._using_store():
+            try:
+                yield
+            except (contract.Missing, contract.RolledBack, contract.Corrupt) as error:
+                # Its creation may be what was undone, having never been acknowledged.
+                nothing_to_keep = not (self.progress.confirmed or self._position.sequence)
+                if self.stopped or not self.shared or nothing_to_keep:
+                    raise
+                if self.lost is None:
+                    self.lost = StoreUnavailable(
+                        f"the store has lost data of bandit {self.name!r} ({error}). This server "
+                        f"holds it up to entry {self._position.sequence}, so keep it running: "
+                        "back the bandit up, then restore it with --replace"
+                    )
+                    log.error("%s", self.lost)
+                raise self.lost.with_traceback(None) from None
+
     def _fold(self, entry: Entry, event: events.Event) -> Any:
-        self._stale = True  # It stays so if the fold breaks off half done.
         with self.state as (bandit, _):
-            outcome = self._apply(bandit, entry, event)
-        self._stale = False
+            try:
+                outcome = _apply(bandit, self.progress, entry, event)
+            except Exception:
+                log.exception("folding entry %d of %s failed", entry.position.sequence, self.name)
+                self._half_folded = True
+                self.stopped = Diverged(f"bandit {self.name!r} must be loaded again; retry")
+                raise
         self._changed(self)
         return outcome
-
-    def _apply(self, bandit: Bandit, entry: Entry, event: events.Event) -> Any:
-        self._position = entry.position
-        self.backlog += len(entry.payload) + ENTRY_OVERHEAD
-        self.backlog_entries += 1
-        if isinstance(event, events.SegmentsForgotten):
-            self._erased_at = entry.position.sequence
-        try:
-            return bandit.apply(event)
-        except Refusal as refusal:
-            return refusal
 
     def _replay(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
             self._fold(entry, codec.decode_event(entry.payload))
 
-    def _unread(self) -> Iterator[Entry]:
+    def _steps(self, progress: Progress) -> Iterator[list[Entry]]:
         """Yield the entries up to the present end, which others may move faster than it is read."""
         end = None
-        while end is None or self._position.sequence < end:
-            if not (entries := self._journal.read(self._position)):
+        while end is None or progress.position.sequence < end:
+            if not (entries := self._journal.read(progress.position)):
                 return
-            yield from entries
+            yield entries
             end = end or self._journal.last_sequence()
 
-    def _load(self) -> None:
+    def _load(self, first: bool = False) -> None:
         """Fold the snapshot and the journal into a new state, and only then serve from it."""
-        self._stale = True
         tried = set()
         for _ in range(_LOAD_ATTEMPTS):
+            snapshot = self._journal.load()
+            progress = Progress(snapshot)
             try:
-                bandit = self._read_state()
+                bandit = self._read_state(snapshot, progress)
+                # A server that starts while the store lacks a replica must still select.
+                with suppress(contract.Unreplicated) if first else nullcontext():
+                    self._journal.confirm(progress.position)
+                    progress.confirmed = True
                 break
             except Diverged:  # Another replica trimmed what follows this snapshot.
-                tried.add(self._position)
-            except (contract.StoreError, Unreadable, MemoryError):
-                raise
-            except Exception as error:
-                text = f"the journal of {self.name!r} cannot be replayed"
-                raise contract.Corrupt(text) from error
+                tried.add(progress.position)
         else:
             if len(tried) == 1:
                 raise damaged(f"what follows the snapshot of {self.name!r}")
             raise StoreUnavailable(f"the journal of {self.name} is trimmed faster than it loads")
         self.state.replace(Selector(bandit, self._random))
-        self._bandit, self._due = bandit, (-1, 0.0)
-        self._stale = False
+        self._bandit, self.progress, self._due = bandit, progress, (-1, 0.0)
+        self.store_down |= not progress.confirmed
         self._changed(self)
 
-    def _read_state(self) -> Bandit:
-        self._position, parts = self._journal.load()
-        bandit = saving.load(parts)
-        self.snapshot_bytes = sum(map(len, parts.values()))
-        self.backlog = self.backlog_entries = self._erased_at = 0
-        self._saved_at = self._position.sequence
-        for entry in self._unread():
-            self._apply(bandit, entry, codec.decode_event(entry.payload))
+    def _read_state(self, snapshot: Snapshot, progress: Progress) -> Bandit:
+        try:
+            bandit = saving.load(snapshot.parts)
+            for entry in chain.from_iterable(self._steps(progress)):
+                _apply(bandit, progress, entry, codec.decode_event(entry.payload))
+        except (contract.StoreError, Unreadable, MemoryError):
+            raise
+        except Exception as error:
+            self.stopped = contract.Corrupt(f"the journal of {self.name!r} cannot be replayed")
+            raise self.stopped from error
         return bandit
 
     def _reload(self, reason: Diverged) -> None:
+        """Give up the state for the store's, unless it holds an acknowledged write that is lost."""
+        if self.lost is not None:
+            raise self.lost.with_traceback(None)
+        if isinstance(reason, contract.RolledBack) and self.progress.confirmed:
+            self._journal.read(self._position)  # It fails again, unless only later entries went.
+        with suppress(Diverged):
+            self._journal.confirm(self._position)  # Without replicas, fail before the long load.
         log.warning("reloading bandit %s: %s", self.name, reason)
         self._load()
 
     def catch_up(self) -> None:
         """Fold what other replicas have written."""
-        with self._folding, self._using_store():
-            if self._stale:
-                self._load()
-            try:
-                self._replay(self._unread())
-            except Diverged as error:
-                self._reload(error)
+        with self._folding, self._following():
+            self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Only what no failover can undo is folded, so no answer rests on anything less."""
+        try:
+            for entries in self._steps(self.progress):
+                self._journal.confirm(entries[-1].position)
+                self._replay(entries)
+            if self._in_doubt:
+                self._journal.confirm(self._position)
+        except Diverged as error:
+            self._reload(error)
+        if self.lost is not None:
+            log.warning("the store has all of bandit %s again", self.name)
+        self.lost, self.progress.confirmed = None, True
 
     def refresh(self) -> None:
         """Be as current as the store allows, for a reader who may just have written elsewhere."""
@@ -292,18 +350,16 @@ class LiveBandit:
     @property
     def holds_erased_names(self) -> bool:
         """Whether the store still has segments that a caller asked to have erased."""
-        return self._erased_at > self._saved_at
+        return self.progress.erased_at > self.progress.saved_at
 
     def copy_state(self) -> saving.Capture:
-        if self._stale:
-            self.catch_up()
         return self._capture(since=-1)[2]
 
     def _capture(self, since: int) -> tuple[Bandit, Position, saving.Capture]:
         """Copy the state between two folds. Selects and writes go on meanwhile."""
         with ExitStack() as copying:
             with self._folding:
-                if self._stale:
+                if self._half_folded:
                     raise Diverged("the bandit must be reloaded before it can be copied")
                 (bandit, _), position = copying.enter_context(self.state), self._position
             return bandit, position, saving.capture(bandit, since, self.state.pause)
@@ -311,27 +367,32 @@ class LiveBandit:
     def notice_snapshot(self) -> bool:
         """Allow for a snapshot that another replica has saved, and say whether one has."""
         since = self._journal.snapshot_sequence()
+        self._journal.confirm(self._position)
         with self._folding:
-            if newer := since > self._saved_at:
-                self._shorten_backlog(since)
+            if newer := since > self.progress.saved_at:
+                self.progress.note_snapshot(since)
         return newer
 
     def save_snapshot(self) -> None:
         """Replace the journal so far with a snapshot."""
         with self._saving:
             since = self._journal.snapshot_sequence()
-            if self._stale or self._position.sequence <= since:
+            if self._position.sequence <= since:
                 return
             bandit, position, capture = self._capture(since)
             parts = dict(capture.encoded())
             self._journal.require_version(capture.version)
-            saved = self._journal.save(position, parts, since)
+            if saved := self._journal.save(position, parts, since):
+                self._journal.confirm(position)  # Or a failover could bring back erased names.
             with self._folding:
                 if saved and self._bandit is bandit:
-                    self.snapshot_bytes = sum(len(part or b"") for part in parts.values())
-                    self._shorten_backlog(position.sequence)
+                    self.progress.snapshot_bytes = sum(len(part or b"") for part in parts.values())
+                    self.progress.note_snapshot(position.sequence)
 
-    def _shorten_backlog(self, saved_at: int) -> None:
-        left = max(self._position.sequence - saved_at, 0)
-        self.backlog = self.backlog * left // max(self.backlog_entries, 1)
-        self.backlog_entries, self._saved_at = left, saved_at
+
+def _apply(bandit: Bandit, progress: Progress, entry: Entry, event: events.Event) -> Any:
+    progress.advance(entry, event)
+    try:
+        return bandit.apply(event)
+    except Refusal as refusal:
+        return refusal

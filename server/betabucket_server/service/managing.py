@@ -40,8 +40,12 @@ def add_arms(
                 if arm not in numbers or had.get(numbers[arm], {}) != own
             ]
         event.features = [wanted[arm] for arm in event.names]
-    if event.names and not validate_only:
+    if validate_only:
+        return
+    if event.names:
         live.commit(event)
+    else:
+        live.confirm()
 
 
 def _rows_of(features: Mapping[str, Sequence[str]], arms: Sequence[str]) -> list[dict[str, str]]:

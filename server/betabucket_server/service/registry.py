@@ -89,9 +89,13 @@ class Registry:
         stopped = [live.name for live in self.in_memory() if live.stopped]
         return sorted({*self._unreadable, *stopped})
 
+    def lost(self) -> list[str]:
+        """The bandits of which memory holds what the store has lost."""
+        return sorted(live.name for live in self.loaded() if live.lost)
+
     def names(self) -> list[str]:
         try:
-            return self.store.names()
+            return sorted({*self.store.names(), *self.lost()})
         except StoreUnavailable:
             return sorted({*self._bandits, *self._unreadable})
 
@@ -121,7 +125,7 @@ class Registry:
                 return live
             except Deleted:
                 self._drop(live)
-            except (Corrupt, TooNew):
+            except Exception:
                 if live.stopped is None:
                     raise
         return self._open(checked_name(name))
@@ -202,7 +206,7 @@ class Registry:
         if live is not None:
             self._drop(live)
         self.follow(name)  # in case it was opened meanwhile
-        if not existed:
+        if not (existed or (live and live.lost)):
             raise no_such_bandit(name)
 
 

@@ -29,6 +29,9 @@ class _NoJournal:
     def read(self, after: Position) -> list[Entry]:
         return []
 
+    def confirm(self, position: Position) -> None:
+        pass
+
     def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
         numbered = enumerate(payloads, after.sequence + 1)
         return [Entry(Position(sequence, 0), payload) for sequence, payload in numbered]

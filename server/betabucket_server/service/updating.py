@@ -130,7 +130,9 @@ def record(
             with suppress(OverLimit):  # Another call took the last room first.
                 live.commit(seen)
 
-    return with_all_arms(live, attempt)
+    recording = with_all_arms(live, attempt)
+    live.confirm()  # A repeat wrote nothing.
+    return recording
 
 
 def _past_limits(

@@ -108,7 +108,7 @@ class Upkeep:
         for live in bandits:
             too_long = total > self._backlog_bytes and _worth_saving(live)
             erasing = live.holds_erased_names and time.monotonic() >= self._rest_until
-            if (too_long or erasing) and self._tended(live.name):
+            if (too_long or erasing) and not live.lost and self._tended(live.name):
                 total -= live.backlog
                 started, saved = time.monotonic(), False
                 with self._apart(live.name):
@@ -153,4 +153,5 @@ class Upkeep:
 
 
 def _worth_saving(live: LiveBandit) -> bool:
-    return live.backlog > live.snapshot_bytes or live.backlog_entries > BACKLOG_ENTRIES
+    progress = live.progress
+    return progress.backlog > progress.snapshot_bytes or progress.backlog_entries > BACKLOG_ENTRIES

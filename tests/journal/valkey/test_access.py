@@ -5,11 +5,13 @@ import traceback
 import pytest
 
 from betabucket_server.journal.contract import StoreError, StoreUnavailable
+from betabucket_server.journal.valkey.node import Node, Refused
 from betabucket_server.journal.valkey.url import ValkeyUrl
-from tests.journal.journals import contents, start, write
-from tests.valkey_servers import ValkeyServer
+from tests.journal.journals import contents, documented, start, write
+from tests.valkey_servers import HOST, SLOTS, ValkeyServer, cluster_command, wait_until
 
 PASSWORD = "hunter2/@#?"
+NO_CONFIG = {"rename_command": ("CONFIG", "")}
 
 
 def refusal(opened, url):
@@ -27,6 +29,17 @@ def test_a_url_gives_hosts_login_database_and_certificates():
     assert "hunter2" not in repr(url)
 
 
+def test_a_url_gives_the_sentinels_a_login_and_tls_of_their_own():
+    options = "sentinel_user=watcher&sentinel_password=hunter3%2B&sentinel_tls=no"
+    url = ValkeyUrl.parse(f"valkeys+sentinel://:hunter2@one,two:5000/main/3?{options}")
+    assert (url.password, url.database, url.tls) == ("hunter2", 3, True)
+    sentinel = url.sentinel
+    assert (sentinel.addresses, sentinel.service) == ([("one", 26379), ("two", 5000)], "main")
+    assert (sentinel.user, sentinel.password, sentinel.tls) == ("watcher", "hunter3+", False)
+    assert "hunter" not in repr(url) + url.redact("hunter2 hunter3+")
+    assert ValkeyUrl.parse("valkeys+sentinel://one/main").sentinel.tls
+
+
 @pytest.mark.parametrize(
     "url",
     [
@@ -38,6 +51,9 @@ def test_a_url_gives_hosts_login_database_and_certificates():
         "valkey://:hunter2@127.0.0.1/first",
         "valkey://:hunter2@127.0.0.1?ssl_ca_certs=ca.pem",
         "valkeys://127.0.0.1?password=hunter2",
+        "valkey://127.0.0.1?sentinel_password=hunter2",
+        "valkey+sentinel://:hunter2@127.0.0.1",
+        "valkey+sentinel://127.0.0.1/main?sentinel_tls=hunter2",
     ],
 )
 def test_a_malformed_url_is_refused_without_being_quoted(url):
@@ -75,7 +91,9 @@ def test_a_password_that_the_server_quotes_back_is_hidden(opened, own_valkey):
         ({"appendfsync": "everysec"}, "appendfsync is everysec"),
         ({"no_appendfsync_on_rewrite": "yes"}, "no-appendfsync-on-rewrite is yes"),
         ({"maxmemory": "1gb", "maxmemory_policy": "allkeys-lru"}, "policy is allkeys-lru"),
-        ({"rename_command": ("CONFIG", "")}, "will not answer CONFIG GET"),
+        ({**NO_CONFIG, "appendonly": "no"}, "appendonly is no"),
+        ({**NO_CONFIG, "maxmemory": "1gb", "maxmemory_policy": "allkeys-lru"}, "allkeys-lru"),
+        ({"user": ("default", "on", "nopass", "~*", "&*", "+@all", "-config", "-info")}, "neither"),
     ],
 )
 def test_an_unsafe_valkey_is_refused_unless_accepted(opened, own_valkey, settings, reason):
@@ -83,6 +101,48 @@ def test_an_unsafe_valkey_is_refused_unless_accepted(opened, own_valkey, setting
     with pytest.raises(StoreError, match=f"{reason}.*--accept-unsafe-store"):
         opened(server.url)
     assert opened(server.url, accept_unsafe=True).names() == []
+
+
+def test_a_valkey_that_blocks_config_is_used_with_a_warning(opened, own_valkey, caplog):
+    store = opened(own_valkey(ValkeyServer, **NO_CONFIG).url)
+    write(*start(store), b"entry")
+    assert contents(store) == {"feed": ({}, [b"entry"])}
+    assert "hides appendfsync; make sure that it is always" in caplog.text
+
+
+@pytest.mark.parametrize("accepting", [{}, {"accept_unsafe": True, "accept_failover_loss": True}])
+def test_a_replica_and_a_sentinel_are_refused_as_what_they_are(opened, own_valkey, accepting):
+    replica = own_valkey(ValkeyServer, replicaof=(HOST, own_valkey(ValkeyServer).port))
+    with pytest.raises(StoreError, match="is a read-only replica"):
+        opened(replica.url, **accepting)
+    with pytest.raises(StoreError, match=r"is a Sentinel.*valkey\+sentinel://"):
+        opened(own_valkey(ValkeyServer, sentinel=True).url, **accepting)
+
+
+def test_redis_before_7_is_refused(opened, valkey_url, monkeypatch):
+    hello = b"server redis version 6.2.14 mode standalone role master".split()
+    monkeypatch.setattr(Node, "call", lambda *_: hello)
+    assert "runs Redis 6.2.14; betabucket needs Valkey, or Redis 7.0" in refusal(opened, valkey_url)
+
+    def redis_6_0(node, *_):
+        raise Refused(node.address, "wrong number of arguments for 'hello' command")
+
+    monkeypatch.setattr(Node, "call", redis_6_0)
+    assert "needs Valkey, or Redis 7.0" in refusal(opened, valkey_url)
+
+
+def test_a_cluster_with_tls_must_announce_the_names_in_its_certificates(opened, own_valkey):
+    settings = {"cluster_enabled": "yes", "cluster_announce_ip": HOST}
+    node = own_valkey(ValkeyServer, tls=True, name="localhost", **settings)
+    cluster_command(node, "ADDSLOTSRANGE", 0, SLOTS - 1)
+    wait_until(lambda: b"cluster_state:ok" in cluster_command(node, "INFO"))
+    url = node.url.replace(HOST, "localhost")
+    assert f"certificate is not valid for '{HOST}'" in refusal(opened, url)
+    for line in documented("cluster-announce-hostname").splitlines():
+        node.client.config_set(*line.replace("node-1.valkey.internal", "localhost").split())
+    store = opened(url)
+    write(*start(store), b"entry")
+    assert contents(store) == {"feed": ({}, [b"entry"])}
 
 
 def test_evicting_only_keys_that_expire_is_safe(opened, own_valkey):

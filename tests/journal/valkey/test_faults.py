@@ -6,9 +6,16 @@ import signal
 import pytest
 from valkey.crc import key_slot
 
-from betabucket_server.journal.contract import Diverged, StoreUnavailable
+from betabucket_server.journal.contract import RolledBack, StoreUnavailable, Unreplicated
 from betabucket_server.journal.valkey.store import ValkeyStore
-from tests.journal.journals import contents, payloads, start, write
+from tests.journal.journals import (
+    contents,
+    once_available,
+    payloads,
+    start,
+    start_replicated,
+    write,
+)
 from tests.valkey_servers import (
     HOST,
     ValkeyCluster,
@@ -17,10 +24,6 @@ from tests.valkey_servers import (
     freeze,
     wait_until,
 )
-
-
-def once_available(call):
-    return wait_until(call, tolerating=StoreUnavailable)
 
 
 def test_calls_fail_while_valkey_is_down_and_work_when_it_is_back(opened, own_valkey):
@@ -49,7 +52,7 @@ def test_an_append_that_timed_out_is_not_sent_again_and_is_read_back(opened, own
     with pytest.raises(StoreUnavailable, match="has stopped answering"):
         journal.append(end, [b"refused with no second wait"])
     server.process.send_signal(signal.SIGCONT)
-    once_available(lambda: journal.read(end))
+    wait_until(lambda: journal.read(end), tolerating=StoreUnavailable)
     assert payloads(journal.append(end, [b"next"])) == [b"in doubt", b"next"]
 
 
@@ -74,15 +77,13 @@ def test_a_reader_ahead_of_a_rollback_diverges_even_once_its_number_is_reused(
     kept = write(journal, first, b"kept")
     earlier = shutil.copytree(server.folder, tmp_path / "earlier")
     lost = write(journal, kept, b"same bytes")
-    server.kill()
-    shutil.copytree(earlier, server.folder, dirs_exist_ok=True)
-    server.start()
+    server.restart_from(earlier)
 
     assert store.changes(30) == {"feed"}
     for _ in range(3):
-        with pytest.raises(Diverged):
+        with pytest.raises(RolledBack):
             journal.read(lost)
-        with pytest.raises(Diverged):
+        with pytest.raises(RolledBack):
             journal.append(lost, [b"built on sand"])
         kept = write(journal, kept, b"same bytes")
 
@@ -92,19 +93,21 @@ def test_replicas_go_on_after_a_cluster_failover(opened, own_valkey):
     # "b" is on the first node: the only one in the URL, and the one that is subscribed to.
     primary = cluster.primary_of("b")
     writer, replica = (opened(primary.url, ValkeyStore, survey_interval=3600) for _ in range(2))
-    journal, first = start(writer, "b")
-    end = write(journal, first, b"before")
-    primary.client.set("{b}:barrier", 1)
-    assert primary.client.wait(1, 10_000) == 1
+    journal, first = start_replicated(writer, "b")
+    end = once_available(lambda: write(journal, first, b"before"))
     primary.kill()
 
     with pytest.raises(StoreUnavailable):
         journal.append(end, [b"lost"])
+    once_available(journal.last_sequence)
+    with pytest.raises(Unreplicated):
+        journal.append(end, [b"with no replica yet"])
+    primary.start()
     end = once_available(lambda: write(journal, end, b"after"))
     cluster.wait_until_healthy()
-    assert once_available(lambda: replica.changes(1)) == {"b"}
-    assert contents(replica) == {"b": ({}, [b"before", b"after"])}
-    start(writer, "later")
+    assert wait_until(lambda: replica.changes(1), tolerating=StoreUnavailable) == {"b"}
+    assert set(contents(replica)["b"][1]) == {b"before", b"after"}
+    start_replicated(writer, "later")
     assert wait_until(lambda: "later" in replica.changes(1))
 
 

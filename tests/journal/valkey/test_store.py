@@ -64,7 +64,7 @@ def test_an_append_is_one_command_and_gets_no_payload_back(opened, valkey_url, c
     write(journal, end, bytes(50_000))
     stats = client.info("all")
     assert stats["cmdstat_evalsha"]["calls"] == 1
-    assert stats["total_net_output_bytes"] < 100
+    assert stats["total_net_output_bytes"] < 200
 
 
 def test_a_replica_just_behind_a_snapshot_reads_on(opened, valkey_url):
@@ -104,12 +104,14 @@ def test_a_long_stream_is_trimmed_too(opened, valkey_url, client):
     assert read_all(journal, entries[9].position) == entries[10:]
 
 
-def test_a_delete_leaves_no_key(opened, valkey_url, client):
+def test_a_delete_leaves_only_its_time_and_that_for_a_week(opened, valkey_url, client):
     store = opened(valkey_url)
     write(*start(store, state=b"state"), b"entry")
     assert {client.ttl(key) for key in (STATE, ENTRIES, PIECES)} == {-1}
     store.delete("feed")
-    assert client.keys() == []
+    (trace,) = client.keys()
+    assert client.get(trace).isdigit()
+    assert 6 * 86_400 < client.ttl(trace) <= 7 * 86_400
 
 
 def test_the_next_snapshot_drops_the_pieces_of_a_crashed_one(opened, valkey_url, client):

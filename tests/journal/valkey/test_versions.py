@@ -4,8 +4,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from betabucket_server.journal.contract import FORMAT_VERSION, OlderServers, TooNew
-from tests.journal.journals import contents, everything_in, start, write
+from betabucket_server.journal.contract import (
+    FORMAT_VERSION,
+    OlderServers,
+    StoreUnavailable,
+    TooNew,
+)
+from tests.journal.journals import contents, everything_in, start, start_replicated, write
 from tests.valkey_servers import ValkeyCluster, ValkeyServer, wait_until
 
 STATE = "betabucket:{feed}:state"
@@ -53,7 +58,7 @@ def test_an_older_server_that_comes_later_holds_up_nothing(opened, valkey_url, v
 def test_older_servers_are_counted_once_on_every_node_of_a_cluster(opened, own_valkey):
     cluster = own_valkey(ValkeyCluster, replicas=1, node_timeout_ms=15_000)
     # So each node is known by two addresses.
-    journal, _ = start(opened(cluster.url.replace("127.0.0.1", "localhost")))
+    journal, _ = start_replicated(opened(cluster.url.replace("127.0.0.1", "localhost")))
     for node in cluster.servers:
         with older_server(node), pytest.raises(OlderServers, match="the 1 server of"):
             journal.require_version(2)
@@ -70,6 +75,13 @@ def test_a_user_who_may_not_count_servers_is_told_the_permission(opened, own_val
         journal.require_version(2)
     server.client.execute_command("ACL", "SETUSER", "default", "+pubsub|numsub")
     journal.require_version(2)
+
+
+def test_no_other_refusal_is_blamed_on_permissions(opened, own_valkey):
+    journal, _ = start(opened(own_valkey(ValkeyServer, rename_command=("PUBSUB", "")).url))
+    with pytest.raises(StoreUnavailable, match="unknown command") as refusal:
+        journal.require_version(2)
+    assert "allow" not in str(refusal.value)
 
 
 @pytest.mark.parametrize("call", ["append", "save"])

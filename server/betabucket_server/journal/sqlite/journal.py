@@ -73,6 +73,9 @@ class SqliteJournal:
             self.last_sequence()  # Raises `Deleted` if the journal was, before anything changes.
         self._database.require_version(version)
 
+    def confirm(self, position: Position) -> None:
+        """A folder has no replicas to wait for."""
+
     def last_sequence(self) -> int:
         return self._database.read(self._head).sequence
 

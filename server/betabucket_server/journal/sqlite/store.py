@@ -45,7 +45,12 @@ class SqliteStore:
         return self._journal(found[0][0], name) if found else None
 
     def create(
-        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+        self,
+        name: str,
+        sequence: int,
+        parts: Mapping[str, bytes],
+        version: int = 1,
+        restoring: bool = False,
     ) -> SqliteJournal | None:
         if self.open(name):
             return None

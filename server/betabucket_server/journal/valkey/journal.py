@@ -3,6 +3,7 @@
 An entry's mark is random, so an entry that took its sequence after a failover is told from it.
 """
 
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,7 @@ from betabucket_server.journal.contract import (
     Deleted,
     Entry,
     Position,
+    RolledBack,
     Snapshot,
     StoreUnavailable,
     TooNew,
@@ -19,7 +21,6 @@ from betabucket_server.journal.integrity import (
     check_format,
     checksum,
     damaged,
-    deleted,
     diverged,
     random_id,
     verified,
@@ -29,6 +30,7 @@ from betabucket_server.journal.valkey import scripts
 from betabucket_server.journal.valkey.keys import Keys
 from betabucket_server.journal.valkey.node import Argument
 from betabucket_server.journal.valkey.peers import Peers
+from betabucket_server.journal.valkey.presence import Presence
 
 # How often a load or a save starts again because another replica replaced the snapshot.
 _ATTEMPTS = 20
@@ -56,6 +58,7 @@ class ValkeyJournal:
         self._keys = keys
         self._name = keys.name
         self._peers = peers
+        self._presence = Presence(keys, peers)
         self._id = journal_id
         self._version = version  # The stored one is at least this, and may have been raised since.
         self._slack = slack
@@ -80,6 +83,9 @@ class ValkeyJournal:
     def read(self, after: Position) -> list[Entry]:
         _, *values = self._run_from(after, scripts.READ)
         return self._entries(values)
+
+    def confirm(self, position: Position) -> None:
+        self._run_from(position, scripts.CONFIRM)
 
     def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
         marked = list(enumerate(payloads, random_id()))
@@ -128,7 +134,9 @@ class ValkeyJournal:
                 return False
         raise self._contended()
 
-    def create(self, sequence: int, parts: Mapping[str, bytes], replace: bool = False) -> bool:
+    def create(
+        self, sequence: int, parts: Mapping[str, bytes], replace: bool, restoring: bool
+    ) -> bool:
         for _ in range(_ATTEMPTS):
             stored_id, stored_revision = self._keys.state("id", "revision")
             current_id, revision = _without_version(stored_id), stored_revision or b""
@@ -137,7 +145,7 @@ class ValkeyJournal:
             self._peers.require_all_read(self._name, self._version)
             manifest, steps = plan_snapshot(self._name, Position(sequence, random_id()), parts, {})
             if self._upload(steps, revision) and self._put_manifest(
-                scripts.CREATE, manifest, current_id
+                scripts.CREATE, manifest, current_id, int(restoring)
             ):
                 return True
         raise self._contended()
@@ -160,12 +168,14 @@ class ValkeyJournal:
         return self._run_from(manifest.position, script, *arguments) == [b"ok"]
 
     def _run(self, script: scripts.Script, *arguments: Argument, version: int = 1) -> list[Any]:
+        asked_at = time.monotonic()
         reply = self._keys.run(script, self._id, max(version, self._version), *arguments)
         match reply:
             case [b"deleted"]:
-                raise deleted(self._name)
+                raise self._presence.why_gone()
             case [b"too new", stored_version]:
                 check_format(f"the journal {self._name!r}", stored_version)
+        self._presence.seen(asked_at)
         return reply
 
     def _run_from(
@@ -173,10 +183,15 @@ class ValkeyJournal:
     ) -> list[Any]:
         reply = self._run(script, *position, *arguments)
         match reply[0]:
-            case b"diverged":
+            case b"rolled back" if not self._keys.accepts_failover_loss:
+                self._keys.require_primary()
+                raise RolledBack(
+                    f"{self._name!r} has gone back to before entry {position.sequence}"
+                )
+            case b"rolled back" | b"trimmed":
                 raise diverged(self._name, position)
             case b"corrupt":
-                raise damaged(f"an entry of {self._name!r} from {position.sequence} on")
+                raise damaged(f"the snapshot or an entry of {self._name!r}")
         return reply
 
     def _entries(self, values: list[bytes]) -> list[Entry]:
@@ -195,7 +210,7 @@ class ValkeyJournal:
     def _state(self, *fields: str) -> list[bytes]:
         stored_id, version, *values = self._keys.state("id", "format", *fields)
         if _without_version(stored_id) != self._id:
-            raise deleted(self._name)
+            raise self._presence.why_gone()
         id_and_version(self._name, stored_id, version)
         present = [value for value in values if value is not None]
         if len(present) < len(fields):

@@ -1,21 +1,36 @@
 """Connections to one Valkey server: short timeouts, no retries, and only our own errors."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from valkey import Connection, ConnectionPool, SSLConnection
-from valkey.exceptions import NoScriptError, ReadOnlyError, ResponseError, ValkeyError
+from valkey.exceptions import (
+    NoPermissionError,
+    NoScriptError,
+    ReadOnlyError,
+    ResponseError,
+    ValkeyError,
+)
 from valkey.exceptions import TimeoutError as ValkeyTimeout
 
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.journal.valkey.url import Address, ValkeyUrl
 
 TIMEOUT_SECONDS = 1.0
+CONNECTION_SETTINGS: dict[str, Any] = {
+    "socket_timeout": TIMEOUT_SECONDS,
+    "socket_connect_timeout": TIMEOUT_SECONDS,
+    "lib_name": None,
+    "lib_version": None,
+}
+FAILURES = ValkeyError, OSError, UnicodeError
 
 Argument = str | bytes | memoryview | int
 Command = Sequence[Argument]
+# Sends commands in one round trip, and returns their replies.
+Send = Callable[[Sequence[Command]], list[Any]]
 
 
 class Refused(StoreUnavailable):
@@ -30,6 +45,17 @@ class UnknownScript(Refused):
     """Valkey has not seen the script since it started, and ran nothing."""
 
 
+class Forbidden(Refused):
+    """The ACL does not allow the command."""
+
+
+class ReadOnly(Refused):
+    """The server has become a replica."""
+
+
+_REFUSALS = {NoScriptError: UnknownScript, NoPermissionError: Forbidden, ReadOnlyError: ReadOnly}
+
+
 class Node:
     """After one timeout, calls fail at once until the server answers a probe.
 
@@ -38,6 +64,7 @@ class Node:
 
     def __init__(self, url: ValkeyUrl, address: Address) -> None:
         self.address = address
+        self.reconnections = 0
         self._url = url
         tls = {"connection_class": SSLConnection, "ssl_check_hostname": True, **url.tls_files}
         settings: dict[str, Any] = {
@@ -45,10 +72,7 @@ class Node:
             "db": url.database,
             "username": url.user,
             "password": url.password,
-            "socket_timeout": TIMEOUT_SECONDS,
-            "socket_connect_timeout": TIMEOUT_SECONDS,
-            "lib_name": None,
-            "lib_version": None,
+            **CONNECTION_SETTINGS,
             **(tls if url.tls else {}),
         }
         self._pool = ConnectionPool(**settings)
@@ -59,20 +83,42 @@ class Node:
         return self.call_many([command])[0]
 
     def call_many(self, commands: Sequence[Command]) -> list[Any]:
-        """Send the commands in one round trip, and return their replies."""
-        with self.explaining_errors():
-            connection = self._pool.get_connection("")
+        with self.connected() as send:
+            return send(commands)
+
+    @contextmanager
+    def connected(self) -> Iterator[Send]:
+        """Lend a connection, for round trips that must share one."""
+
+        def send(commands: Sequence[Command]) -> list[Any]:
+            connection.send_packed_command(connection.pack_commands(commands))
             try:
-                connection.send_packed_command(connection.pack_commands(commands))
                 return [connection.read_response() for _ in commands]
-            except ResponseError as error:
-                # Reconnect if replies are left unread, or if the server is no longer a primary:
-                # its host name may by now lead to the new one.
-                if len(commands) > 1 or isinstance(error, ReadOnlyError):
+            except ResponseError:
+                if len(commands) > 1:  # Replies may be left unread.
                     connection.disconnect()
                 raise
+
+        with self.explaining_errors():
+            reconnections, connection = self.reconnections, self._pool.get_connection("")
+            try:
+                yield send
             finally:
+                if reconnections != self.reconnections:
+                    connection.disconnect()
                 self._pool.release(connection)
+
+    def require_primary(self, role: bytes) -> None:
+        if role != b"master":
+            self.reconnect()
+            raise StoreUnavailable(
+                f"Valkey at {self.address} is a read-only replica, where the primary is needed"
+            )
+
+    def reconnect(self) -> None:
+        """Give up every connection, since the host's name may by now lead to another server."""
+        self.reconnections += 1
+        self._pool.disconnect(inuse_connections=False)
 
     def own_connection(self) -> Connection:
         """Return a connection that is not shared. It connects on first use."""
@@ -88,9 +134,11 @@ class Node:
         try:
             yield
         except ResponseError as error:
-            kind = UnknownScript if isinstance(error, NoScriptError) else Refused
+            if isinstance(error, ReadOnlyError):
+                self.reconnect()
+            kind = _REFUSALS.get(type(error), Refused)
             raise kind(self.address, self._url.redact(str(error))) from None
-        except (ValkeyError, OSError, UnicodeError) as error:
+        except FAILURES as error:
             if isinstance(error, ValkeyTimeout):
                 self._timed_out = True
                 self._start_probe()
@@ -105,11 +153,11 @@ class Node:
         connection = self.own_connection()
         try:
             # The idle connections may be as dead as the one that timed out.
-            self._pool.disconnect(inuse_connections=False)
+            self.reconnect()
             connection.send_command("PING")
             connection.read_response()
             self._timed_out = False
-        except (ValkeyError, OSError, UnicodeError) as error:
+        except FAILURES as error:
             self._timed_out = isinstance(error, ValkeyTimeout)
         finally:
             connection.disconnect()

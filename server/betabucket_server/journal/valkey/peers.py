@@ -1,13 +1,19 @@
-"""Tells whether every server on a store can read a format version, by what each subscribes to.
+"""The other servers on a store: which wrote what, and whether all can read a format version.
 
 Servers of every release subscribe to the channel of changes. Each also subscribes to one channel
 for every version above 1 that it reads, on which nothing is ever sent.
 """
 
+import time
+from collections.abc import Collection
+
 from betabucket_server.journal.contract import FORMAT_VERSION, OlderServers
-from betabucket_server.journal.integrity import check_format
-from betabucket_server.journal.valkey.node import Refused
+from betabucket_server.journal.integrity import check_format, random_id
+from betabucket_server.journal.valkey.node import Forbidden
 from betabucket_server.journal.valkey.router import Router
+
+# Begins the name that a server signs its notices with, if its deletes leave a trace in the store.
+_TRACED = "+"
 
 
 class Peers:
@@ -16,6 +22,15 @@ class Peers:
         # Unlike keys, channels are shared by all of a server's databases.
         self.changes_channel = f"betabucket:changes:{database}"
         self.channels = [self._channel_of(version) for version in range(1, FORMAT_VERSION + 1)]
+        self.writer = f"{_TRACED}{random_id():x}"
+        self.untraced_notices: dict[str, float] = {}  # when the last about each journal was heard
+
+    def changed_by_others(self, notices: Collection[tuple[str, str]]) -> set[str]:
+        """Take in the writer and the journal of each notice."""
+        for writer, name in notices:
+            if not writer.startswith(_TRACED):
+                self.untraced_notices[name] = time.monotonic()
+        return {name for writer, name in notices if writer != self.writer}
 
     def require_all_read(self, name: str, version: int) -> None:
         """Refuse a version for the journal `name` while a server that cannot read it is connected.
@@ -28,7 +43,7 @@ class Peers:
         needs = f"{name!r} needs format version {version}"
         try:
             older = self._count_older(version)
-        except Refused as refusal:
+        except Forbidden as refusal:
             raise OlderServers(
                 f"{needs}, and servers of an earlier release cannot be counted ({refusal}); allow "
                 "the store's user +pubsub|numsub, and on a Cluster +cluster|myid, then retry"

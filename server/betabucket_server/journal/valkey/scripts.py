@@ -1,19 +1,21 @@
 """The steps that must be atomic on Valkey. Each replies with a status, then any values.
 
-Every script takes a journal's keys (state, entries, pieces). Its first arguments are the journal's
-id, the format version that the caller's writes need, and the channel and the notice that announce
-a change. It gets the others with `take`. An entry's stream id is `sequence-mark`. Marks stay text,
-since a Lua number holds only 53 bits.
+Every script takes a journal's keys (state, entries, pieces), and one that can remove a journal a
+fourth (removed). Its first arguments are the journal's id, the format version that the caller's
+writes need, and the channel and the notice that announce a change. It gets the others with `take`.
+An entry's stream id is `sequence-mark`. Marks stay text, since a Lua number holds only 53 bits.
 """
 
 import hashlib
 
 from betabucket_server.journal.contract import FORMAT_VERSION
 from betabucket_server.journal.manifest import STEP_BYTES, STEP_ITEMS
+from betabucket_server.journal.valkey.primary import Primary
+from betabucket_server.journal.valkey.router import Via
 
 _LIMITS = f"local step_bytes, step_items, newest = {STEP_BYTES}, {STEP_ITEMS}, {FORMAT_VERSION}"
 _COMMON = """
-local state, entries, pieces = unpack(KEYS)
+local state, entries, pieces, removed = unpack(KEYS)
 
 local taken = 0
 local function take(count)
@@ -69,15 +71,26 @@ local function raise_version()
     write('HSET', state, 'revision', tostring(revision) .. '/' .. needed_version)
 end
 
+-- Whether a key was evicted, which a caller at the head would otherwise not notice.
+local function lacks_a_key()
+    if head > floor and redis.call('EXISTS', entries) == 0 then return true end
+    if redis.call('EXISTS', pieces) == 1 then return false end
+    local after_checksum = string.sub(redis.call('HGET', state, 'manifest'), 5)
+    for _, listed in pairs(cmsgpack.unpack(after_checksum).parts) do
+        if #listed > 0 then return true end
+    end
+end
+
 -- Why a caller cannot go on from this position, if it cannot.
 local function position_error(sequence, mark)
-    if not (head and floor) then return 'corrupt' end
+    if not (head and floor) or lacks_a_key() then return 'corrupt' end
     if sequence == head and mark == head_mark then return end
     if sequence == floor and mark == floor_mark then return end
-    if sequence <= floor or sequence > head then return 'diverged' end
+    if sequence < floor then return 'trimmed' end
+    if sequence == floor or sequence > head then return 'rolled back' end
     local entry_id = entry(sequence)
     if not entry_id then return 'corrupt' end
-    if entry_id ~= text(sequence) .. '-' .. mark then return 'diverged' end
+    if entry_id ~= text(sequence) .. '-' .. mark then return 'rolled back' end
 end
 
 -- A status, then the id, checksum and payload of each entry after a position, up to the limits of
@@ -120,6 +133,13 @@ local function seconds()
     return time[1] + time[2] / 1e6
 end
 
+-- Tells the servers that hold the journal in memory that it was not lost. A week outlasts any
+-- time for which one is cut off.
+local function leave_trace_of_removal()
+    local earlier = tonumber(redis.call('GET', removed)) or 0
+    write('SET', removed, text(math.max(seconds() * 1e6, earlier + 1)), 'EX', 7 * 86400)
+end
+
 local function plan_trim(sequence, mark, slack)
     local due = string.format('%.6f', seconds() + slack)
     write('HSET', state, 'trim_to', sequence, 'trim_mark', mark, 'trim_at', due)
@@ -130,7 +150,10 @@ end
 class Script:
     checks = ""
 
-    def __init__(self, body: str, flags: str = "") -> None:
+    def __init__(
+        self, body: str, flags: str = "", via: Via = Primary.run, removes: bool = False
+    ) -> None:
+        self.via, self.removes = via, removes
         self.source = f"#!lua flags={flags}\n{_LIMITS}{_COMMON}{self.checks}{body}"
         self.digest = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
@@ -152,9 +175,19 @@ return entries_after(tonumber(sequence), mark)
     flags="no-writes",
 )
 
+CONFIRM = FencedScript(
+    """
+local sequence, mark = take(2)
+return {position_error(tonumber(sequence), mark) or 'ok'}
+""",
+    flags="no-writes",
+    via=Primary.confirm,
+)
+
 # The remaining arguments are each new entry's mark, checksum and payload.
 # Replies with the entries that the caller had not seen, and writes only if they are all there.
-APPEND = FencedScript("""
+APPEND = FencedScript(
+    """
 local sequence, mark = take(2)
 local unseen = entries_after(tonumber(sequence), mark)
 if unseen[1] ~= 'ok' or taken == #ARGV then return unseen end
@@ -167,7 +200,9 @@ end
 write('HSET', state, 'head', text(head), 'mark', head_mark)
 write('PUBLISH', channel, notice)
 return commit(unseen)
-""")
+""",
+    via=Primary.write,
+)
 
 RAISE_VERSION = FencedScript("""
 raise_version()
@@ -186,9 +221,11 @@ return commit()
 """)
 
 # The id to be replaced is empty for none. The remaining arguments are the pieces' ids.
-CREATE = Script("""
-local sequence, mark, manifest, new_revision, replaced_id = take(5)
+CREATE = Script(
+    """
+local sequence, mark, manifest, new_revision, replaced_id, restoring = take(6)
 if (stored_id or '') ~= replaced_id or not keep_only_listed_pieces() then return {'overtaken'} end
+if restoring == '1' then leave_trace_of_removal() end
 write('UNLINK', state, entries)
 write('PERSIST', pieces)
 set_version()
@@ -197,7 +234,10 @@ write('HSET', state, 'manifest', manifest, 'revision', new_revision,
     'snapshot', sequence, 'snapshot_mark', mark)
 write('PUBLISH', channel, notice)
 return commit()
-""")
+""",
+    via=Primary.write,
+    removes=True,
+)
 
 # The remaining arguments are the pieces' ids.
 SAVE = FencedScript("""
@@ -238,12 +278,15 @@ return commit()
     flags="allow-oom",
 )
 
+# It also runs in full for a journal that is absent, since servers may hold one that was lost.
 DELETE = Script(
     """
-if not stored_id then return {'absent'} end
+leave_trace_of_removal()
 write('UNLINK', state, entries, pieces)
 write('PUBLISH', channel, notice)
-return commit()
+return commit({stored_id and 'ok' or 'absent'})
 """,
     flags="allow-oom",
+    via=Primary.write,
+    removes=True,
 )

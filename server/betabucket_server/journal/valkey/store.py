@@ -1,4 +1,4 @@
-"""The store that replicas share: Valkey Streams, on a lone server or a Cluster."""
+"""The store that replicas share: Valkey Streams, on one primary or a Cluster."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -31,19 +31,19 @@ class ValkeyStore:
         *,
         clock: Callable[[], float] | None = None,
         accept_unsafe: bool = False,
+        accept_failover_loss: bool = False,
         slack: float = 2,
         survey_interval: float = 5,
     ) -> None:
         parsed = ValkeyUrl.parse(url)
         self._clock, self.clock_is_given = clock or self._valkey_time, clock is not None
         self._slack = slack
-        self._writer = f"{random_id():x}"
-        self._router = Router(parsed)
+        self._router = Router(parsed, accept_failover_loss)
         self._peers = Peers(self._router, parsed.database)
         try:
             if not accept_unsafe:
-                require_safe(self._router.primaries())
-            self._watcher = Watcher(self._subscribe, self._survey, survey_interval, self._writer)
+                require_safe(each.node for each in self._router.primaries())
+            self._watcher = Watcher(self._subscribe, self._survey, survey_interval, self._peers)
         except BaseException:
             self._router.close()
             raise
@@ -52,7 +52,9 @@ class ValkeyStore:
         return self._clock()
 
     def names(self) -> list[str]:
-        return sorted({name for node in self._router.primaries() for name in journals_on(node)})
+        return sorted(
+            {name for each in self._router.primaries() for name in journals_on(each.node)}
+        )
 
     def open(self, name: str) -> ValkeyJournal | None:
         keys = self._keys(name)
@@ -63,15 +65,22 @@ class ValkeyStore:
         return ValkeyJournal(keys, self._peers, journal_id, version, self._slack)
 
     def create(
-        self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
+        self,
+        name: str,
+        sequence: int,
+        parts: Mapping[str, bytes],
+        version: int = 1,
+        restoring: bool = False,
     ) -> ValkeyJournal | None:
         journal = self._new_journal(name, version)
-        return journal if journal.create(sequence, parts) else None
+        return (
+            journal if journal.create(sequence, parts, replace=False, restoring=restoring) else None
+        )
 
     def replace(
         self, name: str, sequence: int, parts: Mapping[str, bytes], version: int = 1
     ) -> None:
-        self._new_journal(name, version).create(sequence, parts, replace=True)
+        self._new_journal(name, version).create(sequence, parts, replace=True, restoring=True)
 
     def delete(self, name: str) -> bool:
         return self._keys(name).run(scripts.DELETE, b"", 0) == [b"ok"]
@@ -88,21 +97,23 @@ class ValkeyStore:
         return ValkeyJournal(self._keys(name), self._peers, journal_id, version, self._slack)
 
     def _keys(self, name: str) -> Keys:
-        return Keys(self._router, name, self._peers.changes_channel, self._writer)
+        return Keys(self._router, name, self._peers.changes_channel, self._peers.writer)
 
     def _subscribe(self) -> Subscription:
         return self._router.ask_any(lambda node: Subscription(node, self._peers.channels))
 
     def _survey(self) -> dict[str, object]:
-        """Return each journal's node and last mark, which any write or failover changes."""
+        """Return each journal's node, last mark and keys, which any write or loss changes."""
         primaries = self._router.primaries()
-        self._set_clock(primaries[0])
+        self._set_clock(primaries[0].node)
         heads: dict[str, object] = {}
-        for node in primaries:
-            names = list(journals_on(node))
+        for primary in primaries:
+            primary.inspect()
+            node = primary.node
+            names = journals_on(node)
             states = node.call_many([("HMGET", state_key(n), "mark", "trim_at") for n in names])
             for name, (mark, trim_at) in zip(names, states, strict=True):
-                heads[name] = (node.address, mark)
+                heads[name] = (node.address, mark, names[name])
                 # A damaged journal must not keep the others from being followed.
                 with suppress(StoreError, ValueError):
                     due = trim_at and float(trim_at) <= self._valkey_time()

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.journal.valkey.node import TIMEOUT_SECONDS, Node
+from betabucket_server.journal.valkey.peers import Peers
 
 # Bounds one call of `receive`, which a steady flow of writes would otherwise never let return.
 _MAX_NOTICES = 1000
@@ -23,6 +24,7 @@ class Subscription:
     def __init__(self, node: Node, channels: Sequence[str]) -> None:
         self._node = node
         self._connection = node.own_connection()
+        self._reconnections = node.reconnections
         self._answered = True
         with self._closing_on_error():
             self._connection.send_command("SUBSCRIBE", *channels)
@@ -33,6 +35,8 @@ class Subscription:
         """Wait for notices, and return the writer and the journal of each."""
         notices = set()
         with self._closing_on_error():
+            if self._reconnections != self._node.reconnections:
+                raise ConnectionError("the primary may have changed")
             for _ in range(_MAX_NOTICES):
                 if not self._connection.can_read(timeout):
                     break
@@ -71,12 +75,12 @@ class Watcher:
     """
 
     def __init__(
-        self, subscribe: Callable[[], Subscription], survey: Survey, interval: float, writer: str
+        self, subscribe: Callable[[], Subscription], survey: Survey, interval: float, peers: Peers
     ) -> None:
         self._subscribe = subscribe
         self._survey = survey
         self._interval = interval
-        self._writer = writer
+        self._peers = peers
         self._closed = threading.Event()
         self._waiting = threading.Lock()
         self._surveyed = survey()
@@ -121,7 +125,7 @@ class Watcher:
         # Have the next survey report these too: if a failover undoes the write that was announced,
         # its journal looks just as it did at the last survey.
         self._surveyed.update((name, None) for _, name in notices)
-        return {name for writer, name in notices if writer != self._writer}
+        return self._peers.changed_by_others(notices)
 
     def _survey_if_due(self) -> set[str]:
         if time.monotonic() < self._survey_at:

@@ -1,0 +1,115 @@
+"""A Valkey primary with replicas, alone or watched by Sentinels."""
+
+from contextlib import ExitStack
+from urllib.parse import quote, urlencode
+
+from tests.valkey_servers import HOST, ValkeyServer, wait_until
+
+SERVICE = "main"
+# Sentinel's own periods, of up to ten seconds, would be most of each failover.
+_QUICK = ["info-period", 100, "ping-period", 100, "ask-period", 100, "publish-period", 100]
+
+
+def follow(replica, primary):
+    replica.client.replicaof(HOST, primary.port)
+    wait_until(lambda: in_step(replica, primary))
+
+
+def in_step(replica, primary):
+    """Whether the replica is connected, and its primary has heard from it."""
+    if replica.client.role()[2:4] != [primary.port, b"connected"]:
+        return False
+    listed = primary.client.info("replication").values()
+    wanted = {"port": replica.port, "state": "online"}.items()
+    return any(isinstance(each, dict) and wanted <= each.items() for each in listed)
+
+
+def cut_off(replica, primary):
+    """With a password that the primary does not know, the replica cannot come back."""
+    replica.client.config_set("masterauth", "wrong")
+    replica.client.client_kill_filter(_type="master")
+    wait_until(lambda: b"%d" % replica.port not in [each[1] for each in primary.client.role()[2]])
+
+
+class ValkeyGroup:
+    """The first of its `servers` starts as the primary."""
+
+    def __init__(self, folder, *, replicas=1, **settings):
+        self.servers = [
+            ValkeyServer(folder / f"node-{number}", repl_diskless_sync_delay=0, **settings)
+            for number in range(1 + replicas)
+        ]
+
+    @property
+    def url(self):
+        return self.servers[0].url
+
+    def __enter__(self):
+        with ExitStack() as started:
+            self._start(started)
+            self._started = started.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._started.close()
+
+    def _start(self, started):
+        primary, *replicas = map(started.enter_context, self.servers)
+        for replica in replicas:
+            follow(replica, primary)
+
+
+class SentinelGroup(ValkeyGroup):
+    """`sentinel` holds the settings of the Sentinels, such as their own password."""
+
+    def __init__(self, folder, *, sentinels=1, down_after_ms=30_000, sentinel=(), **settings):
+        super().__init__(folder, **settings)
+        self._down_after_ms = down_after_ms
+        self.sentinels = [
+            ValkeyServer(folder / f"sentinel-{number}", sentinel=True, **dict(sentinel))
+            for number in range(sentinels)
+        ]
+
+    @property
+    def url(self):
+        data, sentinel = self.servers[0], self.sentinels[0]
+        login = f":{quote(data.password, safe='')}@" if data.password else ""
+        hosts = ",".join(f"{HOST}:{each.port}" for each in self.sentinels)
+        options = {"sentinel_password": sentinel.password or ""}
+        if sentinel.tls:
+            options |= {"sentinel_tls": "yes", "ssl_ca_certs": sentinel.ca_file}
+        return f"valkey+sentinel://{login}{hosts}/{SERVICE}?{urlencode(options)}"
+
+    def primary_of(self, _journal=None):
+        _, port = self.ask("GET-MASTER-ADDR-BY-NAME", SERVICE)
+        return next(server for server in self.servers if server.port == int(port))
+
+    def ask(self, *words, of=None):
+        return (of or self.sentinels[0]).client.execute_command("SENTINEL", *words)
+
+    def wait_until_healthy(self):
+        """Wait until every Sentinel sees one primary, and all other servers as its replicas."""
+        wait_until(lambda: all(map(self._looks_healthy_to, self.sentinels)), timeout=120)
+
+    def _looks_healthy_to(self, sentinel):
+        primary, state = self.primary_of(), sentinel.client.sentinel_master(SERVICE)
+        replicas = sentinel.client.sentinel_slaves(SERVICE)
+        fit = [r for r in replicas if (r["flags"], r["master-link-status"]) == ("slave", "ok")]
+        return (
+            (state["port"], state["flags"]) == (primary.port, "master")
+            and state["num-other-sentinels"] == len(self.sentinels) - 1
+            and len(fit) == len(self.servers) - 1
+            and all(in_step(each, primary) for each in self.servers if each is not primary)
+        )
+
+    def _start(self, started):
+        super()._start(started)
+        primary, quorum = self.servers[0], len(self.sentinels) // 2 + 1
+        settings = ["down-after-milliseconds", self._down_after_ms, "parallel-syncs", 9]
+        settings += ["failover-timeout", 2 * self._down_after_ms]
+        settings += ["auth-pass", primary.password] if primary.password else []
+        for sentinel in map(started.enter_context, self.sentinels):
+            self.ask("DEBUG", *_QUICK, of=sentinel)
+            self.ask("MONITOR", SERVICE, HOST, primary.port, quorum, of=sentinel)
+            self.ask("SET", SERVICE, *settings, of=sentinel)
+        self.wait_until_healthy()
