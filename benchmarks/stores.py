@@ -1,4 +1,4 @@
-"""Valkey against SQLite, and how soon one replica sees what another wrote."""
+"""Valkey against SQLite and with a replica of its own, and how soon a write reaches a peer."""
 
 import shutil
 import time
@@ -12,6 +12,7 @@ from benchmarks.timing import Figure, race
 from benchmarks.workload import BATCH, SEGMENTS, Workload
 from betabucket import Bandit, Client
 from betabucket_cli.serving.server_process import ServerProcess, temporary_server
+from tests.valkey_groups import ValkeyGroup
 from tests.valkey_servers import ValkeyServer
 
 
@@ -33,6 +34,18 @@ def _lags(here: Client, there: Client) -> list[float]:
             pass
         lags.append(time.perf_counter() - started)
     return lags
+
+
+def _with_a_replica(folder: Path, load: Workload, without: Bandit) -> Iterator[Figure]:
+    with (
+        ValkeyGroup(folder) as group,
+        ServerProcess(group.url) as server,
+        Client(server.address, timeout=60) as client,
+    ):
+        bandits = {"with": load.bandit(client), "without": without}
+        took = race({kind: _updates(load, bandit) for kind, bandit in bandits.items()})
+    yield Figure("batched update on Valkey with one replica", BATCH / took["with"], "rows/s")
+    yield Figure("… ÷ without", took["without"] / took["with"], "×", 0.6)
 
 
 def measure() -> Iterator[Figure]:
@@ -57,6 +70,7 @@ def measure() -> Iterator[Figure]:
             for store, seconds in took.items():
                 yield Figure(f"batched {work} on {store}", BATCH / seconds, "rows/s")
             yield Figure("… Valkey ÷ SQLite", took["SQLite"] / took["Valkey"], "×", target)
+        yield from _with_a_replica(Path(folder), load, bandits["Valkey"])
         with ServerProcess(valkey.url) as other, Client(other.address) as through_other:
             lags = _lags(on_valkey, through_other)
         yield Figure("a write reaches another replica, median", np.median(lags) * 1e3, "ms")

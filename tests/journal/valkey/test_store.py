@@ -1,10 +1,13 @@
 """Replicas on a healthy Valkey: what they hear of each other, and what stays in the keys."""
 
+import time
+
 import pytest
 
 from betabucket_server.journal.contract import Corrupt, Diverged
 from betabucket_server.journal.manifest import STEP_ITEMS
 from betabucket_server.journal.valkey.keys import Keys
+from betabucket_server.journal.valkey.node import Node
 from betabucket_server.journal.valkey.store import ValkeyStore
 from tests.journal.journals import contents, payloads, read_all, start, write
 from tests.valkey_servers import wait_until
@@ -132,6 +135,18 @@ def test_a_load_overtaken_by_a_save_returns_the_new_snapshot(opened, valkey_url,
 
     monkeypatch.setattr(Keys, "pieces", save_then_fetch)
     assert opened(valkey_url).open("feed").load() == (end, {"kept": b"kept", "state": b"new"})
+
+
+@pytest.mark.parametrize("wrong", range(3))
+def test_one_wrong_clock_in_a_cluster_is_outvoted(opened, valkey_cluster, monkeypatch, wrong):
+    call = Node.call
+
+    def skewed(node, *command):
+        is_wrong = command == ("TIME",) and node.address.port == valkey_cluster.servers[wrong].port
+        return [b"4000000000", b"0"] if is_wrong else call(node, *command)
+
+    monkeypatch.setattr(Node, "call", skewed)
+    assert opened(valkey_cluster.url).now() == pytest.approx(time.time(), abs=60)
 
 
 def test_databases_are_separate_stores(opened, valkey_url):

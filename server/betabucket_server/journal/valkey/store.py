@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from statistics import median_low
 
 from betabucket_server.journal.contract import StoreError
 from betabucket_server.journal.integrity import random_id
@@ -105,9 +106,10 @@ class ValkeyStore:
     def _survey(self) -> dict[str, object]:
         """Return each journal's node, last mark and keys, which any write or loss changes."""
         primaries = self._router.primaries()
-        self._set_clock(primaries[0].node)
+        offsets = [_clock_offset(primary.node) for primary in primaries]
+        self._clock_offset = median_low(offsets)  # One wrong clock in a Cluster misleads nobody.
         heads: dict[str, object] = {}
-        for primary in primaries:
+        for primary, offset in zip(primaries, offsets, strict=True):
             primary.inspect()
             node = primary.node
             names = journals_on(node)
@@ -116,7 +118,7 @@ class ValkeyStore:
                 heads[name] = (node.address, mark, names[name])
                 # A damaged journal must not keep the others from being followed.
                 with suppress(StoreError, ValueError):
-                    due = trim_at and float(trim_at) <= self._valkey_time()
+                    due = trim_at and float(trim_at) <= time.monotonic() + offset
                     if due and (journal := self.open(name)):
                         journal.trim()
         return heads
@@ -124,12 +126,13 @@ class ValkeyStore:
     def _valkey_time(self) -> float:
         return time.monotonic() + self._clock_offset
 
-    def _set_clock(self, node: Node) -> None:
-        """Valkey's reading is off by at most half its round trip, so use the quickest of a few."""
-        readings = []
-        for _ in range(3):
-            sent = time.monotonic()
-            seconds, microseconds = map(int, node.call("TIME"))
-            trip = time.monotonic() - sent
-            readings.append((trip, seconds + microseconds / 1e6 - (sent + trip / 2)))
-        _, self._clock_offset = min(readings)
+
+def _clock_offset(node: Node) -> float:
+    """Valkey's reading is off by at most half its round trip, so use the quickest of a few."""
+    readings = []
+    for _ in range(3):
+        sent = time.monotonic()
+        seconds, microseconds = map(int, node.call("TIME"))
+        trip = time.monotonic() - sent
+        readings.append((trip, seconds + microseconds / 1e6 - (sent + trip / 2)))
+    return min(readings)[1]

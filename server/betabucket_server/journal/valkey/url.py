@@ -74,7 +74,8 @@ class ValkeyUrl:
         )
 
     def redact(self, text: str) -> str:
-        for password in filter(None, [self.password, self.sentinel and self.sentinel.password]):
+        passwords = [self.password, self.sentinel.password if self.sentinel else None]
+        for password in filter(None, passwords):
             text = text.replace(password, "***")
         return text
 
