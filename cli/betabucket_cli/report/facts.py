@@ -1,5 +1,6 @@
 """What the HTML report and the terminal both say of an analysis, besides its findings."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from betabucket import Analysis, Features, Hashed, Segments
-from betabucket.analysis import Lift
+from betabucket.analysis import Lift, TimeRange
 from betabucket_cli.configuration.durations import format_duration
 from betabucket_server.analysis.wording import counted, percent
 
@@ -25,9 +26,20 @@ def bucket_noun(analysis: Analysis) -> str:
 
 
 def covers(analysis: Analysis) -> str:
-    if span := analysis.time_range:
-        return f"Covers {_moment(span.since)} to {_moment(span.until)} UTC."
+    if analysis.time_range:
+        return covering([analysis.time_range])
     return f"Covers all time up to {_moment(analysis.summary.made_at)} UTC."
+
+
+def covering(spans: Sequence[TimeRange]) -> str:
+    """Each bandit widens a range to its own bins."""
+    since, until = min(span.since for span in spans), max(span.until for span in spans)
+    return f"Covers {_moment(since)} to {_moment(until)} UTC."
+
+
+def decays(analysis: Analysis) -> bool:
+    """The counts of a range of time never do."""
+    return analysis.bandit.settings.half_life is not None and analysis.time_range is None
 
 
 def _moment(seconds: float) -> str:
@@ -40,8 +52,8 @@ def set_up(analysis: Analysis) -> list[str]:
     parts = [counted(analysis.summary.arms, "arm")]
     if isinstance(rule := bandit.buckets, Hashed):
         parts.append(f"{', '.join(rule.features)} hashed into {counted(rule.count, 'bucket')}")
-    elif analysis.features:
-        parts.append(counted(len(analysis.features), "feature"))
+    elif isinstance(rule, Features):
+        parts.append(counted(len(rule.names) + len(rule.numbers), "feature"))
     else:
         parts.append(counted(analysis.summary.buckets, "segment"))
     parts.append(
@@ -60,14 +72,16 @@ def interval(lift: Lift) -> str:
 
 def key_facts(analysis: Analysis) -> list[Fact]:
     summary, noun = analysis.summary, bucket_noun(analysis)
-    facts = [Fact("Trials", f"{summary.trials:,}", f"{summary.pending:,} pending")]
+    pending = "in this time" if analysis.time_range else f"{summary.pending:,} pending"
+    facts = [Fact("Trials", f"{summary.trials:,}", pending)]
     if summary.trials:
         rewards = counted(round(summary.successes, 1), "reward")
         facts.append(Fact("Reward rate", percent(summary.successes / summary.trials), rewards))
     rest = f"{summary.learning:,} learning, {summary.starved:,} starved"
     if summary.tied:
         rest = f"{summary.tied:,} tied, {rest}"
-    facts.append(Fact(f"Settled {noun}s", f"{summary.settled:,} of {summary.buckets:,}", rest))
+    if summary.buckets:
+        facts.append(Fact(f"Settled {noun}s", f"{summary.settled:,} of {summary.buckets:,}", rest))
     if summary.lift and summary.lift.lift is not None:
         note = f"95%: {interval(summary.lift)}"
         facts.append(Fact("Lift over control", percent(summary.lift.lift, "+"), note))

@@ -27,10 +27,11 @@ def render(analysis: Analysis) -> str:
     environment.filters["printable"] = printable
     noun = facts.bucket_noun(analysis)
     data = facts.as_data(analysis) | {"noun": noun, "cells": _cells(analysis)}
-    data["decays"] = analysis.bandit.settings.half_life is not None
+    data["decays"] = facts.decays(analysis)
     return environment.get_template("report.html").render(
         analysis=analysis,
         noun=noun,
+        decays=data["decays"],
         covers=facts.covers(analysis),
         set_up=facts.set_up(analysis),
         facts=facts.key_facts(analysis),

@@ -41,6 +41,8 @@ def overview(analyses: Sequence[Analysis]) -> RenderableType:
             percent(lift.lift, "+") if lift and lift.lift is not None and lift.credible else "–",
             Text(warnings, "yellow"),
         )
+    if spans := [each.time_range for each in analyses if each.time_range]:
+        table.caption = facts.covering(spans)
     return table
 
 
@@ -48,7 +50,8 @@ def overview(analyses: Sequence[Analysis]) -> RenderableType:
 def bandit_view(analysis: Analysis, most_arms: int) -> Iterator[RenderableType]:
     set_up = printable(" · ".join(facts.set_up(analysis)))
     yield Text.assemble((analysis.bandit.name, "bold"), (f"  {set_up}", "dim"))
-    yield Text(f"{facts.covers(analysis)}\n", "dim")
+    # A range of time is told by the first finding.
+    yield Text("" if analysis.time_range else f"{facts.covers(analysis)}\n", "dim")
     for finding in analysis.findings:
         mark, style = ("! ", "bold yellow") if finding.warning else ("• ", "bold")
         yield Text(mark + printable(finding.title), style)
@@ -146,7 +149,7 @@ def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
     if len(compared) == 1:
         return f"“{compared[0]}” has no rival here."
     if bucket.status is BucketStatus.STARVED or bucket.leader is None:
-        recent = "recent " if analysis.bandit.settings.half_life else ""
+        recent = "recent " if facts.decays(analysis) else ""
         return f"There is too little {recent}data to compare the arms."
     if bucket.status is BucketStatus.SETTLED:
         return f"Settled: “{bucket.leader}” wins."

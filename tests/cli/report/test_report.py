@@ -219,6 +219,26 @@ def test_a_timeline_of_many_days_shows_dates_and_a_pause(server, client, report,
     expect(page.locator("#rates + .readout")).to_contain_text("25.0% of")
 
 
+@pytest.mark.parametrize(
+    "buckets", [Segments(), Features(["device"])], ids=["segments", "features"]
+)
+def test_a_range_of_time_is_stated_and_shows_what_it_has(server, client, report, view, buckets):
+    bandit = client.create_bandit("feed", ["a", "b"], buckets)
+    contexts = {"device": ["ios"] * 2} if isinstance(buckets, Features) else [None] * 2
+    for successes in ([300, 100], [100, 300]):
+        bandit.record(contexts, ["a", "b"], 1000, successes, occurred_at=server.clock.time)
+        server.advance(86_400)
+    page = view(report("feed", "--since", "2027-01-16"))
+    assert "2027-01-16 00:00" in page.inner_text("#summary")
+    assert page.inner_text(".facts dd >> nth=0") == "2,000"
+    assert "30.0%" in page.inner_text("#arm-table tr:has(bdi:text-is('b'))")
+    if isinstance(buckets, Features):
+        assert "1 feature" in page.inner_text(".about")
+        assert "Adjusted" not in page.inner_text("#arms")
+    else:
+        assert page.inner_text("h1").startswith("“b” wins")
+
+
 def test_a_replica_reports_what_was_learned_through_another(valkey_url, replica, rendered, view):
     first, second = replica(valkey_url), replica(valkey_url)
     bandit = first.client.create_bandit("shared", ["a", "b"], Hashed(["device"], 1000))

@@ -9,11 +9,12 @@ import { drawTable, moreRows, shownRows } from "table";
 export function arms(report, state) {
   const { summary, noun, byValue } = report;
   if (!summary.trials) return null;
+  const isAdjusted = report.arms.some((arm) => arm.adjusted_rate !== null);
   const table = {
     id: "arm",
     view: "arms",
     label: "Arms over all traffic",
-    order: "-adjusted",
+    order: isAdjusted ? "-adjusted" : "-traffic",
     columns: [
       // Here alone a name is never shortened, so that each can be read whole, on paper too.
       {
@@ -23,7 +24,7 @@ export function arms(report, state) {
         value: ({ arm }) => arm,
         show: ({ arm, active }) => [named(arm), !active && element("small", {}, "not in the pool")],
       },
-      {
+      isAdjusted && {
         key: "adjusted",
         title: "Adjusted rate",
         value: (arm) => arm.adjusted_rate,
@@ -32,7 +33,12 @@ export function arms(report, state) {
       { key: "observed", title: "Observed rate", value: observed, write: percent },
       { key: "traffic", title: "Traffic", value: ({ share }) => share, write: percent },
       { key: "trials", title: "Trials", value: ({ trials }) => trials, write: whole },
-      { key: "wins", title: `${capitalised(noun)}s won`, value: ({ wins }) => wins, write: whole },
+      summary.buckets > 0 && {
+        key: "wins",
+        title: `${capitalised(noun)}s won`,
+        value: ({ wins }) => wins,
+        write: whole,
+      },
     ],
   };
   const everyone = byValue ? "everyone" : `every ${noun}`;
@@ -44,9 +50,12 @@ export function arms(report, state) {
     note(
       report.arms.length < summary.arms &&
         `This report has the busiest ${whole(report.arms.length)} of ${whole(summary.arms)} arms.`,
-      `The adjusted rate estimates what an arm would earn if ${everyone} were shown it.`,
-      "The observed rate also reflects where and when it was shown.",
-      !summary.overall_settled && "No arm in the pool is credibly ahead of all the others.",
+      isAdjusted &&
+        `The adjusted rate estimates what an arm would earn if ${everyone} were shown it.`,
+      "An observed rate also reflects where and when it was shown.",
+      isAdjusted &&
+        !summary.overall_settled &&
+        "No arm in the pool is credibly ahead of all the others.",
     ),
   ];
 }

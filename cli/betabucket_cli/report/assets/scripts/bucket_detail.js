@@ -118,6 +118,7 @@ function leftOut(report, bucket, cells) {
   if (report.byValue || others <= 0) return null;
   const segment = report.noun === "bucket" ? bucket.bucket : "NAME";
   const everyArm = report.summary.arms > ARMS_IN_STATUS ? ` --arms ${report.summary.arms}` : "";
+  const sameTime = report.time_range ? ", with this report's --since and --until" : "";
   const command = element(
     "code",
     {},
@@ -127,7 +128,7 @@ function leftOut(report, bucket, cells) {
     return note(
       `This report has the arms of the busiest ${whole(report.detailed.length)} ${report.noun}s.`,
       command,
-      "gives this one's.",
+      `gives this one's${sameTime}.`,
     );
   }
   const trials = sum(cells.map((cell) => cell.trials));
@@ -137,6 +138,6 @@ function leftOut(report, bucket, cells) {
     `This report has the ${cells.length} likeliest of the ${whole(report.summary.arms)} arms here,`,
     `which had ${percent(trials / bucket.trials)} of the trials.`,
     command,
-    "gives the rest.",
+    `gives the rest${sameTime}.`,
   );
 }

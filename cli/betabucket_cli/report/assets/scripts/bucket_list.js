@@ -5,11 +5,12 @@ import { link } from "address";
 import { tableOfBuckets } from "bucket_table";
 import { pageOf } from "controls";
 import { element, NARROW } from "dom";
-import { shortener } from "names";
+import { named, shortener } from "names";
 import { search } from "search";
 import { firstRows } from "table";
 
 const ROWS = 12;
+const LONGEST_CONTEXT = 60;
 
 export function bucketList(report, state) {
   const { buckets, contextOf } = search(report, state);
@@ -22,7 +23,7 @@ export function bucketList(report, state) {
   const arms = report.arms.map(({ arm }) => arm);
   const armName = shortener(arms, NARROW.matches ? 16 : 32);
   const bucketName = shortener(shown.map(({ bucket }) => bucket));
-  const contextName = shortener(shown.map(contextOf).filter(Boolean), 60);
+  const contextName = contextShortener(shown.map(contextOf).filter(Boolean));
 
   function linkTo({ bucket }, attributes) {
     return link({ ...state, view: "detail", bucket }, bucketName(bucket), attributes);
@@ -39,6 +40,15 @@ export function bucketList(report, state) {
     return { class: bucket === chosen ? "choice chosen" : "choice", onclick: followRowsLink };
   }
   return { page, shown, chosen, armName, linkTo, contextLabel, rowAttributes };
+}
+
+// Where contexts are long, their values alone are shown.
+function contextShortener(contexts) {
+  if (contexts.every((context) => context.length <= LONGEST_CONTEXT))
+    return (context) => named(context);
+  const values = (context) => context.replace(/(^|, )[^=,]*=/g, "$1");
+  const short = shortener(contexts.map(values));
+  return (context) => Object.assign(short(values(context)), { title: context });
 }
 
 // Until one is asked for, it is the best match of a search, or else the first with a winner.

@@ -138,13 +138,14 @@ function nothingFound(report, { find, status, feature }) {
 }
 
 // What there was no room for.
-function limits({ noun, summary, features, buckets, detailed }) {
+function limits({ noun, summary, features, buckets, detailed, time_range: range }) {
   const unjudged = sum(features.map((each) => each.common_values - each.judged_values));
   return [
     buckets.length < summary.buckets &&
       `This report has the busiest ${whole(buckets.length)} of ${whole(summary.buckets)} ${noun}s; its totals cover all.`,
     detailed.length < buckets.length &&
       `The busiest ${whole(detailed.length)} ${noun}s have their arms here, and the rest their verdict, leader and traffic.`,
+    range?.has_every_bucket === false && `Only the busiest ${noun}s have counts for this time.`,
     unjudged > 0 && `There was no room to judge ${counted(unjudged, "more common value")}.`,
   ];
 }

@@ -55,7 +55,7 @@ export function lift(report, state) {
   const shortName = shortener(shown.map(({ name }) => name));
   const low = Math.min(0, ...shown.map((row) => row.low));
   const high = Math.max(0, ...shown.map((row) => row.high));
-  const x = percentAxis(low - (high - low) / 20, high + (high - low) / 20, { sign: "+" });
+  const x = percentAxis(low - (high - low) / 20, high + (high - low) / 20, { sign: "+", ticks: 4 });
   table.columns.splice(
     2,
     0,
