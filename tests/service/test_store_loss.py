@@ -8,7 +8,10 @@ from urllib.request import urlopen
 import pytest
 
 from betabucket import NotFoundError, UnavailableError, UpdateStatus
+from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.journal.stores import open_store
+from betabucket_server.model.buckets import Segments
+from betabucket_server.model.settings import Settings
 from betabucket_server.service import backup
 from betabucket_server.service.backup_file import BackupFile
 from tests.operating import health_of
@@ -99,17 +102,36 @@ def test_a_server_that_has_heard_nothing_still_backs_it_up(replica, valkey_url, 
     assert backed_up(server).names == ["feed"]
 
 
-def test_an_empty_bandit_made_through_a_new_server_does_not_take_its_place(
+def test_an_empty_bandit_made_before_the_loss_was_noticed_does_not_take_its_place(
     replica, valkey_url, valkey_server
 ):
     holder = replica(valkey_url)
     feed = holder.client.create_bandit("feed", ["a"])
     feed.update(feed.select().id, 1)
+    holder.deaf = True
+    wait_until(lambda: not holder.live().may_be_due())
     valkey_server.clear()
     newcomer = replica(valkey_url).client.create_bandit("feed", ["a"])
-    wait_for_loss(holder)
+    assert totals(feed) == (1, 1)
     restore(backed_up(holder), valkey_url, replace=True)
     assert totals(feed) == totals(newcomer) == (1, 1)
+
+
+@pytest.mark.parametrize("loss", ["flushed", "older dump"])
+def test_a_new_server_builds_nothing_on_what_is_left(replica, breakable_valkey, tmp_path, loss):
+    url = breakable_valkey.url
+    holder = replica(url, survey_interval=0.05)
+    feed = holder.client.create_bandit("feed", ["a"])
+    earlier = shutil.copytree(breakable_valkey.folder, tmp_path / "earlier")
+    feed.update(feed.select().id, 1)
+    LOSSES[loss](breakable_valkey, earlier)
+    wait_until(lambda: breakable_valkey.client.exists("betabucket:{feed}:held"))
+
+    newcomer = replica(url)
+    with pytest.raises(StoreUnavailable, match="another server still holds"):
+        newcomer.server.registry.create("feed", ["a", "b"], Segments(), Settings())
+    restore(backed_up(holder), url, replace=True)
+    assert totals(newcomer.client.create_bandit("feed", ["a", "b"])) == (1, 1)
 
 
 def test_writes_go_on_if_the_data_comes_back(replica, breakable_valkey, tmp_path):
@@ -133,6 +155,7 @@ def test_deleting_a_lost_bandit_gives_it_up_on_every_server(replica, valkey_url,
     wait_for_loss(*both)
     both[0].client.delete_bandit("feed")
     wait_until(lambda: not both[1].server.registry.loaded())
+    assert both[1].server.registry.fresh("feed") is None
 
 
 def test_a_delete_that_a_server_never_heard_of_is_still_a_delete(replica, valkey_url):

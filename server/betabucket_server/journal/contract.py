@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 # The newest format that this release reads. A journal is kept at the lowest version that can
 # express what it holds, so that earlier releases can share it for as long as possible.
 FORMAT_VERSION = 2
+HOLD_SECONDS = 10
 
 
 class StoreError(Exception):
@@ -83,6 +84,13 @@ class Journal(Protocol):
         """Return once no failover can undo this position, or the snapshot that the store has now.
 
         What is merely read or saved may not have reached the store's replicas yet.
+        """
+
+    def hold(self) -> None:
+        """Say that the caller has data that the store lost, so that nobody builds on what is left.
+
+        For `HOLD_SECONDS`, or until a delete or a restore, appends under this name are unavailable,
+        and so is opening it if it has no journal. Calling it often costs nothing.
         """
 
     def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:

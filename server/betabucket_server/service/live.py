@@ -294,9 +294,14 @@ class LiveBandit:
         self._load()
 
     def catch_up(self) -> None:
-        """Fold what other replicas have written."""
-        with self._folding, self._following():
-            self._catch_up()
+        """Fold what other replicas have written. Upkeep repeats it for as long as it fails."""
+        try:
+            with self._folding, self._following():
+                self._catch_up()
+        except StoreUnavailable:
+            if self.lost is not None:
+                self._journal.hold()
+            raise
 
     def _catch_up(self) -> None:
         """Only what no failover can undo is folded, so no answer rests on anything less."""

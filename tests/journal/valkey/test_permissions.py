@@ -25,6 +25,7 @@ def use_everything(opened, url):
     once_available(lambda: journal.confirm(end))
     assert journal.load().parts == {"state": b"saved"}
     assert store.changes(0) == {"feed"}
+    journal.hold()
     once_available(lambda: store.replace("feed", 0, {"state": b"restored"}))
     once_available(lambda: store.delete("feed"))
     assert store.names() == []

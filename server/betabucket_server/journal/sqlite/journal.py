@@ -76,6 +76,9 @@ class SqliteJournal:
     def confirm(self, position: Position) -> None:
         """A folder has no replicas to wait for."""
 
+    def hold(self) -> None:
+        """A folder has no other server to keep out."""
+
     def last_sequence(self) -> int:
         return self._database.read(self._head).sequence
 

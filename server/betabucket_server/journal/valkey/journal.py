@@ -30,7 +30,7 @@ from betabucket_server.journal.valkey import scripts
 from betabucket_server.journal.valkey.keys import Keys
 from betabucket_server.journal.valkey.node import Argument
 from betabucket_server.journal.valkey.peers import Peers
-from betabucket_server.journal.valkey.presence import Presence
+from betabucket_server.journal.valkey.presence import Presence, held_elsewhere
 
 # How often a load or a save starts again because another replica replaced the snapshot.
 _ATTEMPTS = 20
@@ -45,7 +45,7 @@ def id_and_version(name: str, stored_id: bytes | None, version: bytes | None) ->
 
 
 def _without_version(stored_id: bytes | None) -> bytes:
-    """From format version 2 on the id is stored as `ID/VERSION`. scripts.py says why."""
+    """From format version 2 on the id is stored as `ID/VERSION`. prelude.py says why."""
     return (stored_id or b"").partition(b"/")[0]
 
 
@@ -86,6 +86,9 @@ class ValkeyJournal:
 
     def confirm(self, position: Position) -> None:
         self._run_from(position, scripts.CONFIRM)
+
+    def hold(self) -> None:
+        self._presence.hold()
 
     def append(self, after: Position, payloads: Sequence[bytes]) -> list[Entry]:
         marked = list(enumerate(payloads, random_id()))
@@ -190,6 +193,8 @@ class ValkeyJournal:
                 )
             case b"rolled back" | b"trimmed":
                 raise diverged(self._name, position)
+            case b"held":
+                raise held_elsewhere(self._name)
             case b"corrupt":
                 raise damaged(f"the snapshot or an entry of {self._name!r}")
         return reply

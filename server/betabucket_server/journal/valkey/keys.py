@@ -37,6 +37,7 @@ class Keys:
         self._router = router
         self._keys = (state_key(name), _key(name, "entries"), _key(name, "pieces"))
         self._removal = _key(name, "removed")
+        self._hold = _key(name, "held")
         self._announcement = (channel, f"{writer} {name}")
 
     def state(self, *fields: str) -> list[bytes | None]:
@@ -51,6 +52,9 @@ class Keys:
         """Return when this name was last deleted or restored, in microseconds, or else 0."""
         return int(self._router.call(self._removal, "GET", self._removal) or 0)
 
+    def is_held(self) -> bool:
+        return bool(self._router.call(self._hold, "EXISTS", self._hold))
+
     def require_primary(self) -> None:
         """A replica also answers reads, and what it lacks has not been lost."""
         self._call("HELLO", via=_greet_primary)
@@ -59,7 +63,7 @@ class Keys:
         self, script: Script, journal_id: bytes, version: int, *arguments: Argument
     ) -> list[Any]:
         # A script can run while its slot migrates only if it names no key that is absent.
-        keys = (*self._keys, self._removal) if script.removes else self._keys
+        keys = (*self._keys, self._removal, self._hold) if script.all_keys else self._keys
         rest = (len(keys), *keys, journal_id, version, *self._announcement, *arguments)
         try:
             return self._call("EVALSHA", script.digest, *rest, via=script.via)

@@ -7,8 +7,9 @@ eviction or a restart from an older dump leaves none that is newer than the jour
 import math
 import time
 
-from betabucket_server.journal.contract import Deleted, Missing
+from betabucket_server.journal.contract import HOLD_SECONDS, Deleted, Missing, StoreUnavailable
 from betabucket_server.journal.integrity import deleted
+from betabucket_server.journal.valkey import scripts
 from betabucket_server.journal.valkey.keys import Keys
 from betabucket_server.journal.valkey.peers import Peers
 
@@ -20,6 +21,7 @@ class Presence:
     def __init__(self, keys: Keys, peers: Peers) -> None:
         self._keys, self._peers = keys, peers
         self._earlier_removal = keys.removed_at()
+        self._held_at = -math.inf
         self.seen(time.monotonic())
 
     def seen(self, asked_at: float) -> None:
@@ -35,3 +37,15 @@ class Presence:
         if announced or self._keys.removed_at() > self._earlier_removal:
             return deleted(name)
         return Missing(f"the journal {name!r} is gone, and nobody deleted it")
+
+    def hold(self) -> None:
+        if time.monotonic() > self._held_at + HOLD_SECONDS / 5:
+            self._keys.run(scripts.HOLD, b"", 0, self._earlier_removal)
+            self._held_at = time.monotonic()
+
+
+def held_elsewhere(name: str) -> StoreUnavailable:
+    return StoreUnavailable(
+        f"the store has lost data of {name!r}, which another server still holds; "
+        "back it up from that server, then restore it with --replace"
+    )

@@ -1,160 +1,20 @@
-"""The steps that must be atomic on Valkey. Each replies with a status, then any values.
-
-Every script takes a journal's keys (state, entries, pieces), and one that can remove a journal a
-fourth (removed). Its first arguments are the journal's id, the format version that the caller's
-writes need, and the channel and the notice that announce a change. It gets the others with `take`.
-An entry's stream id is `sequence-mark`. Marks stay text, since a Lua number holds only 53 bits.
-"""
+"""The steps that must be atomic on Valkey. Each replies with a status, then any values."""
 
 import hashlib
 
-from betabucket_server.journal.contract import FORMAT_VERSION
-from betabucket_server.journal.manifest import STEP_BYTES, STEP_ITEMS
+from betabucket_server.journal.valkey.prelude import PRELUDE
 from betabucket_server.journal.valkey.primary import Primary
 from betabucket_server.journal.valkey.router import Via
-
-_LIMITS = f"local step_bytes, step_items, newest = {STEP_BYTES}, {STEP_ITEMS}, {FORMAT_VERSION}"
-_COMMON = """
-local state, entries, pieces, removed = unpack(KEYS)
-
-local taken = 0
-local function take(count)
-    taken = taken + count
-    return unpack(ARGV, taken - count + 1, taken)
-end
-local id, needed_version, channel, notice = take(4)
-
--- The stream holds the entries after the position `floor`, up to the position `head`.
--- `revision` is different for each snapshot, so that of two writers of snapshots one wins.
-local stored_id, version, head, head_mark, floor, floor_mark, revision = unpack(redis.call(
-    'HMGET', state, 'id', 'format', 'head', 'mark', 'floor', 'floor_mark', 'revision'))
-stored_id = stored_id and string.match(stored_id, '^[^/]*')
-version, head, floor = tonumber(version) or 1, tonumber(head), tonumber(floor)
-
-local function text(number) return string.format('%d', number) end
-
--- A script that fails keeps what it wrote. So writes wait until all checks have passed, and
--- `commit` makes sure that each is allowed. Valkey checks memory before the script starts.
-local writes = {}
-local function write(...) writes[#writes + 1] = {...} end
-local function commit(reply)
-    for _, command in ipairs(writes) do
-        if not redis.acl_check_cmd(unpack(command)) then
-            return redis.error_reply('ERR this user may not run ' .. command[1])
-        end
-    end
-    for _, command in ipairs(writes) do redis.call(unpack(command)) end
-    return reply or {'ok'}
-end
-
-local function add_entry(entry_id, checksum, payload)
-    write('XADD', entries, entry_id, 'crc', checksum, 'data', payload)
-end
-
-local function entry(sequence)
-    local found = redis.call('XRANGE', entries, text(sequence), text(sequence))[1]
-    if found then return found[1], found[2][2], found[2][4] end
-end
-
--- A server that reads only version 1 checks the version when it opens a journal, and after that
--- only the id. So the id changes too: it takes the journal for deleted, reopens it, and is refused.
-local function set_version()
-    local new_id = needed_version == '1' and id or id .. '/' .. needed_version
-    write('HSET', state, 'id', new_id, 'format', needed_version)
-end
-
--- Every append and save does this too, since a failover may have undone an earlier raise.
-local function raise_version()
-    if version >= tonumber(needed_version) then return end
-    set_version()
-    -- A new revision stops the upload of any snapshot that is under way.
-    write('HSET', state, 'revision', tostring(revision) .. '/' .. needed_version)
-end
-
--- Whether a key was evicted, which a caller at the head would otherwise not notice.
-local function lacks_a_key()
-    if head > floor and redis.call('EXISTS', entries) == 0 then return true end
-    if redis.call('EXISTS', pieces) == 1 then return false end
-    local after_checksum = string.sub(redis.call('HGET', state, 'manifest'), 5)
-    for _, listed in pairs(cmsgpack.unpack(after_checksum).parts) do
-        if #listed > 0 then return true end
-    end
-end
-
--- Why a caller cannot go on from this position, if it cannot.
-local function position_error(sequence, mark)
-    if not (head and floor) or lacks_a_key() then return 'corrupt' end
-    if sequence == head and mark == head_mark then return end
-    if sequence == floor and mark == floor_mark then return end
-    if sequence < floor then return 'trimmed' end
-    if sequence == floor or sequence > head then return 'rolled back' end
-    local entry_id = entry(sequence)
-    if not entry_id then return 'corrupt' end
-    if entry_id ~= text(sequence) .. '-' .. mark then return 'rolled back' end
-end
-
--- A status, then the id, checksum and payload of each entry after a position, up to the limits of
--- one step. The status is 'more' if the limits cut the list short.
-local function entries_after(sequence, mark)
-    local status = position_error(sequence, mark)
-    if status then return {status} end
-    local reply, bytes, last = {'ok'}, 0, text(sequence) .. '-' .. mark
-    for number = sequence + 1, head do
-        if bytes >= step_bytes or number - sequence > step_items then
-            reply[1] = 'more'
-            return reply
-        end
-        local entry_id, checksum, payload = entry(number)
-        if not payload then return {'corrupt'} end
-        reply[#reply + 1] = entry_id
-        reply[#reply + 1] = checksum
-        reply[#reply + 1] = payload
-        bytes, last = bytes + #payload, entry_id
-    end
-    if last ~= text(head) .. '-' .. tostring(head_mark) then return {'corrupt'} end
-    return reply
-end
-
--- Keep the pieces whose ids are the remaining arguments, and drop the rest: those of the
--- last snapshot, and any that a crashed writer left. False if one is not there.
-local function keep_only_listed_pieces()
-    local unwanted = {}
-    for _, piece in ipairs(redis.call('HKEYS', pieces)) do unwanted[piece] = true end
-    for i = taken + 1, #ARGV do
-        if not unwanted[ARGV[i]] then return false end
-        unwanted[ARGV[i]] = nil
-    end
-    for piece in pairs(unwanted) do write('HDEL', pieces, piece) end
-    return true
-end
-
-local function seconds()
-    local time = redis.call('TIME')
-    return time[1] + time[2] / 1e6
-end
-
--- Tells the servers that hold the journal in memory that it was not lost. A week outlasts any
--- time for which one is cut off.
-local function leave_trace_of_removal()
-    local earlier = tonumber(redis.call('GET', removed)) or 0
-    write('SET', removed, text(math.max(seconds() * 1e6, earlier + 1)), 'EX', 7 * 86400)
-end
-
-local function plan_trim(sequence, mark, slack)
-    local due = string.format('%.6f', seconds() + slack)
-    write('HSET', state, 'trim_to', sequence, 'trim_mark', mark, 'trim_at', due)
-end
-"""
 
 
 class Script:
     checks = ""
 
     def __init__(
-        self, body: str, flags: str = "", via: Via = Primary.run, removes: bool = False
+        self, body: str, flags: str = "", via: Via = Primary.run, all_keys: bool = False
     ) -> None:
-        self.via, self.removes = via, removes
-        self.source = f"#!lua flags={flags}\n{_LIMITS}{_COMMON}{self.checks}{body}"
+        self.via, self.all_keys = via, all_keys
+        self.source = f"#!lua flags={flags}\n{PRELUDE}{self.checks}{body}"
         self.digest = hashlib.sha1(self.source.encode(), usedforsecurity=False).hexdigest()
 
 
@@ -191,6 +51,8 @@ APPEND = FencedScript(
 local sequence, mark = take(2)
 local unseen = entries_after(tonumber(sequence), mark)
 if unseen[1] ~= 'ok' or taken == #ARGV then return unseen end
+local held_at = tonumber(redis.call('HGET', state, 'held_at'))
+if held_at and math.abs(seconds() - held_at) < hold_seconds then return {'held'} end
 raise_version()
 while taken < #ARGV do
     local new_mark, checksum, payload = take(3)
@@ -236,7 +98,7 @@ write('PUBLISH', channel, notice)
 return commit()
 """,
     via=Primary.write,
-    removes=True,
+    all_keys=True,
 )
 
 # The remaining arguments are the pieces' ids.
@@ -278,6 +140,18 @@ return commit()
     flags="allow-oom",
 )
 
+HOLD = Script(
+    """
+local earlier_removal = take(1)
+if (tonumber(redis.call('GET', removed)) or 0) > tonumber(earlier_removal) then return {'ok'} end
+write('SET', held, 1, 'EX', hold_seconds)
+if stored_id then write('HSET', state, 'held_at', text(seconds())) end
+return commit()
+""",
+    flags="allow-oom",
+    all_keys=True,
+)
+
 # It also runs in full for a journal that is absent, since servers may hold one that was lost.
 DELETE = Script(
     """
@@ -288,5 +162,5 @@ return commit({stored_id and 'ok' or 'absent'})
 """,
     flags="allow-oom",
     via=Primary.write,
-    removes=True,
+    all_keys=True,
 )

@@ -12,6 +12,7 @@ from betabucket_server.journal.valkey.journal import ValkeyJournal, id_and_versi
 from betabucket_server.journal.valkey.keys import Keys, journals_on, state_key
 from betabucket_server.journal.valkey.node import Node
 from betabucket_server.journal.valkey.peers import Peers
+from betabucket_server.journal.valkey.presence import held_elsewhere
 from betabucket_server.journal.valkey.router import Router
 from betabucket_server.journal.valkey.safety import require_safe
 from betabucket_server.journal.valkey.url import ValkeyUrl
@@ -61,6 +62,8 @@ class ValkeyStore:
         keys = self._keys(name)
         stored_id, stored_version = keys.state("id", "format")
         if stored_id is None and stored_version is None:
+            if keys.is_held():
+                raise held_elsewhere(name)
             return None
         journal_id, version = id_and_version(name, stored_id, stored_version)
         return ValkeyJournal(keys, self._peers, journal_id, version, self._slack)
