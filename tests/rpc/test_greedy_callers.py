@@ -32,7 +32,7 @@ LONG_SELECT = api.SelectBatchRequest(bandit="wide", contexts={"rows": 400})  # f
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    monkeypatch.setattr(lanes, "MAX_CALLS", CAPACITY)  # the threads of health checks
+    monkeypatch.setattr(lanes, "MOST_THREADS", CAPACITY)  # for health checks
     monkeypatch.setattr(lanes, "READING_PATIENCE", 0.02)
     with LocalServer(tmp_path, max_calls=CAPACITY) as running, Client(running.address) as client:
         client.create_bandit("feed", ["a", "b"]).record([None] * 2, ["a", "b"], 100, 10)

@@ -16,6 +16,7 @@ from typing import Any, Literal, Protocol
 from betabucket_server.rpc.turns import Turns
 
 MAX_CALLS = 256
+MOST_THREADS = 512  # in a lane. With more places than this, the rest wait for a thread.
 HEALTH_CALLS = 10_000  # Room for every client to come back at once after a restart.
 HELD_BYTES = 128 * 2**20  # in a lane: of requests that wait for a long turn, and of unread replies
 SWEEP_INTERVAL = 0.1
@@ -41,14 +42,13 @@ class Sizes:
     short_turns: int  # With none, every call is long.
     long_turns: int  # One connection may have half of them.
     capacity: int
-    threads: int | None = None  # by default, one for each place
     patience: float = 0.02  # seconds that a call may wait for its peer, once its place is wanted
 
 
 class Lane(ThreadPoolExecutor):
     def __init__(self, name: str, sizes: Sizes) -> None:
         self.capacity, self._patience = sizes.capacity, sizes.patience
-        self._thread_count = sizes.threads or sizes.capacity
+        self._thread_count = min(sizes.capacity, MOST_THREADS)
         super().__init__(self._thread_count, thread_name_prefix=name)
         # A pool's idle threads take turns, each with cold processor caches. So a call that comes
         # alone goes to a thread that is kept for that.
@@ -62,10 +62,10 @@ class Lane(ThreadPoolExecutor):
         return len(self.calls) >= self.capacity and not self._idle_for(self._patience)
 
     def long_queue_is_full(self, size: int) -> bool:
-        """Half of the places are kept for short calls."""
+        """Half of the threads are kept for short calls."""
         waiting = list(self.long.waiting)
         held = size + sum(call.size for call in waiting)
-        return len(waiting) >= self.capacity / 2 or held > HELD_BYTES
+        return len(waiting) >= self._thread_count / 2 or held > HELD_BYTES
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         self.calls.append(None)
@@ -124,7 +124,7 @@ def open_lanes(capacity: int) -> Lanes:
         # A backup keeps its turn while it is read, since it holds a copy of a bandit.
         "backup": Sizes(0, 2, min(capacity, 8), patience=READING_PATIENCE),
         "reflection": Sizes(4, 2, capacity),
-        "health": Sizes(0, 0, HEALTH_CALLS, threads=MAX_CALLS),  # Its calls take no turns.
+        "health": Sizes(0, 0, HEALTH_CALLS),  # Its calls take no turns.
     }
     return {name: Lane(name, each) for name, each in sizes.items()}
 

@@ -1,10 +1,9 @@
 """Bounds how many calls run at once, in all and for one connection."""
 
 import threading
-from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-Taker = TypeVar("Taker", bound=Hashable)
+Taker = TypeVar("Taker")
 
 
 class Turns(Generic[Taker]):
