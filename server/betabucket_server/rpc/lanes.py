@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from queue import SimpleQueue
 from time import monotonic
 from typing import Any, Literal, Protocol
 
@@ -23,6 +24,10 @@ SWEEP_INTERVAL = 0.1
 READING_PATIENCE = 2.0  # seconds: how long a reply may lie unread, once its memory is wanted
 
 LaneName = Literal["select", "update", "analysis", "backup", "other", "reflection", "health"]
+Job = tuple[Callable[..., Any], tuple[Any, ...]]  # It must not raise.
+
+_UNTRACKED: Future[Any] = Future()  # for a call whose end nobody needs to hear of
+_UNTRACKED.set_result(None)
 
 
 class Occupant(Protocol):
@@ -51,12 +56,14 @@ class Lane(ThreadPoolExecutor):
         self._thread_count = min(sizes.capacity, MOST_THREADS)
         super().__init__(self._thread_count, thread_name_prefix=name)
         # A pool's idle threads take turns, each with cold processor caches. So a call that comes
-        # alone goes to a thread that is kept for that.
-        self._alone = ThreadPoolExecutor(1, thread_name_prefix=f"{name}-alone")
+        # alone goes to a thread that is kept for that, with none of a pool's bookkeeping.
+        self._lone_calls: SimpleQueue[Job | None] = SimpleQueue()
+        self._alone = threading.Thread(target=self._run_alone, name=f"{name}-alone", daemon=True)
         self.short: Turns[Occupant] = Turns(sizes.short_turns)
         self.long: Turns[Occupant] = Turns(sizes.long_turns, sizes.long_turns // 2)
         self.calls: list[None] = []  # A counter that needs no lock: append and pop are atomic.
         self.idle: dict[Occupant, float] = {}  # since when each has waited for its peer, in order
+        self._alone.start()
 
     def is_full(self) -> bool:
         return len(self.calls) >= self.capacity and not self._idle_for(self._patience)
@@ -70,12 +77,15 @@ class Lane(ThreadPoolExecutor):
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         self.calls.append(None)
         if len(self.calls) == 1:
-            return self._alone.submit(self._run, work, arguments)
+            self._lone_calls.put((work, arguments))
+            return _UNTRACKED
         self._make_room()
         return super().submit(self._run, work, arguments)
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        self._alone.shutdown(wait, cancel_futures=cancel_futures)
+        self._lone_calls.put(None)
+        if wait:
+            self._alone.join()
         super().shutdown(wait, cancel_futures=cancel_futures)
 
     def sweep(self) -> None:
@@ -104,6 +114,11 @@ class Lane(ThreadPoolExecutor):
         for call in calls:
             if self.idle.pop(call, None) is not None:
                 call.cancel()
+
+    def _run_alone(self) -> None:
+        while job := self._lone_calls.get():
+            self._run(*job)
+            del job  # or an idle thread would hold on to the last request
 
     def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         try:
@@ -136,7 +151,8 @@ def swept(lanes: Lanes) -> Iterator[None]:
     def sweep() -> None:
         while not stopping.wait(SWEEP_INTERVAL):
             for lane in lanes.values():
-                lane.sweep()
+                if lane.calls:
+                    lane.sweep()
 
     threading.Thread(target=sweep, name="lanes", daemon=True).start()
     try:

@@ -4,7 +4,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 
 import grpc
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
@@ -104,9 +104,11 @@ class HealthService:
         while not closing:
             closing = self._closing.wait(_INTERVAL)
             self._health.look_at_store()
-            status_of = cache(self._status)
+            statuses: dict[str, int] = {}
             for send, watcher in self.watchers.copy().items():
-                if (status := status_of(watcher.service)) != watcher.last_sent:
+                if watcher.service not in statuses:
+                    statuses[watcher.service] = self._status(watcher.service)
+                if (status := statuses[watcher.service]) != watcher.last_sent:
                     watcher.last_sent = status
                     send(HealthCheckResponse(status=status))
                 if closing:
