@@ -14,6 +14,7 @@ const address = process.argv[2] ?? "127.0.0.1:50051";
 const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\]):/.test(address);
 const service = new BanditService(address, grpc.credentials.createInsecure(), {
   "grpc.enable_http_proxy": isLoopback ? 0 : 1,
+  "grpc.max_receive_message_length": 256 * 2 ** 20, // A large reply would not fit the usual 4 MiB.
 });
 
 const bandit = "node-example";

@@ -63,6 +63,8 @@ class Lane(ThreadPoolExecutor):
         self.long: Turns[Occupant] = Turns(sizes.long_turns, sizes.long_turns // 2)
         self.calls: list[None] = []  # A counter that needs no lock: append and pop are atomic.
         self.idle: dict[Occupant, float] = {}  # since when each has waited for its peer, in order
+
+    def start(self) -> None:
         self._alone.start()
 
     def is_full(self) -> bool:
@@ -145,7 +147,8 @@ def open_lanes(capacity: int) -> Lanes:
 
 
 @contextmanager
-def swept(lanes: Lanes) -> Iterator[None]:
+def serving(lanes: Lanes) -> Iterator[None]:
+    """Keep the lanes' threads, and one that sweeps them, for the length of a block."""
     stopping = threading.Event()
 
     def sweep() -> None:
@@ -154,8 +157,12 @@ def swept(lanes: Lanes) -> Iterator[None]:
                 if lane.calls:
                     lane.sweep()
 
+    for lane in lanes.values():
+        lane.start()
     threading.Thread(target=sweep, name="lanes", daemon=True).start()
     try:
         yield
     finally:
         stopping.set()
+        for lane in lanes.values():
+            lane.shutdown()

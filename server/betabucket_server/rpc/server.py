@@ -9,7 +9,7 @@ from betabucket_server.rpc import health
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.gate import Gate
 from betabucket_server.rpc.grpc_front.listener import Listener
-from betabucket_server.rpc.lanes import MAX_CALLS, open_lanes, swept
+from betabucket_server.rpc.lanes import MAX_CALLS, open_lanes, serving
 from betabucket_server.rpc.methods.table import SERVICES
 from betabucket_server.rpc.metrics import CallMetrics, StateCollector, metrics_endpoint
 from betabucket_server.rpc.security import Security
@@ -64,7 +64,7 @@ class Server:
                 calls.registry.register(state)
                 endpoint = metrics_endpoint(Address.parse(metrics), calls.registry)
                 self.metrics_address = running.enter_context(endpoint)
-            running.enter_context(swept(self.lanes))
+            running.enter_context(serving(self.lanes))
             self.address = str(self.listener.start(Address.parse(listen), security))
             running.callback(self._drain)
             prepare()
