@@ -72,6 +72,7 @@ def test_ends_move_out_to_whole_bins_and_the_open_minute_counts(server, client):
 
 
 @pytest.mark.parametrize(("age", "wait"), [(0, 0), (0, 100 * DAY), (100 * DAY, 0)])
+@pytest.mark.one_client
 def test_a_range_is_not_fooled_by_the_base_rate_even_within_a_bin(server, client, age, wait):
     feed = client.create_bandit("feed", ["a", "b"])
     times = START - age - HOUR * np.array([7, 7, 3, 3])
@@ -86,6 +87,7 @@ def test_a_range_is_not_fooled_by_the_base_rate_even_within_a_bin(server, client
 
 
 @pytest.mark.parametrize("buckets", [Segments(), Features(["f"])])
+@pytest.mark.one_client
 def test_lift_is_that_of_the_range(server, client, buckets):
     feed = client.create_bandit("feed", ["a"], buckets, exploration_ratio=0.5)
     for explored_rate in (0.6, 0.3):
@@ -97,6 +99,7 @@ def test_lift_is_that_of_the_range(server, client, buckets):
     assert feed.analysis(since=START + 600).summary.lift.lift == pytest.approx(0, abs=0.15)
 
 
+@pytest.mark.one_client
 def test_features_give_totals_and_no_winner(client):
     feed = client.create_bandit("feed", ["a", "b"], Features(["f"]))
     feed.record({"f": ["x", "y"]}, ["a", "b"], 1000, [900, 100], occurred_at=START - HOUR)
@@ -112,6 +115,7 @@ def test_features_give_totals_and_no_winner(client):
         feed.analysis({"f": "x"}, since=timedelta(days=1))
 
 
+@pytest.mark.one_client
 def test_with_too_many_cells_the_busiest_buckets_are_kept(server, client, monkeypatch):
     monkeypatch.setattr(bucket_history, "CELLS_FOLLOWED", 2)
     feed = client.create_bandit("feed", ["a"])
@@ -136,6 +140,7 @@ def test_with_too_many_cells_the_busiest_buckets_are_kept(server, client, monkey
     assert counts(feed.analysis(since=server.clock.time)) == {("z", "a"): 5}
 
 
+@pytest.mark.one_client
 def test_what_is_forgotten_leaves_nothing_to_its_successor(server, client):
     feed = client.create_bandit("feed", ["a", "b"])
     for segment, arm in ("xa", "xb", "yb"):

@@ -29,6 +29,7 @@ def test_history_ages_from_its_time_and_with_none_from_now(server, client, bucke
     assert bandit.analysis().timeline.trials == [80, 80]
 
 
+@pytest.mark.one_client
 def test_features_believe_the_newer_history(client):
     bandit = client.create_bandit("feed", ["a", "b"], Features(["f"]), half_life=DAY)
     times = START - DAY * np.array([1, 1, 9, 9])
@@ -38,6 +39,7 @@ def test_features_believe_the_newer_history(client):
     assert means == pytest.approx([0.3, 0.1], abs=0.03)
 
 
+@pytest.mark.one_client
 def test_two_years_of_history_are_in_the_timeline_beside_decisions(server, feed):
     times = START - DAY * np.arange(1, 731)
     for _ in range(2):
@@ -51,6 +53,7 @@ def test_two_years_of_history_are_in_the_timeline_beside_decisions(server, feed)
     assert [(each.arm, sum(each.successes)) for each in timeline.arms] == [("a", 730), ("b", 1)]
 
 
+@pytest.mark.one_client
 def test_bins_widen_to_fit_their_room_and_lose_nothing(server, client, monkeypatch):
     monkeypatch.setattr(history, "_ROOM", 300)
     bandit = client.create_bandit("feed", ["a"])
@@ -74,6 +77,7 @@ def test_a_time_that_cannot_be_right_refuses_the_record(feed, time, message):
     assert not len(feed.posteriors())
 
 
+@pytest.mark.one_client
 def test_only_history_with_a_time_needs_version_2(server, feed):
     database = server.running.registry.store._database
     feed.record([None], ["a"], 1, 1, occurred_at=[None])

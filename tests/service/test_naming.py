@@ -45,6 +45,7 @@ def test_part_of_a_hashed_context_is_refused_and_none_means_missing(feed, call):
 
 
 @pytest.mark.parametrize("snapshot", [False, True])
+@pytest.mark.one_client
 def test_common_values_outlive_a_restart_and_rare_ones_are_never_stored(server, feed, snapshot):
     serve(feed, [{"country": "Germany", "user": f"{n}@example.com"} for n in range(20)])
     assert "country=Germany, user=7@example.com" in contexts_of(feed)
@@ -57,6 +58,7 @@ def test_common_values_outlive_a_restart_and_rare_ones_are_never_stored(server, 
     assert set(contexts_of(feed)) == {"country=Germany, user=(rare)"}
 
 
+@pytest.mark.one_client
 def test_a_value_is_stored_when_it_becomes_common_and_then_nothing_is_written(server, feed):
     serve(feed, [{"country": "DE", "user": "bot"}] * 19 + [{"country": "DE"}])
     server.advance(0)
@@ -73,6 +75,7 @@ def test_a_value_is_stored_when_it_becomes_common_and_then_nothing_is_written(se
     assert server.state("feed").now.sequence == sequence
 
 
+@pytest.mark.one_client
 def test_a_user_who_is_busy_just_after_a_restart_is_not_common(server, feed):
     feed.record([{"country": "DE"}], ["a"], 100_000, 0)
     server.restart()
@@ -89,6 +92,7 @@ def test_every_replica_has_the_names_without_being_asked(replica, valkey_url):
     assert first.live().describe().format_version == 1
 
 
+@pytest.mark.one_client
 def test_samples_and_names_are_bounded(server, client, monkeypatch):
     monkeypatch.setattr(context_samples, "BUCKETS", 3)
     monkeypatch.setattr(bucket_contexts, "BUCKETS", 2)
@@ -101,6 +105,7 @@ def test_samples_and_names_are_bounded(server, client, monkeypatch):
     assert len(contexts_of(bandit)) == 2 * 4
 
 
+@pytest.mark.one_client
 def test_a_flood_of_rare_values_does_not_hide_one_that_comes_later(server, feed, monkeypatch):
     monkeypatch.setattr(context_samples, "VALUES_COUNTED", 40)
     serve(feed, {"user": range(100)})
