@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import groupby
 from pathlib import Path
+from typing import IO
 
 _RUN_BYTES = 2**26
 
@@ -13,7 +14,7 @@ def summed(rows: Path) -> Iterator[tuple[str, int, int, int]]:
     """From lines of a cell, trials, successes and an hour: the same, summed, by hour and cell."""
     with ExitStack() as files:
         unsorted = files.enter_context(rows.open("rb"))
-        runs = []
+        runs: list[IO[bytes]] = []
         while lines := unsorted.readlines(_RUN_BYTES):
             run = files.enter_context(rows.with_suffix(f".{len(runs)}").open("w+b"))
             run.writelines(sorted(lines, key=_hour_and_cell))

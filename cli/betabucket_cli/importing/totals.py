@@ -20,7 +20,7 @@ from betabucket_cli.wording import listed
 PART_CELLS = 5000
 MIXED_PART_CELLS = 1000
 
-LONG_CONTEXT = 1000  # bytes
+LONG_CONTEXT = 300  # bytes; at 1,000, some 600,000 distinct ones use up DuckDB's memory
 
 _AS_WRITTEN = "auto_detect = false, delim = '\t', quote = '', escape = ''"
 _COLUMNS = "cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT', hour: 'BIGINT'"

@@ -1,6 +1,7 @@
 """The same context lands in the same bucket, whichever way it comes in."""
 
 import json
+from datetime import UTC, datetime
 from decimal import Decimal
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from betabucket import Hashed
+from tests.client.zones import in_tokyo
 
 BUCKETS = Hashed(["age", "app", "id", "user.country"], 2**31 - 1)
 ID = 2**60 + 1
@@ -155,3 +157,19 @@ def test_a_context_has_one_bucket_on_every_way_in(run, feed, counts, tmp_path):
         write(tmp_path / name)
         run("import", "feed", name, *options, "--label", name)
         assert_counted(times, way)
+
+
+@in_tokyo()
+def test_a_time_with_no_zone_is_utc_on_every_way_in(run, client, tmp_path):
+    feed, midnight = client.create_bandit("feed", ["a"]), datetime(2025, 7, 1)
+    frame = pd.DataFrame({"arm": ["a"], "reward": [1], "at": [midnight]})
+    for table in (frame, pl.DataFrame(frame), pa.table(frame)):
+        feed.record([None], table["arm"], 1, table["reward"], occurred_at=table["at"])
+    frame.to_csv(tmp_path / "log.csv")
+    frame.to_excel(tmp_path / "log.xlsx")
+    frame.to_parquet(tmp_path / "log.parquet")
+    frame.to_json(tmp_path / "log.jsonl", orient="records", lines=True, date_format="iso")
+    for name in ("log.csv", "log.xlsx", "log.parquet", "log.jsonl"):
+        run("import", "feed", name, "--time", "at", "--label", name)
+    timeline = feed.analysis().timeline
+    assert (timeline.starts, timeline.trials) == ([midnight.replace(tzinfo=UTC).timestamp()], [7])

@@ -1,6 +1,5 @@
 """Columns as NumPy, pandas, Polars and Arrow hold them. The last two are left out if absent."""
 
-import time
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from importlib.util import find_spec
@@ -12,6 +11,7 @@ import pytest
 from betabucket import Features, Hashed, InvalidRequestError
 from betabucket._wire import columns
 from betabucket._wire.contexts import context_columns
+from tests.client.zones import in_tokyo
 
 if HAS_ARROW_AND_POLARS := bool(find_spec("pyarrow") and find_spec("polars")):
     import polars as pl
@@ -85,16 +85,7 @@ def test_a_gap_among_numbers_is_a_missing_feature_and_no_reward(feed, numpy_type
             feed.update_batch(["x", "y"], column)
 
 
-@pytest.fixture
-def _in_tokyo(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "JST-9")
-        time.tzset()
-        yield
-    time.tzset()
-
-
-@pytest.mark.usefixtures("_in_tokyo")
+@in_tokyo()
 def test_a_time_with_no_zone_is_utc_in_every_container():
     noon = datetime(2026, 7, 1, 12)
     instant = noon.replace(tzinfo=UTC)
