@@ -10,8 +10,8 @@ from typing import IO
 _RUN_BYTES = 2**26
 
 
-def summed(rows: Path) -> Iterator[tuple[str, int, int, int]]:
-    """From lines of a cell, trials, successes and an hour: the same, summed, by hour and cell."""
+def summed(rows: Path) -> Iterator[tuple[str, int, int, int, int]]:
+    """From lines of a cell, three counts and an hour: the same, summed, by hour and cell."""
     with ExitStack() as files:
         unsorted = files.enter_context(rows.open("rb"))
         runs: list[IO[bytes]] = []
@@ -22,14 +22,15 @@ def summed(rows: Path) -> Iterator[tuple[str, int, int, int]]:
             runs.append(run)
         merged = heapq.merge(*runs, key=_hour_and_cell)
         for (hour, cell), alike in groupby(merged, _hour_and_cell):
-            trials = successes = 0
+            trials = successes = fractions = 0
             for line in alike:
-                _, own_trials, own_successes, _ = line.split(b"\t")
+                _, own_trials, own_successes, own_fractions, _ = line.split(b"\t")
                 trials += int(own_trials)
                 successes += int(own_successes)
-            yield cell.decode(), trials, successes, hour
+                fractions += int(own_fractions)
+            yield cell.decode(), trials, successes, fractions, hour
 
 
 def _hour_and_cell(line: bytes) -> tuple[int, bytes]:
-    cell, _, _, hour = line.split(b"\t")
+    cell, *_, hour = line.split(b"\t")
     return int(hour), cell

@@ -124,6 +124,7 @@ class Sender:
             part.trials,
             part.successes,
             occurred_at=part.hours,
+            squares=part.squares,
             key=key,
             keep_key=True,
             validate_only=validate_only,

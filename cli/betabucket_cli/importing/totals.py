@@ -23,10 +23,11 @@ MIXED_PART_CELLS = 1000
 LONG_CONTEXT = 300  # bytes; at 1,000, some 600,000 distinct ones use up DuckDB's memory
 
 _AS_WRITTEN = "auto_detect = false, delim = '\t', quote = '', escape = ''"
-_COLUMNS = "cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT', hour: 'BIGINT'"
+_COLUMNS = "cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT', "
+_COLUMNS += "fractions: 'HUGEINT', hour: 'BIGINT'"
 
-# names, trials, successes and hours
-_Cells = tuple[list[list[str]], Sequence[int], Sequence[int], Sequence[int]]
+# names, trials, successes, fractions and hours
+_Cells = tuple[list[list[str]], Sequence[int], Sequence[int], Sequence[int], Sequence[int]]
 _encode = msgspec.json.Encoder().encode
 
 
@@ -38,13 +39,15 @@ class Part(NamedTuple):
     trials: list[int]
     successes: list[float]
     hours: list[int] | None = None
+    squares: list[float] | None = None
 
 
 class Totals:
     """Collects rows on disk, and then adds them up.
 
-    A row is a line of its cell's names as a JSON array, its trials, its successes in fixed point
-    and its hour or 0, with tabs between. One string sorts and groups faster than several would.
+    A row is a line of its cell's names as a JSON array, its trials, its successes in fixed point,
+    likewise r·(1 − r) for a single reward r, and its hour or 0, with tabs between. One string sorts
+    and groups faster than several would.
     """
 
     digest: str
@@ -67,7 +70,8 @@ class Totals:
 
     @staticmethod
     def outcome_field(trials: int, successes: int, hour: int) -> bytes:
-        return b"\t%d\t%d\t%d\n" % (trials, successes, hour)
+        fraction = successes * (ONE_SUCCESS - successes) // ONE_SUCCESS if trials == 1 else 0
+        return b"\t%d\t%d\t%d\t%d\n" % (trials, successes, fraction, hour)
 
     def add(self, fields: list[bytes]) -> None:
         """Take the three fields of each of some rows."""
@@ -79,9 +83,10 @@ class Totals:
         with self._parts.open("wb") as file:
             for part in self._sums():
                 # Bandits remember digests, so that of a file with no times must not change.
-                line = json.dumps(part if part.hours else part[:-1]).encode() + b"\n"
-                digest.update(line)
-                file.write(line)
+                known_by = [part.context, part.arms, part.trials, part.successes]
+                known_by += [part.hours] if part.hours else []
+                digest.update(json.dumps(known_by).encode() + b"\n")
+                file.write(_encode(part) + b"\n")
         self.digest = digest.hexdigest()
 
     def parts(self) -> Iterator[Part]:
@@ -92,12 +97,12 @@ class Totals:
     def _cells(self) -> Iterator[_Cells]:
         sums = long_rows.summed(self._rows) if self.has_long_rows else self._summed()
         while rows := list(islice(sums, PART_CELLS)):
-            cells, trials, successes, hours = zip(*rows, strict=True)
-            yield _decoded(cells), trials, successes, hours
+            cells, trials, successes, fractions, hours = zip(*rows, strict=True)
+            yield _decoded(cells), trials, successes, fractions, hours
 
-    def _summed(self) -> Iterator[tuple[str, int, int, int]]:
+    def _summed(self) -> Iterator[tuple[str, int, int, int, int]]:
         result = self._database.execute(
-            f"""SELECT cell, sum(trials)::BIGINT, sum(successes), hour
+            f"""SELECT cell, sum(trials)::BIGINT, sum(successes), sum(fractions), hour
             FROM read_csv(?, {_AS_WRITTEN}, columns = {{{_COLUMNS}}})
             GROUP BY hour, cell ORDER BY hour, cell""",
             [str(self._rows)],
@@ -106,7 +111,7 @@ class Totals:
             yield from rows
 
     def _sums(self) -> Iterator[Part]:
-        for names, trials, successes, hours in self._cells():
+        for names, trials, successes, fractions, hours in self._cells():
             if max(trials) > MOST_TRIALS:
                 cell = listed(names[trials.index(max(trials))])
                 raise CommandError(
@@ -114,7 +119,11 @@ class Totals:
                 )
             *context, arms = map(list, zip(*names, strict=True))
             rewards = [each / ONE_SUCCESS for each in successes]
-            yield Part(context, arms, list(trials), rewards, list(hours) if hours[0] else None)
+            part = Part(context, arms, list(trials), rewards, list(hours) if hours[0] else None)
+            if any(fractions):
+                squares = [(s - f) / ONE_SUCCESS for s, f in zip(successes, fractions, strict=True)]
+                part = part._replace(squares=squares)
+            yield part
 
 
 class MixedTotals(Totals):
@@ -143,19 +152,19 @@ class MixedTotals(Totals):
 
     def _cells(self) -> Iterator[_Cells]:
         result = self._database.execute(
-            f"""SELECT min(place), cell, sum(trials)::BIGINT, sum(successes), hour
+            f"""SELECT min(place), cell, sum(trials)::BIGINT, sum(successes), sum(fractions), hour
             FROM read_csv(?, {_AS_WRITTEN}, columns = {{place: 'BIGINT', {_COLUMNS}}})
             GROUP BY hour, cell ORDER BY hour, md5_number(cell), cell""",
             [str(self._rows)],
         )
         with self._contexts.open("rb") as contexts:
             while rows := result.fetchmany(MIXED_PART_CELLS):
-                places, cells, trials, successes, hours = zip(*rows, strict=True)
+                places, cells, trials, successes, fractions, hours = zip(*rows, strict=True)
                 names = []
                 for place, (_, arm) in zip(places, _decoded(cells), strict=True):
                     contexts.seek(place)
                     names.append([*msgspec.json.decode(contexts.readline()), arm])
-                yield names, trials, successes, hours
+                yield names, trials, successes, fractions, hours
 
 
 def _decoded(cells: Sequence[str]) -> Any:

@@ -26,6 +26,7 @@ def record(
     successes: Iterable[float] | float,
     *,
     occurred_at: Iterable[scalars.Moment | None] | scalars.Moment | None = None,
+    squares: Iterable[float] | float | None = None,
     key: str | None = None,
     keep_key: bool = False,
     validate_only: bool = False,
@@ -39,6 +40,7 @@ def record(
 
     `occurred_at` is a column, or one time for all. A row with a time ages from then, and is in the
     timeline and in an analysis of that time. Give a long history in order of time.
+    `squares` is each row's sum of squared rewards, which sharpens the analysis of fractions.
 
     At a limit on cells or segments, `LimitExceededError.rows` are the rows that have no room. With
     no `key`, the others were added. With one, repeat the call once there is room.
@@ -52,6 +54,8 @@ def record(
     }
     if occurred_at is not None:
         counts["occurred_at"] = columns.moments(occurred_at, "occurred_at", batch.rows)
+    if squares is not None:
+        counts["squares"] = columns.numbers(squares, "squares", batch.rows)
     batch_key = os.urandom(16).hex() if key is None else scalars.name(key, "key")
 
     def build(part: slice) -> api.RecordRequest:

@@ -271,7 +271,7 @@ class UpdateBatchResponse(_message.Message):
     def __init__(self, statuses: _Optional[_Iterable[_Union[_types_pb2.UpdateStatus, str]]] = ...) -> None: ...
 
 class RecordRequest(_message.Message):
-    __slots__ = ("bandit", "contexts", "arms", "trials", "successes", "key", "keep_key", "validate_only", "occurred_at", "allow_partial")
+    __slots__ = ("bandit", "contexts", "arms", "trials", "successes", "key", "keep_key", "validate_only", "occurred_at", "allow_partial", "squares")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     CONTEXTS_FIELD_NUMBER: _ClassVar[int]
     ARMS_FIELD_NUMBER: _ClassVar[int]
@@ -282,6 +282,7 @@ class RecordRequest(_message.Message):
     VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
     OCCURRED_AT_FIELD_NUMBER: _ClassVar[int]
     ALLOW_PARTIAL_FIELD_NUMBER: _ClassVar[int]
+    SQUARES_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     contexts: _types_pb2.Contexts
     arms: _containers.RepeatedScalarFieldContainer[str]
@@ -292,7 +293,8 @@ class RecordRequest(_message.Message):
     validate_only: bool
     occurred_at: _containers.RepeatedScalarFieldContainer[float]
     allow_partial: bool
-    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., arms: _Optional[_Iterable[str]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., key: _Optional[str] = ..., keep_key: bool = ..., validate_only: bool = ..., occurred_at: _Optional[_Iterable[float]] = ..., allow_partial: bool = ...) -> None: ...
+    squares: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., arms: _Optional[_Iterable[str]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., key: _Optional[str] = ..., keep_key: bool = ..., validate_only: bool = ..., occurred_at: _Optional[_Iterable[float]] = ..., allow_partial: bool = ..., squares: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RecordResponse(_message.Message):
     __slots__ = ("duplicate", "refused_rows")

@@ -81,6 +81,7 @@ def record(
     key: str,
     *,
     occurred_at: Floats = NO_FLOATS,
+    squares: Floats = NO_FLOATS,
     keep_key: bool = False,
     allow_partial: bool = False,
     validate_only: bool = False,
@@ -101,6 +102,8 @@ def record(
     if len(occurred_at):
         _check_times(occurred_at, contexts.rows)
         _check_past(occurred_at, live.now())
+    if len(squares):
+        _check_squares(squares, trials, successes)
 
     def attempt() -> Recording:
         while True:
@@ -126,6 +129,7 @@ def record(
                 event = events.Recorded(now, key, keep_key, as_of, buckets, numbers, *counts)
                 event.revision, event.codes = revision, located.codes
                 event.occurred_at = occurred_at if occurred_at.any() else None
+                event.squares = squares if len(squares) else None
                 return Recording(bool(live.commit(event, bandit)), refused)
             with suppress(OverLimit):  # Another call took the last room first.
                 live.commit(seen)
@@ -133,6 +137,13 @@ def record(
     recording = with_all_arms(live, attempt)
     live.confirm()  # A repeat wrote nothing.
     return recording
+
+
+def _check_squares(squares: Floats, trials: Floats, successes: Floats) -> None:
+    require_length("squares", len(squares), len(trials))
+    least, rounding = successes**2 / np.maximum(trials, 1), 1e-6 * successes
+    possible = (squares >= least - rounding) & (squares <= successes + rounding)
+    require("squares", possible, "use a number from successes² / trials to successes")
 
 
 def _past_limits(

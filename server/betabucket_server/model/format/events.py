@@ -122,6 +122,7 @@ class Recorded(_Event):
     revision: int = 0  # whose features `codes` has
     codes: Codes | None = None
     occurred_at: Floats | None = None  # 0 for a row with no time
+    squares: Floats | None = None  # They change no count, so version 1 may pass over them.
 
 
 Event = (

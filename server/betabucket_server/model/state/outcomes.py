@@ -149,6 +149,8 @@ class Outcomes:
         given = np.zeros(len(named)) if event.occurred_at is None else event.occurred_at
         times = np.where(given > 0, np.minimum(given, now.time), now.time)
         fractions = np.where(event.trials == 1, event.successes * (1 - event.successes), 0)
+        if event.squares is not None:
+            fractions = np.maximum(event.successes - event.squares, 0)
         counts = event.trials, event.successes, fractions
         credits = Credits(event.buckets, event.arms, times, *counts)
         counted = (named["tag"] != 0) & (event.trials > 0)

@@ -40,7 +40,7 @@ def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.Upd
 @method(
     "Record",
     Role.ADMIN,
-    sizes=dict.fromkeys(["arms", "trials", "successes", "occurred_at"], check_rows),
+    sizes=dict.fromkeys(["arms", "trials", "successes", "occurred_at", "squares"], check_rows),
 )
 def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse:
     is_new, refused_rows = updating.record(
@@ -53,6 +53,7 @@ def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse
         ),
         request.key,
         occurred_at=np.array(request.occurred_at, np.float64),
+        squares=np.array(request.squares, np.float64),
         keep_key=request.keep_key,
         allow_partial=request.allow_partial,
         validate_only=request.validate_only,
