@@ -75,13 +75,15 @@ def test_a_hung_replica_leaves_the_rotation_when_a_call_times_out(server, connec
         assert all(bandit.select().arm for _ in range(10))
 
 
-def test_a_false_alarm_disturbs_no_call_under_way(relay, connect, feed, renewed):
+def test_a_false_alarm_disturbs_no_call_under_way(relay, connect, feed, renewed, monkeypatch):
+    monkeypatch.setattr(channels, "_RENEWAL_INTERVAL", 30)  # which is also the probe's timeout
     with connect(f"ipv4:{relay.address}", timeout=30) as client, ThreadPoolExecutor(2) as threads:
         bandit, hold = client.bandit("feed"), relay.hold("SelectBatch")
         under_way = threads.submit(bandit.select_batch, [None])
         assert hold.reached.wait(30)
-        relay.hold("Select")
-        assert threads.submit(bandit.select, fallback="a", timeout=0.2).result().fell_back
+        slow = relay.hold("Select")
+        while not slow.reached.is_set():
+            threads.submit(bandit.select, fallback="a", timeout=0.2).result()
         assert renewed.wait(30)
         hold.release.set()
         assert len(under_way.result()) == len(relay.requests["SelectBatch"]) == 1

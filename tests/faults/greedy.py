@@ -7,6 +7,7 @@ from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import cycle
 
 import numpy as np
 
@@ -117,11 +118,12 @@ def greedy_callers(folder, seed, seconds):
     figures, failures = {}, []
     with Victim(folder / "data", eager=False) as server, Client(server.address) as client:
         _fill(client, np.random.default_rng(seed), round(_SEGMENTS * seconds))
+        bandits = [client.bandit(name) for name in client.list_bandits()]
         for name in _greedy_callers(seconds):
             before = server.resident_bytes()
             with _beside(name, seconds, server.address), ThreadPoolExecutor(1) as pool:
                 administering = pool.submit(_administer, server, seconds)
-                selects = _time_selects(client.bandit("wide"), seconds)
+                selects = _time_selects(bandits, seconds)
                 admin_calls, peak = administering.result()
             p99, growth = np.percentile(selects, 99) * 1000, (peak - before) / 1e6
             figures[name] = (
@@ -143,6 +145,7 @@ def _fill(client, random, count):
     segments = [f"user-{number}" for number in range(count)]
     chosen, successes = random.choice(arms, count).tolist(), random.integers(20, size=count)
     large.record(segments, chosen, 200, successes)
+    large.select("one")
 
 
 @contextmanager
@@ -162,10 +165,10 @@ def _beside(name, seconds, address):
         process.kill()
 
 
-def _time_selects(bandit, seconds):
+def _time_selects(bandits, seconds):
     """Each is timed from when it was due, so that a stall counts for all that it delays."""
     began, taken = time.monotonic(), []
-    for due in np.arange(began, began + seconds, _SELECT_INTERVAL):
+    for due, bandit in zip(np.arange(began, began + seconds, _SELECT_INTERVAL), cycle(bandits)):
         time.sleep(max(0, due - time.monotonic()))
         bandit.select("one")
         taken.append(time.monotonic() - due)

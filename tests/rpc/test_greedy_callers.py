@@ -19,7 +19,7 @@ from betabucket_server.analysis import throttle
 from betabucket_server.rpc import lanes
 from betabucket_server.rpc.grpc_front import health_service
 from betabucket_server.service import backup, guard
-from tests.faults.greedy import HEALTH, NO_READING, REFLECTION, SELECT, silent_calls
+from tests.faults.greedy import BACKUP, HEALTH, NO_READING, REFLECTION, SELECT, silent_calls
 from tests.operating import PATIENCE, channel_to, code_of, health_of
 from tests.servers import LocalServer
 from tests.valkey_servers import wait_until
@@ -82,13 +82,16 @@ def whole(stream):
         "/betabucket.v1.BanditService/Update",
         "/betabucket.v1.BanditService/GetBandit",
         "/betabucket.v1.AnalysisService/Analyze",
-        "/betabucket.v1.BackupService/Backup",
+        BACKUP,
     ],
 )
 def test_calls_that_send_nothing_make_way(server, channel, path):
     stub, all_lanes = BanditServiceStub(channel), server.running.lanes.values()
-    with channel_to(server.address) as other, silent_calls(other, path, 3 * CAPACITY):
-        wait_until(lambda: any(len(lane.idle) >= 8 for lane in all_lanes))
+    places = 8 if path == BACKUP else CAPACITY
+    with channel_to(server.address) as other, ExitStack() as silent:
+        silent.enter_context(silent_calls(other, path, places))
+        wait_until(lambda: any(len(lane.idle) == places for lane in all_lanes))
+        silent.enter_context(silent_calls(other, path, CAPACITY))
         assert answered(stub.Select, api.SelectRequest(bandit="feed"))
         assert answered(stub.Update, api.UpdateRequest(bandit="feed", id="none", reward=1))
         assert answered(stub.AddArms, api.AddArmsRequest(bandit="feed", names=["c"]))
