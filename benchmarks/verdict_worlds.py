@@ -112,17 +112,20 @@ TUNING_WORLDS = {
     "a worse arm joins as the base doubles": World(_WORSE, step, joins=50),
     "4%, 5%": World((0.04, 0.05)),
     "2%, 3%, 4%, 6%": World((0.02, 0.03, 0.04, 0.06)),
+    "three equal, a trend": World((0.02,) * 3, trend),
+    "three equal, late rewards": World((0.04,) * 3, delay=2),
+    "an equal arm joins, late rewards": World((0.04,) * 2, joins=50, delay=2),
 }
 OTHER_WORLDS = {
-    "three equal, a trend": World((0.02,) * 3, trend),
+    "two equal, a falling trend": World((0.08, 0.08), lambda period: 1 / trend(period)),
     "three equal, bursts": World((0.02,) * 3, bursts),
     "five equal, a daily wave": World((0.05,) * 5, wave),
     "three equal, day and night, decay": World((0.01,) * 3, day_and_night, settings=_HALF_LIFE),
     "a worse arm joins, decay": World(_WORSE, step, joins=50, settings=_HALF_LIFE),
     "a worse arm joins, 200 buckets": World(_WORSE, step, joins=50, buckets=200),
     "three equal, day and night, 20 buckets": World((0.01,) * 3, day_and_night, buckets=20),
-    "three equal, late rewards": World((0.04,) * 3, delay=2),
-    "an equal arm joins, late rewards": World((0.04,) * 2, joins=50, delay=2),
+    "two equal, a trend, late rewards": World((0.03,) * 2, trend, delay=1),
+    "2%, 3%, 4%, 6%, late rewards": World((0.02, 0.03, 0.04, 0.06), delay=2),
     "three equal, day and night, a window": World(
         (0.01,) * 3, day_and_night, delay=2, settings=_WINDOW
     ),
@@ -131,4 +134,9 @@ OTHER_WORLDS = {
     "1%, 1%, 2%, day and night": World((0.01, 0.01, 0.02), day_and_night),
     "a better arm joins as the base halves": World((0.04, 0.06), lambda t: 1 / step(t), joins=50),
     "30%, 30%": World((0.3, 0.3)),
+    "4%, 4%, capped at 60%": World((0.04, 0.04), settings={"max_arm_share": 0.6}),
+    "ten arms, 2% to 6%": World((*np.linspace(0.02, 0.045, 9), 0.06)),
+    "2%, 4%, 6% in 20 buckets": World((0.02, 0.04, 0.06), buckets=20),
+    "4%, 4%, with a control group": World((0.04, 0.04), settings={"exploration_ratio": 0.8}),
+    "2%, 4%, with a control group": World((0.02, 0.04), settings={"exploration_ratio": 0.8}),
 }

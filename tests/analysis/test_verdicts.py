@@ -96,15 +96,12 @@ def test_evidence_that_has_decayed_settles_nothing(server, client):
     assert bandit.analysis().buckets[0].status == "starved"
 
 
-def test_an_arm_never_shown_to_a_busy_segment_is_left_out_unless_it_is_new(client):
+def test_an_arm_never_shown_to_a_busy_segment_is_left_out(client):
     bandit = with_counts(client, [[1000, 1000, 0], [0, 0, 5]], [[300, 100, 0], [0, 0, 1]])
     analysis = bandit.analysis("s0")
     assert analysis.buckets[0].status == "settled"
     assert np.isnan(analysis.cells[2].probability_best)
     assert not np.isnan(bandit.analysis("s1").cells.columns["probability_best"]).any()
-
-    bandit.add_arms(["new"])
-    assert bandit.analysis("s0").buckets[0].status == "learning"
 
 
 def test_an_arm_that_left_the_pool_keeps_its_counts_and_cannot_lead(client):
@@ -130,8 +127,66 @@ def test_an_outcome_or_two_make_no_overall_winner(client, trials, successes):
 
 
 @pytest.mark.parametrize("trials", [0, 1])
-def test_no_arm_is_best_overall_while_a_rival_is_all_but_untried(client, trials):
-    assert not announced(with_counts(client, [[1000, 1000, trials]], [[300, 100, 0]]).analysis())
+def test_a_new_arm_leaves_the_verdict_standing_until_it_has_been_tried(client, trials):
+    bandit = with_counts(client, 1000, [[300, 100]])
+    bandit.add_arms(["new"])
+    bandit.record(["s0"], ["new"], trials, trials)
+    analysis = bandit.analysis("s0")
+    assert (analysis.buckets[0].status, analysis.buckets[0].leader) == ("settled", "arm0")
+    assert (analysis.summary.overall_leader, analysis.summary.overall_settled) == ("arm0", True)
+    assert "Not yet judged, for want of trials: “new”" in analysis.findings[0].detail
+    assert np.isnan(analysis.cells[2].probability_best)
+
+    bandit.record(["s0"], ["new"], 30, 9)
+    assert bandit.analysis().buckets[0].status == "learning"
+
+
+def test_equal_arms_are_tied_once_a_loss_of_2_percent_is_ruled_out(client):
+    trials = np.array([[2000] * 3, [2_000_000] * 3, [2_000_000] * 3])
+    analysis = with_counts(client, trials, trials * [[0.04, 0.04, 0.02]] + [0, 1, 0]).analysis()
+    verdicts = {each.bucket: (each.status, each.tied_arms) for each in analysis.buckets}
+    assert verdicts == {"s0": ("learning", [])} | dict.fromkeys(
+        ("s1", "s2"), ("tied", ["arm1", "arm0"])
+    )
+    assert (analysis.summary.tied, analysis.summary.learning) == (2, 1)
+
+
+def test_a_tie_is_the_answer_and_names_its_arms(client):
+    answer = with_counts(client, 1_000_000, [[40_000, 40_100]]).analysis().findings[0]
+    assert (answer.code, answer.title) == ("tied", "“arm1” and “arm0” are tied")
+
+
+def test_a_wide_lead_that_is_not_yet_proven_is_no_tie(client):
+    bucket = with_counts(client, [[50_000, 2000]], [[2500, 80]]).analysis().buckets[0]
+    assert (bucket.status, bucket.probability_best > 0.95) == ("learning", True)
+
+
+@pytest.mark.parametrize("way", ["record", "update", "raise", "window"])
+def test_fractional_rewards_are_judged_by_how_much_they_vary(server, client, way):
+    window = 60 if way == "window" else None
+    bandit = client.create_bandit("scores", ["a", "b"], attribution_window=window)
+    random = np.random.default_rng(0)
+    for arm, mean in ("a", 0.30), ("b", 0.31):  # seven standard errors apart
+        rewards = random.normal(mean, 0.05, 2500)
+        if way == "record":
+            bandit.record(["s"] * 2500, [arm] * 2500, 1, rewards)
+            continue
+        ids = bandit.select_batch(["s"] * 2500, candidates=[arm]).ids
+        for share in (0.5, 1) if way == "raise" else (1,):
+            bandit.update_batch(ids, share * rewards)
+    server.advance(120)
+    analysis = bandit.analysis()
+    assert (analysis.buckets[0].status, analysis.buckets[0].leader) == ("settled", "b")
+    assert analysis.cells[0].high - analysis.cells[0].low == pytest.approx(3.92 * 0.001, rel=0.1)
+
+
+def test_an_arm_that_is_seldom_shown_is_not_lent_the_results_of_the_best(client):
+    """Each good arm wins half the segments. The poor one is soon dropped everywhere."""
+    trials = np.tile([[5000, 400, 25], [400, 5000, 25]], (20, 1))
+    rates = np.tile([[0.06, 0.04, 0.02], [0.04, 0.06, 0.02]], (20, 1))
+    analysis = with_counts(client, trials, trials * rates).analysis()
+    adjusted = {each.arm: each.adjusted_rate for each in analysis.arms}
+    assert adjusted == pytest.approx({"arm0": 0.05, "arm1": 0.05, "arm2": 0.02}, abs=0.003)
 
 
 def test_thin_segments_together_can_have_an_overall_winner(client):

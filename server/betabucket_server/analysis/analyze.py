@@ -9,30 +9,25 @@ import numpy as np
 from betabucket.v1 import analysis_service_pb2 as api
 from betabucket_server.analysis import pool
 from betabucket_server.analysis.answers import Standing, answers
-from betabucket_server.analysis.comparison import CELLS_LISTED, MOST_PER_BUCKET, bucket_contest
+from betabucket_server.analysis.comparison import CELLS_LISTED, bucket_contest
 from betabucket_server.analysis.diagnostics import diagnose
 from betabucket_server.analysis.feature_survey import FeatureSurvey
 from betabucket_server.analysis.in_range import confine, findings_in_range
+from betabucket_server.analysis.judgement import Found, Judgement
 from betabucket_server.analysis.lift import measure_lift
 from betabucket_server.analysis.other_buckets import add_other_buckets
 from betabucket_server.analysis.survey import Survey
 from betabucket_server.analysis.throttle import give_way, paced, steps, stored_cells
 from betabucket_server.analysis.timeline import timeline
-from betabucket_server.analysis.verdicts import Verdicts
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.buckets import Features, Hashed
 from betabucket_server.model.errors import Invalid, quoted
-from betabucket_server.model.state.planes import PENDING, TRIALS
+from betabucket_server.model.state.planes import TRIALS
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.range_view import RangeView
 from betabucket_server.service.view import BanditView
 
-MOST_BUCKETS = 20_000
 MOST_ARMS = 10_000
-EXTENDED_CELLS = 200_000
-_IN_DEPTH, _DEEP_CELLS = 40, 500  # The busiest buckets list more, for a heat map with few holes.
-
-Found = Survey | FeatureSurvey
 
 
 def analyze(
@@ -42,25 +37,17 @@ def analyze(
     if context is not None and context.rows != 1:
         raise Invalid("context", f"give one row, not {context.rows}")
     rule, reply = view.description.buckets, api.AnalyzeResponse()
-    is_modelled = isinstance(rule, Features) and not isinstance(view, RangeView)
-    found = FeatureSurvey(view, context) if is_modelled else Survey(view, context)
-    listed, buckets = found.listed(min(busiest or MOST_BUCKETS, MOST_BUCKETS)), found.counted.sum()
-    room = EXTENDED_CELLS if extended else CELLS_LISTED
-    verdicts, every_cell = _judge(found, listed, reply.cells, room, every_arm=context is not None)
-    reply.complete = bool(every_cell and (context is not None or len(listed) == buckets))
+    judged = Judgement(view, reply.cells, context, busiest, extended)
+    found, listed, verdicts, leader = judged.found, judged.listed, judged.verdicts, judged.leader
+    reply.complete, by_bucket = judged.complete, found.keys[listed]
     if isinstance(found, FeatureSurvey):
-        verdicts.settled &= not found.arms_left_out  # One of those might be better.
-        leader, overall_settled = found.overall_leader, found.overall_settled
-        lift, sample_ratio, lifts = measure_lift(view, found.tallied, NO_INTS)
         reply.features.extend(found.features)
-        reply.complete &= found.complete
-    else:
-        leader, overall_settled = _overall_by_verdicts(found, verdicts)
-        lift, sample_ratio, lifts = measure_lift(view, found.tallied, found.keys[listed])
+        by_bucket = NO_INTS
+    lift, sample_ratio, lifts = measure_lift(view, found.tallied, by_bucket)
 
     table, busy = view.arms[view.exists], found.shares > 0
-    settled = verdicts.settled & found.counted
-    learning = ~found.starved & ~settled & found.counted
+    settled, tied = verdicts.settled & found.counted, verdicts.tied & found.counted
+    learning = ~found.starved & ~settled & ~tied & found.counted
     trials, successes, pending = found.whole[TRIALS:].tolist()
     summary = api.Summary(
         made_at=view.now,
@@ -68,14 +55,15 @@ def analyze(
         successes=successes,
         pending=pending,
         arms=len(table),
-        buckets=int(buckets),
+        buckets=int(found.counted.sum()),
         settled=int(settled.sum()),
+        tied=int(tied.sum()),
         learning=int(learning.sum()),
         starved=int((found.starved & found.counted).sum()),
         differing=int((verdicts.differing & found.counted).sum()),
         occupancy=int(busy.sum()) / rule.count if isinstance(rule, Hashed) else None,
         overall_leader=None if leader is None else view.arm_names[leader],
-        overall_settled=overall_settled,
+        overall_settled=judged.overall_settled,
         lift=lift,
         sample_ratio=sample_ratio,
         cold_start=pool.cold_start(table, view.now),
@@ -87,16 +75,15 @@ def analyze(
     past = view.past(rest=give_way)
     reply.timeline.CopyFrom(timeline(view, past))
     likely = verdicts.likely(learning & (found.contenders > 1))
-    reply.buckets.extend(_buckets(view, found, listed, verdicts, lifts))
+    reply.buckets.extend(_buckets(view, judged, lifts))
     if extended and isinstance(found, Survey):
-        statuses = _statuses(found, verdicts)
-        add_other_buckets(reply.other_buckets, view, found, listed, verdicts, statuses)
-    standing = Standing(view, reply, likely)
+        add_other_buckets(reply.other_buckets, view, found, listed, verdicts, judged.statuses)
+    standing = Standing(view, reply, likely, view.arm_names[np.flatnonzero(found.too_new)].tolist())
     if isinstance(view, RangeView):
         confine(reply, view)
         reply.findings.extend(findings_in_range(standing, view))
     else:
-        reply.findings.extend(answers(standing) + diagnose(standing, view, past))
+        reply.findings.extend(answers(standing) + diagnose(standing, view, past, found.keys))
     return reply
 
 
@@ -117,44 +104,6 @@ def list_cells(view: BanditView, token: str) -> api.ListCellFiguresResponse:
     return reply
 
 
-def _judge(
-    found: Found, listed: Ints, cells: api.CellFigures, room: int, every_arm: bool
-) -> tuple[Verdicts, bool]:
-    """Compare the arms of the listed buckets, and of any other that might have a winner.
-
-    The listed buckets' cells are added to `cells`. The flag says whether all had room.
-    """
-    verdicts, complete = Verdicts(len(found.keys), found.overall_leader), True
-    fits = found.costs[listed].sum() <= room
-    shallow = (
-        MOST_PER_BUCKET if fits else max((CELLS_LISTED - _IN_DEPTH * _DEEP_CELLS) // len(listed), 2)
-    )
-    depths = (listed[:_IN_DEPTH], max(shallow, _DEEP_CELLS)), (listed[_IN_DEPTH:], shallow)
-    unlisted = ~found.starved
-    unlisted[listed] = False
-    for places, most in (*depths, (np.flatnonzero(unlisted), 0)):
-        for step in steps(found.costs[places]):
-            contest = found.contest(places[step], every_arm and most > 0)
-            verdicts.add(places[step], contest)
-            if most:
-                complete &= contest.tabulate(cells, most)
-    verdicts.conclude(~found.starved)
-    return verdicts, complete
-
-
-def _overall_by_verdicts(found: Survey, verdicts: Verdicts) -> tuple[int | None, bool]:
-    """The overall leader and whether it is settled, now that the buckets have been judged."""
-    leader, settled = found.overall_leader, verdicts.settled
-    winners = np.unique(verdicts.leaders[settled | verdicts.differing])
-    traffic = found.totals[TRIALS] + found.totals[PENDING]
-    most = traffic[settled].sum() > traffic.sum() / 2
-    if most and len(winners) == 1 and not found.overall_settled:
-        # The only arm to have won anywhere, and most traffic at that, outranks a thin, lucky one.
-        leader, verdicts.differing = int(winners[0]), np.zeros_like(settled)
-    won = (settled & (verdicts.leaders == leader))[found.counted]
-    return leader, found.overall_settled or bool(len(won) and won.all())
-
-
 def _arms(view: BanditView, found: Found, winners: Ints) -> Iterator[api.ArmFigures]:
     table, numbers = view.arms, np.flatnonzero(view.exists)
     traffic, wins = table["trials"] + table["pending"], np.bincount(winners, minlength=len(table))
@@ -173,15 +122,10 @@ def _arms(view: BanditView, found: Found, winners: Ints) -> Iterator[api.ArmFigu
         )
 
 
-def _statuses(found: Found, verdicts: Verdicts) -> Ints:
-    unsettled = np.where(found.starved, api.BUCKET_STATUS_STARVED, api.BUCKET_STATUS_LEARNING)
-    return np.where(verdicts.settled, api.BUCKET_STATUS_SETTLED, unsettled)
-
-
 def _buckets(
-    view: BanditView, found: Found, listed: Ints, verdicts: Verdicts, lifts: dict[int, api.Lift]
+    view: BanditView, judged: Judgement, lifts: dict[int, api.Lift]
 ) -> Iterator[api.BucketFigures]:
-    statuses = _statuses(found, verdicts)
+    found, listed, verdicts = judged.found, judged.listed, judged.verdicts
     for place, identity in paced(zip(listed, found.identities(listed), strict=True), 8):
         trials, successes, pending = found.totals[TRIALS:, place].tolist()
         has_trials = (found.whole[TRIALS] if math.isnan(trials) else trials) > 0
@@ -192,10 +136,11 @@ def _buckets(
             successes=successes,
             pending=pending,
             share=found.shares[place],
-            status=statuses[place].item(),
+            status=judged.statuses[place].item(),
             leader=view.arm_names[verdicts.leaders[place]] if led else None,
             probability_best=float(verdicts.chances[place]) if led else None,
             expected_loss=float(verdicts.losses[place]) if led else None,
             differs=bool(verdicts.differing[place]),
             lift=lifts.get(int(found.keys[place])),
+            tied_arms=view.arm_names[verdicts.sharing[place]] if verdicts.tied[place] else (),
         )

@@ -10,14 +10,17 @@ from betabucket_server.model.buckets import Features, Hashed, Segments
 from betabucket_server.service.view import BanditView
 
 _NOUNS = {Segments: "segment", Hashed: "bucket", Features: "value"}
-_FEATURES_NAMED = 3
+_NAMED = 3
 
 
 class Standing:
     """All that the findings are drawn from."""
 
-    def __init__(self, view: BanditView, reply: AnalyzeResponse, likely: int) -> None:
-        self.summary, self.arms = reply.summary, reply.arms
+    def __init__(
+        self, view: BanditView, reply: AnalyzeResponse, likely: int, too_new: list[str]
+    ) -> None:
+        self.summary, self.arms, self.buckets = reply.summary, reply.arms, reply.buckets
+        self.too_new = too_new  # arms that some verdicts leave out
         self.likely = likely  # buckets that are all but settled
         self.settings, self.pool = view.description.settings, view.arm_names[view.pool].tolist()
         self.noun = _NOUNS[type(view.description.buckets)]
@@ -70,6 +73,8 @@ def _winners(standing: Standing) -> Parts:
         return "no_contest", title, detail, "Add or resume arms."
     if gone := summary.arms - len(pool):
         basis += f" The verdicts leave out {counted(gone, 'arm')} not in the pool."
+    if standing.too_new:
+        basis += f" Not yet judged, for want of trials: {_some_of(standing.too_new, 'arm')}."
     spread = _unsettled(summary, noun)
     if likely and summary.settled:
         spread += f"In {likely:,} of those the leader is over 95% likely, but could be lucky. "
@@ -81,6 +86,8 @@ def _winners(standing: Standing) -> Parts:
             title = f"{overall}, though no {noun} has a winner of its own yet"
             advice = "If all must get one arm, give that one."
             return "overall_winner", title, spread + basis, advice
+        if summary.tied and not summary.learning:
+            return _tie(standing, spread + basis)
         detail = f"{spread}The leaders may yet change. {basis}"
         advice = "Keep it running, and do not act on the leaders."
         if any(each.matters for each in standing.features):
@@ -107,16 +114,35 @@ def _winners(standing: Standing) -> Parts:
     return "winners", title, detail, advice
 
 
+def _tie(standing: Standing, detail: str) -> Parts:
+    summary = standing.summary
+    title = f"The leading arms are tied in {counted(summary.tied, standing.noun)}"
+    ties = {frozenset(each.tied_arms) for each in standing.buckets if each.tied_arms}
+    if summary.tied == summary.buckets == len(standing.buckets) and len(ties) == 1:
+        title = f"{_some_of(list(standing.buckets[0].tied_arms), 'arm')} are tied"
+    return "tied", title, detail, "Choosing the leader of a tie loses under 2% of the reward."
+
+
+def _some_of(names: list[str], noun: str) -> str:
+    more = len(names[_NAMED:])
+    quoted = [f"“{name}”" for name in names[:_NAMED]]
+    return series(quoted + [counted(more, f"other {noun}")] * bool(more))
+
+
 def _unsettled(summary: Summary, noun: str) -> str:
-    counts = ((summary.learning, "still learning"), (summary.starved, "starved of data"))
+    counts = (
+        (summary.tied, "tied"),
+        (summary.learning, "still learning"),
+        (summary.starved, "starved of data"),
+    )
     for count, state in counts:
         if count == summary.buckets:
             return f"Every {noun} is {state}. " if count > 1 else f"The bandit is {state}. "
         if count == summary.buckets - summary.settled > 0:
             return f"The other {f'{count:,} are' if count > 1 else 'is'} {state}. "
-    rest = " and ".join(f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in counts if n)
+    rest = [f"{n:,} {'is' if n == 1 else 'are'} {state}" for n, state in counts if n]
     group = "the rest" if summary.settled else counted(summary.buckets, noun)
-    return f"Of {group}, {rest}. " if rest else ""
+    return f"Of {group}, {series(rest)}. " if rest else ""
 
 
 def _features(standing: Standing) -> Parts | None:
@@ -128,10 +154,9 @@ def _features(standing: Standing) -> Parts | None:
         detail = "One arm may suit everyone, or the differences may be too small to see so far."
         advice = "Keep passing them: a feature that says nothing costs little."
         return "no_feature_matters", title, detail, advice
-    named, more = mattering[:_FEATURES_NAMED], len(mattering[_FEATURES_NAMED:])
-    names = [f"“{each.name}”" for each in named] + [counted(more, "other feature")] * bool(more)
-    title = f"{series(names)} {'change' if len(names) > 1 else 'changes'} which arm is best"
-    losses = [f"{percent(each.importance)} without “{each.name}”" for each in named]
+    names = _some_of([each.name for each in mattering], "feature")
+    title = f"{names} {'change' if len(mattering) > 1 else 'changes'} which arm is best"
+    losses = [f"{percent(each.importance)} without “{each.name}”" for each in mattering[:_NAMED]]
     detail = f"The reward would fall by about {series(losses)}."
     if rest := len(standing.features) - len(mattering):
         detail += f" {counted(rest, 'other')} {'are' if rest > 1 else 'is'} not yet seen to matter."
@@ -194,7 +219,9 @@ def _lift(summary: Summary, exploration_ratio: float) -> Parts:
         f"against {percent(lift.control_rate)}, over {counts}."
     )
     if not lift.credible:
-        advice = stalled or "Keep it running: a verdict needs 99% confidence."
+        advice = (
+            stalled or "Keep it running: a verdict allows for repeated looks, so it needs more."
+        )
         return "lift_unclear", "Exploring and control are too close to call", detail, advice
     if lift.lift > 0:
         title = f"Exploring paid: {percent(lift.lift)} more reward than control"

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from betabucket.v1.analysis_service_pb2 import CellFigures
-from betabucket_server.analysis.contenders import with_untried
+from betabucket_server.analysis.contenders import Contenders
 from betabucket_server.analysis.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
@@ -38,6 +38,10 @@ class Contest:
         self.block, self.compared, self._view, self._every_arm = block, compared, view, every_arm
         (self.alphas, self.betas), self._names = shapes, names
         self._of_rates = np.array(of_rates or shapes)
+        # The [trials, successes] that test a lead. A fixed prior may be wrong, so it has no part.
+        self.evidence = block.evidence[:2]
+        if view.description.settings.prior.learned:
+            self.evidence = np.array([self.alphas + self.betas, self.alphas])
         bounds = np.searchsorted(block.owners[compared], np.arange(len(block.keys) + 1))
         self.chances, self.losses = np.full((2, len(compared)), np.nan)
         self.chances[compared], self.losses[compared] = in_background(
@@ -62,6 +66,8 @@ class Contest:
         wanted = block.has_data()[order] | (ranks < UNTRIED_LISTED) | self._every_arm
         cells = order[wanted & (ranks < most)]
         alphas, betas = self._of_rates[:, cells]
+        kept = 1 / (1 + block.evidence[2, cells] * alphas * betas / (alphas + betas))
+        alphas, betas = alphas * kept, betas * kept  # The doubt of the base rate widens them all.
         low, high = in_background(betaincinv, alphas, betas, _INTERVAL)
         columns = {
             "trials": block.values[TRIALS, cells],
@@ -87,7 +93,7 @@ class Contest:
 
 
 def bucket_contest(view: BanditView, keys: Ints, every_arm: bool = False) -> Contest:
-    block, compared = with_untried(view, view.cells(keys), every_arm)
+    block, compared = Contenders(view, view.cells(keys)).with_untried(every_arm)
     give_way()
     of_rates, shapes = map(tuple, view.posteriors(block))
     return Contest(view, block, compared, shapes, view.segments(keys), every_arm, of_rates)

@@ -7,8 +7,10 @@ import numpy as np
 
 from betabucket.v1.analysis_service_pb2 import Finding
 from betabucket_server.analysis.answers import Standing
+from betabucket_server.analysis.base_rate import misleading_base_rate
 from betabucket_server.analysis.prior_check import better_prior
 from betabucket_server.analysis.wording import counted, duration, percent
+from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.state.bins import DAY, HOUR
 from betabucket_server.model.state.history import DECIDED, UPDATES
 from betabucket_server.model.state.ledger import Status
@@ -22,14 +24,15 @@ _AFRESH = "Then analyse the time since that repair, as the earlier counts stay w
 _CHECK_UPDATES = "Check that traffic still arrives, and that whatever calls update is running."
 
 
-def diagnose(seen: Standing, view: BanditView, past: Past) -> list[Finding]:
+def diagnose(seen: Standing, view: BanditView, past: Past, busiest: Ints) -> list[Finding]:
     decided = past.series(DECIDED, since=seen.summary.made_at - _REMEMBERED)
     clicks = list(_only_clicks(seen, decided))
     faults = [*diagnose_lift(seen), *_no_rewards(seen, decided)]
     faults += [*_rewards_stopped(seen, decided), *_lost_updates(seen, past)]
     if clicks:  # Then every rate is wrong, and there is no point in tuning.
         return clicks + faults
-    return [*faults, *_far_prior(seen, view), *_starved(seen), *_collisions(seen)]
+    misled = [] if faults else misleading_base_rate(view, busiest)  # Lost rewards look the same.
+    return [*faults, *misled, *_far_prior(seen, view), *_starved(seen), *_collisions(seen)]
 
 
 def diagnose_lift(seen: Standing) -> list[Finding]:

@@ -10,7 +10,9 @@ import numpy as np
 
 from betabucket.v1.analysis_service_pb2 import FeatureFigures
 from betabucket_server.analysis.comparison import CELLS_LISTED, Contest
-from betabucket_server.analysis.survey import is_starved, overall_leader
+from betabucket_server.analysis.contenders import too_new_arms
+from betabucket_server.analysis.overall import overall_leader
+from betabucket_server.analysis.survey import is_starved
 from betabucket_server.analysis.throttle import give_way, paced
 from betabucket_server.analysis.values import (
     EVERYONE,
@@ -43,7 +45,7 @@ class FeatureSurvey:
         self._view, self._model = view, view.features(context)
         keys, self.tallied = view.bucket_keys()
         self.whole = view.cells(keys).values.sum(axis=1)
-        arms = np.flatnonzero(view.exists)
+        self.too_new, arms = too_new_arms(view), np.flatnonzero(view.exists)
         arms = arms[np.lexsort((-view.arms["trials"][arms], ~view.active[arms]))][:MOST_ARMS]
         self._arms, pool = np.sort(arms), arms[view.active[arms]]
         self.arms_left_out = len(view.pool) - len(pool)
@@ -70,7 +72,7 @@ class FeatureSurvey:
         variances[self._arms] = rates[self._arms] * (1 - rates[self._arms]) / (alphas + betas + 1)
         self.adjusted_rates = np.where(view.arms["trials"] > 0, rates, np.nan)
         self.overall_leader, self.overall_settled = overall_leader(
-            view, self.adjusted_rates, variances
+            self.adjusted_rates, variances, view.active & ~self.too_new
         )
 
     def _rank_features(self, arms: Ints) -> list[FeatureFigures]:
@@ -131,7 +133,8 @@ class FeatureSurvey:
         owners = np.repeat(np.arange(len(places)), len(arms))
         block = Block(places, owners, np.tile(arms, len(places)), values, evidence)
         labels = [each.label for each in audiences]
-        return Contest(view, block, view.active[block.arms], (alphas, betas), labels, True)
+        compared = (view.active & ~self.too_new)[block.arms]
+        return Contest(view, block, compared, (alphas, betas), labels, True)
 
     def _shapes(self, audience: Audience, arms: Ints) -> Floats:
         """The arms' α and β. The variance of their log-odds, 1/α + 1/β, is widened.

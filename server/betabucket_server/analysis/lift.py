@@ -6,7 +6,7 @@ either and in every period, so users who return are not mistaken for independent
 """
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
 from betabucket.v1.analysis_service_pb2 import Lift, SampleRatio
 from betabucket_server.analysis.throttle import steps, stored_cells
@@ -17,7 +17,8 @@ from betabucket_server.service.view import BanditView, Block
 
 EXPLORED, CONTROL = 0, 1
 FEWEST_GROUPS = 10  # with a reward, both explored and in control
-_FALSE_ALARMS = 0.01
+_FALSE_ALARMS = 0.04  # over all looks
+_FIRST_LOOK = 20  # rewards' worth of information
 _MISMATCH = 0.001
 _FREEDOM = GROUPS - 1
 _REACH = float(stdtrit(_FREEDOM, 0.975))
@@ -79,7 +80,7 @@ def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[L
         rates = np.add.reduceat(successes * trials[:, ::-1] / requests, firsts) / weights
         logs = np.log(rates[:, EXPLORED] / rates[:, CONTROL])
         estimates, errors = logs[:, 0], np.sqrt(_FREEDOM * logs[:, 1:].var(axis=1))
-        p_values = 2 * stdtr(_FREEDOM, -abs(estimates) / errors)
+        credible = abs(estimates) > _bound(errors, level) * errors
         intervals = np.expm1(estimates + np.outer([0, -_REACH, _REACH], errors)).T
     compared = (totals[:, :1] > 0).all(axis=2, keepdims=True)
     rewarded = np.add.reduceat((tallies * compared)[:, 1], firsts) > 0
@@ -91,8 +92,18 @@ def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[L
             lift.explored_rate, lift.control_rate = rates[i, :, 0].tolist()
         if enough[i]:
             lift.lift, lift.low, lift.high = intervals[i].tolist()
-            lift.credible = bool(p_values[i] < level)
+            lift.credible = bool(credible[i])
     return results
+
+
+def _bound(errors: Floats, level: float) -> Floats:
+    """The standard errors that a lift of 0 ever passes with at most this chance, at any look.
+
+    Robbins's normal mixture: z² = (1 + 1/n) · (log(n + 1) − 2·log level), for the information n.
+    """
+    n = 1 / (_FIRST_LOOK * errors**2)
+    z = np.sqrt((1 + 1 / n) * (np.log1p(n) - 2 * np.log(level)))
+    return np.asarray(-stdtrit(_FREEDOM, ndtr(-z)))
 
 
 def sample_ratio(tallies: Floats, ratios: Floats) -> SampleRatio:

@@ -1,20 +1,20 @@
-"""Which buckets have a winner, judged so that chance alone seldom makes one.
+"""Which buckets have a winner, and which a tie, judged so that chance alone seldom makes one.
 
 Among thousands of buckets with no real differences, hundreds can have an arm that is "95% likely to
 be best", and a prior far from the truth can make a thin arm look certain. So a winner must pass two
-screens, each over all the buckets: one of its posterior, and one of the counts without the prior.
+screens, each over all the buckets: one of its posterior, and one of its lead over every other arm.
 """
 
 import numpy as np
-from scipy.special import ndtr, rel_entr
+from scipy.special import ndtr
 
 from betabucket_server.analysis.comparison import Contest
+from betabucket_server.analysis.significance import FALSE_ALARMS, p_value, screen, screen_leads
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 
-# Thompson sampling drops an arm while it is unlucky, which makes a small p-value up to four times
-# as common as it should be. This level therefore gives about 2% of false alarms.
-FALSE_ALARMS = 0.005
 _DOUBT = 0.05  # the most chance of not being best that a winner may have
+_TIE = 0.02  # the share of its rate that choosing the leader of a tie may lose
+_CLOSE = 0.1  # An arm that shares the lead is known to be no further behind.
 
 
 class Verdicts:
@@ -24,57 +24,68 @@ class Verdicts:
         self._overall = -1 if overall_leader is None else overall_leader
         self.leaders: Ints = np.full(buckets, -1)
         self.chances, self.losses = np.full((2, buckets), np.nan)
-        self._against_the_rest, self._against_overall = np.ones((2, buckets))
+        self.sharing: dict[int, Ints] = {}  # the arms that share the lead, where that is known
+        self._against_the_closest, self._against_overall = np.ones((2, buckets))
         self._has_overall = np.zeros(buckets, np.bool_)
 
     def add(self, places: Ints, contest: Contest) -> None:
-        block, cells = contest.block, contest.leaders()
-        owners = block.owners[cells]
-        places = places[owners]
-        self.leaders[places] = block.arms[cells]
-        self.chances[places], self.losses[places] = contest.chances[cells], contest.losses[cells]
+        block, leaders = contest.block, contest.leaders()
+        led = places[block.owners[leaders]]
+        self.leaders[led] = block.arms[leaders]
+        self.chances[led], self.losses[led] = contest.chances[leaders], contest.losses[leaders]
 
-        evidence = block.evidence[:2]
+        leader_of = np.zeros(len(places), np.int64)
+        leader_of[block.owners[leaders]] = leaders
+        ahead = leader_of[block.owners]  # of each cell
+        rivals = contest.compared & (ahead != np.arange(len(ahead)))
 
-        def evidence_of(chosen: Flags) -> Floats:
-            return np.array([block.sums(plane * chosen)[owners] for plane in evidence])
+        def against(cells: Ints) -> Floats:
+            return p_value(contest.evidence[:, ahead[cells]], contest.evidence[:, cells])
 
-        own, arms = evidence[:, cells], block.sums(contest.compared)[owners]
-        self._against_the_rest[places] = arms * p_value(own, evidence_of(contest.compared) - own)
-        overall = evidence_of(contest.compared & (block.arms == self._overall))
-        self._has_overall[places] = overall[0] > 0
-        self._against_overall[places] = arms * p_value(own, overall)
+        cells = np.flatnonzero(rivals & (contest.chances[ahead] >= 1 - _DOUBT))
+        self._against_the_closest[places[block.owners[cells]]] = 0
+        np.maximum.at(self._against_the_closest, places[block.owners[cells]], against(cells))
+
+        cells = np.flatnonzero(rivals & (block.arms == self._overall) & (contest.evidence[0] > 0))
+        self._has_overall[places[block.owners[cells]]] = True
+        others = block.sums(rivals)[block.owners[cells]]  # Any of them might have led.
+        self._against_overall[places[block.owners[cells]]] = others * against(cells)
+        self._add_ties(places, contest, rivals, ahead)
+
+    def _add_ties(self, places: Ints, contest: Contest, rivals: Flags, ahead: Ints) -> None:
+        block, sizes = contest.block, contest.alphas + contest.betas
+        means = contest.alphas / sizes
+        cells = np.flatnonzero(rivals & (contest.losses < _TIE * means)[ahead])
+        owners, leaders = block.owners[cells], ahead[cells]
+
+        def chance_above(share: float) -> Floats:
+            """That each rival's rate is above this share of the leader's."""
+            own, led = (means[each] * (1 - means[each]) / sizes[each] for each in (cells, leaders))
+            gap = means[cells] - share * means[leaders]
+            return np.asarray(ndtr(gap / np.sqrt(own + share**2 * led)))
+
+        safe = np.bincount(owners, chance_above(1 + _TIE), len(places)) <= _DOUBT
+        close = cells[safe[owners] & (chance_above(1 - _CLOSE) >= 1 - _DOUBT)]
+        # An arm that the leader has beaten shares no lead, however small the margin.
+        evidence = contest.evidence
+        close = close[p_value(evidence[:, ahead[close]], evidence[:, close]) > FALSE_ALARMS]
+        close = close[np.lexsort((-contest.chances[close], block.owners[close]))]
+        for tied in np.split(close, np.flatnonzero(np.diff(block.owners[close])) + 1):
+            if len(tied):
+                sharing = block.arms[np.append(ahead[tied[0]], tied)]
+                self.sharing[int(places[block.owners[tied[0]]])] = sharing
 
     def likely(self, among: Flags) -> int:
         """How many of these buckets have a leader that its posterior alone would call a winner."""
         return int(np.count_nonzero(self.chances[among] >= 1 - _DOUBT))
 
     def conclude(self, judged: Flags) -> None:
-        """Find the buckets that have a winner, and those where it beats the overall leader."""
-        settled, differing = np.zeros((2, len(judged)), np.bool_)
-        settled[judged] = screen(self._against_the_rest[judged], FALSE_ALARMS)
+        """Find the buckets that have a winner or a tie, and where the overall leader is beaten."""
+        settled, differing, tied = np.zeros((3, len(judged)), np.bool_)
+        settled[judged] = screen_leads(self._against_the_closest[judged], FALSE_ALARMS)
         settled[judged] &= screen(np.nan_to_num(1 - self.chances[judged], nan=1), _DOUBT)
         differing[judged] = screen(self._against_overall[judged], FALSE_ALARMS / 2)
+        tied[list(self.sharing)] = True
         self.settled: Flags = settled
-        self.differing = (settled | differing) & self._has_overall & (self.leaders != self._overall)
-
-
-def p_value(first: Floats, second: Floats) -> Floats:
-    """One-sided, that `first` has no higher a rate than `second`. Each is [trials, successes].
-
-    A likelihood-ratio test with a continuity correction, which holds up for rare rewards.
-    """
-    (n1, s1), (n2, s2) = first, np.maximum(second, 0)
-    n, s = n1 + n2 + 1e-300, s1 + s2
-    excess = np.maximum(s1 - n1 * s / n - 0.5, 0)
-    expected = np.array([n1 * s, n1 * (n - s), n2 * s, n2 * (n - s)]).clip(0) / n
-    observed = (expected + np.outer([1, -1, -1, 1], excess)).clip(0)
-    deviance = 2 * rel_entr(observed, expected).sum(axis=0)
-    return np.where(excess > 0, ndtr(-np.sqrt(deviance.clip(0))), 1.0)
-
-
-def screen(p_values: Floats, level: float) -> Flags:
-    """Benjamini and Hochberg's rule: about `level` of those that pass, at most, pass by chance."""
-    ordered = np.sort(p_values)
-    passing = ordered[ordered * len(ordered) <= level * np.arange(1, len(ordered) + 1)]
-    return np.asarray(p_values <= passing.max(initial=-1.0))
+        self.tied = tied & judged & ~settled
+        self.differing = (settled | differing) & self._has_overall

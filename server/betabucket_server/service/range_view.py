@@ -65,7 +65,7 @@ class RangeView(BanditView):
         shown_at = arms["first_shown_at"]
         shown_at[(shown_at < since) | (shown_at > until)] = np.inf
         self.active = self.exists & (arms["trials"] > 0)
-        self.pool, self.untried = np.flatnonzero(self.active), NO_INTS
+        self.pool, self.lag = np.flatnonzero(self.active), 0.0
         self.updates = {
             each: int(past.series(UPDATES + each).trials.sum()) for each in self.updates
         }

@@ -74,6 +74,7 @@ class BanditView:
             self.description, self.now = Description(live.name, bandit), live.now()
             self._cells: WeighedGrid = bandit.cells
             self._pooled = bandit.cells.pooled
+            self.lag = float(self._pooled.grid.headers["lag"].max(initial=0))  # of rewards
             self._as_of, self.age = bandit.now.sequence, bandit.revisions.age(self.now)
             self.arms, self.arm_names = bandit.arms.table.copy(), bandit.arms.names.copy()
             self.ratios = bandit.revisions.ratio_by_period()
@@ -82,7 +83,6 @@ class BanditView:
         self.exists: Flags = self.arms["tag"] != 0
         self.active: Flags = self.arms["state"] == ArmState.ACTIVE
         self.pool = np.flatnonzero(self.active)
-        self.untried = np.flatnonzero(self.active & (self.arms["trials"] == 0))
 
     def bucket_keys(self) -> tuple[Ints, Ints]:
         """The buckets that have outcomes or are declared, in order; and those that have tallies."""

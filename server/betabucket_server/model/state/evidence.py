@@ -116,7 +116,9 @@ def merge_periods(
         trials += values[WEIGHED_TRIALS, cell]
         successes += values[WEIGHED_SUCCESSES, cell]
         recent += open_counts(values, notes, cell)[0]
-    doubt = merge(closed, merged, recent / trials if recent else 0.0, float(period.level_doubt))
+    # Rewards that are still to come lower the open period's rates, and not all alike.
+    unripe = 2 * period.lag / (period.latest - period.opened_at + period.lag + 1e-300)
+    doubt = merge(closed, merged, recent / (trials + 1e-300), unripe**2, float(period.level_doubt))
 
     # Outcomes that came too late for their period compare nothing, but belong in every arm's rate.
     if period.late_excess != 0 and 0 < successes - period.late_excess < trials:
@@ -129,10 +131,13 @@ def merge_periods(
 
 
 @kernel
-def merge(earlier: Floats, later: Floats, later_share: float, level_doubt: float) -> float:
+def merge(
+    earlier: Floats, later: Floats, later_share: float, shift_doubt: float, level_doubt: float
+) -> float:
     """Merge the evidence of two periods, each [trials, successes] by arm, into `later`.
 
-    `later_share` is that period's part of the traffic. Returns the level's doubt after it.
+    `later_share` is that period's part of the traffic, and `shift_doubt` adds to var δ. Returns
+    what `level_doubt` becomes.
     """
     count = earlier.shape[1]
     trials, successes, information, shares, rates, spreads = np.zeros((6, count))
@@ -161,7 +166,7 @@ def merge(earlier: Floats, later: Floats, later_share: float, level_doubt: float
             information[i], shares[i], spreads[i] = c + t, t / (c + t + 1e-300), rate * (1 - rate)
             bridge, recent = bridge + c * shares[i], recent + t
 
-    variance = min(1 / bridge, _MOST_SHIFT_VARIANCE)
+    variance = min(1 / bridge + shift_doubt, _MOST_SHIFT_VARIANCE)
     best, reference = -1.0, 0.0
     for i in range(count):
         if information[i] > best and (shares[i] > 0 or recent < _ESTABLISHED):

@@ -25,10 +25,10 @@ from betabucket_server.model.state.planes import (
     WEIGHED_TRIALS,
 )
 
-_MOVE = 0.3  # in log-odds: what the test is keenest on
-_ALARM = 4.0  # a log-likelihood ratio. A steady rate reaches it once in a few thousand rewards
+_MOVE = 0.2  # in log-odds: what the test is keenest on
+_ALARM = 3.0  # a log-likelihood ratio. A steady rate reaches it once in a few thousand rewards
 _FEWEST = 4  # outcomes of the rarer kind, in a period that ends with no sign of a move
-_LAGS = 4
+LAGS = 4  # A period lasts so many times as long as outcomes take to arrive.
 _LAG_MEMORY = 32  # outcomes of the rarer kind
 _CELLS_PER_TRIAL = 8  # Closing visits every cell of the bucket, so a period has trials to match.
 
@@ -71,7 +71,7 @@ def is_over(period: Period, time: float, now: float, source: int, cells: int, un
     period.new_excess = period.new_trials = period.has_newcomer = 0
     if not period.source:
         return True
-    if period.source == Source.DECISIONS and now - period.opened_at < _LAGS * period.lag:
+    if period.source == Source.DECISIONS and now - period.opened_at < LAGS * period.lag:
         return False
     is_worth_closing = min(period.successes, period.trials - period.successes) >= _FEWEST * unit
     if source != period.source or (source == Source.TIMED_HISTORY and time < period.opened_at):

@@ -1,0 +1,81 @@
+"""Verdicts when the base rate moves, and with a look after every period."""
+
+import numpy as np
+import pytest
+
+from benchmarks.verdicts import WORLDS, judge, unpaced
+from betabucket import Prior
+
+DAY = 86_400
+
+
+def shares(world, runs, periods=100):
+    with unpaced():
+        results = [judge(WORLDS[world], seed, periods) for seed in range(runs)]
+    return {name: np.mean([each[name] for each in results]) for name in results[0]}
+
+
+@pytest.mark.parametrize(
+    "world",
+    [
+        "4%, 4%, 2%",
+        "three equal, day and night",
+        "a worse arm joins as the base doubles",
+        "three equal, bursts",
+        "an equal arm joins, late rewards",
+    ],
+)
+def test_no_false_winner_is_named_at_any_look(world):
+    found = shares(world, runs=5, periods=70)
+    assert found["false winner"] <= 0.2
+    assert found["coverage"] > 0.8
+
+
+def test_a_real_winner_is_found_and_a_steady_rate_raises_no_warning():
+    found = shares("2%, 3%, 4%, 6%", runs=5)
+    assert found["true winner"] >= 0.6
+    assert found["base_rate"] == 0
+
+
+def test_lift_is_declared_only_where_there_is_some():
+    assert shares("4%, 4%, with a control group", runs=5, periods=40)["lift"] == 0
+    assert shares("2%, 4%, with a control group", runs=2, periods=20)["lift"] == 1
+
+
+def with_history(server, client, days, **options):
+    """Each day has the trials and successes of "old", then of "new"."""
+    bandit, counts = client.create_bandit("feed", ["old", "new"], **options), np.array(days)
+    times = np.repeat(server.clock() - DAY * np.arange(len(days), 0, -1), 2)
+    arms = ["old", "new"] * len(days)
+    bandit.record(["s"] * len(arms), arms, *counts.reshape(-1, 2).T, occurred_at=times)
+    return bandit
+
+
+def test_the_arm_that_is_better_side_by_side_wins_though_its_counts_are_worse(server, client):
+    slump, boom = [(90_000, 1800), (10_000, 150)], [(10_000, 800), (90_000, 5400)]
+    analysis = with_history(server, client, [slump, boom]).analysis()
+    assert (analysis.buckets[0].status, analysis.buckets[0].leader) == ("settled", "old")
+    assert [each.rate for each in analysis.cells] == pytest.approx([0.05, 0.0375], rel=0.01)
+    assert analysis.summary.overall_leader == "old"
+
+
+@pytest.mark.parametrize(("prior", "warned"), [(Prior(1, 1), True), (Prior.learned(), False)])
+def test_arms_that_hardly_ran_together_have_no_winner(server, client, prior, warned):
+    days = [[(50_000, 1000), (0, 0)], [(40, 2), (50_000, 1600)]]
+    analysis = with_history(server, client, days, prior=prior).analysis()
+    assert (analysis.buckets[0].status, analysis.summary.overall_settled) == ("learning", False)
+    assert ("base_rate" in {each.code for each in analysis.findings}) == warned
+
+
+def test_a_steady_base_rate_is_one_period_whose_counts_stand_as_they_are(server, client):
+    days = [[(1000, 40), (1000, 50)], [(300, 12), (1700, 85)], [(100, 4), (1900, 95)]]
+    cells = with_history(server, client, days).analysis().cells
+    assert [(each.alpha, each.beta) for each in cells] == [(231, 4371), (57, 1345)]
+
+
+def test_periods_survive_a_restart(server, client):
+    days = [[(9000, 180), (1000, 15)], [(1000, 80), (9000, 540)], [(500, 5), (500, 4)]]
+    bandit = with_history(server, client, days, half_life=DAY)
+    before = list(bandit.analysis().cells)
+    server.restart()
+    assert list(bandit.analysis().cells) == before
