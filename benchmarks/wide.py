@@ -114,7 +114,7 @@ def _at_scale(scale: int) -> Iterator[tuple[str, float, str]]:
         wide.select_batch(SEGMENTS)
         yield "arms: 1,024 selects", once(lambda: wide.select_batch(SEGMENTS)), "s"
         yield "arms: 1,024 lists of 100", once(lambda: wide.select_top_batch(SEGMENTS, 100)), "s"
-        yield "arms: listing them", once(wide.arms), "s"
+        yield "arms: listing them", race({"": wide.arms}, seconds=0)[""], "s"
 
         def use_many() -> None:
             for number in range(100 * scale):

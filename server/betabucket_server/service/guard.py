@@ -1,9 +1,14 @@
 """The one way to a bandit's state: through its lock."""
 
+import time
+from collections.abc import Callable
+
 from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.checkpoints import checkpoint
+
+_TURN = 0.005  # seconds
 
 
 class Guard:
@@ -28,6 +33,18 @@ class Guard:
         """As `pause`, in work that serves one call and stores nothing. It may raise to stop it."""
         checkpoint()
         self.pause()
+
+    def pauses(self) -> Callable[[], None]:
+        """Return a `pause` that is cheap to call often: it acts only after a turn has passed."""
+        turn_ends = time.monotonic() + _TURN
+
+        def pause_if_due() -> None:
+            nonlocal turn_ends
+            if time.monotonic() >= turn_ends:
+                self.pause()
+                turn_ends = time.monotonic() + _TURN
+
+        return pause_if_due
 
     def replace(self, selector: Selector) -> None:
         """Guard another state from now on."""

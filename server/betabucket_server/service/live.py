@@ -5,7 +5,7 @@ import math
 import secrets
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import Any
 
@@ -28,6 +28,7 @@ from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Refusal, Unreadable
 from betabucket_server.model.format import codec, events, migrations
+from betabucket_server.model.pausing import giving_way
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
@@ -88,6 +89,7 @@ class LiveBandit:
         self._clock = SteadyClock(clock)
         self._folding = threading.Lock()  # Only its holder changes the stored state.
         self._saving = threading.Lock()
+        self.fitting = threading.Lock()
         self._writes = GroupCommit(self._append)
         self._undelivered: dict[str, float] = {}  # when each request met a failure
         self._half_folded = False
@@ -222,7 +224,7 @@ class LiveBandit:
                 raise self.lost.with_traceback(None) from None
 
     def _fold(self, entry: Entry, event: events.Event) -> Any:
-        with self.state as (bandit, _):
+        with self.state as (bandit, _), giving_way(self.state.pauses()):
             try:
                 outcome = _apply(bandit, self.progress, entry, event)
             except Exception:
@@ -230,6 +232,7 @@ class LiveBandit:
                 self._half_folded = True
                 self.stopped = Diverged(f"bandit {self.name!r} must be loaded again; retry")
                 raise
+            self._due = -1, 0.0  # It may have been worked out in a pause.
         self._changed(self)
         return outcome
 
@@ -361,13 +364,14 @@ class LiveBandit:
         return self._capture(since=-1)[2]
 
     def _capture(self, since: int) -> tuple[Bandit, Position, saving.Capture]:
-        """Copy the state between two folds. Selects and writes go on meanwhile."""
-        with ExitStack() as copying:
-            with self._folding:
-                if self._half_folded:
-                    raise Diverged("the bandit must be reloaded before it can be copied")
-                (bandit, _), position = copying.enter_context(self.state), self._position
-            return bandit, position, saving.capture(bandit, since, self.state.pause)
+        """Copy the state between two folds. Writes wait only for the first part of it."""
+        with self._folding:
+            if self._half_folded:
+                raise Diverged("the bandit must be reloaded before it can be copied")
+            bandit, position = self._bandit, self._position
+            copying = saving.Copying(bandit, since)
+        with self.state:
+            return bandit, position, copying.finish(self.state.pause)
 
     def notice_snapshot(self) -> bool:
         """Allow for a snapshot that another replica has saved, and say whether one has."""

@@ -33,11 +33,11 @@ def add_arms(
         wanted = dict(zip(names, described, strict=True))
         with live.state as (bandit, _):
             had = bandit.features.of_arms if bandit.features else {}
-            numbers = bandit.arms.numbers
+            numbers = bandit.arms.find(list(wanted)).tolist()
             event.names = [
                 arm
-                for arm, own in wanted.items()
-                if arm not in numbers or had.get(numbers[arm], {}) != own
+                for (arm, own), number in zip(wanted.items(), numbers, strict=True)
+                if number < 0 or had.get(number, {}) != own
             ]
         event.features = [wanted[arm] for arm in event.names]
     if validate_only:

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
-from betabucket_server.model.arrays.types import Codes, Ints
+from betabucket_server.model.arrays.types import NO_INTS, Codes, Ints
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
@@ -64,7 +64,11 @@ def list_arms(live: LiveBandit, size: int, token: str) -> ArmListing:
 
 def _next_arms(bandit: Bandit, size: int, token: str) -> tuple[Ints, str]:
     first, _ = _position(bandit, "page_token", token)
-    numbers = first + np.flatnonzero(bandit.arms.table["tag"][first:])[: size + 1]
+    tags, numbers = bandit.arms.table["tag"], NO_INTS
+    for start in range(first, len(tags), CELLS_PER_REPLY):
+        numbers = np.append(numbers, start + np.flatnonzero(tags[start : start + CELLS_PER_REPLY]))
+        if len(numbers) > size:
+            break
     return numbers[:size], _token(bandit, numbers[size]) if len(numbers) > size else ""
 
 
@@ -72,10 +76,9 @@ def list_graduates(live: LiveBandit, size: int, cursor: str) -> ArmListing:
     live.refresh()
     with live.state as (bandit, _):
         last, _ = _position(bandit, "cursor", cursor)
-        places = bandit.arms.table["graduation"]
-        numbers = np.flatnonzero(places > last)
-        numbers = numbers[np.argsort(places[numbers])][: page_size(size, ARMS_PER_REPLY)]
-        return ArmListing(bandit, numbers, _token(bandit, places[numbers].max(initial=last)))
+        numbers = bandit.arms.graduates_after(last)[: page_size(size, ARMS_PER_REPLY)]
+        places = bandit.arms.table["graduation"][numbers]
+        return ArmListing(bandit, numbers, _token(bandit, places.max(initial=last)))
 
 
 def bucket_posteriors(live: LiveBandit, context: Contexts, size: int, token: str) -> CellListing:

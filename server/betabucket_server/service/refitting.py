@@ -2,6 +2,7 @@
 
 import threading
 import time
+from bisect import bisect
 from weakref import WeakKeyDictionary
 
 from betabucket_server.model.buckets import Features
@@ -11,6 +12,7 @@ from betabucket_server.service.live import LiveBandit
 _REST = 9
 # Decay changes the evidence with no event, so a fit also goes stale after this many half-lives.
 _SHELF_LIFE = 0.1
+_QUEUE_CELLS = 30_000, 1_000_000  # the sizes that part one queue from the next
 
 
 def refit(live: LiveBandit) -> None:
@@ -18,10 +20,26 @@ def refit(live: LiveBandit) -> None:
         return
     with live.state as (bandit, _):
         priors, age = bandit.priors, bandit.revisions.age(live.now())
-    priors.refit(age, live.state)
+    with live.fitting:  # A bandit that changes size can be in two queues.
+        priors.refit(age, live.state)
 
 
 class Refitter:
+    """Queues bandits by size, so that a long fit, and the rest after it, delay only the like."""
+
+    def __init__(self) -> None:
+        self.queues = [RefitQueue() for _ in range(len(_QUEUE_CELLS) + 1)]
+
+    def note_change(self, live: LiveBandit) -> None:
+        if live.settings.prior.learned:
+            self.queues[bisect(_QUEUE_CELLS, live.cell_count)].add(live)
+
+    def refit_waiting(self) -> None:
+        for queue in self.queues:
+            queue.refit_waiting()
+
+
+class RefitQueue:
     """Refits the bandits that have changed, in the order in which they did."""
 
     def __init__(self) -> None:
@@ -30,8 +48,8 @@ class Refitter:
         self._fitting = threading.Lock()
         self.wanted = threading.Event()
 
-    def note_change(self, live: LiveBandit) -> None:
-        if live not in self._waiting and live.settings.prior.learned:
+    def add(self, live: LiveBandit) -> None:
+        if live not in self._waiting:
             self._waiting[live] = None
             self.wanted.set()
 
@@ -41,7 +59,8 @@ class Refitter:
             for live, stale_at in list(self._stale_at.items()):
                 if stale_at <= live.now():
                     del self._stale_at[live]
-                    self.note_change(live)
+                    if live.settings.prior.learned:
+                        self.add(live)
             self.wanted.clear()
             started = time.thread_time()
             for live in list(self._waiting):

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from betabucket_server.journal.contract import Deleted, Diverged, StoreUnavailable
 from betabucket_server.service.live import LiveBandit
+from betabucket_server.service.refitting import RefitQueue
 from betabucket_server.service.registry import SECONDS_LEFT_ALONE, Registry
 
 log = logging.getLogger(__name__)
@@ -34,7 +35,8 @@ class Upkeep:
         self._rest_until = 0.0
         self.store_reachable = True
         self.caught_up_at = time.monotonic()  # when no other replica's write was left to fold
-        chores = (self._tick, self._save_snapshots, self._follow, self._refit, self._name)
+        chores = [self._tick, self._save_snapshots, self._follow, self._name]
+        chores += map(_refitting, registry.refitter.queues)
         self._threads = [
             threading.Thread(target=self._repeat, args=[chore], name=chore.__name__, daemon=True)
             for chore in chores
@@ -47,7 +49,8 @@ class Upkeep:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._registry.refitter.wanted.set()
+        for queue in self._registry.refitter.queues:
+            queue.wanted.set()
         for thread in self._threads:
             if thread.is_alive():
                 thread.join()
@@ -147,9 +150,13 @@ class Upkeep:
                     self._registry.namer.name_common_values(live)
         return NAMING_INTERVAL + _REST * (time.thread_time() - started)
 
-    def _refit(self) -> float:
-        self._registry.refitter.wanted.wait(timeout=1)
-        return self._registry.refitter.refit_waiting()
+
+def _refitting(queue: RefitQueue) -> Callable[[], float]:
+    def refit() -> float:
+        queue.wanted.wait(timeout=1)
+        return queue.refit_waiting()
+
+    return refit
 
 
 def _worth_saving(live: LiveBandit) -> bool:

@@ -5,7 +5,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from betabucket_server.model.arrays.grid import Grid, GridCopy, restored
+from betabucket_server.model.arrays import grid as grids
+from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.grid_copy import GridCopy, restored
 
 
 def contents(grid):
@@ -62,7 +64,7 @@ def test_a_copy_is_of_the_moment_it_began_whatever_happens_meanwhile():
     with closing(GridCopy(grid)) as under_way:
         copy = restored(2, under_way.finish(pause=change))
     assert contents(copy) == before != contents(grid)
-    assert copy.index.keys.tolist() == keys
+    assert copy.index.keys[: copy.index.count].tolist() == keys
 
 
 def test_a_copy_numbers_new_rows_as_the_original_does():
@@ -78,3 +80,24 @@ def test_memory_follows_the_cells_not_the_range_of_their_addresses():
     grid = Grid(2)
     grid.reserve(np.arange(100) * 10**7, np.arange(100) * 10**4)
     assert grid.nbytes < 20_000
+
+
+def test_a_large_grid_moves_over_many_calls_and_can_be_read_in_each_pause(monkeypatch):
+    monkeypatch.setattr(grids, "PIECE", 32)
+    random, grid, plain, moving = np.random.default_rng(0), Grid(2), {}, 0
+
+    def read():
+        assert contents(grid) == plain
+
+    for step in range(1, 300):
+        keys, columns = random.integers([[step], [6]], size=(2, 100 if step % 70 == 0 else 5))
+        if step % 5 == 0:
+            grid.drop_rows(grid.rows_of(keys[:1]))
+            plain = {cell: value for cell, value in plain.items() if cell[0] != keys[0]}
+        _, places = grid.reserve(keys, columns, pause=read)
+        np.add.at(grid.values[1], places, step)
+        for cell in zip(keys.tolist(), columns.tolist(), strict=True):
+            plain[cell] = plain.get(cell, 0) + step
+        moving += bool(grid.watchers)
+        assert grid.values[1, grid.find(*np.array([*plain]).T.copy())].tolist() == [*plain.values()]
+    assert moving > 20

@@ -14,19 +14,23 @@ import numpy as np
 from msgspec import Struct, field
 
 from betabucket_server.model.arrays import extents
-from betabucket_server.model.arrays.extents import CAPACITY, LENGTH, START, CellArrays
+from betabucket_server.model.arrays.extents import CAPACITY, LENGTH, CellArrays
+from betabucket_server.model.arrays.grid_move import GridMove
 from betabucket_server.model.arrays.index import Index
 from betabucket_server.model.arrays.types import (
+    MOVED_PER_ADDED,
+    NEARLY_FULL,
     NO_INTS,
+    PIECE,
     Float32s,
     Floats,
     Int32s,
     Ints,
+    Pause,
     Records,
     grown,
+    no_pause,
 )
-
-PIECE = 65_536  # cells: what can be copied or folded without holding anyone up
 
 
 class Piece(Struct):
@@ -69,8 +73,15 @@ class Grid:
         self.headers: Records = np.concatenate(
             [_or_zeros(each.headers, (len(each.keys),), header) for each in pieces]
         )[order]
-        self.size = self._used = len(self.columns)
+        self.size = self.used = len(self.columns)
         self.watchers: list[Callable[[Ints], None]] = []  # told of rows that are about to change
+        self._move: GridMove | None = None
+        if self._is_large:  # It is full, and its first new cell would have to wait for a move.
+            self._move_now(0)
+
+    @property
+    def _is_large(self) -> bool:
+        return max(self.size, self.index.count) > PIECE
 
     @property
     def cells(self) -> CellArrays:
@@ -80,24 +91,32 @@ class Grid:
         """Return each cell's place in `values`, or -1. Places hold until the grid next changes."""
         return extents.locate(self.extents, self.columns, self.index.find(keys), columns)[0]
 
-    def reserve(self, keys: Ints, columns: Ints) -> tuple[Ints, Ints]:
-        """Return each cell's row and place, making at zero the cells that are new."""
+    def reserve(self, keys: Ints, columns: Ints, pause: Pause = no_pause) -> tuple[Ints, Ints]:
+        """Return each cell's row and place, making at zero the cells that are new.
+
+        Any `pause` comes before the first change, so the grid can be read in it.
+        """
+        rows = self.index.find(keys)
+        places, missing = extents.locate(self.extents, self.columns, rows, columns)
+        if self._move or (missing and self._is_large):
+            self._make_room(rows[places < 0], max(PIECE // 2, MOVED_PER_ADDED * len(keys)), pause)
+            places, _ = extents.locate(self.extents, self.columns, rows, columns)
+        if not missing:
+            self._announce(rows)
+            return rows, places
         rows = self.index.add(keys)
         self.extents = grown(self.extents, self.index.count)
         self.headers = grown(self.headers, self.index.count)
         self._announce(rows)
-        places, missing = extents.locate(self.extents, self.columns, rows, columns)
-        if not missing:
-            return rows, places
         new = np.flatnonzero(places < 0)
         while len(new):
-            done, added, self._used, wanted = extents.insert(
-                self.extents, self.cells, self._used, rows[new], columns[new]
+            done, added, self.used, wanted = extents.insert(
+                self.extents, self.cells, self.used, rows[new], columns[new]
             )
             self.size += added
             new = new[done:]
             if len(new):
-                self._repack(spare=wanted + len(new))
+                self._move_now(wanted + len(new))
         extents.relocate(self.extents, self.columns, rows, columns, places)
         return rows, places
 
@@ -105,24 +124,41 @@ class Grid:
         for watcher in self.watchers:
             watcher(rows)
 
-    def _repack(self, spare: int) -> None:
-        """Move to larger arrays, leaving behind the gaps of extents that moved or were dropped."""
-        capacities = self.extents[:, CAPACITY]
-        self._used = int(capacities.sum())
-        starts = np.cumsum(capacities) - capacities
-        rows, room = np.arange(len(self.extents)), 2 * (self._used + spare)
-        self.columns, self.values, self.notes = self._copy(rows, starts, room)
-        self.extents[:, START] = starts
+    def _make_room(self, rows: Ints, effort: int, pause: Pause) -> None:
+        """See that a new cell fits in each of these rows, where -1 stands for any new row.
 
-    def _copy(self, rows: Ints, starts: Ints, room: int) -> CellArrays:
+        A move starts early, and each call does a part of it, so that as a rule none does it all.
+        """
+        new_rows = int(np.count_nonzero(rows < 0))
+        rows, added = np.unique(rows[rows >= 0], return_counts=True)
+        lengths = self.extents[rows, LENGTH] + added
+        # A full extent moves and doubles, so on its way to n cells it uses under 4n places.
+        new_cells = 4 * (int(lengths[lengths > self.extents[rows, CAPACITY]].sum()) + new_rows)
+        while (fullness := self._fullness(new_rows, new_cells)) > NEARLY_FULL or self._move:
+            self._move = self._move or GridMove(self, new_rows, new_cells, pause)
+            pause()
+            if self._move.step(effort):
+                self._move = None
+            if fullness <= 1:
+                return
+
+    def _fullness(self, new_rows: int, new_cells: int) -> float:
+        rows = (self.index.count + new_rows) / len(self.extents)
+        return max(rows, (self.used + new_cells) / max(len(self.columns), 1))
+
+    def _move_now(self, new_cells: int) -> None:
+        move = GridMove(self, 0, new_cells, no_pause)
+        while not move.step(PIECE):
+            pass
+
+    def empty_cells(self, room: int) -> CellArrays:
         columns, values = np.empty(room, np.int32), np.empty((len(self.values), room))
-        copy = CellArrays(columns, values, np.empty((room, self.notes.shape[1]), np.float32))
-        extents.copy_extents(self.extents, self.cells, rows, copy, starts)
-        return copy
+        return CellArrays(columns, values, np.empty((room, self.notes.shape[1]), np.float32))
 
     def copy_rows(self, rows: Ints) -> Piece:
         lengths = self.extents[rows, LENGTH]
-        cells = self._copy(rows, np.cumsum(lengths) - lengths, int(lengths.sum()))
+        cells = self.empty_cells(int(lengths.sum()))
+        extents.copy_extents(self.extents, self.cells, rows, cells, np.cumsum(lengths) - lengths)
         return Piece(self.index.keys[rows], lengths, *cells, self.headers[rows])
 
     def next_rows(self, first_row: int, cells: int = PIECE) -> Ints:
@@ -152,13 +188,17 @@ class Grid:
         self.size -= int(self.extents[rows, LENGTH].sum())
         self.extents[rows] = self.headers[rows] = 0
         self.index.remove(rows)
+        if self._move:
+            self._move.forget_keys(rows)
 
-    def drop_columns(self, columns: Ints) -> None:
+    def drop_columns(self, columns: Ints, pause: Pause = no_pause) -> None:
         doomed = np.zeros(columns.max(initial=-1) + 1, np.bool_)
         doomed[columns] = True
-        rows = extents.rows_with(self.extents, self.columns, doomed)
-        self._announce(rows)
-        self.size -= extents.drop_columns(self.extents, self.cells, rows, doomed)
+        for batch in self.row_batches():
+            pause()
+            rows = batch[extents.rows_with(self.extents[batch], self.columns, doomed)]
+            self._announce(rows)
+            self.size -= extents.drop_columns(self.extents, self.cells, rows, doomed)
 
     @property
     def nbytes(self) -> int:
@@ -167,46 +207,3 @@ class Grid:
 
 def _or_zeros(stored: Records, shape: tuple[int, ...], dtype: Any) -> Records:
     return stored if stored.size else np.zeros(shape, dtype)
-
-
-class SavedRows(Struct):
-    rows: Ints
-    piece: Piece
-
-
-class GridCopy:
-    """Copies a grid as it was at one moment, in pieces. A row about to change is copied first."""
-
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
-        self._keys = grid.index.keys[: grid.index.count].copy()
-        self._uncopied = np.ones(len(self._keys), np.bool_)
-        self._saved: list[SavedRows] = []
-        grid.watchers.append(self._save)
-
-    def _save(self, rows: Ints) -> None:
-        rows = rows[rows < len(self._uncopied)]
-        if len(rows := np.unique(rows[self._uncopied[rows]])):
-            self._uncopied[rows] = False
-            piece = self._grid.copy_rows(rows)
-            piece.keys = self._keys[rows]  # A row that was free may just have been given a key.
-            self._saved.append(SavedRows(rows, piece))
-
-    def finish(self, pause: Callable[[], None]) -> list[SavedRows]:
-        row = 0
-        while row < len(self._uncopied):
-            pause()
-            rows = self._grid.next_rows(row)
-            self._save(rows)
-            row += len(rows)
-        return self._saved
-
-    def close(self) -> None:
-        self._grid.watchers.remove(self._save)
-
-
-def restored(layout: Layout | int, saved: Iterable[SavedRows]) -> Grid:
-    """Make the grid again, with the same row numbers."""
-    saved = list(saved)
-    rows = np.concatenate([NO_INTS, *(each.rows for each in saved)])
-    return Grid(layout, (each.piece for each in saved), rows)

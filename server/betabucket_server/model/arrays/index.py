@@ -1,11 +1,20 @@
 """A hash table from integer keys to dense row numbers, searched a column at a time."""
 
-import heapq
-
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.types import NO_INTS, Int32s, Ints, grown
+from betabucket_server.model.arrays.number_set import NumberSet
+from betabucket_server.model.arrays.types import (
+    NO_INT32S,
+    NO_INTS,
+    Int32s,
+    Ints,
+    Pause,
+    distinct,
+    grown,
+    no_pause,
+    steps,
+)
 
 FREE = -1
 
@@ -16,8 +25,8 @@ class Index:
     def __init__(self, keys: Ints = NO_INTS) -> None:
         self.keys = keys.copy()
         self.count = len(keys)  # rows ever used, free ones included
-        self._free: list[int] = np.flatnonzero(keys == FREE).tolist()
-        self._rehash()
+        self._free = NumberSet(keys == FREE)
+        self.slots = self._slots_for(self.count, no_pause)
 
     def find(self, keys: Ints) -> Ints:
         """Return each key's row, or -1."""
@@ -28,28 +37,36 @@ class Index:
         rows, missing = _find(self.slots, self.keys, keys)
         if not missing:
             return rows
-        new = np.unique(keys[rows < 0])
-        reused = [heapq.heappop(self._free) for _ in range(min(len(new), len(self._free)))]
-        first, self.count = self.count, self.count + len(new) - len(reused)
-        given = np.concatenate([np.array(reused, np.int64), np.arange(first, self.count)])
-        self.keys = grown(self.keys, self.count, FREE)
-        self.keys[given] = new
-        if 2 * self.count > len(self.slots):
-            self._rehash()
-        else:
-            _insert(self.slots, self.keys, given)
+        new = distinct(keys[rows < 0])
+        reused = self._free.take(len(new))
+        count = self.count + len(new) - len(reused)
+        self.make_room(count)
+        self.put(np.concatenate([reused, np.arange(self.count, count)]), new)
+        self.count = count
         return self.find(keys)
+
+    def put(self, rows: Ints, keys: Ints) -> None:
+        """Give keys to rows that are free or have them already."""
+        self.keys[rows] = keys
+        _insert(self.slots, self.keys, rows[keys != FREE])
+
+    def make_room(self, count: int, pause: Pause = no_pause) -> None:
+        """Grow to hold so many rows. It can be read, but not changed, in a `pause`."""
+        self.keys = grown(self.keys, count, FREE, pause)
+        if 2 * count > len(self.slots):
+            self.slots = self._slots_for(count, pause)
 
     def remove(self, rows: Ints) -> None:
         """Free distinct rows."""
         _remove(self.slots, self.keys, rows)
         self.keys[rows] = FREE
-        for row in rows.tolist():
-            heapq.heappush(self._free, row)
+        self._free.add(rows)
 
-    def _rehash(self) -> None:
-        self.slots = np.full(1 << (2 * self.count + 7).bit_length(), FREE, np.int32)
-        _insert(self.slots, self.keys, np.flatnonzero(self.keys != FREE))
+    def _slots_for(self, count: int, pause: Pause) -> Int32s:
+        slots = grown(NO_INT32S, 1 << (2 * count + 7).bit_length(), FREE, pause)
+        for rows in steps(0, self.count, pause):
+            _insert(slots, self.keys, rows.start + np.flatnonzero(self.keys[rows] != FREE))
+        return slots
 
     @property
     def nbytes(self) -> int:

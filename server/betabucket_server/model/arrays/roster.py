@@ -1,14 +1,26 @@
 """Names numbered densely, so that the rest of the model can work on arrays."""
 
-import heapq
-from collections.abc import Sequence
-from itertools import repeat
+from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from betabucket_server.model.arrays.types import Ints, Records, grown
+from betabucket_server.model.arrays.name_numbers import NameNumbers
+from betabucket_server.model.arrays.number_set import NumberSet
+from betabucket_server.model.arrays.types import (
+    MOVED_PER_ADDED,
+    NEARLY_FULL,
+    PIECE,
+    Ints,
+    Pause,
+    Records,
+    distinct,
+    grown,
+    no_pause,
+    steps,
+)
 
 # A number is given out again once its name is forgotten. These two fields tell the holders apart:
 # `tag` is random, and 0 while the number is free; `born` is the sequence of the event that gave it.
@@ -23,39 +35,46 @@ class Roster:
         self.count = len(names)
         # A spare last entry makes the number -1 the empty name.
         self.names: NDArray[Any] = np.array([*names, ""], object)
-        self.numbers = dict(zip(names, range(self.count), strict=True))
-        self.numbers.pop("", None)
-        self._free: list[int] = np.flatnonzero(table["tag"] == 0).tolist()
+        self.numbers, used = NameNumbers(), np.flatnonzero(table["tag"])
+        self.numbers.add(self.names[used].tolist(), used.tolist())
+        self._free = NumberSet(table["tag"] == 0)
+        self.watchers: list[Callable[[Ints], None]] = []
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def find(self, names: Sequence[str]) -> Ints:
         """Return each name's number, or -1."""
-        return np.fromiter(map(self.numbers.get, names, repeat(-1)), np.int64, len(names))
+        return self.numbers.find(names)
 
     def missing(self, names: Sequence[str]) -> list[str]:
-        return [name for name in dict.fromkeys(names) if name not in self.numbers]
+        return list(dict.fromkeys(compress(names, (self.find(names) < 0).tolist())))
+
+    def announce(self, numbers: Ints) -> None:
+        """Call it before changing records, if a `RosterCopy` or a `RosterGrowth` is to work."""
+        for watcher in self.watchers:
+            watcher(numbers)
 
     def add(self, names: Sequence[str], tag: int, sequence: int) -> Ints:
         """Number the names that are new, and return their numbers."""
         new = self.missing(names)
-        reused = [heapq.heappop(self._free) for _ in range(min(len(new), len(self._free)))]
+        reused = self._free.take(len(new))
         first, self.count = self.count, self.count + len(new) - len(reused)
-        numbers = np.array([*reused, *range(first, self.count)], np.int64)
+        numbers = np.concatenate([reused, np.arange(first, self.count)])
         self.table = grown(self.table, self.count)
         self.names = grown(self.names, self.count + 1, "")
+        self.announce(numbers)
         self.names[numbers] = np.array(new, object)
-        self.numbers.update(zip(new, numbers.tolist(), strict=True))
+        self.numbers.add(new, numbers.tolist())
         self.table["tag"][numbers] = tag
         self.table["born"][numbers] = sequence
         return numbers
 
     def remove(self, numbers: Ints) -> None:
         """Free distinct numbers."""
-        for number in numbers.tolist():
-            del self.numbers[self.names[number]]
-            heapq.heappush(self._free, number)
+        self.announce(numbers)
+        self.numbers.remove(self.names[numbers].tolist())
+        self._free.add(numbers)
         self.names[numbers] = ""
         self.table[numbers] = 0
 
@@ -63,3 +82,73 @@ class Roster:
         """Return the distinct numbers of the names that have one."""
         numbers = np.unique(self.find(names))
         return numbers[numbers >= 0]
+
+
+class RosterCopy:
+    """Copies a roster as it was at one moment, in pieces, and undoes what changed meanwhile."""
+
+    def __init__(self, roster: Roster) -> None:
+        self._roster, self._count = roster, roster.count
+        self._before: list[tuple[Ints, NDArray[Any], Records]] = []
+        roster.watchers.append(self._note)
+
+    def _note(self, numbers: Ints) -> None:
+        numbers = numbers[numbers < self._count]
+        self._before.append((numbers, self._roster.names[numbers], self._roster.table[numbers]))
+
+    def finish(self, pause: Pause) -> list[tuple[int, Sequence[str], Records]]:
+        """Return the first number, the names and the records of each piece."""
+        pieces: list[tuple[int, Sequence[str], Records]] = []
+        for span in steps(0, self._count, pause):
+            names, table = self._roster.names[span].copy(), self._roster.table[span].copy()
+            for numbers, old_names, old_records in reversed(self._before):
+                inside = (span.start <= numbers) & (numbers < span.stop)
+                places = numbers[inside] - span.start
+                names[places], table[places] = old_names[inside], old_records[inside]
+            # The garbage collector would go through a list again and again, and a tuple once.
+            pieces.append((span.start, tuple(names.tolist()), table))
+        return pieces
+
+    def close(self) -> None:
+        self._roster.watchers.remove(self._note)
+
+
+class RosterGrowth:
+    """Moves a large roster to larger arrays before it is full, a part of it for each addition."""
+
+    def __init__(self, roster: Roster) -> None:
+        self._roster = roster
+        self._larger: tuple[Records, NDArray[Any]] | None = None
+        self._uncopied = NumberSet(np.empty(0, np.bool_))
+        while self._is_wanted(0):  # A roster is full when it is loaded.
+            self._step(0, no_pause)
+
+    def make_room(self, more: int, pause: Pause = no_pause) -> None:
+        """Call it before adding up to so many names. The roster can be read in a `pause`."""
+        while self._is_wanted(more):
+            self._step(more, pause)
+            if len(self._roster) + more <= len(self._roster.table):
+                return
+
+    def _is_wanted(self, more: int) -> bool:
+        nearly_full = len(self._roster) + more > max(NEARLY_FULL * len(self._roster.table), PIECE)
+        return nearly_full or self._larger is not None
+
+    def _copy_again(self, numbers: Ints) -> None:
+        self._uncopied.add(distinct(numbers))
+
+    def _step(self, more: int, pause: Pause) -> None:
+        roster = self._roster
+        if self._larger is None:
+            room = 2 * (len(roster) + more)
+            names = grown(roster.names[:0], room + 1, "", pause)
+            self._larger = np.zeros(room, roster.table.dtype), names
+            self._uncopied = NumberSet(np.ones(roster.count, np.bool_))
+            roster.watchers.append(self._copy_again)
+        pause()
+        table, names = self._larger
+        numbers = self._uncopied.take(max(PIECE, MOVED_PER_ADDED * more))
+        table[numbers], names[numbers] = roster.table[numbers], roster.names[numbers]
+        if not self._uncopied:
+            roster.watchers.remove(self._copy_again)
+            roster.table, roster.names, self._larger = table, names, None

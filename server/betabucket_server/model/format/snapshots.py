@@ -2,14 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
 
 from betabucket_server.model.arrays.expiring import Generation
-from betabucket_server.model.arrays.grid import Grid, Layout, Piece, SavedRows, restored
+from betabucket_server.model.arrays.grid import Grid, Layout, Piece
+from betabucket_server.model.arrays.grid_copy import SavedRows, restored
 from betabucket_server.model.arrays.types import NO_FLOATS, Codes, Floats, Ints, Records, Words
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Unreadable
@@ -75,7 +76,7 @@ class Core(Struct):
 
 
 class RosterPiece(Struct):
-    names: list[str]
+    names: Sequence[str]
     table: Records
 
 
@@ -126,6 +127,7 @@ _FORMS: dict[str, Any] = {
     "window": SavedRows,
     "contexts": dict[int, list[Pairs]],
     "features": SavedFeatures,
+    "estimator": Records,
     "waiting": SavedRows,
     "kept": SavedRows,
     "ledger": LedgerBlock,

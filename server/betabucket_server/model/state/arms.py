@@ -32,8 +32,11 @@ class Arms(NameRoster):
 
     def _changed(self) -> None:
         self.version += 1
+        self._graduates: tuple[Ints, Ints] | None = None  # their numbers and places, in order
         self.active: Ints = np.flatnonzero(self.table["state"] == ArmState.ACTIVE)
         self._oldest = float(self.table["added_at"][self.active].min(initial=math.inf))
+        left = self.table["state"] > ArmState.PAUSED
+        self.first_left = float(self.table["left_at"].min(where=left, initial=math.inf))
 
     def require(self, field: str, names: Sequence[str]) -> Ints:
         """Return each name's number, or refuse."""
@@ -42,6 +45,15 @@ class Arms(NameRoster):
         if len(unknown):
             raise unknown_arm(field, names[unknown[0]], unknown)
         return numbers
+
+    def graduates_after(self, place: int) -> Ints:
+        if self._graduates is None:
+            places = self.table["graduation"]
+            numbers = np.flatnonzero(places)
+            numbers = numbers[np.argsort(places[numbers])]
+            self._graduates = numbers, places[numbers]
+        numbers, places = self._graduates
+        return numbers[np.searchsorted(places, place, side="right") :]
 
     def were_forgotten(self, names: Sequence[str]) -> Flags:
         if self._forgotten_sorted is None:

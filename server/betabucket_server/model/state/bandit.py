@@ -7,21 +7,20 @@ import numpy as np
 from msgspec import structs
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Ints, Records
+from betabucket_server.model.arrays.types import Ints, steps
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Conflict, Invalid, UnknownName, Unreadable, quoted
 from betabucket_server.model.format import events, migrations
-from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.format.snapshots import Snapshot
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.settings import FIELDS, Prior, Settings
 from betabucket_server.model.state.bucket_contexts import BucketContexts
 from betabucket_server.model.state.cells import keys_of
+from betabucket_server.model.state.forgetting import LATE_ISSUE, Forgetting
 from betabucket_server.model.state.outcomes import Outcomes
 from betabucket_server.model.state.prior_table import PriorTable
 
 SEGMENTS_FORGOTTEN_PER_TICK = 8192
-# An id may be issued a moment after its arm left, by a call under way or a replica not yet told.
-_LATE_ISSUE = 1.0
 
 
 def suited_to(buckets: Buckets, settings: Settings) -> Settings:
@@ -126,6 +125,7 @@ class Bandit:
                 first = arms.table["first_shown_at"]
                 first[same] = np.minimum(first[same], event.time)
             case events.SegmentsSeen() if segments is not None:
+                segments.growth.make_room(len(event.names), give_way)
                 segments.add(event.names, event.tag, now.sequence)
                 settings = now.settings
                 term = max(settings.forget_after or 0, settings.update_horizon) / 20
@@ -168,7 +168,8 @@ class Bandit:
             self.next_sweep = 0.0
         if segments is not None and settings.forget_after and not now.settings.forget_after:
             # Until now a segment could be in use without a trace.
-            segments.lease(np.arange(segments.count), now.time + _LATE_ISSUE)
+            for some in steps(0, segments.count, give_way):
+                segments.lease(np.arange(some.start, some.stop), now.time + LATE_ISSUE)
         now.settings = settings
         self.revisions.add(settings, tag, now.sequence, now.time)
         if self.features is not None and isinstance(buckets, Features) and buckets != now.buckets:
@@ -182,7 +183,9 @@ class Bandit:
     def next_tick(self) -> float:
         """When a `Tick` will next have anything to do."""
         closing, ageing = self.outcomes.next_close(), self.arms.next_ageing(self.settings)
-        sweep = self.next_sweep if self.settings.forget_after else math.inf
+        sweep = math.inf
+        if forget_after := self.settings.forget_after:
+            sweep = max(self.next_sweep, self._forgetting(forget_after).next_lapse())
         return min(closing, ageing, sweep, self.outcomes.next_expiry())
 
     @property
@@ -203,21 +206,15 @@ class Bandit:
         if forget_after is None or time < self.next_sweep:
             return
         self.next_sweep = time + max(forget_after / 40, 0.5)
-        table = self.arms.table
-        left = np.flatnonzero(table["state"] > ArmState.PAUSED)
-        self._forget_arms(left[self._lapsed(table[left], "left_at", forget_after)])
-        if self.segments is not None and self.segments.open:
-            table = self.segments.table
-            idle = np.flatnonzero((table["lease"] <= time - forget_after) & (table["tag"] != 0))
-            idle = idle[self._lapsed(table[idle], "lease", forget_after)]
-            self._forget_segments(idle[:SEGMENTS_FORGOTTEN_PER_TICK])
-            if len(idle) > SEGMENTS_FORGOTTEN_PER_TICK:
-                self.next_sweep = time
+        forgetting = self._forgetting(forget_after)
+        self._forget_arms(forgetting.lapsed_arms(time))
+        idle = forgetting.lapsed_segments(time, at_least=SEGMENTS_FORGOTTEN_PER_TICK + 1)
+        self._forget_segments(idle[:SEGMENTS_FORGOTTEN_PER_TICK])
+        if len(idle) > SEGMENTS_FORGOTTEN_PER_TICK:
+            self.next_sweep = time
 
-    def _lapsed(self, records: Records, last_use: str, forget_after: float) -> Any:
-        last_used, time = records[last_use], self.now.time
-        updatable = self.revisions.updatable(records["born"], last_used + _LATE_ISSUE, time)
-        return (last_used + forget_after <= time) & ~updatable
+    def _forgetting(self, forget_after: float) -> Forgetting:
+        return Forgetting(forget_after, self.arms, self.segments, self.revisions)
 
     def _forget_arms(self, numbers: Ints) -> None:
         if not len(numbers):

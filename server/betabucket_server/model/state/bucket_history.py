@@ -9,7 +9,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Grid
-from betabucket_server.model.arrays.types import NO_INTS, Ints
+from betabucket_server.model.arrays.types import NO_INTS, Ints, distinct
 from betabucket_server.model.format.snapshots import Followed, SavedHistory, Snapshot
 from betabucket_server.model.state.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
 from betabucket_server.model.state.cells import CellCounts, keys_of
@@ -131,7 +131,7 @@ class BucketHistory:
 
     def _busiest(self, followed: Ints, others: Ints) -> Ints:
         """As many as fit, in order of their numbers."""
-        grid, buckets = self._cells.grid, np.union1d(followed, others)
+        grid, buckets = self._cells.grid, distinct(np.concatenate([followed, others]))
         rows = grid.rows_of(keys_of(buckets))
         owners = np.searchsorted(buckets, grid.index.keys[rows] % TALLY_KEY)
         sizes = np.bincount(owners, grid.extents[rows, LENGTH], len(buckets))

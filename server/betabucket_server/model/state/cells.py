@@ -7,6 +7,7 @@ from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records
 from betabucket_server.model.format.ids import GROUPS, NONE
 from betabucket_server.model.format.snapshots import Snapshot
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.ledger import Gains
 from betabucket_server.model.state.periods import Source
 from betabucket_server.model.state.planes import (
@@ -50,7 +51,7 @@ class CellCounts(WeighedGrid):
         _add_pending(self.grid.values, places, credits, self._arms.table, sign)
 
     def forget_arms(self, arms: Ints) -> None:
-        self.grid.drop_columns(arms)
+        self.grid.drop_columns(arms, give_way)
         self.pooled.grid.drop_columns(arms)
 
     def forget_buckets(self, buckets: Ints) -> Ints:

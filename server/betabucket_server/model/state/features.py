@@ -14,6 +14,7 @@ from betabucket_server.model.buckets import SEPARATOR, Features, text_codes
 from betabucket_server.model.errors import Invalid, UnknownName, quoted, require, require_length
 from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.format.snapshots import FeatureSet, SavedFeatures, Snapshot
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.priors.features.codes import LARGEST, Layout, number_codes
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.traffic import is_common
@@ -35,7 +36,12 @@ class FeatureState:
         new = SavedFeatures([FeatureSet(0, buckets, tuple(range(len(buckets.columns))))])
         saved = snapshot.parts("features")[0] if snapshot.payloads else new
         self.sets, self.of_arms, self.texts = saved.sets, saved.of_arms, saved.texts
-        self.estimator = Estimator(saved.estimator)
+        self.estimator = Estimator(
+            {
+                name: np.concatenate([first, *snapshot.parts(f"estimator-{name}").values()])
+                for name, first in saved.estimator.items()
+            }
+        )
 
         def load(kind: str, listed: list[tuple[float, int, int]]) -> Waiting:
             slices = {}
@@ -112,6 +118,7 @@ class FeatureState:
     def describe_arms(self, arms: Ints, features: Sequence[dict[str, str]]) -> None:
         codes = np.zeros((len(arms), limits.ARM_FEATURES), np.uint32)
         for row, (arm, own) in enumerate(zip(arms.tolist(), features, strict=True)):
+            give_way()
             self.of_arms[arm] = own
             codes[row, : len(own)] = text_codes(list(map(SEPARATOR.join, own.items())))
         self.estimator.describe_arms(arms, codes)

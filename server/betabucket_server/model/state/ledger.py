@@ -19,6 +19,7 @@ from betabucket_server.model.arrays.types import NO_INTS, Bytes, Floats, Ints, R
 from betabucket_server.model.format.events import Reported
 from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
 from betabucket_server.model.format.snapshots import LedgerBlock, Moment
+from betabucket_server.model.pausing import give_way
 
 FRACTION_BITS = 10  # Those rewards lie in rows of 2^10 serials: a short row is quick to insert in.
 SHOWN, REPORTED, FULL = range(3)
@@ -66,7 +67,7 @@ class Ledger:
             keys = (decisions["serial"] >> FRACTION_BITS).astype(np.int64)
             columns = (decisions["serial"] & (2**FRACTION_BITS - 1)).astype(np.int64)
             wanted = (rows >= 0) & (rewards > 0) & (rewards < 1)
-            self._fractions.reserve(keys[wanted], columns[wanted])
+            self._fractions.reserve(keys[wanted], columns[wanted], give_way)
             places = self._fractions.find(keys, columns)
         gains = _report(
             self._blocks,

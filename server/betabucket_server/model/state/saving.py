@@ -3,17 +3,16 @@
 Large tables are cut into pieces, and the parts that can be told not to have changed are left out.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from betabucket_server.model.arrays.grid import PIECE, GridCopy
-from betabucket_server.model.arrays.roster import Roster
-from betabucket_server.model.arrays.types import NO_FLOATS
+from betabucket_server.model.arrays.grid_copy import GridCopy
+from betabucket_server.model.arrays.roster import Roster, RosterCopy
+from betabucket_server.model.arrays.types import NO_FLOATS, Pause, no_pause, steps
 from betabucket_server.model.format import codec, snapshots
 from betabucket_server.model.format.records import REVISION
 from betabucket_server.model.format.snapshots import (
@@ -21,6 +20,7 @@ from betabucket_server.model.format.snapshots import (
     Definition,
     Moment,
     RosterPiece,
+    SavedFeatures,
     SavedHistory,
     Snapshot,
 )
@@ -28,6 +28,8 @@ from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.bins import MINUTE
 from betabucket_server.model.state.ledger import Status
 from betabucket_server.model.state.revisions import Revisions
+
+_PART_BYTES = 4 * 2**20
 
 
 def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
@@ -65,39 +67,55 @@ class Capture:
             yield name, None if part is None else codec.encode(part, self.version)
 
 
-def capture(bandit: Bandit, since: int = -1, pause: Callable[[], None] = lambda: None) -> Capture:
-    """Copy the state as it is now.
+class Copying:
+    """A copy of the state as it was when this was made. Others may read the bandit meanwhile.
 
-    A part is None if it has not changed after the sequence `since`. The bandit may change in a
-    `pause`.
+    A part is None if it has not changed after the sequence `since`.
     """
-    slices = bandit.outcomes.windows.slices.values()
-    grids = {"cells": bandit.cells.grid, "pooled": bandit.cells.pooled.grid}
-    grids |= bandit.history.grids()
-    grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
-    if bandit.features is not None:
-        grids |= bandit.features.grids()
-    copied = Capture(bandit.now.sequence, bandit.format_version, _all_but_grids(bandit, since))
-    with ExitStack() as open_copies:
-        copies = [open_copies.enter_context(closing(GridCopy(grid))) for grid in grids.values()]
-        for kind, each in zip(grids, copies, strict=True):
-            copied.parts |= {f"{kind}/{n}": saved for n, saved in enumerate(each.finish(pause))}
-    return copied
+
+    def __init__(self, bandit: Bandit, since: int = -1) -> None:
+        slices = bandit.outcomes.windows.slices.values()
+        grids = {"cells": bandit.cells.grid, "pooled": bandit.cells.pooled.grid}
+        grids |= bandit.history.grids()
+        grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
+        if bandit.features is not None:
+            grids |= bandit.features.grids()
+        parts = _copied_at_once(bandit, since)
+        self._capture = Capture(bandit.now.sequence, bandit.format_version, parts)
+        self._grids = {kind: GridCopy(grid) for kind, grid in grids.items()}
+        self._segments = None if bandit.segments is None else RosterCopy(bandit.segments)
+
+    def finish(self, pause: Pause = no_pause) -> Capture:
+        """Copy the segments and the grids. The bandit may change before this, and in a `pause`."""
+        parts = self._capture.parts
+        try:
+            for start, names, table in self._segments.finish(pause) if self._segments else ():
+                parts[f"segments/{start}"] = RosterPiece(names, table)
+            for kind, grid in self._grids.items():
+                parts |= {f"{kind}/{n}": saved for n, saved in enumerate(grid.finish(pause))}
+        finally:
+            for each in filter(None, [self._segments, *self._grids.values()]):
+                each.close()
+        return self._capture
 
 
-def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
+def capture(bandit: Bandit, since: int = -1, pause: Pause = no_pause) -> Capture:
+    return Copying(bandit, since).finish(pause)
+
+
+def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
     outcomes, history = bandit.outcomes, bandit.history
     slices = outcomes.windows.slices
     kinds: dict[str, Iterable[tuple[int, Any]]] = {
         "arms": _roster_pieces(bandit.arms),
-        "segments": () if bandit.segments is None else _roster_pieces(bandit.segments),
-        "features": () if bandit.features is None else [(0, bandit.features.save())],
         "contexts": bandit.contexts.save(),
         "ledger": outcomes.ledger.save(since),
         "receipts": outcomes.receipts.save(since),
         "withdrawals": outcomes.early_withdrawals.save(since),
         "keys": outcomes.recent_keys.save(since),
     }
+    if bandit.features is not None:
+        kinds |= _feature_parts(bandit.features.save())
     core = Core(
         definition=bandit.definition,
         now=copy(bandit.now),
@@ -119,11 +137,19 @@ def _all_but_grids(bandit: Bandit, since: int) -> dict[str, Any]:
     return {"core": core, **numbered}
 
 
+def _feature_parts(saved: SavedFeatures) -> dict[str, Iterable[tuple[int, Any]]]:
+    """Encoding holds the GIL, so what is past the first piece of an array is in other parts."""
+    kinds: dict[str, Iterable[tuple[int, Any]]] = {"features": [(0, saved)]}
+    for name, array in saved.estimator.items():
+        saved.estimator[name], *rest = np.array_split(array, array.nbytes // _PART_BYTES + 1)
+        kinds[f"estimator-{name}"] = enumerate(rest)
+    return kinds
+
+
 def load(parts: Mapping[str, bytes]) -> Bandit:
     return Bandit(snapshots.read(parts))
 
 
 def _roster_pieces(roster: Roster) -> Iterable[tuple[int, RosterPiece]]:
-    for start in range(0, roster.count, PIECE):
-        span = slice(start, min(start + PIECE, roster.count))
-        yield start, RosterPiece(roster.names[span].tolist(), roster.table[span].copy())
+    for span in steps(0, roster.count, no_pause):
+        yield span.start, RosterPiece(roster.names[span].tolist(), roster.table[span].copy())

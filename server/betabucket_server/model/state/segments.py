@@ -1,14 +1,19 @@
 """The segments that a bandit knows."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Ints, Records
+from betabucket_server.model.arrays.roster import RosterGrowth
+from betabucket_server.model.arrays.types import Ints, Records, grown
 from betabucket_server.model.buckets import DEFAULT_SEGMENT, Segments
 from betabucket_server.model.errors import Invalid, quoted
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.twins import NameRoster
+
+_BLOCK, _BLOCKS_PER_STEP = 256, 64
 
 
 class SegmentRoster(NameRoster):
@@ -16,6 +21,10 @@ class SegmentRoster(NameRoster):
         super().__init__(names, table)
         self.rule = rule
         self.open = not rule.names
+        self.growth = RosterGrowth(self)
+        # For each block of numbers, a time that none of its leases is before. It is not stored.
+        leases = np.where(table["tag"] != 0, table["lease"], math.inf)
+        self._oldest = np.minimum.reduceat(leases, np.arange(0, len(leases), _BLOCK))
 
     def resolve(self, names: Sequence[str]) -> tuple[Ints, Sequence[str]]:
         """Return the number of each row's segment, -1 for a new open one, and its name.
@@ -45,5 +54,25 @@ class SegmentRoster(NameRoster):
         limits.within("segments", total, limits.SEGMENTS, "segments", advice)
 
     def lease(self, numbers: Ints, until: float) -> None:
-        leases = self.table["lease"]
+        self.announce(numbers)
+        leases, blocks = self.table["lease"], numbers // _BLOCK
         leases[numbers] = np.maximum(leases[numbers], until)
+        self._oldest = grown(self._oldest, self.count // _BLOCK + 1, math.inf)
+        self._oldest[blocks] = np.minimum(self._oldest[blocks], until)
+
+    def oldest_lease(self) -> float:
+        """No lease is before this."""
+        return float(self._oldest.min(initial=math.inf))
+
+    def leased_until(self, time: float) -> Iterator[Ints]:
+        """Yield in order, some at a time, the numbers whose leases ended by then."""
+        blocks = np.flatnonzero(self._oldest <= time)
+        for start in range(0, len(blocks), _BLOCKS_PER_STEP):
+            give_way()
+            some = blocks[start : start + _BLOCKS_PER_STEP]
+            numbers = some[:, None] * _BLOCK + np.arange(_BLOCK)
+            places = np.minimum(numbers, self.count - 1)
+            used = (self.table["tag"][places] != 0) & (numbers < self.count)
+            leases = np.where(used, self.table["lease"][places], math.inf)
+            self._oldest[some] = leases.min(axis=1)
+            yield numbers[leases <= time]

@@ -9,6 +9,7 @@ from betabucket_server.model.arrays.decay import weight_at, weights_at
 from betabucket_server.model.arrays.extents import LENGTH, START
 from betabucket_server.model.arrays.grid import Grid, Piece
 from betabucket_server.model.arrays.types import Flags, Float32s, Floats, Ints, Records, grown
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state import periods
 from betabucket_server.model.state.periods import Source
 from betabucket_server.model.state.planes import (
@@ -58,7 +59,7 @@ class WeighedGrid:
         _learn(arrays, rows, places, credits, revisions, now, source.value)
 
     def _reserve(self, credits: Credits) -> tuple[Ints, Ints]:
-        rows, places = self.grid.reserve(credits.keys, credits.columns)
+        rows, places = self.grid.reserve(credits.keys, credits.columns, give_way)
         self.origins = grown(self.origins, self.grid.index.count)
         return rows, places
 

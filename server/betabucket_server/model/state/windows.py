@@ -9,6 +9,7 @@ from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.grid import Grid, Layout, Piece
 from betabucket_server.model.arrays.types import Flags, Float32s, Floats, Ints
 from betabucket_server.model.format.snapshots import Snapshot
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.weighed_grid import Credits
 
 _LAYOUT = Layout(planes=2, notes=1)  # trials and successes; fractions
@@ -57,7 +58,7 @@ class Windows:
                 continue
             if closes_at <= now:
                 rows = rows[waiting.grid.index.find(credits.keys[rows]) >= waiting.released_rows]
-            _, places = waiting.grid.reserve(credits.keys[rows], credits.columns[rows])
+            _, places = waiting.grid.reserve(credits.keys[rows], credits.columns[rows], give_way)
             _add(waiting.grid.values, waiting.grid.notes, places, credits, rows)
             held[rows] = True
         return held
@@ -74,7 +75,7 @@ class Windows:
 
     def forget_arms(self, arms: Ints) -> None:
         for waiting in self.slices.values():
-            waiting.grid.drop_columns(arms)
+            waiting.grid.drop_columns(arms, give_way)
 
     def forget_keys(self, keys: Ints) -> None:
         for waiting in self.slices.values():

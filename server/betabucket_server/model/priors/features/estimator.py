@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.types import NO_INTS, Codes, Floats, Int32s, Ints, grown
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.priors.features import search
 from betabucket_server.model.priors.features.codes import MISSING, Layout, mixed
 from betabucket_server.model.priors.features.company import COUNTERS
@@ -63,6 +64,7 @@ from betabucket_server.model.priors.features.variances import (
 SIGHTING_PLACES = 1 << 16
 TERM_ROWS, TERM_BLOCKS = 1 << 15, 1 << 17  # the most that one term keeps
 TRIAL_BLOCKS = 1 << 12  # and one that is switched off
+TERMS_PER_STEP = 16_384  # summed over the rows that are learned between two pauses
 SPARE_TAGS = 4096  # that no arm has now, and are remembered
 
 
@@ -149,6 +151,8 @@ class Estimator:
         for outcomes in _rounds(given):
             row = 0
             while row < len(outcomes.arms):
+                give_way()
+                stop = row + 1 + TERMS_PER_STEP // len(self._terms)
                 if refit_is_due(self.effects.clock, outcomes.trials[row], outcomes.ages[row]):
                     self._refit(float(outcomes.ages[row]))
                 rows, blocks = len(self._terms), most_cells(len(self._terms))
@@ -159,7 +163,7 @@ class Estimator:
                     self._terms,
                     context,
                     np.empty(blocks, TOUCHED),
-                    outcomes,
+                    Outcomes._make(column[:stop] for column in outcomes),
                     row,
                     len(self.effects.rows) - rows,
                     len(self.effects.cells) - blocks,
@@ -290,6 +294,7 @@ class Estimator:
         self._number_tags(np.unique(codes[codes != MISSING]))
         order = np.argsort(self._tag_codes)
         for arm, row in zip(arms.tolist(), codes, strict=True):
+            give_way()
             own = np.unique(row[row != MISSING])
             numbers = order[np.searchsorted(self._tag_codes, own, sorter=order)]
             tags[arm, : len(own)] = numbers

@@ -1,0 +1,52 @@
+"""A copy of a grid that is made while it goes on changing, and the way back from one."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec import Struct
+
+from betabucket_server.model.arrays.grid import Grid, Layout, Piece
+from betabucket_server.model.arrays.types import NO_INTS, Ints, Pause, distinct
+
+
+class SavedRows(Struct):
+    rows: Ints
+    piece: Piece
+
+
+class GridCopy:
+    """Copies a grid as it was at one moment, in pieces. A row about to change is copied first."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._keys = grid.index.keys[: grid.index.count].copy()
+        self._uncopied = np.ones(len(self._keys), np.bool_)
+        self._saved: list[SavedRows] = []
+        grid.watchers.append(self._save)
+
+    def _save(self, rows: Ints) -> None:
+        rows = rows[rows < len(self._uncopied)]
+        if len(rows := distinct(rows[self._uncopied[rows]])):
+            self._uncopied[rows] = False
+            piece = self._grid.copy_rows(rows)
+            piece.keys = self._keys[rows]  # A row that was free may just have been given a key.
+            self._saved.append(SavedRows(rows, piece))
+
+    def finish(self, pause: Pause) -> list[SavedRows]:
+        row = 0
+        while row < len(self._uncopied):
+            pause()
+            rows = self._grid.next_rows(row)
+            self._save(rows)
+            row += len(rows)
+        return self._saved
+
+    def close(self) -> None:
+        self._grid.watchers.remove(self._save)
+
+
+def restored(layout: Layout | int, saved: Iterable[SavedRows]) -> Grid:
+    """Make the grid again, with the same row numbers."""
+    saved = list(saved)
+    rows = np.concatenate([NO_INTS, *(each.rows for each in saved)])
+    return Grid(layout, (each.piece for each in saved), rows)
