@@ -55,6 +55,8 @@ class Figure(NamedTuple):
 
 
 def regrets(policy: PolicyName, world: World, runs: int, setup: Setup | None = None) -> Floats:
+    # Nothing here decays or waits, and a fast clock spares the work of keeping days of history.
+    world = replace(world, per_second=100 * world.batch)
     return Contender(policy, setup or Setup()).play(world, runs, SEED).regrets
 
 

@@ -68,6 +68,18 @@ def test_posteriors_are_what_selection_draws_from(server, feed):
         assert served.count(cell.arm) / 20_000 == pytest.approx((winners == place).mean(), abs=0.02)
 
 
+def test_analysis_has_more_doubt_than_draws_do_and_keeps_an_arms_own_prior(server, feed):
+    teach(feed)
+    feed.add_arms(["known"], prior=Prior(3, 7))
+    feed.record(["thin"], ["good"], [20], [1])
+    server.advance(0)
+    drawn, told = cells(feed, "thin"), {cell.arm: cell for cell in feed.analysis("thin").cells}
+    for arm in RATES:
+        assert told[arm].alpha < drawn[arm].alpha
+        assert told[arm].low < RATES[arm] < told[arm].high
+    assert (told["known"].alpha, told["known"].beta) == (3, 7)
+
+
 def test_a_new_arm_starts_from_the_others_unless_it_has_its_own_prior(server, feed):
     teach(feed)
     feed.add_arms(["new"])

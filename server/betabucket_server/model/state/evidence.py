@@ -32,7 +32,7 @@ from betabucket_server.model.state.planes import (
 Period = Any  # one record of `PERIOD`
 
 _ROUNDING = 1e-6  # of a count, in the notes' single precision
-_COIN_FLIPS = 3  # A cell's dispersion starts from that of so many, as it may have met no outlier.
+COIN_FLIPS = 3  # A cell's dispersion starts from that of so many, as it may have met no outlier.
 _LEAST_DISPERSION = 1e-4
 _MOST_SHIFT_VARIANCE = 0.5  # An unseen move of the base rate is taken to be about twofold.
 _ESTABLISHED = 30  # the information at which the arms that ran lately matter more than the rest
@@ -84,7 +84,7 @@ def dispersion(values: Floats, notes: Float32s, cell: int, unit: float) -> float
     if not 0 < successes < trials:
         return 1.0
     seen = min(notes[cell, VARIANCE] * trials**2 / (successes * (trials - successes)), 1.0)
-    coins = _COIN_FLIPS * unit
+    coins = COIN_FLIPS * unit
     return float(max((trials * seen + coins) / (trials + coins), _LEAST_DISPERSION))
 
 

@@ -77,8 +77,9 @@ class Sample:
         prior, untempered = empirical_bayes.fit(observations)
         shapes, has_own = prior.shapes[ALPHA : BETA + 1], own_priors[0, self._arms] > 0
         shapes[:, has_own] = own_priors[:, self._arms[has_own]]
-        prior.shapes[WEIGHT] = weights = multiples_of(self._evidence, self._counts).min(axis=0)
-        shapes += np.maximum(outcomes_of(self._evidence) - weights * outcomes_of(self._counts), 0)
+        evidence, counts = outcomes_of(self._evidence), outcomes_of(self._counts)
+        prior.shapes[WEIGHT] = weights = multiples_of(evidence, counts).min(axis=0)
+        shapes += np.maximum(evidence - weights * counts, 0)
         return Fit(prior, untempered, multiples_by_arm(self._pooled, arm_count))
 
 

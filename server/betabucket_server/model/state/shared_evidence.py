@@ -10,7 +10,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.grid import Piece
 from betabucket_server.model.arrays.types import Floats, Ints
-from betabucket_server.model.state.evidence import evidence_of
+from betabucket_server.model.state.evidence import COIN_FLIPS, evidence_of
 from betabucket_server.model.state.planes import TRIALS, WEIGHED, WEIGHED_TRIALS
 
 _SELF_RELIANT = 10.0
@@ -23,15 +23,15 @@ def outcomes_of(counts: Floats) -> Floats:
 
 
 def multiples_of(evidence: Floats, counts: Floats) -> Floats:
-    """What a [success, failure] is worth. Both arguments are [trials, successes]."""
-    return (outcomes_of(evidence) + _NEXT_TO_NOTHING) / (outcomes_of(counts) + _NEXT_TO_NOTHING)
+    """What one success and one failure are worth. Both arguments are [successes, failures]."""
+    return (evidence + _NEXT_TO_NOTHING) / (counts + _NEXT_TO_NOTHING)
 
 
 def multiples_by_arm(pooled: Piece, arms: int) -> Floats:
     """Return [success or failure, arms + 1]. The last is for any arm that came since."""
     multiples = np.ones((2, arms + 1))
-    evidence = np.array(evidence_of(pooled)[:2])
-    multiples[:, pooled.columns] = multiples_of(evidence, pooled.values[WEIGHED])
+    evidence = outcomes_of(np.array(evidence_of(pooled)))
+    multiples[:, pooled.columns] = multiples_of(evidence, outcomes_of(pooled.values[WEIGHED]))
     return multiples
 
 
@@ -45,9 +45,30 @@ def shared_evidence(
     counts = outcomes_of(values[WEIGHED])
     rarer = np.minimum(np.bincount(owners, counts[0]), np.bincount(owners, counts[1]))
     leaning = (1 / (1 + rarer / _SELF_RELIANT))[owners]
-    pooled, own = counts * multiples.take(arms, axis=1, mode="clip"), outcomes_of(own)
-    successes, failures = (own + leaning * (pooled - own)) * _effective_share(values)
+    multiples = multiples.take(arms, axis=1, mode="clip")
+    pooled, own = counts * multiples, outcomes_of(own) * _steadiness(values, multiples)
+    blended = _no_harsher(own + leaning * (pooled - own), counts)
+    successes, failures = blended * _effective_share(values)
     return np.array([successes + failures, successes])
+
+
+def _steadiness(values: Floats, multiples: Floats) -> Floats:
+    """A cell's dispersion starts from that of a few coin flips. Start it from its arm's instead.
+
+    That puts m times as many trials with the same scatter in their place, where m is 1 for clicks.
+    """
+    trials, steadier = values[WEIGHED_TRIALS], np.maximum(multiples.min(axis=0), 1)
+    return np.asarray((trials + COIN_FLIPS * steadier) / (trials + COIN_FLIPS))
+
+
+def _no_harsher(outcomes: Floats, counts: Floats) -> Floats:
+    """Where time lowers an arm's rate, take away successes rather than add failures.
+
+    A leader's early luck looks like a base rate that was higher then. Failures added on that ground
+    would write off the arms that began badly, and nothing would come to correct them.
+    """
+    multiples = multiples_of(outcomes, counts)
+    return np.asarray(outcomes / np.maximum(multiples[1] / np.maximum(multiples[0], 1), 1))
 
 
 def _effective_share(values: Floats) -> Floats:
