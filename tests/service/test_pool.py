@@ -182,3 +182,16 @@ def test_endless_turnover_takes_bounded_room(server, client):
         server.advance(5)
     state = server.state("feed")
     assert max(state.arms.count, state.segments.count, state.cells.grid.index.count) <= 30
+
+
+@pytest.mark.one_client
+def test_a_bandit_with_nothing_to_forget_yet_writes_nothing(server, client):
+    feed = client.create_bandit("feed", ["a", "b"], forget_after=20, update_horizon=1000)
+    feed.select("user")
+    feed.retire_arms(["b"])
+    written = server.state("feed").now.sequence
+    for _ in range(9):
+        server.advance(100)
+    assert server.state("feed").now.sequence == written
+    server.advance(200)
+    assert (len(server.state("feed").segments), states(feed)) == (0, {"a": "active"})

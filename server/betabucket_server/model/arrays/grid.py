@@ -99,7 +99,7 @@ class Grid:
         rows = self.index.find(keys)
         places, missing = extents.locate(self.extents, self.columns, rows, columns)
         if self._move or (missing and self._is_large):
-            self._make_room(rows[places < 0], max(PIECE // 2, MOVED_PER_ADDED * len(keys)), pause)
+            self._make_room(rows[places < 0], MOVED_PER_ADDED * len(keys), pause)
             places, _ = extents.locate(self.extents, self.columns, rows, columns)
         if not missing:
             self._announce(rows)
@@ -135,11 +135,11 @@ class Grid:
         # A full extent moves and doubles, so on its way to n cells it uses under 4n places.
         new_cells = 4 * (int(lengths[lengths > self.extents[rows, CAPACITY]].sum()) + new_rows)
         while (fullness := self._fullness(new_rows, new_cells)) > NEARLY_FULL or self._move:
-            self._move = self._move or GridMove(self, new_rows, new_cells, pause)
-            pause()
-            if self._move.step(effort):
+            self._move = self._move or GridMove(self, new_rows, new_cells)
+            if self._move.step(PIECE // 2):
                 self._move = None
-            if fullness <= 1:
+            pause()
+            if (effort := effort - PIECE // 2) <= 0 and fullness <= 1:
                 return
 
     def _fullness(self, new_rows: int, new_cells: int) -> float:
@@ -147,7 +147,7 @@ class Grid:
         return max(rows, (self.used + new_cells) / max(len(self.columns), 1))
 
     def _move_now(self, new_cells: int) -> None:
-        move = GridMove(self, 0, new_cells, no_pause)
+        move = GridMove(self, 0, new_cells)
         while not move.step(PIECE):
             pass
 

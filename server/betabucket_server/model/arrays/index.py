@@ -5,15 +5,11 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.number_set import NumberSet
 from betabucket_server.model.arrays.types import (
-    NO_INT32S,
     NO_INTS,
     Int32s,
     Ints,
-    Pause,
     distinct,
     grown,
-    no_pause,
-    steps,
 )
 
 FREE = -1
@@ -26,7 +22,7 @@ class Index:
         self.keys = keys.copy()
         self.count = len(keys)  # rows ever used, free ones included
         self._free = NumberSet(keys == FREE)
-        self.slots = self._slots_for(self.count, no_pause)
+        self._rehash(self.count)
 
     def find(self, keys: Ints) -> Ints:
         """Return each key's row, or -1."""
@@ -40,7 +36,9 @@ class Index:
         new = distinct(keys[rows < 0])
         reused = self._free.take(len(new))
         count = self.count + len(new) - len(reused)
-        self.make_room(count)
+        self.keys = grown(self.keys, count, FREE)
+        if 2 * count > len(self.slots):
+            self._rehash(count)
         self.put(np.concatenate([reused, np.arange(self.count, count)]), new)
         self.count = count
         return self.find(keys)
@@ -50,27 +48,24 @@ class Index:
         self.keys[rows] = keys
         _insert(self.slots, self.keys, rows[keys != FREE])
 
-    def make_room(self, count: int, pause: Pause = no_pause) -> None:
-        """Grow to hold so many rows. It can be read, but not changed, in a `pause`."""
-        self.keys = grown(self.keys, count, FREE, pause)
-        if 2 * count > len(self.slots):
-            self.slots = self._slots_for(count, pause)
-
     def remove(self, rows: Ints) -> None:
         """Free distinct rows."""
         _remove(self.slots, self.keys, rows)
         self.keys[rows] = FREE
         self._free.add(rows)
 
-    def _slots_for(self, count: int, pause: Pause) -> Int32s:
-        slots = grown(NO_INT32S, 1 << (2 * count + 7).bit_length(), FREE, pause)
-        for rows in steps(0, self.count, pause):
-            _insert(slots, self.keys, rows.start + np.flatnonzero(self.keys[rows] != FREE))
-        return slots
+    def _rehash(self, count: int) -> None:
+        self.slots = np.full(slots_for(count), FREE, np.int32)
+        _insert(self.slots, self.keys, np.flatnonzero(self.keys != FREE))
 
     @property
     def nbytes(self) -> int:
         return self.keys.nbytes + self.slots.nbytes
+
+
+def slots_for(rows: int) -> int:
+    """A power of two that keeps the table under half full."""
+    return 1 << (2 * rows + 7).bit_length()
 
 
 @inlined

@@ -125,9 +125,11 @@ class RosterGrowth:
 
     def make_room(self, more: int, pause: Pause = no_pause) -> None:
         """Call it before adding up to so many names. The roster can be read in a `pause`."""
+        effort = MOVED_PER_ADDED * more
         while self._is_wanted(more):
             self._step(more, pause)
-            if len(self._roster) + more <= len(self._roster.table):
+            effort -= PIECE
+            if effort <= 0 and len(self._roster) + more <= len(self._roster.table):
                 return
 
     def _is_wanted(self, more: int) -> bool:
@@ -141,13 +143,15 @@ class RosterGrowth:
         roster = self._roster
         if self._larger is None:
             room = 2 * (len(roster) + more)
-            names = grown(roster.names[:0], room + 1, "", pause)
+            names = np.empty(room + 1, object)
+            for some in steps(0, len(names), pause):
+                names[some] = ""
             self._larger = np.zeros(room, roster.table.dtype), names
             self._uncopied = NumberSet(np.ones(roster.count, np.bool_))
             roster.watchers.append(self._copy_again)
         pause()
         table, names = self._larger
-        numbers = self._uncopied.take(max(PIECE, MOVED_PER_ADDED * more))
+        numbers = self._uncopied.take(PIECE)
         table[numbers], names[numbers] = roster.table[numbers], roster.names[numbers]
         if not self._uncopied:
             roster.watchers.remove(self._copy_again)

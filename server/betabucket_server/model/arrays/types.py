@@ -41,15 +41,14 @@ def steps(start: int, stop: int, pause: Pause) -> Iterator[slice]:
         yield slice(first, min(first + PIECE, stop))
 
 
-def grown(array: Array, length: int, fill: Any = 0, pause: Pause = no_pause) -> Array:
+def grown(array: Array, length: int, fill: Any = 0) -> Array:
     """Return `array`, or a longer copy of it, with room for `length` rows."""
     if length <= len(array):
         return array
     larger = np.zeros((max(length, len(array) * 3 // 2), *array.shape[1:]), array.dtype)
-    for rows in steps(0, len(array), pause):
-        larger[rows] = array[rows]
-    for rows in steps(len(array), len(larger), pause) if fill != 0 else ():
-        larger[rows] = fill
+    larger[: len(array)] = array
+    if fill != 0:
+        larger[len(array) :] = fill
     return cast(Array, larger)
 
 

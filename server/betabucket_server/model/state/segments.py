@@ -49,6 +49,8 @@ class SegmentRoster(NameRoster):
         return numbers, self.names[numbers].tolist()
 
     def check_room(self, names: Sequence[str]) -> None:
+        if len(self) + len(names) <= limits.SEGMENTS:
+            return
         total = len(self) + len(self.missing(names))
         advice = "forget some, set forget_after, or hash the contexts"
         limits.within("segments", total, limits.SEGMENTS, "segments", advice)
