@@ -69,6 +69,7 @@ def test_ends_move_out_to_whole_bins_and_the_open_minute_counts(server, client):
     assert feed.analysis(since=timedelta(hours=1)).summary.trials == 7
     empty = feed.analysis(until=days[0] - DAY)
     assert (empty.summary.trials, empty.buckets, codes(empty)[0]) == (0, [], "time_range")
+    assert empty.findings[0].title == "This covers the time up to 2025-02-28 09:00 UTC"
 
 
 @pytest.mark.parametrize(("age", "wait"), [(0, 0), (0, 100 * DAY), (100 * DAY, 0)])

@@ -56,9 +56,10 @@ def _coverage(standing: Standing, view: RangeView) -> api.Finding:
             f"Counts by time were kept for {counted(summary.buckets, noun)}, the busiest. The rest "
             "are only in the totals, so there is no overall leader and no overall lift."
         )
+    start = in_words(since) if since < until else "the time up"
     return api.Finding(
         code="time_range",
-        title=f"This covers {in_words(since)} to {in_words(until)}",
+        title=f"This covers {start} to {in_words(until)}",
         detail=" ".join(parts),
         advice="For warnings about the present, analyse with no range.",
     )

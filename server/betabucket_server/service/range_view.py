@@ -111,7 +111,7 @@ class RangeView(BanditView):
         trials, successes = (block.sums(each)[block.owners] for each in block.evidence[:2])
         rates = (successes + 1) / (trials + 2)
         shapes = np.array([rates, 1 - rates]) / np.minimum(rates, 1 - rates)
-        return np.array([shapes, shapes]) + outcomes_of(block.evidence)
+        return np.asarray(np.array([shapes, shapes]) + outcomes_of(block.evidence))
 
     def past(self, rest: Callable[[], None]) -> Past:
         return self._past

@@ -76,7 +76,8 @@ class Bins:
         self._add(counts)
         of_arms = counts.only(counts.columns < TALLY_COLUMN)
         keys, columns, adjustments = adjustments_of(of_arms._replace(items=self._keys(of_arms)))
-        self.grid.notes[self.grid.find(keys, columns)] += adjustments.T
+        _, places = self.grid.reserve(keys, columns)
+        self.grid.notes[places] += adjustments.T
 
     def _keys(self, counts: Counts) -> Ints:
         return self.ladder.starts(counts.times) * self._stride + counts.items

@@ -50,7 +50,7 @@ def learned(counts: Counts, rest: Callable[[], None] = lambda: None) -> WeighedG
     for rows in np.split(np.arange(len(times)), cuts):
         cells.learn(credits.only(rows), np.inf, Source.TIMED_HISTORY)
         rest()
-    places = cells.grid.find(counts.items, counts.columns)
+    _, places = cells.grid.reserve(counts.items, counts.columns)
     trials, successes = (np.bincount(places, plane)[places].clip(0) for plane in counts.values)
     cells.grid.values[TRIALS, places] = trials
     cells.grid.values[SUCCESSES, places] = np.minimum(successes, trials)
