@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays.grid import PIECE, Grid
-from betabucket_server.model.arrays.types import NO_FLOATS, Flags, Float32s, Floats, Ints
+from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.types import NO_FLOATS, PIECE, Flags, Float32s, Floats, Ints
 from betabucket_server.model.format.records import REVISION
 from betabucket_server.model.state.evidence import evidence_of
 from betabucket_server.model.state.periods import Source
