@@ -1,4 +1,4 @@
-"""A Valkey primary with replicas, alone or watched by Sentinels."""
+"""A Valkey primary with replicas, alone or watched by a Sentinel."""
 
 from contextlib import ExitStack
 from urllib.parse import quote, urlencode
@@ -6,8 +6,8 @@ from urllib.parse import quote, urlencode
 from tests.valkey_servers import HOST, ValkeyServer, wait_until
 
 SERVICE = "main"
-# Sentinel's own periods, of up to ten seconds, would be most of each failover.
-_QUICK = ["info-period", 100, "ping-period", 100, "ask-period", 100, "publish-period", 100]
+# Sentinel's own periods, of up to 30 seconds, would be most of each failover.
+_QUICK = ["info-period", 100, "ping-period", 100, "publish-period", 100, "tilt-period", 1000]
 
 
 def follow(replica, primary):
@@ -60,56 +60,52 @@ class ValkeyGroup:
 
 
 class SentinelGroup(ValkeyGroup):
-    """`sentinel` holds the settings of the Sentinels, such as their own password."""
+    """`sentinel` holds the settings of the Sentinel, such as its own password."""
 
-    def __init__(self, folder, *, sentinels=1, down_after_ms=30_000, sentinel=(), **settings):
+    def __init__(self, folder, *, down_after_ms=30_000, sentinel=(), **settings):
         super().__init__(folder, **settings)
         self._down_after_ms = down_after_ms
-        self.sentinels = [
-            ValkeyServer(folder / f"sentinel-{number}", sentinel=True, **dict(sentinel))
-            for number in range(sentinels)
-        ]
+        self.sentinel = ValkeyServer(folder / "sentinel", sentinel=True, **dict(sentinel))
 
     @property
     def url(self):
-        data, sentinel = self.servers[0], self.sentinels[0]
-        login = f":{quote(data.password, safe='')}@" if data.password else ""
-        hosts = ",".join(f"{HOST}:{each.port}" for each in self.sentinels)
-        options = {"sentinel_password": sentinel.password or ""}
-        if sentinel.tls:
-            options |= {"sentinel_tls": "yes", "ssl_ca_certs": sentinel.ca_file}
-        return f"valkey+sentinel://{login}{hosts}/{SERVICE}?{urlencode(options)}"
+        password = self.servers[0].password
+        login = f":{quote(password, safe='')}@" if password else ""
+        options = {"sentinel_password": self.sentinel.password or ""}
+        if self.sentinel.tls:
+            options |= {"sentinel_tls": "yes", "ssl_ca_certs": self.sentinel.ca_file}
+        address = f"{HOST}:{self.sentinel.port}"
+        return f"valkey+sentinel://{login}{address}/{SERVICE}?{urlencode(options)}"
 
     def primary_of(self, _journal=None):
         _, port = self.ask("GET-MASTER-ADDR-BY-NAME", SERVICE)
         return next(server for server in self.servers if server.port == int(port))
 
-    def ask(self, *words, of=None):
-        return (of or self.sentinels[0]).client.execute_command("SENTINEL", *words)
+    def ask(self, *words):
+        return self.sentinel.client.execute_command("SENTINEL", *words)
 
     def wait_until_healthy(self):
-        """Wait until every Sentinel sees one primary, and all other servers as its replicas."""
-        wait_until(lambda: all(map(self._looks_healthy_to, self.sentinels)), timeout=120)
+        """Wait until the Sentinel sees one primary, and all other servers as its replicas."""
+        wait_until(self._is_healthy, timeout=120)
 
-    def _looks_healthy_to(self, sentinel):
-        primary, state = self.primary_of(), sentinel.client.sentinel_master(SERVICE)
-        replicas = sentinel.client.sentinel_slaves(SERVICE)
+    def _is_healthy(self):
+        primary, state = self.primary_of(), self.sentinel.client.sentinel_master(SERVICE)
+        replicas = self.sentinel.client.sentinel_slaves(SERVICE)
         fit = [r for r in replicas if (r["flags"], r["master-link-status"]) == ("slave", "ok")]
         return (
             (state["port"], state["flags"]) == (primary.port, "master")
-            and state["num-other-sentinels"] == len(self.sentinels) - 1
             and len(fit) == len(self.servers) - 1
             and all(in_step(each, primary) for each in self.servers if each is not primary)
         )
 
     def _start(self, started):
         super()._start(started)
-        primary, quorum = self.servers[0], len(self.sentinels) // 2 + 1
+        started.enter_context(self.sentinel)
+        primary = self.servers[0]
         settings = ["down-after-milliseconds", self._down_after_ms, "parallel-syncs", 9]
-        settings += ["failover-timeout", 2 * self._down_after_ms]
+        settings += ["failover-timeout", 3 * self._down_after_ms]
         settings += ["auth-pass", primary.password] if primary.password else []
-        for sentinel in map(started.enter_context, self.sentinels):
-            self.ask("DEBUG", *_QUICK, of=sentinel)
-            self.ask("MONITOR", SERVICE, HOST, primary.port, quorum, of=sentinel)
-            self.ask("SET", SERVICE, *settings, of=sentinel)
+        self.ask("DEBUG", *_QUICK)
+        self.ask("MONITOR", SERVICE, HOST, primary.port, 1)
+        self.ask("SET", SERVICE, *settings)
         self.wait_until_healthy()

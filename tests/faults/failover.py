@@ -39,7 +39,8 @@ def sentinel_failover(folder, seed, failovers):
         group.ask("FAILOVER", SERVICE)
         failover.wait()
 
-    with SentinelGroup(folder, replicas=2, sentinels=3, down_after_ms=1000) as group:
+    # One Sentinel, since elections among several would take most of the time.
+    with SentinelGroup(folder, replicas=2, down_after_ms=700) as group:
         ways = [orderly, killed_with_a_replica_behind, orderly, killed, frozen]
         return _run(group, ways, seed, failovers)
 
@@ -70,23 +71,30 @@ def frozen(failover):
 
 class _Failover:
     def __init__(self, group, bandit, rng):
-        self.primary, self._replicas = wait_until(lambda: _shard_of(group, bandit), PATIENCE)
+        self.primary, self._replicas = _shard_of(group, bandit)
         self.replica = rng.choice(self._replicas)
-        self.happened = False
+        self._group, self._bandit = group, bandit
 
     def wait(self):
         with suppress(TimeoutError):
-            self.happened = wait_until(self._promoted, _SECONDS_TO_PROMOTE)
+            wait_until(self._promoted, _SECONDS_TO_PROMOTE)
+
+    def happened(self):
+        """Whether there is another primary once all have settled."""
+        return _shard_of(self._group, self._bandit)[0] is not self.primary
 
     def _promoted(self):
         return any(each.is_primary() for each in self._replicas)
 
 
 def _shard_of(group, bandit):
-    group.wait_until_healthy()
-    primary = group.primary_of(bandit)
-    replicas = [each for each in group.servers if in_step(each, primary)]
-    return replicas and (primary, replicas)
+    def settled():
+        group.wait_until_healthy()
+        primary = group.primary_of(bandit)
+        replicas = [each for each in group.servers if in_step(each, primary)]
+        return replicas and (primary, replicas)
+
+    return wait_until(settled, PATIENCE)
 
 
 def _run(group, ways, seed, failovers):
@@ -100,7 +108,7 @@ def _run(group, ways, seed, failovers):
                 workload.wait_for_progress(rng.randint(5, 20))
                 with suppress(valkey.ResponseError):  # A failover began by itself meanwhile.
                     way(failover)
-                done[f"failovers, {way.__name__.replace('_', ' ')}"] += failover.happened
+                done[f"failovers, {way.__name__.replace('_', ' ')}"] += failover.happened()
                 if done.total() == failovers:
                     break
             workload.wait_for_progress(20)

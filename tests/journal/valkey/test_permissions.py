@@ -38,10 +38,10 @@ def denials(servers):
 def test_under_sentinels(opened, own_valkey):
     group = own_valkey(SentinelGroup)
     add_user(group.servers, "betabucket")
-    add_user(group.sentinels, "betabucket-sentinel")
+    add_user([group.sentinel], "betabucket-sentinel")
     login = "sentinel_user=betabucket-sentinel&sentinel_password=secret"
     use_everything(opened, f"{group.url.partition('?')[0]}/2?{login}")
-    assert denials(group.servers + group.sentinels) == []
+    assert denials([*group.servers, group.sentinel]) == []
 
 
 def test_on_a_cluster(opened, own_valkey):

@@ -13,8 +13,8 @@ from tests.journal.journals import (
     start_replicated,
     write,
 )
-from tests.valkey_groups import SERVICE, SentinelGroup, ValkeyGroup, cut_off, follow
-from tests.valkey_servers import freeze, wait_until
+from tests.valkey_groups import SERVICE, SentinelGroup, ValkeyGroup, cut_off, follow, in_step
+from tests.valkey_servers import HOST, ValkeyServer, freeze, wait_until
 
 
 def written(store):
@@ -76,6 +76,23 @@ def test_every_replica_must_hold_a_write_and_a_silent_one_is_waited_for_once(ope
     assert written(store) == {b"in doubt", b"with the other"}
 
 
+def test_writes_go_on_after_a_busy_primary_restarts_and_counts_from_zero(opened, own_valkey):
+    primary, replica = own_valkey(ValkeyGroup).servers
+    journal, first = start_replicated(opened(primary.url))
+    cut_off(replica, primary)
+    with pytest.raises(Unreplicated):
+        journal.append(first, [bytes(1_000_000)])
+    primary.restart()
+    replica.client.config_set("masterauth", "")
+    wait_until(lambda: in_step(replica, primary))
+
+    def write_behind_other_traffic():
+        primary.client.publish("other traffic", "which the replica has yet to acknowledge")
+        write(journal, first, b"after")
+
+    once_available(write_behind_other_traffic)
+
+
 def test_a_primary_whose_replica_was_promoted_is_not_kept_going_by_another(opened, own_valkey):
     group = own_valkey(SentinelGroup, replicas=2)
     primary, promoted, _ = group.servers
@@ -90,7 +107,10 @@ def test_a_primary_whose_replica_was_promoted_is_not_kept_going_by_another(opene
 def test_sentinels_are_followed_and_may_then_be_down(opened, own_valkey):
     logins = {"password": "of data", "masterauth": "of data"}
     group = own_valkey(SentinelGroup, **logins, sentinel={"password": "hunter2", "tls": True})
-    writer, reader = (opened(group.url, ValkeyStore, survey_interval=0.1) for _ in range(2))
+    dead = own_valkey(ValkeyServer, sentinel=True)
+    url = group.url.replace("@", f"@{HOST}:{dead.port},")
+    dead.kill()
+    writer, reader = (opened(url, ValkeyStore, survey_interval=0.1) for _ in range(2))
     journal, first = start_replicated(writer)
     end = once_available(lambda: write(journal, first, b"before"))
     for wrong, reason in (("hunter2", "invalid username-password"), (SERVICE, "No master found")):
@@ -102,7 +122,7 @@ def test_sentinels_are_followed_and_may_then_be_down(opened, own_valkey):
     wait_until(lambda: group.primary_of() is group.servers[1])
     end = once_available(lambda: write(journal, end, b"after"))
     assert written(reader) == {b"before", b"after"}
-    group.sentinels[0].kill()
+    group.sentinel.kill()
     start_replicated(writer, "later")
     wait_until(lambda: "later" in reader.changes(1), tolerating=StoreUnavailable)
 

@@ -69,7 +69,8 @@ class Primary:
         with self.node.connected() as send:  # WAIT covers only its own connection's writes.
             if (awaited := self._awaited) is not None:
                 offsets = self._look(send)
-                self._require(offsets.replicas_at(min(awaited, offsets.primary)), awaited)
+                awaited = min(awaited, offsets.primary)  # Offsets start again when it restarts.
+                self._require(offsets.replicas_at(awaited), awaited)
                 self._awaited = None
             *_, reply, role = send([*commands, _ROLE])
             offsets = self._offsets(role)
