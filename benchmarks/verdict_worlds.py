@@ -103,6 +103,8 @@ def wave(period: int) -> float:
 _HALF_LIFE = {"half_life": 25 * PERIOD}
 _WINDOW = {"attribution_window": 8 * PERIOD}
 _WORSE = (0.02, 0.016)
+_LOG_ODDS = np.random.default_rng(0).normal(size=(30, 6))
+_TASTES = 1 / (1 + np.exp(3 - 0.8 * _LOG_ODDS[:, :1] - 0.5 * _LOG_ODDS[:, 1:]))
 
 # The rule's constants were chosen on these, with seeds under 1000.
 TUNING_WORLDS = {
@@ -114,6 +116,7 @@ TUNING_WORLDS = {
     "2%, 3%, 4%, 6%": World((0.02, 0.03, 0.04, 0.06)),
     "three equal, a trend": World((0.02,) * 3, trend),
     "three equal, late rewards": World((0.04,) * 3, delay=2),
+    "2%, 3%, 4%, 6%, late rewards": World((0.02, 0.03, 0.04, 0.06), delay=2),
     "an equal arm joins, late rewards": World((0.04,) * 2, joins=50, delay=2),
 }
 OTHER_WORLDS = {
@@ -125,7 +128,7 @@ OTHER_WORLDS = {
     "a worse arm joins, 200 buckets": World(_WORSE, step, joins=50, buckets=200),
     "three equal, day and night, 20 buckets": World((0.01,) * 3, day_and_night, buckets=20),
     "two equal, a trend, late rewards": World((0.03,) * 2, trend, delay=1),
-    "2%, 3%, 4%, 6%, late rewards": World((0.02, 0.03, 0.04, 0.06), delay=2),
+    "2%, 4%, late rewards": World((0.02, 0.04), delay=1),
     "three equal, day and night, a window": World(
         (0.01,) * 3, day_and_night, delay=2, settings=_WINDOW
     ),
@@ -137,6 +140,7 @@ OTHER_WORLDS = {
     "4%, 4%, capped at 60%": World((0.04, 0.04), settings={"max_arm_share": 0.6}),
     "ten arms, 2% to 6%": World((*np.linspace(0.02, 0.045, 9), 0.06)),
     "2%, 4%, 6% in 20 buckets": World((0.02, 0.04, 0.06), buckets=20),
+    "30 segments with tastes of their own": World(_TASTES, buckets=30),
     "4%, 4%, with a control group": World((0.04, 0.04), settings={"exploration_ratio": 0.8}),
     "2%, 4%, with a control group": World((0.02, 0.04), settings={"exploration_ratio": 0.8}),
 }

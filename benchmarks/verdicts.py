@@ -24,7 +24,16 @@ from betabucket_server.service.view import BanditView
 
 FIRST_SEED = 1000  # Constants were chosen on lower ones.
 WORLDS = TUNING_WORLDS | OTHER_WORLDS
-COLUMNS = ("false winner", "true winner", "tied", "false tie", "lift", "base_rate", "coverage")
+COLUMNS = (
+    "false winner",
+    "true winner",
+    "overall winner",
+    "tied",
+    "false tie",
+    "lift",
+    "base_rate",
+    "coverage",
+)
 
 
 def unpaced() -> AbstractContextManager:
@@ -55,6 +64,7 @@ def judge(world: World, seed: int, periods: int = PERIODS) -> dict[str, float]:
             covered.append(_coverage(world, cells, [world.base(t) for t in range(period + 1)]))
     return {name: float(found[name] > 0) for name in ("false winner", "false tie", "lift")} | {
         "true winner": sum(right) / world.buckets,
+        "overall winner": judged.overall_settled and is_best(rates.mean(axis=0), judged.leader),
         "tied": verdicts.tied.sum() / world.buckets,
         "base_rate": len(misleading_base_rate(view, judged.found.keys)),
         "coverage": np.mean(covered),

@@ -10,43 +10,53 @@ from betabucket_server.analysis.significance import z_score
 from betabucket_server.analysis.throttle import stored_cells
 from betabucket_server.analysis.wording import percent
 from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.state.planes import WEIGHED, WEIGHED_TRIALS
-from betabucket_server.service.view import CELLS_PER_STEP, BanditView
+from betabucket_server.model.state.planes import WEIGHED
+from betabucket_server.service.view import CELLS_PER_STEP, BanditView, Block
 
-_WRITTEN_OFF = 4.0  # standard errors behind, at which an arm is all but never drawn
-_UNPROVEN = 1.5
+# In standard errors. An arm so far behind by its counts is all but never drawn.
+_WRITTEN_OFF = 4.0
+_UNPROVEN, _REVERSED = 1.5, -3.0  # side by side
 _LEAST_TRAFFIC = 0.25
 
 
 def misleading_base_rate(view: BanditView, busiest: Ints) -> list[Finding]:
-    """Looks in the busiest buckets for an arm that is written off, and was never seen to lose."""
+    """Looks for an arm that is written off, though it was never seen to lose.
+
+    In thin buckets that shows only with all of them together, where the arm must be seen to win.
+    """
     if view.description.settings.prior.learned:
         return []
     keys = busiest[:CELLS_PER_STEP]
     count = int(np.searchsorted(np.cumsum(stored_cells(view, keys)), CELLS_PER_STEP)) + 1
-    block = view.cells(keys[:count])
-    block = block.only(view.active[block.arms])
-    trials, successes = plain = block.values[WEIGHED]
-    at_least = (successes - 2 * np.sqrt(successes * (1 - successes / (trials + 1)))) / (trials + 1)
-    order = np.lexsort((-at_least, block.owners))
-    favourites = order[np.searchsorted(block.owners, block.owners)]  # of each cell's bucket
-    evidence = block.evidence[:2]
-    misled = z_score(plain[:, favourites], plain) > _WRITTEN_OFF
-    misled &= z_score(evidence[:, favourites], evidence) < _UNPROVEN
-    traffic = block.sums(block.values[WEIGHED_TRIALS])
-    if not misled.any() or traffic[block.sums(misled) > 0].sum() < _LEAST_TRAFFIC * traffic.sum():
+    pair = _misjudged(view, view.cells(keys[:count]), _UNPROVEN)
+    if not (pair := pair or _misjudged(view, view.pooled(), _REVERSED)):
         return []
-    cell = np.flatnonzero(misled)[0]
-    (favourite, ahead), (other, behind) = (
-        (view.arm_names[block.arms[each]], percent(successes[each] / trials[each]))
-        for each in (favourites[cell], cell)
-    )
     finding = Finding(
         code="base_rate",
         warning=True,
         title="A moving base rate may be misleading the bandit",
-        detail=f"It favours “{favourite}” ({ahead}) over “{other}” ({behind}), but they earned "
-        "those rates at different times. Side by side, the first has not been seen to do better.",
+        detail=f"It favours {' over '.join(pair)}, but they earned those rates at different "
+        "times. Side by side, the first has not been seen to do better.",
         advice="Use Prior.learned(), which allows for the base rate and will test them again.",
     )
     return [finding]
+
+
+def _misjudged(view: BanditView, block: Block, least_lead: float) -> list[str]:
+    """A bucket's favourite and an arm that it wrongly outranks, if that is so for much traffic."""
+    block = block.only(view.active[block.arms])
+    (trials, successes), evidence = block.values[WEIGHED], block.evidence[:2]
+    rates = successes / (trials + 1)
+    order = np.lexsort((2 * np.sqrt(rates * (1 - rates) / (trials + 1)) - rates, block.owners))
+    favourites = order[np.searchsorted(block.owners, block.owners)]  # of each cell's bucket
+    leads = z_score(evidence[:, favourites], evidence) - z_score(evidence, evidence[:, favourites])
+    misled = z_score(block.values[WEIGHED, favourites], block.values[WEIGHED]) > _WRITTEN_OFF
+    misled &= leads < least_lead
+    traffic = block.sums(trials)
+    if not misled.any() or traffic[block.sums(misled) > 0].sum() < _LEAST_TRAFFIC * traffic.sum():
+        return []
+    cell = np.flatnonzero(misled)[0]
+    return [
+        f"“{view.arm_names[block.arms[each]]}” ({percent(successes[each] / trials[each])})"
+        for each in (favourites[cell], cell)
+    ]

@@ -80,11 +80,13 @@ PERIOD = np.dtype(
         # beyond those expected, that came too late for them.
         ("level_doubt", "f4"),
         ("late_excess", "f4"),
-        # Sums over the outcomes that are being learned, and zero between events.
+        # Of the outcomes that the test has yet to weigh.
         ("new_trials", "f4"),
         ("new_excess", "f4"),
-        ("has_newcomer", "i2"),
-        ("source", "i2"),
+        ("has_newcomer", "i1"),
+        ("is_watching", "i1"),
+        ("comes_in_parts", "i1"),  # The outcomes of one time have come in several events.
+        ("source", "i1"),
     ]
 )
 

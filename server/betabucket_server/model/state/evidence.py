@@ -117,7 +117,7 @@ def merge_periods(
         successes += values[WEIGHED_SUCCESSES, cell]
         recent += open_counts(values, notes, cell)[0]
     # Rewards that are still to come lower the open period's rates, and not all alike.
-    unripe = 2 * period.lag / (period.latest - period.opened_at + period.lag + 1e-300)
+    unripe = period.lag / (period.latest - period.opened_at + period.lag + 1e-300)
     doubt = merge(closed, merged, recent / (trials + 1e-300), unripe**2, float(period.level_doubt))
 
     # Outcomes that came too late for their period compare nothing, but belong in every arm's rate.

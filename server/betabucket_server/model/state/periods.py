@@ -26,7 +26,7 @@ from betabucket_server.model.state.planes import (
 )
 
 _MOVE = 0.2  # in log-odds: what the test is keenest on
-_ALARM = 3.0  # a log-likelihood ratio. A steady rate reaches it once in a few thousand rewards
+_ALARM = 3.0  # a log-likelihood ratio. A steady rate reaches it once in a thousand rewards or so
 _FEWEST = 4  # outcomes of the rarer kind, in a period that ends with no sign of a move
 LAGS = 4  # A period lasts so many times as long as outcomes take to arrive.
 _LAG_MEMORY = 32  # outcomes of the rarer kind
@@ -47,11 +47,18 @@ def watch(
     values: Floats,
     notes: Float32s,
     cell: int,
+    time: float,
     trials: float,
     successes: float,
     unit: float,
 ) -> None:
     """Hold an outcome against its arm's rate, before any that came with it is learned."""
+    if not period.is_watching:
+        period.is_watching = 1
+        # Misses may come apart from rewards. Then only a later time shows that all have come.
+        period.comes_in_parts |= time <= period.latest
+        if time > period.latest:
+            _weigh(period, unit)
     open_trials, open_successes = open_counts(values, notes, cell)
     if open_trials == 0:
         period.has_newcomer |= trials > 0
@@ -65,26 +72,39 @@ def watch(
 
 
 @inlined
+def _weigh(period: Period, unit: float) -> None:
+    """Add what was watched to the log-likelihood ratios of a rise and of a fall."""
+    if period.trials > 0:
+        # The rates that it was held against have errors of their own.
+        trust = 1 / (1 + period.new_trials * unit / period.trials)
+        rate = period.successes / period.trials
+        score = _MOVE * trust * period.new_excess
+        cost = _MOVE**2 / 2 * trust * period.new_trials * rate * (1 - rate)
+        period.rising = max(period.rising + score - cost, 0)
+        period.falling = max(period.falling - score - cost, 0)
+    period.new_excess = period.new_trials = 0
+
+
+@inlined
 def is_over(period: Period, time: float, now: float, source: int, cells: int, unit: float) -> bool:
-    """Weigh what was watched, and say whether the period ends before it."""
-    excess, new_trials, has_newcomer = period.new_excess, period.new_trials, period.has_newcomer
-    period.new_excess = period.new_trials = period.has_newcomer = 0
+    """Whether the period ends before the outcomes that were watched."""
+    if not period.is_watching:
+        return False
+    has_newcomer = period.has_newcomer
+    period.is_watching = period.has_newcomer = 0
+    if not period.comes_in_parts:
+        _weigh(period, unit)
     if not period.source:
         return True
     if period.source == Source.DECISIONS and now - period.opened_at < LAGS * period.lag:
+        period.rising = period.falling = 0  # Its rates are still rising with every reward.
         return False
     is_worth_closing = min(period.successes, period.trials - period.successes) >= _FEWEST * unit
     if source != period.source or (source == Source.TIMED_HISTORY and time < period.opened_at):
         return bool(is_worth_closing)
-    if source == Source.UNTIMED_HISTORY or period.trials <= 0:
+    if source == Source.UNTIMED_HISTORY or time <= period.latest:
         return False
-    if excess != 0 or new_trials != 0:
-        # The rates that they were held against have errors of their own.
-        trust, rate = 1 / (1 + new_trials * unit / period.trials), period.successes / period.trials
-        score, cost = _MOVE * trust * excess, _MOVE**2 / 2 * trust * new_trials * rate * (1 - rate)
-        period.rising = max(period.rising + score - cost, 0)
-        period.falling = max(period.falling - score - cost, 0)
-    if time <= period.latest or _CELLS_PER_TRIAL * period.trials < cells * unit:
+    if _CELLS_PER_TRIAL * period.trials < cells * unit:
         return False
     moved = max(period.rising, period.falling) > _ALARM
     return bool(moved or (has_newcomer and is_worth_closing))
@@ -102,16 +122,15 @@ def begin(
 ) -> None:
     """Merge the open period of a bucket's cells into the closed ones, and open another."""
     merged, period.level_doubt = merge_periods(values, notes, start, stop, period, unit)
-    is_first = True
     for cell in range(start, stop):
         scale = unit * dispersion(values, notes, cell, unit)
         notes[cell, CLOSED_TRIALS] = scale * merged[0, cell - start]
         notes[cell, CLOSED_SUCCESSES] = scale * merged[1, cell - start]
         notes[cell, EARLIER_TRIALS] = values[WEIGHED_TRIALS, cell]
         notes[cell, EARLIER_SUCCESSES] = values[WEIGHED_SUCCESSES, cell]
-        is_first &= values[WEIGHED_TRIALS, cell] == 0
-    period.opened_at, period.latest = 0.0 if is_first else time, time
+    period.opened_at = period.latest = time
     period.trials = period.successes = period.late_excess = period.rising = period.falling = 0
+    period.new_trials = period.new_excess = 0
 
 
 @inlined
@@ -129,8 +148,9 @@ def include(
     if source == Source.DECISIONS and (time < period.latest or period.lag > 0):
         excess = successes - trials * (period.successes / period.trials if period.trials > 0 else 0)
         step = min(abs(excess) / _LAG_MEMORY, 1.0)
-        period.lag += step * (max(period.latest - time, 0.0) - period.lag)
-        if time < period.opened_at:
+        # Rewards weigh as much as misses, and as a rule only one of the two is late.
+        period.lag += step * (2 * max(period.latest - time, 0.0) - period.lag)
+        if time < period.opened_at and notes[cell, EARLIER_TRIALS] > 0:
             period.late_excess += unit * excess
             notes[cell, EARLIER_TRIALS] += unit * trials
             notes[cell, EARLIER_SUCCESSES] += unit * successes

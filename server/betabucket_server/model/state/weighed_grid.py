@@ -97,8 +97,9 @@ def _learn(
             weights[i] = weight_at(arrays.origins[rows[i]], weights[i])
             if credits.columns[i] < TALLY_COLUMN:
                 trials, successes = credits.trials[i], credits.successes[i]
+                period, time = headers[rows[i]], min(credits.times[i], now)
                 unit = max(weights[i], _LEAST_WEIGHT)
-                periods.watch(headers[rows[i]], values, notes, places[i], trials, successes, unit)
+                periods.watch(period, values, notes, places[i], time, trials, successes, unit)
         for i in range(first, end):
             row, cell, weight = rows[i], places[i], weights[i]
             trials, successes = credits.trials[i], credits.successes[i]
