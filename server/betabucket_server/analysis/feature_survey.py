@@ -142,10 +142,9 @@ class FeatureSurvey:
         What else an audience has is known only from its own trials, which adds a doubt of its own.
         """
         give_way()
-        shapes = np.array(
-            insight.rates(self._model.estimator, audience.given, arms, self._view.age)
+        means, _, variances = insight.rates(
+            self._model.estimator, audience.given, arms, self._view.age
         )
-        variances = (1 / shapes).sum(axis=0)
         widened = variances + np.minimum(_WIDENING * variances, _MOST_WIDENING)
         widened += _DOUBT_OF_THE_MIX / max(audience.support, COMMON_TRIALS)
-        return np.asarray(shapes * variances / widened)
+        return np.array([1 / (1 - means), 1 / means]) / widened

@@ -24,7 +24,12 @@ from betabucket_server.model.priors.features.learning import (
     refit_is_due,
 )
 from betabucket_server.model.priors.features.pool import HELD, NONE
-from betabucket_server.model.priors.features.predicting import Beliefs, new_scratch, stage_rows
+from betabucket_server.model.priors.features.predicting import (
+    OPTIMISM,
+    Beliefs,
+    new_scratch,
+    stage_rows,
+)
 from betabucket_server.model.priors.features.rows import clear_cells, drop_rows, rows_of
 from betabucket_server.model.priors.features.storage import (
     MOST_BLOCKS,
@@ -34,6 +39,7 @@ from betabucket_server.model.priors.features.storage import (
     load_effects,
     no_effects,
     save_effects,
+    with_arms,
     with_room,
 )
 from betabucket_server.model.priors.features.tables import (
@@ -118,7 +124,7 @@ class Estimator:
         """Return what `predicting.stage` needs for rows of this layout."""
         fading = weight_at(age, min(float(self.effects.clock["age"][0]), age))
         scratch = new_scratch(self.columns(layout), len(self._switched_on), len(self._tag_codes))
-        return Beliefs(self.effects, self._switched_on, fading, scratch)
+        return Beliefs(self.effects, self._switched_on, fading, OPTIMISM, scratch)
 
     def shapes(self, layout: Layout, codes: Codes, arms: Ints, age: float) -> tuple[Floats, Floats]:
         """Return the α and β that are drawn from, each [rows, arms]."""
@@ -148,7 +154,8 @@ class Estimator:
         numbers = (_own(column, np.float64) for column in (trials, successes, ages))
         given = Outcomes(_own(codes, np.uint32), _own(arms, np.int64), *numbers)
         context = new_context(self.columns(layout))
-        for outcomes in _rounds(given):
+        self.effects = with_arms(self.effects, int(given.arms.max(initial=0)) + 1)
+        for outcomes, are_single in _rounds(given):
             row = 0
             while row < len(outcomes.arms):
                 give_way()
@@ -164,6 +171,7 @@ class Estimator:
                     context,
                     np.empty(blocks, TOUCHED),
                     Outcomes._make(column[:stop] for column in outcomes),
+                    are_single,
                     row,
                     len(self.effects.rows) - rows,
                     len(self.effects.cells) - blocks,
@@ -186,7 +194,7 @@ class Estimator:
             self._drop_terms(search.failed(terms, steps))
             for members in search.proposals(terms, steps):
                 self._add_term(JOINT, members)
-            clock["next_search"] = steps + min(max(steps // 8, 100), 16_384)
+            clock["next_search"] = steps + min(max(steps // 32, 100), 16_384)
         clock["next_refit"] = steps + min(max(steps // 16, 8), 2048)
         clock["refit_age"] = clock["age"] + 0.25
         self._list_terms()
@@ -212,9 +220,10 @@ class Estimator:
     # Terms and features
 
     def _list_terms(self) -> None:
+        """The root comes first, and then the terms in the order that their refits are due."""
         terms = self.effects.terms
         used = np.flatnonzero(terms["kind"] != UNUSED).astype(np.int32)
-        self._terms = used[np.argsort(terms["due"][used], kind="stable")]
+        self._terms = used[np.lexsort((terms["due"][used], terms["kind"][used] != ROOT))]
         self._switched_on = used[terms["variances"][used].any(axis=1)]
 
     def _add_term(self, kind: int, members: search.Members) -> int:
@@ -318,6 +327,7 @@ class Estimator:
     def forget_arms(self, arms: Ints) -> None:
         """Free arms' numbers for new arms. What they showed of values and tags is kept."""
         clear_cells(self.effects, 0, np.bincount(arms) > 0)
+        self.effects.arms[arms[arms < len(self.effects.arms)]] = 0
         self.effects.arm_tags[arms[arms < len(self.effects.arm_tags)]] = NONE
 
 
@@ -326,16 +336,17 @@ def _own(array: Any, dtype: type) -> NDArray[Any]:
     return np.require(array, dtype, ["C", "W", "A"])
 
 
-def _rounds(outcomes: Outcomes) -> Iterator[Outcomes]:
+def _rounds(outcomes: Outcomes) -> Iterator[tuple[Outcomes, bool]]:
     """Yield the single trials in order. Then deal the totals out, in shuffled and growing shares.
 
     A total that was taken whole would be put down to whichever effects were then most in doubt.
+    The flag says whether the rows are single trials.
     """
     totals = outcomes.trials > 1
     if not totals.any():
-        yield outcomes
+        yield outcomes, True
         return
-    yield Outcomes._make(column[~totals] for column in outcomes)
+    yield Outcomes._make(column[~totals] for column in outcomes), True
     rows, dealt = np.flatnonzero(totals), 0.0
     bits = np.random.PCG64(len(rows))
     rounds = min(int(outcomes.trials.max()).bit_length(), 12)
@@ -343,4 +354,4 @@ def _rounds(outcomes: Outcomes) -> Iterator[Outcomes]:
         share, dealt = 2.0**-left - dealt, 2.0**-left
         order = rows[np.argsort(bits.random_raw(len(rows)), kind="stable")]
         whole = Outcomes._make(column[order] for column in outcomes)
-        yield whole._replace(trials=share * whole.trials, successes=share * whole.successes)
+        yield whole._replace(trials=share * whole.trials, successes=share * whole.successes), False

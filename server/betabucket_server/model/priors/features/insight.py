@@ -15,8 +15,6 @@ from betabucket_server.model.priors.features.contexts import locate, read
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.pool import NONE, find
 from betabucket_server.model.priors.features.predicting import (
-    LEAST_SHAPE,
-    MOST_SHAPE,
     Beliefs,
     cell_posterior,
     stage_rows,
@@ -24,7 +22,10 @@ from betabucket_server.model.priors.features.predicting import (
 from betabucket_server.model.priors.features.rows import find_block
 from betabucket_server.model.priors.features.tables import (
     BY_ARM,
+    BY_TAG,
     FIRST_TAG,
+    LANES,
+    PRECISION,
     ROOT_TERM,
     WHOLE,
     involving,
@@ -35,6 +36,14 @@ CELLS = 1 << 18  # contexts × arms, or × features, in one average
 FEWEST_CONTEXTS, MOST_CONTEXTS = 64, 1024
 ALTERNATIVES = 16  # values over which an ignored feature is averaged
 MATTERING_CHANCE, MATTERING_SHARE = 0.99, 0.002
+
+
+class Rates(NamedTuple):
+    """By arm. The variances are of the log-odds."""
+
+    means: Floats
+    own_variances: Floats  # by which arms are compared
+    variances: Floats  # with the doubt that moves them all alike
 
 
 class Importance(NamedTuple):
@@ -49,7 +58,7 @@ def _context_count(estimator: Estimator, arms: Ints) -> int:
 
 
 def _log_odds(contexts: Codes, arms: Ints, beliefs: Beliefs) -> Floats:
-    alphas, betas = stage_rows(contexts, arms.astype(np.int32), beliefs)
+    alphas, betas = stage_rows(contexts, arms.astype(np.int32), beliefs._replace(optimism=0.0))
     return np.log(alphas / betas)
 
 
@@ -69,38 +78,43 @@ def _keys(contexts: Codes, beliefs: Beliefs) -> tuple[Ints, Floats]:
 
 @long_kernel
 def _variances(beliefs: Beliefs, term: int, keys: Ints, shares: Floats, arms: Int32s) -> Floats:
-    """Return, for each arm, the variance of Σ share · effect over some rows of a term."""
-    effects, variances = beliefs.effects, np.zeros(len(arms))
+    """Return the variance of Σ share · effect over some rows of a term, as [2, arms].
+
+    The first is each arm's own, and the second includes what comes of the shared effects.
+    """
+    effects, variances = beliefs.effects, np.zeros((2, len(arms)))
+    about = effects.terms[term]
     for i in range(len(keys)):
         row = find(effects.row_pool, keys[i])
         for j in range(len(arms)):
             cell, tags = arms[j], 0
             while cell != FIRST_TAG + NONE:
                 block = NONE if row == NONE else find_block(effects, row, cell)
-                doubt = cell_posterior(effects, term, row, block, cell, beliefs.fading)[1]
-                variances[j] += shares[i] ** 2 * doubt
+                own = about.variances[BY_ARM if cell < FIRST_TAG else BY_TAG]
+                if block != NONE:
+                    precision = effects.cells[block, PRECISION, cell % LANES]
+                    own /= 1 + own * precision * about.weight * beliefs.fading
+                whole = cell_posterior(effects, term, row, block, cell, beliefs.fading)[1]
+                variances[0, j] += shares[i] ** 2 * own
+                variances[1, j] += shares[i] ** 2 * whole
                 tag = effects.arm_tags[arms[j], tags] if arms[j] < len(effects.arm_tags) else NONE
                 cell, tags = FIRST_TAG + tag, tags + 1
     return variances
 
 
-def rates(
-    estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: float
-) -> tuple[Floats, Floats]:
-    """Return the α and β of each arm's rate, averaged over the traffic that has the given values.
+def rates(estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: float) -> Rates:
+    """Return each arm's rate, averaged over the traffic that has the given values.
 
     `given` has, by slot, one code or the codes of a `Value`.
     """
     layout, contexts = typical_contexts(estimator, given, _context_count(estimator, arms))
-    beliefs = estimator.beliefs(layout, age)
-    variances = np.full(len(arms), estimator.effects.clock["level_variance"][0])
+    beliefs, variances = estimator.beliefs(layout, age), np.zeros((2, len(arms)))
     for term, keys, multipliers in zip(beliefs.terms, *_keys(contexts, beliefs), strict=True):
         distinct, places = np.unique(keys, return_inverse=True)
         shares = np.bincount(places, multipliers) / len(contexts)
         variances += _variances(beliefs, int(term), distinct, shares, arms.astype(np.int32))
     means = expit(_log_odds(contexts, arms, beliefs)).mean(axis=0)
-    totals = np.minimum(1 / (variances * means * (1 - means)), MOST_SHAPE)
-    return np.maximum(totals * means, LEAST_SHAPE), np.maximum(totals * (1 - means), LEAST_SHAPE)
+    return Rates(means, variances[0], variances[1] + estimator.effects.clock["level_variance"][0])
 
 
 def importances(estimator: Estimator, arms: Ints, age: float) -> list[Importance]:

@@ -18,7 +18,7 @@ from betabucket_server.model.priors.features import level
 from betabucket_server.model.priors.features.codes import MISSING, mixed
 from betabucket_server.model.priors.features.company import note_company
 from betabucket_server.model.priors.features.contexts import ABSENT, Context, locate, read
-from betabucket_server.model.priors.features.likelihood import response
+from betabucket_server.model.priors.features.likelihood import dispersion, note_reward, response
 from betabucket_server.model.priors.features.pool import HELD, NONE, find
 from betabucket_server.model.priors.features.predicting import cell_posterior
 from betabucket_server.model.priors.features.rows import add_row, reserve_block
@@ -28,7 +28,7 @@ from betabucket_server.model.priors.features.tables import (
     LANES,
     PRECISION,
     PULL,
-    ROOT,
+    ROOT_TERM,
     SAMPLE,
     Effects,
     Record,
@@ -98,7 +98,8 @@ def _sample_numbers(effects: Effects, samples: Codes, codes: Codes, columns: Int
 
 
 @inlined
-def _add_evidence(effects: Effects, touched: Record, slope: float, curvature: float) -> None:
+def _add_evidence(effects: Effects, touched: Record, slope: float, curvature: float) -> float:
+    """Returns the precision that the cell has gained."""
     sums = effects.rows[touched.row]
     term, cells, lane = effects.terms[sums.term], effects.cells, touched.cell % LANES
     curvature *= touched.multiplier**2
@@ -116,14 +117,8 @@ def _add_evidence(effects: Effects, touched: Record, slope: float, curvature: fl
         after = 1 / (1 + term.settled_variance * new_precision)
         sums.precision = max(sums.precision + gain * before * after, 0.0)
         sums.pull += new_pull * after - pull * before
-
-
-@inlined
-def _greet_if_new(effects: Effects, root_row: int, arm: int) -> None:
-    """The base rate may have moved since the old arms were measured."""
-    if effects.cells[reserve_block(effects, root_row, arm), PRECISION, arm % LANES] == 0:
-        clock = effects.clock[0]
-        clock.level_variance = max(clock.level_variance, level.NEWCOMER_VARIANCE)
+        sums.information = max(sums.information + gain, 0.0)
+    return float(gain)
 
 
 @inlined
@@ -151,8 +146,6 @@ def _touch_all(
             row = add_row(effects, term, key, value)
         effects.rows[row].trials += trials
         effects.rows[row].visits += trials
-        if about.kind == ROOT and about.trials > level.ESTABLISHED_TRIALS:
-            _greet_if_new(effects, row, arm)
         tagged = arm < len(effects.arm_tags) and about.kind < JOINT
         cell, tags = arm, 0
         while True:
@@ -166,6 +159,27 @@ def _touch_all(
     return count
 
 
+@inlined
+def _learn_outcome(effects: Effects, touched: Records, trials: float, successes: float) -> float:
+    """Returns the log-odds that were expected. The first cell touched is the arm's in the root."""
+    clock, own = effects.clock[0], touched[0]
+    if trials > 0 and effects.cells[own.block, PRECISION, own.cell % LANES] == 0:
+        level.greet_newcomer(clock, effects.terms[ROOT_TERM].trials)
+    share = level.older_share(effects, own.block, own.cell)
+    own.mean += share * clock.shift
+    own.variance += share**2 * clock.level_variance
+    mean, variance = clock.level, 0.0
+    for each in touched:
+        mean += each.multiplier * each.mean
+        variance += each.multiplier**2 * each.variance
+    slope, curvature = response(mean, variance, trials, successes)
+    effects.arms[own.cell].recent += _add_evidence(effects, own, slope, curvature)
+    for each in touched[1:]:
+        _add_evidence(effects, each, slope, curvature)
+    level.follow(clock, share, slope, curvature)
+    return float(mean)
+
+
 @kernel
 def learn_rows(
     effects: Effects,
@@ -174,6 +188,7 @@ def learn_rows(
     context: Context,
     touched: Records,
     outcomes: Outcomes,
+    are_single: bool,
     first: int,
     most_rows: int,
     most_blocks: int,
@@ -199,18 +214,16 @@ def learn_rows(
             note_company(effects, sketches.company, context, trials)
         arm = outcomes.arms[i]
         count = _touch_all(effects, sketches.sightings, terms, context, arm, trials, touched)
-        mean, variance = clock.level, clock.level_variance
-        for each in touched[:count]:
-            mean += each.multiplier * each.mean
-            variance += each.multiplier**2 * each.variance
+        if count == 0:  # A reward for a trial that was never learned
+            continue
         if trials == 0:
             # Nothing pushes back on a long series of raises, though the log-odds should grow only
             # as the log of the successes. So each counts by the share of those that came before.
             successes *= 1 - clock.raising / (clock.successes + 10)
-        slope, curvature = response(mean, variance, weight * trials, weight * successes)
-        for each in touched[:count]:
-            _add_evidence(effects, each, slope, curvature)
-        level.follow(clock, slope, curvature)
+        weight /= dispersion(effects.arms[arm])
+        mean = _learn_outcome(effects, touched[:count], weight * trials, weight * successes)
+        if are_single and trials == 1:
+            note_reward(effects.arms[arm], mean, successes)
     return len(outcomes.arms)
 
 

@@ -1,21 +1,39 @@
 """What one outcome says of log-odds that were believed to be N(mean, variance).
 
-Each function returns the slope and the curvature of log P(outcome), as a function of the mean.
+`response` returns the slope and the curvature of log P(outcome), as a function of the mean.
 """
 
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined
+from betabucket_server.model.priors.features.tables import Record
 
 # The share of an outcome's information that is taken from its squared residual, not expected.
 # Without it, one click on a rare value would look like proof of a very large effect.
 OBSERVED = 0.1
+REMEMBERED = 1 - 1e-4  # of the spread of an arm's rewards, at each one
 FAR = 40.0  # log-odds past which a rate is 0 or 1
 
 
 @inlined
 def _logistic(log_odds: float) -> float:
     return float(1 / (1 + np.exp(-log_odds)))
+
+
+@inlined
+def dispersion(arm: Record) -> float:
+    """Return the variance of an arm's rewards, over that of coin flips with the same mean.
+
+    The two differ by the mean of y(1 − y), so for rewards of 0 and 1 this is exactly 1. It starts
+    at 1 and falls slowly, since a few like rewards do not rule out a rare one that is far off.
+    """
+    return float((1 + arm.squares) / (1 + arm.squares + arm.slack))
+
+
+@inlined
+def note_reward(arm: Record, mean: float, reward: float) -> None:
+    arm.squares = arm.squares * REMEMBERED + (reward - _logistic(mean)) ** 2
+    arm.slack = arm.slack * REMEMBERED + reward * (1 - reward)
 
 
 @inlined

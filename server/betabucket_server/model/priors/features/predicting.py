@@ -7,6 +7,7 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import inlined, long_kernel
 from betabucket_server.model.arrays.types import Codes, Floats, Int32s, Ints, Records
 from betabucket_server.model.priors.features.contexts import Context, locate, new_context, read
+from betabucket_server.model.priors.features.level import older_share
 from betabucket_server.model.priors.features.pool import NONE, find
 from betabucket_server.model.priors.features.rows import find_block
 from betabucket_server.model.priors.features.tables import (
@@ -24,9 +25,16 @@ from betabucket_server.model.priors.features.tables import (
 
 LEAST_SHAPE, MOST_SHAPE = 0.01, 1e12
 MOST_LOG_ODDS = 25.0
-# Thompson sampling explores more than pays, the more so the more effects are in doubt at once.
-ARM_NARROWING, CONTEXT_NARROWING = 0.4, 0.2
-MOST_WIDENING = 4.0  # for an arm that has been passed over
+# Thompson sampling explores more than pays, and spends half of it on draws under the mean. So a
+# draw takes only a share of each effect's variance, and is raised by so many standard deviations.
+OPTIMISM = 2.0
+CONTEXT_SHARE, ARM_SHARE = 0.33, 0.28
+# The filter is too sure of an arm's own effect where others could have taken the credit. So that
+# share rises by up to so much, and by half of it where their variances add up to so much.
+CONFOUNDED_SHARE, CONFOUNDING = 0.65, 0.03
+# Doubt is worth resolving only if the value will come again. With x = its variance × the value's
+# information / STAKE, a draw takes (x + LEAST_WORTH) / (x + 1) of it.
+STAKE, LEAST_WORTH = 50.0, 0.2
 WIDEST = 2.0  # the variance of a draw's log-odds tends to this
 
 FOUND = np.dtype(
@@ -37,7 +45,8 @@ FOUND = np.dtype(
         ("shared", "f8"),
         ("by_arm", "f8"),
         ("by_tag", "f8"),
-        ("narrowing", "f8"),
+        ("share", "f8"),
+        ("information", "f8"),
     ]
 )
 MEAN, VARIANCE = range(2)
@@ -58,6 +67,7 @@ class Beliefs(NamedTuple):
     effects: Effects
     terms: Int32s  # those that are switched on
     fading: float  # the decay since the last row that was learned from
+    optimism: float  # 0 where the Betas are to be read, not drawn from
     scratch: Scratch
 
 
@@ -106,8 +116,9 @@ def cell_posterior(
 
 @inlined
 def _find_rows(beliefs: Beliefs) -> int:
+    """Fill in `found`, the root first, and return how many there are."""
     effects, scratch = beliefs.effects, beliefs.scratch
-    count = 0
+    count, contextual = 0, 0.0
     for term in beliefs.terms:
         key, _, multiplier = locate(effects, term, scratch.context)
         row = find(effects.row_pool, key) if multiplier != 0 else NONE
@@ -116,13 +127,23 @@ def _find_rows(beliefs: Beliefs) -> int:
             continue
         found, weight = scratch.found[count], about.weight * beliefs.fading
         found.row, found.multiplier, found.weight, found.shared = row, multiplier, weight, 0.0
+        found.information = 0.0
         if row != NONE:
+            found.information = weight * effects.rows[row].information
             precision, pull = weight * effects.rows[row].precision, weight * effects.rows[row].pull
             found.shared = posterior(0.0, about.variances[SHARED], precision, pull)[0]
         found.by_arm, found.by_tag = about.variances[BY_ARM], about.variances[BY_TAG]
-        found.narrowing = ARM_NARROWING if about.kind == ROOT else CONTEXT_NARROWING
+        found.share = CONTEXT_SHARE
+        contextual += (found.by_arm + found.by_tag) * (about.kind != ROOT)
         count += 1
+    scratch.found[0].share = ARM_SHARE + CONFOUNDED_SHARE * contextual / (contextual + CONFOUNDING)
     return count
+
+
+@inlined
+def _worth_resolving(variance: float, information: float) -> float:
+    stake = variance * information
+    return variance * (stake + LEAST_WORTH * STAKE) / (stake + STAKE)
 
 
 @inlined
@@ -135,13 +156,13 @@ def _sum_block(beliefs: Beliefs, count: int, cell: int, means: Floats, variances
         found = beliefs.scratch.found[i]
         centre, variance = (found.shared, found.by_arm) if cell < FIRST_TAG else (0.0, found.by_tag)
         weight, multiplier = found.weight, found.multiplier
-        doubt = variance * found.narrowing * multiplier * multiplier
+        share, information = found.share * multiplier * multiplier, found.information
         stored = variance > 0 and found.row != NONE
         block = find_block(beliefs.effects, found.row, cell) if stored else NONE
         if block == NONE:
             for lane in range(len(means)):
                 means[lane] += multiplier * centre
-                variances[lane] += doubt
+                variances[lane] += share * _worth_resolving(variance, information)
             continue
         precisions, pulls = cells[block, PRECISION], cells[block, PULL]
         for lane in range(len(means)):
@@ -149,23 +170,13 @@ def _sum_block(beliefs: Beliefs, count: int, cell: int, means: Floats, variances
                 centre, variance, weight * precisions[lane], weight * pulls[lane]
             )
             means[lane] += multiplier * mean
-            variances[lane] += doubt * kept
-
-
-@inlined
-def _widening(beliefs: Beliefs, root_block: int, arm: int) -> float:
-    """Undo the narrowing as an arm falls behind the others in evidence, so none is written off."""
-    effects = beliefs.effects
-    weight = effects.terms[ROOT_TERM].weight * beliefs.fading
-    own = 0.0 if root_block == NONE else effects.cells[root_block, PRECISION, arm % LANES]
-    behind = weight * effects.clock[0].usual_precision / (weight * own + 4)
-    return float(min(np.sqrt(np.sqrt(1 + behind)), MOST_WIDENING))
+            variances[lane] += share * _worth_resolving(variance * kept, information)
 
 
 @inlined
 def moments(means: Floats, variances: Floats, codes: Codes, arms: Int32s, beliefs: Beliefs) -> None:
-    """Write the mean of each arm's log-odds, and the narrowed doubt that is the arm's own."""
-    effects, scratch = beliefs.effects, beliefs.scratch
+    """Write the mean of each arm's log-odds, and the part of its own doubt that a draw takes."""
+    effects, scratch, clock = beliefs.effects, beliefs.scratch, beliefs.effects.clock[0]
     read(effects, codes, scratch.context)
     count, summed, root_block = _find_rows(beliefs), NONE, NONE
     root_row = effects.terms[ROOT_TERM].first_row
@@ -177,8 +188,8 @@ def moments(means: Floats, variances: Floats, codes: Codes, arms: Int32s, belief
             summed = arm // LANES
             root_block = NONE if root_row == NONE else find_block(effects, root_row, arm)
             _sum_block(beliefs, count, arm, lanes[MEAN], lanes[VARIANCE])
-        means[i] = effects.clock[0].level + lanes[MEAN, arm % LANES]
-        variances[i] = lanes[VARIANCE, arm % LANES] * _widening(beliefs, root_block, arm)
+        level = clock.level + clock.shift * older_share(effects, root_block, arm)
+        means[i], variances[i] = level + lanes[MEAN, arm % LANES], lanes[VARIANCE, arm % LANES]
         if arm >= len(effects.arm_tags):
             continue
         for tag in effects.arm_tags[arm]:
@@ -201,8 +212,10 @@ def stage(alphas: Floats, betas: Floats, codes: Codes, arms: Int32s, beliefs: Be
     """
     moments(alphas, betas, codes, arms, beliefs)
     for i in range(len(alphas)):
-        odds = np.exp(min(max(alphas[i], -MOST_LOG_ODDS), MOST_LOG_ODDS))
-        total = min((2 + odds + 1 / odds) * (1 / betas[i] + 1 / WIDEST), MOST_SHAPE)  # α + β
+        variance = betas[i] / (1 + betas[i] / WIDEST)
+        peak = alphas[i] + beliefs.optimism * np.sqrt(variance)
+        odds = np.exp(min(max(peak, -MOST_LOG_ODDS), MOST_LOG_ODDS))
+        total = min((2 + odds + 1 / odds) / variance, MOST_SHAPE)  # α + β
         beta = total / (1 + odds)
         alphas[i], betas[i] = max(beta * odds, LEAST_SHAPE), max(beta, LEAST_SHAPE)
 

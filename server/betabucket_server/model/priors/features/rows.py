@@ -29,7 +29,7 @@ def add_row(effects: Effects, term: int, key: int, value: int) -> int:
     place = claim(effects.row_pool, key)
     row, owner = effects.rows[place], effects.terms[term]
     row.precision = row.pull = row.retired_precision = row.retired_pull = 0.0
-    row.trials = row.visits = 0.0
+    row.information = row.trials = row.visits = 0.0
     row.value, row.term, row.next, row.first_block = value, term, owner.first_row, NONE
     owner.first_row = place
     owner.rows += 1

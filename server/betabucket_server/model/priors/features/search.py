@@ -21,6 +21,7 @@ from betabucket_server.model.priors.features.tables import (
 
 Members = tuple[tuple[int, int], ...]  # (feature, bins), in order
 ON_TRIAL = 24
+PROMISING = 8  # of those, which stay on past their turn
 MOST_JOINTS = 64
 MOST_BINS = 64
 SHORTEST_TRIAL, LONGEST_TRIAL = 500, 200_000  # steps
@@ -40,10 +41,10 @@ def failed(terms: Records, steps: int) -> Ints:
     trying = _on_trial(terms)
     if len(trying) < ON_TRIAL and np.count_nonzero(terms["kind"] == JOINT) < MOST_JOINTS:
         return trying[:0]
-    turn = min(max(steps // 4, SHORTEST_TRIAL), LONGEST_TRIAL)
-    done = trying[steps - terms["born"][trying] >= turn]
-    weakest: Ints = done[np.argsort(terms["chances"][done, BY_ARM], kind="stable")]
-    return weakest[: ON_TRIAL // 3]
+    turn = min(max(steps // 32, SHORTEST_TRIAL), LONGEST_TRIAL)
+    weakest = trying[np.argsort(terms["chances"][trying, BY_ARM], kind="stable")[:-PROMISING]]
+    done: Ints = weakest[steps - terms["born"][weakest] >= turn]
+    return done
 
 
 def _drawn(weights: Floats, bits: np.random.PCG64, count: int) -> Ints:

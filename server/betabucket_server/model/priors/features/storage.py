@@ -10,6 +10,7 @@ from betabucket_server.model.arrays.types import Array
 from betabucket_server.model.limits import ARM_FEATURES
 from betabucket_server.model.priors.features.pool import HELD, NONE, Pool, keys_of, new_pool
 from betabucket_server.model.priors.features.tables import (
+    ARM,
     CLOCK,
     FEATURE,
     KNOTS,
@@ -41,6 +42,13 @@ def _capacity(wanted: int, most: int) -> int:
 
 def _resized(pool: Pool, wanted: int, most: int) -> Pool:
     return new_pool(keys_of(pool), pool.counts, _capacity(wanted, most))
+
+
+def with_arms(effects: Effects, count: int) -> Effects:
+    """Return the same effects, with a record for each of so many arms."""
+    if count <= len(effects.arms):
+        return effects
+    return effects._replace(arms=extended(effects.arms, 1 << (count - 1).bit_length()))
 
 
 def with_room(effects: Effects, rows: int, blocks: int) -> Effects:
@@ -78,6 +86,7 @@ def save_effects(effects: Effects) -> Saved:
         "block_counts": effects.block_pool.counts.copy(),
         "cells": effects.cells[: len(block_keys)].copy(),
         "next_blocks": effects.next_blocks[: len(block_keys)].copy(),
+        "arms": _bytes(effects.arms),
         "arm_tags": effects.arm_tags.copy(),
     }
 
@@ -96,6 +105,7 @@ def no_effects() -> Saved:
         "block_counts": np.array([0, 0, NONE]),
         "cells": np.empty((0, 2, LANES)),
         "next_blocks": np.empty(0, np.int32),
+        "arms": nothing,
         "arm_tags": np.empty((0, ARM_FEATURES + 1), np.int32),
     }
 
@@ -113,5 +123,6 @@ def load_effects(saved: Mapping[str, NDArray[Any]]) -> Effects:
         block_pool=new_pool(saved["block_keys"], saved["block_counts"].copy(), blocks),
         cells=extended(saved["cells"], blocks),
         next_blocks=extended(saved["next_blocks"], blocks),
+        arms=saved["arms"].copy().view(ARM),
         arm_tags=saved["arm_tags"].copy(),
     )

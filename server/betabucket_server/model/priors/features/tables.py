@@ -55,6 +55,7 @@ ROW = np.dtype(
         # Evidence about the shared effect: Σ cell / (1 + variance by arm · cell's precision).
         ("precision", "f8"),
         ("pull", "f8"),
+        ("information", "f8"),  # Σ its arms' precisions: how much traffic it has had, with decay
         ("trials", "f8"),
         ("visits", "f8"),  # halved at each eviction, so that old favourites can go
         ("retired_precision", "f8"),  # the part of the sums that forgotten arms left
@@ -63,6 +64,14 @@ ROW = np.dtype(
         ("term", "i4"),
         ("next", "i4"),  # of the same term
         ("first_block", "i4"),
+    ]
+)
+
+ARM = np.dtype(
+    [
+        ("recent", "f8"),  # the precision that its cell of the root has gained since the last refit
+        ("squares", "f8"),  # a fading sum of its squared residuals
+        ("slack", "f8"),  # and of y(1 − y): how much more coin flips would have added
     ]
 )
 
@@ -91,10 +100,10 @@ CLOCK = np.dtype(
         ("raising", "f8"),  # rewards raised since the last trial
         ("raised_at", "i8"),  # the step of the last raise
         ("swing", "f8"),  # the most that `raising` has been of late
-        ("usual_precision", "f8"),  # of the root's cells, over the arms that have been tried
-        ("level", "f8"),  # how far the base rate has moved
+        ("level", "f8"),  # how far the base rate had moved by the last refit
+        ("shift", "f8"),  # and how far since
         ("level_variance", "f8"),
-        ("anchor", "f8"),  # the level when the arms were last reopened
+        ("greeted_at", "f8"),  # the trials there had been when an arm was last new
         ("drift", "f8"),  # the variance that the level gains for each unit of precision
         ("surprise", "f8", 3),  # fading sums of residuals
         ("expected_surprise", "f8", 3),  # their variances if the level is right
@@ -114,6 +123,7 @@ class Effects(NamedTuple):
     block_pool: Pool
     cells: Floats  # [blocks, 2, LANES]
     next_blocks: Int32s  # of the same row
+    arms: Records  # for at least those that have been tried
     arm_tags: Int32s  # [arms described, ARM_FEATURES + 1], each list ended by -1
 
 

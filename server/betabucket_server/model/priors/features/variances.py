@@ -10,7 +10,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.types import Floats, Int32s
-from betabucket_server.model.priors.features.level import reopen_arms
+from betabucket_server.model.priors.features.level import fold_shift
 from betabucket_server.model.priors.features.pool import NONE
 from betabucket_server.model.priors.features.rows import first_cell
 from betabucket_server.model.priors.features.tables import (
@@ -36,7 +36,7 @@ from betabucket_server.model.priors.features.tables import (
 GRID = np.concatenate([[0.0], 2.0 ** np.arange(-10, 5)])
 POINTS = len(GRID)
 BASE_VARIANCE = 9.0
-LEAST_ARM_VARIANCE = 0.25  # so that one arm far better than a crowd of equals is still looked for
+LEAST_ARM_VARIANCE = 0.2  # so that one arm far better than a crowd of equals is still looked for
 WEIGHED_CELLS = 16_384  # of one term, at about which its rows are sampled
 REFIT_BLOCKS = 65_536  # the work of one refit; the terms left over wait for the next
 FADED = 0.8  # the weight below which decay makes a refit due
@@ -53,9 +53,9 @@ ASSUMED = {
 }
 LOG_SPREAD = 1.8
 # As how many terms that assumption counts. Combinations are kept for their luck, so count less.
-ASSUMED_TERMS, ASSUMED_JOINTS = 2.0, 20.0
-HEREDITY = 30.0  # the most by which the odds of a pair rise when both its features matter
-LEAST_CHANCE = 0.3  # below this a variance is 0
+ASSUMED_TERMS, ASSUMED_JOINTS = 6.0, 20.0
+HEREDITY, SIZABLE = 30.0, 0.05  # the most by which odds rise, and the variance that gives half
+LEAST_CHANCE = 0.1  # below this a variance is 0
 MOST_GROWTH = 4.0  # in one refit: terms that saw the same residuals must not all claim them
 
 
@@ -144,14 +144,18 @@ def _weigh(effects: Effects, term: int, totals: Floats) -> None:
 
 @inlined
 def _settle(effects: Effects, term: int) -> None:
-    """Carry the term's decay into its cells, and sum them again under its new variance."""
+    """Carry the term's decay into its cells, and sum them again under its new variance.
+
+    The root's cells have changed in any case, by `fold_shift`.
+    """
     about, cells = effects.terms[term], effects.cells
     weight, variance = about.weight, about.variances[BY_ARM]
     if weight == 1 and variance == about.settled_variance and about.kind != ROOT:
         return
-    place, total, tried = about.first_row, 0.0, 0
+    place = about.first_row
     while place != NONE:
         row = effects.rows[place]
+        row.information *= weight
         row.retired_precision *= weight
         row.retired_pull *= weight
         precision, pull = row.retired_precision, row.retired_pull
@@ -164,12 +168,8 @@ def _settle(effects: Effects, term: int) -> None:
                 kept = 1 / (1 + variance * cells[block, PRECISION, lane])
                 precision += cells[block, PRECISION, lane] * kept
                 pull += cells[block, PULL, lane] * kept
-                total += cells[block, PRECISION, lane]
-                tried += cells[block, PRECISION, lane] > 0
             block = effects.next_blocks[block]
         row.precision, row.pull, place = precision, pull, row.next
-    if about.kind == ROOT:
-        effects.clock[0].usual_precision = total / max(tried, 1)
     about.weight, about.settled_variance = 1.0, variance
 
 
@@ -209,11 +209,16 @@ def _learn_priors(effects: Effects, terms: Int32s, priors: Hyperpriors, sums: Fl
 
 @inlined
 def _inherited_odds(term: Record, sizes: Floats) -> float:
-    """`sizes` has each feature's variance by arm."""
-    if term.kind != JOINT or term.size != 2:
-        return 1.0
-    first, second = sizes[term.features[0]], sizes[term.features[1]]
-    return float(1 + HEREDITY * first / (first + 0.05) * second / (second + 0.05))
+    """Raise the odds that a term differs by arm. `sizes` has each feature's variance by arm.
+
+    While one arm has all of a feature's traffic, its effects by arm pass for shared ones. So
+    shared effects must be reason enough to try the other arms.
+    """
+    if term.kind == JOINT and term.size == 2:
+        first, second = sizes[term.features[0]], sizes[term.features[1]]
+        return float(1 + HEREDITY * first / (first + SIZABLE) * second / (second + SIZABLE))
+    shared = term.variances[SHARED] if term.kind < JOINT else 0.0
+    return float(1 + HEREDITY * shared / (shared + SIZABLE))
 
 
 @inlined
@@ -235,6 +240,9 @@ def _choose_variances(
     if about.kind == ROOT:
         about.variances[SHARED] = BASE_VARIANCE
         about.variances[BY_ARM] = max(about.variances[BY_ARM], LEAST_ARM_VARIANCE)
+    elif about.kind < JOINT:
+        # Effects by arm that came first would keep the credit for what the arms' tags have done.
+        about.variances[BY_TAG] = max(about.variances[BY_TAG], about.variances[BY_ARM])
     if about.kind >= JOINT or len(effects.arm_tags) == 0:
         about.variances[BY_TAG] = 0.0
 
@@ -248,14 +256,14 @@ def refit(effects: Effects, terms: Int32s, priors: Hyperpriors) -> None:
         if effects.terms[term].size == 1:
             sizes[effects.terms[term].features[0]] += effects.terms[term].variances[BY_ARM]
     _learn_priors(effects, terms, priors, np.zeros((KINDS, 3, POINTS)))
+    fold_shift(effects)
     for term in terms:
         about = effects.terms[term]
-        reopened = about.kind == ROOT and reopen_arms(effects, term)
         due = (about.due <= steps or about.weight < FADED) and work < REFIT_BLOCKS
         if due:
             _weigh(effects, term, totals)
             _choose_variances(effects, term, totals, priors, sizes)
             work += about.blocks + 4 * min(about.blocks, WEIGHED_CELLS // LANES) + 16
             about.due = steps + min((steps - about.born) // 8, 8192 + about.blocks)
-        if due or reopened or about.weight < 1e-50:
+        if due or about.kind == ROOT or about.weight < 1e-50:
             _settle(effects, term)
