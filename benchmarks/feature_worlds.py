@@ -44,9 +44,8 @@ def _ranked(random: np.random.Generator, values: int, rows: int) -> np.ndarray:
 
 
 def _named(columns: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-    return {
-        f"f{i}": column.astype(f"U{len(str(column.max()))}") for i, column in enumerate(columns)
-    }
+    texts = [np.array([str(value) for value in range(column.max() + 1)]) for column in columns]
+    return {f"f{i}": texts[i][column] for i, column in enumerate(columns)}
 
 
 CLICK_VALUES = (3, 5, 8, 24, 50, 4, 12, 200)

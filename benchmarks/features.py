@@ -53,9 +53,9 @@ def mean(samples: list[float]) -> str:
 
 
 class Bench:
-    def __init__(self, client: Client, data: Path, runs: int, players: list[str]) -> None:
-        self.client, self.players = client, players
-        self.seeds = range(FIRST_SEED, FIRST_SEED + runs)
+    def __init__(self, client: Client, asked: argparse.Namespace) -> None:
+        self.client, self.players, self.only = client, asked.players, asked.only
+        self.seeds, data = range(asked.first_seed, asked.first_seed + asked.runs), asked.data
         self.mushroom = partial(worlds.mushroom, data / "mushroom.csv")
         self.adult = partial(worlds.adult, data / "adult.csv")
 
@@ -121,7 +121,8 @@ class Bench:
         makers = {"mushroom": self.mushroom, "adult": self.adult}
         makers |= {make.__name__: make for make in made_up}
         makers["topics"] = partial(worlds.topics, afterwards=0)
-        for name, make in makers.items():
+        for name in self.only or makers:
+            make = makers[name]
             locked = [
                 seed
                 for seed in self.seeds
@@ -135,10 +136,12 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("sections", nargs="*", help="tables, clicks, targets, held_out, lock_on")
     parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
+    parser.add_argument("--only", nargs="+", help="the worlds of lock_on")
     parser.add_argument("--players", nargs="+", default=["betabucket", "wabbit"])
     asked = parser.parse_args()
     with temporary_server("--seed", "1") as server, Client(server.address, timeout=120) as client:
-        bench = Bench(client, asked.data, asked.runs, asked.players)
+        bench = Bench(client, asked)
         for section in asked.sections or ["tables", "clicks", "targets", "held_out"]:
             getattr(bench, section)()
 

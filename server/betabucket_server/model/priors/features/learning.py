@@ -249,6 +249,6 @@ def fade(effects: Effects, age: float) -> None:
     """Move on to a later age. Only the terms' weights change; refits carry them into the cells."""
     clock = effects.clock[0]
     factor = max(weight_at(age, clock.age), 1e-100)
-    clock.age = age
+    clock.age, clock.misplaced = age, clock.misplaced * factor**2
     for term in range(len(effects.terms)):
         effects.terms[term].weight *= factor

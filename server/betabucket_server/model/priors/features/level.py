@@ -73,6 +73,7 @@ def follow(clock: Record, share: float, slope: float, curvature: float) -> None:
             move = min((surprise / (2 * expected + 4)) ** 2, 1.0)
             clock.level_variance = max(clock.level_variance, move)
             clock.drift = max(clock.drift, DRIFT_SHARE * move / MEMORIES[scale])
+            clock.misplaced += surprise**2
             surprise = expected = 0.0
         clock.surprise[scale], clock.expected_surprise[scale] = surprise, expected
     clock.level_variance = min(clock.level_variance + clock.drift * information, 1.0)

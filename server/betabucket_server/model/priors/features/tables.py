@@ -104,6 +104,7 @@ CLOCK = np.dtype(
         ("shift", "f8"),  # and how far since
         ("level_variance", "f8"),
         ("greeted_at", "f8"),  # the trials there had been when an arm was last new
+        ("misplaced", "f8"),  # Σ squares of the residuals that arms took before each move was seen
         ("drift", "f8"),  # the variance that the level gains for each unit of precision
         ("surprise", "f8", 3),  # fading sums of residuals
         ("expected_surprise", "f8", 3),  # their variances if the level is right
