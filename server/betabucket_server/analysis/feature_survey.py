@@ -142,7 +142,7 @@ class FeatureSurvey:
         What else an audience has is known only from its own trials, which adds a doubt of its own.
         """
         give_way()
-        means, _, variances = insight.rates(
+        means, _, variances, _ = insight.rates(
             self._model.estimator, audience.given, arms, self._view.age
         )
         widened = variances + np.minimum(_WIDENING * variances, _MOST_WIDENING)

@@ -44,6 +44,7 @@ class Rates(NamedTuple):
     means: Floats
     own_variances: Floats  # by which arms are compared
     variances: Floats  # with the doubt that moves them all alike
+    spreads: Floats  # from one context to another
 
 
 class Importance(NamedTuple):
@@ -102,6 +103,15 @@ def _variances(beliefs: Beliefs, term: int, keys: Ints, shares: Floats, arms: In
     return variances
 
 
+def _overdispersion(beliefs: Beliefs) -> float:
+    """Until a move of the base rate is seen, its residuals go to the arms, on top of chance's."""
+    effects, root = beliefs.effects, beliefs.effects.terms[ROOT_TERM]
+    if root["first_row"] == NONE:
+        return 1.0
+    information = effects.rows["information"][root["first_row"]] * root["weight"]
+    return float(1 + beliefs.fading * effects.clock["misplaced"][0] / (information + 1))
+
+
 def rates(estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: float) -> Rates:
     """Return each arm's rate, averaged over the traffic that has the given values.
 
@@ -113,8 +123,11 @@ def rates(estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: flo
         distinct, places = np.unique(keys, return_inverse=True)
         shares = np.bincount(places, multipliers) / len(contexts)
         variances += _variances(beliefs, int(term), distinct, shares, arms.astype(np.int32))
-    means = expit(_log_odds(contexts, arms, beliefs)).mean(axis=0)
-    return Rates(means, variances[0], variances[1] + estimator.effects.clock["level_variance"][0])
+    by_context = expit(_log_odds(contexts, arms, beliefs))
+    means = by_context.mean(axis=0)
+    variances *= _overdispersion(beliefs)
+    variances[1] += estimator.effects.clock["level_variance"][0]
+    return Rates(means, *variances, by_context.var(axis=0) / (means * (1 - means)) ** 2)
 
 
 def importances(estimator: Estimator, arms: Ints, age: float) -> list[Importance]:
