@@ -1,8 +1,11 @@
 """The analysis of a bandit with Features."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
+from benchmarks.analysis_truth import WATCHED, watch
 from betabucket import Features, InvalidRequestError
 from betabucket_server.analysis import feature_survey
 from betabucket_server.analysis.analyze import list_cells
@@ -128,6 +131,23 @@ def test_equal_arms_have_no_winner_among_hundreds_of_values(client):
     analysis = bandit.analysis()
     assert analysis.summary.learning == 200
     assert set(by_code(analysis)) == {"no_winner", "no_feature_matters", "no_control"}
+
+
+def test_fractional_rewards_that_differ_by_a_little_are_told_apart(client):
+    random, arms = np.random.default_rng(0), ["a", "b"] * 10_000
+    bandit = client.create_bandit("feed", ["a", "b"], Features(["city"]))
+    rewards = np.tile([0.30, 0.31], 10_000) + random.uniform(-0.17, 0.17, 20_000)
+    bandit.record({"city": random.integers(3, size=20_000)}, arms, 1, rewards)
+    summary = bandit.analysis().summary
+    assert (summary.overall_leader, summary.overall_settled) == ("b", True)
+
+
+@pytest.mark.one_client
+def test_equal_arms_have_no_winner_at_any_look_by_day_and_night(client):
+    tally = Counter()
+    for seed in range(2):
+        watch(client, WATCHED["day and night"](seed), seed, 10, tally)
+    assert tally["runs with a false winner"] == 0
 
 
 def test_a_value_whose_text_is_lost_is_known_by_its_hash(server, client):

@@ -33,9 +33,8 @@ ARMS_FOR_IMPORTANCE = 100
 MOST_VALUES = 1000
 # Averaging for one value costs about (this + arms) for each feature, out of a budget for them all.
 _COST_OF_A_FEATURE, _BUDGET = 100, 2_000_000
-# The model takes its effects to be independent and their sizes to be known, which makes it too
-# sure, most of all of well-tried arms. These were chosen by benchmarks/analysis_truth.py.
-_WIDENING, _MOST_WIDENING, _DOUBT_OF_THE_MIX = 2, 0.01, 2
+# The mix of an audience's other features is known as if from this share of its trials.
+_SAMPLED = 0.25
 
 
 class FeatureSurvey:
@@ -66,7 +65,7 @@ class FeatureSurvey:
         weighed = np.outer(self.whole[WEIGHED], support.clip(max=1))
         self.starved = is_starved(weighed, self.whole, self.contenders)
 
-        alphas, betas = self._shapes(EVERYONE, self._arms)
+        alphas, betas, _, _ = self._shapes(EVERYONE, self._arms)
         rates, variances = np.full((2, len(view.arms)), np.nan)
         rates[self._arms] = alphas / (alphas + betas)
         variances[self._arms] = rates[self._arms] * (1 - rates[self._arms]) / (alphas + betas + 1)
@@ -127,24 +126,22 @@ class FeatureSurvey:
         """No cell has counts. Its evidence is the trials and successes that its Beta is worth."""
         view, audiences = self._view, [self._audiences[place] for place in places]
         arms = self._arms if every_arm else self._arms[view.active[self._arms]]
-        alphas, betas = np.hstack([self._shapes(each, arms) for each in audiences])
+        alphas, betas, *of_rates = np.hstack([self._shapes(each, arms) for each in audiences])
         values = np.full((PENDING + 1, len(alphas)), np.nan)
         evidence = np.array([alphas + betas, alphas, np.zeros(len(alphas))])
         owners = np.repeat(np.arange(len(places)), len(arms))
         block = Block(places, owners, np.tile(arms, len(places)), values, evidence)
         labels = [each.label for each in audiences]
         compared = (view.active & ~self.too_new)[block.arms]
-        return Contest(view, block, compared, (alphas, betas), labels, True)
+        return Contest(
+            view, block, compared, (alphas, betas), labels, True, (of_rates[0], of_rates[1])
+        )
 
     def _shapes(self, audience: Audience, arms: Ints) -> Floats:
-        """The arms' α and β. The variance of their log-odds, 1/α + 1/β, is widened.
-
-        What else an audience has is known only from its own trials, which adds a doubt of its own.
-        """
+        """The α and β by which the arms are compared, and then those of their rates."""
         give_way()
-        means, _, variances, _ = insight.rates(
-            self._model.estimator, audience.given, arms, self._view.age
-        )
-        widened = variances + np.minimum(_WIDENING * variances, _MOST_WIDENING)
-        widened += _DOUBT_OF_THE_MIX / max(audience.support, COMMON_TRIALS)
-        return np.array([1 / (1 - means), 1 / means]) / widened
+        found = insight.rates(self._model.estimator, audience.given, arms, self._view.age)
+        of_the_mix = found.spreads / (_SAMPLED * max(audience.support, COMMON_TRIALS))
+        # The log-odds of a Beta have the variance 1/α + 1/β.
+        shapes = np.array([1 / (1 - found.means), 1 / found.means])
+        return np.vstack([shapes / found.own_variances, shapes / (found.variances + of_the_mix)])

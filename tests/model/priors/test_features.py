@@ -89,7 +89,7 @@ def test_evidence_halves_with_each_half_life_and_the_prior_stays():
     estimator.learn(empty, nothing, [0], [1e5], [1e4], [0.0])
     now, later, far = (sum(estimator.shapes(empty, nothing, [0], age)) for age in (0, 1, 2000))
     assert later / now == pytest.approx(0.5, rel=0.01)
-    assert 1 < far < 100
+    assert far == pytest.approx(sum(estimator.shapes(empty, nothing, [1], 2000)))
 
 
 def test_late_evidence_counts_for_less():
@@ -146,6 +146,29 @@ def test_a_forgotten_arm_is_like_a_new_one():
         np.testing.assert_array_equal(shapes[:, 0], shapes[:, 1])
 
 
+def test_fractional_rewards_count_by_their_spread_and_coin_flips_as_they_are():
+    def variance(rewards):
+        estimator, empty, zeros = Estimator(), Layout((), ()), np.zeros(len(rewards))
+        estimator.learn(empty, np.empty((len(rewards), 0)), zeros, zeros + 1, rewards, zeros)
+        return insight.rates(estimator, {}, ARMS[:1], 0.0).variances[0] * (0.3 * 0.7) ** 2
+
+    uniform = np.random.default_rng(0).random(5000)
+    for rewards in (1.0 * (uniform < 0.3), 0.1 + 0.4 * uniform):
+        assert variance(rewards) == pytest.approx(rewards.var() / 5000, rel=0.25)
+
+
+def test_a_newcomer_that_has_all_the_traffic_says_little_of_the_base_rate():
+    estimator, empty, random = Estimator(), Layout((), ()), np.random.default_rng(0)
+    zeros, found = np.zeros(30_000), []
+    for arm, rate in enumerate((0.02, 0.04)):
+        rewards = random.random(30_000) < rate
+        estimator.learn(empty, np.empty((30_000, 0)), zeros + arm, zeros + 1, rewards, zeros)
+        found.append(insight.rates(estimator, {}, ARMS[:2], 0.0))
+    before, after = found
+    assert after.means[1] == pytest.approx(0.04, rel=0.1)
+    assert after.own_variances[0] > 20 * before.own_variances[0]
+
+
 def test_a_flood_of_values_stays_bounded_and_leaves_room_for_a_later_favourite(monkeypatch):
     monkeypatch.setattr(estimator_module, "TERM_ROWS", 500)
     estimator = Estimator()
@@ -186,6 +209,6 @@ def test_a_partial_context_is_averaged_over_the_company_that_it_keeps():
     codes[usually, 1] = codes[usually, 0]
     estimator = Estimator()
     estimator.learn(LAYOUT, codes, arms, trials, successes, ages)
-    alphas, betas = insight.rates(estimator, {1: np.array([2], np.uint32)}, ARMS, 0.0)
+    found = insight.rates(estimator, {1: np.array([2], np.uint32)}, ARMS, 0.0)
     seen = [successes[(codes[:, 1] == 2) & (arms == arm)].mean() for arm in ARMS]
-    np.testing.assert_allclose(alphas / (alphas + betas), seen, atol=0.03)
+    np.testing.assert_allclose(found.means, seen, atol=0.03)

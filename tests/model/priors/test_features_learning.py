@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from benchmarks import feature_worlds as worlds
+from benchmarks.features import locked_on
 from betabucket_server.model.priors.features.codes import Layout, number_codes
 from betabucket_server.model.priors.features.estimator import Estimator
 
@@ -55,6 +56,16 @@ def test_an_exclusive_or_is_found_among_features_with_many_values():
     assert (losses(worlds.exclusive_or(0, 20_000, others=(50, 200)))[-2000:] == 0).mean() > 0.9
 
 
+def test_an_exclusive_or_is_found_among_twenty_features():
+    ends = [losses(worlds.exclusive_or(seed, others=(2,) * 18))[-2000:] for seed in range(3)]
+    assert (np.array(ends) == 0).mean() > 0.8
+
+
+def test_an_arm_that_leads_from_the_start_does_not_hide_what_suits_each_audience():
+    world = worlds.clicks(3, 60_000)
+    assert not locked_on(world, play(world))
+
+
 def test_new_arms_start_with_the_readers_of_their_topic():
     world = worlds.topics(0, 30_000)
     suited = play(world)[-1000:] % 3 == world.named["f0"][-1000:].astype(int)
@@ -66,6 +77,6 @@ def test_raw_numbers_are_cut_whatever_their_scale():
     assert losses(world)[-5000:].sum() < 0.5 * losses(replace(world, numbers={}))[-5000:].sum()
 
 
-def test_a_worse_arm_that_joins_as_the_base_rate_rises_is_seldom_crowned():
+def test_a_worse_arm_that_joins_as_the_base_rate_rises_is_not_crowned():
     shares = [play(worlds.late_arm(seed, 60_000))[-5000:].mean() for seed in range(6)]
-    assert np.mean(shares) < 0.4
+    assert np.mean(shares) < 0.2

@@ -61,11 +61,11 @@ from betabucket_server.model.priors.features.tables import (
 )
 from betabucket_server.model.priors.features.variances import (
     BASE_VARIANCE,
-    POINTS,
     Hyperpriors,
     assumed_priors,
     refit,
 )
+from betabucket_server.model.priors.features.weighing import POINTS
 
 SIGHTING_PLACES = 1 << 16
 TERM_ROWS, TERM_BLOCKS = 1 << 15, 1 << 17  # the most that one term keeps

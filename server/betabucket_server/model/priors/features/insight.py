@@ -36,6 +36,9 @@ CELLS = 1 << 18  # contexts × arms, or × features, in one average
 FEWEST_CONTEXTS, MOST_CONTEXTS = 64, 1024
 ALTERNATIVES = 16  # values over which an ignored feature is averaged
 MATTERING_CHANCE, MATTERING_SHARE = 0.99, 0.002
+_SLIGHT = 0.01  # the variance of a term that counts as half of one
+_PER_TERM = 2.0  # 1 in theory, but an arm is dropped just when its error is against it
+_PER_MISPLACED = 4.0  # A fading sum has lost half of its residuals by the time of the alarm.
 
 
 class Rates(NamedTuple):
@@ -103,13 +106,21 @@ def _variances(beliefs: Beliefs, term: int, keys: Ints, shares: Floats, arms: In
     return variances
 
 
-def _overdispersion(beliefs: Beliefs) -> float:
-    """Until a move of the base rate is seen, its residuals go to the arms, on top of chance's."""
+def _staleness(beliefs: Beliefs, arms: int) -> float:
+    """Return the factor by which the filter understates the doubt between arms.
+
+    An arm's evidence takes the other terms as they stood when it was tried. Each has since moved by
+    its own error of that time, whose variance is about 1/arms of the arm's. And until a move of the
+    base rate is seen, its residuals go to the arms, on top of those of chance.
+    """
     effects, root = beliefs.effects, beliefs.effects.terms[ROOT_TERM]
     if root["first_row"] == NONE:
         return 1.0
+    sizes = effects.terms["variances"][beliefs.terms[beliefs.terms != ROOT_TERM]].sum(axis=1)
+    moving = (sizes / (sizes + _SLIGHT)).sum()
     information = effects.rows["information"][root["first_row"]] * root["weight"]
-    return float(1 + beliefs.fading * effects.clock["misplaced"][0] / (information + 1))
+    misplaced = beliefs.fading * effects.clock["misplaced"][0] / (information + 1)
+    return float(1 + _PER_TERM * moving / max(arms, 2) + _PER_MISPLACED * misplaced)
 
 
 def rates(estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: float) -> Rates:
@@ -125,9 +136,9 @@ def rates(estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: flo
         variances += _variances(beliefs, int(term), distinct, shares, arms.astype(np.int32))
     by_context = expit(_log_odds(contexts, arms, beliefs))
     means = by_context.mean(axis=0)
-    variances *= _overdispersion(beliefs)
-    variances[1] += estimator.effects.clock["level_variance"][0]
-    return Rates(means, *variances, by_context.var(axis=0) / (means * (1 - means)) ** 2)
+    own, whole = variances + variances[0] * (_staleness(beliefs, len(arms)) - 1)
+    whole += estimator.effects.clock["level_variance"][0]
+    return Rates(means, own, whole, by_context.var(axis=0) / (means * (1 - means)) ** 2)
 
 
 def importances(estimator: Estimator, arms: Ints, age: float) -> list[Importance]:

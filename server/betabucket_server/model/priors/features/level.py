@@ -33,7 +33,10 @@ UNSEEN_DRIFT, MOST_UNSEEN = 3e-5, 1.0
 
 @inlined
 def note_raises(clock: Record, trials: float, successes: float) -> None:
-    """Trials that come in one batch and their rewards in another swing the residuals by so much."""
+    """Trials that come in one batch and their rewards in another swing the residuals by so much.
+
+    Zeros are kept from the estimator for a while in case of that, but rewards can take longer.
+    """
     clock.raising = clock.raising + successes if trials == 0 else 0.0
     clock.swing = max(clock.swing, clock.raising)
     if trials == 0:
