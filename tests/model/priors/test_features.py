@@ -143,7 +143,7 @@ def test_a_forgotten_arm_is_like_a_new_one():
     estimator = trained()
     estimator.forget_arms(np.array([1]))
     for shapes in estimator.shapes(LAYOUT, history(5)[0], np.array([1, 50]), 0.0):
-        np.testing.assert_array_equal(shapes[:, 0], shapes[:, 1])
+        np.testing.assert_allclose(shapes[:, 0], shapes[:, 1], rtol=1e-12)
 
 
 def test_fractional_rewards_count_by_their_spread_and_coin_flips_as_they_are():

@@ -45,7 +45,8 @@ def test_history_teaches_it(feed):
     contexts = [IOS, IOS, WEB, WEB]
     assert feed.record(contexts, list("abab"), 10_000, [900, 300, 300, 900], key="k")
     assert not feed.record(contexts, list("abab"), 10_000, [900, 300, 300, 900], key="k")
-    assert [row.mean for row in feed.posteriors(IOS)] == pytest.approx([0.09, 0.03], rel=0.1)
+    assert [cell.rate for cell in feed.analysis(IOS).cells] == pytest.approx([0.09, 0.03], rel=0.1)
+    assert knows(feed)
     assert totals(feed) == (40_000, 2400)
 
 
