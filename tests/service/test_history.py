@@ -35,7 +35,7 @@ def test_features_believe_the_newer_history(client):
     times = START - DAY * np.array([1, 1, 9, 9])
     counts = [1000, 1000, 5000, 5000], [300, 100, 500, 1500]
     bandit.record({"f": ["x"] * 4}, ["a", "b"] * 2, *counts, occurred_at=times)
-    means = [cell.mean for cell in bandit.posteriors({"f": "x"})]
+    means = [cell.rate for cell in bandit.analysis({"f": "x"}).cells]
     assert means == pytest.approx([0.3, 0.1], abs=0.03)
 
 
