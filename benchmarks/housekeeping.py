@@ -172,10 +172,13 @@ def _restart(scale: int) -> Iterator[list[Figure]]:
             for name in _names(0, count):
                 live = bench.bandit(name, 2, Segments(), forget_after=20, update_horizon=0.001)
                 _record(live, Contexts(1), ["name-0"])
-        servers = []
-        seconds = once(lambda: servers.append(Server(open_store(folder), prepare=lambda: None)))
-        servers[0].stop()
-    yield [Figure(f"a restart with {count:,} bandits that forget", seconds, "s", at_most=20)]
+        started, cpu_started = time.perf_counter(), time.thread_time()
+        with Server(open_store(folder), prepare=lambda: None):
+            seconds, cpu_seconds = time.perf_counter() - started, time.thread_time() - cpu_started
+    yield [
+        Figure(f"a restart with {count:,} bandits that forget", cpu_seconds, "s"),
+        Figure("… by the wall clock", seconds, "s", at_most=20),
+    ]
 
 
 def _listing(scale: int) -> Iterator[list[Figure]]:
