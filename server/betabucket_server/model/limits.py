@@ -14,7 +14,7 @@ DRAWS = 100_000_000
 LISTED_NAMES = 1_000_000
 TOP = 1_000
 ID_CHARACTERS = 16 * 2**20
-MODELLED_ROWS = 1_000  # of a `record` under `Features`, since selects wait while it is learned
+MODELLED_ROWS = 1_000  # of a `record` under `Features`, since other writes wait while it is learned
 
 # In one bandit
 ARMS = 1_000_000

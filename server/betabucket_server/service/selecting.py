@@ -115,7 +115,7 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
             by_decision(np.isin(np.arange(batch.contexts.rows), new_rows), selection.lengths)
         )
         if not live.store_down:
-            live.rows_over_limit += np.count_nonzero(located.numbers < 0)
+            live.rows_over_limit += int(np.count_nonzero(located.numbers < 0))
     live.sample(batch.contexts, located, now)
     served = Served(selection, located)
     try:
@@ -152,7 +152,7 @@ def _write_exposures(
         with live.state:
             no_room = room.decisions_past_limit(bandit, selection.decisions)
         selection.void(no_room)
-        live.rows_over_limit += np.count_nonzero(no_room)
+        live.rows_over_limit += int(np.count_nonzero(no_room))
     request_id = request_id or f"{selection.decisions[0]['serial']:x}"
     try:
         live.commit(selection.shown(request_id), bandit)

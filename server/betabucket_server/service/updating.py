@@ -58,7 +58,7 @@ def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -
             decisions, _codes = bandit.outcomes.decisions_of(ids, bandit.now.sequence)
             fits = ~room.decisions_past_limit(bandit, decisions)
         if not fits.all():
-            live.rows_over_limit += np.count_nonzero(~fits)
+            live.rows_over_limit += int(np.count_nonzero(~fits))
             times = occurred_at[fits] if len(occurred_at) else occurred_at
             statuses = np.full(len(ids), OVER_LIMIT, np.uint8)
             statuses[fits] = live.commit(

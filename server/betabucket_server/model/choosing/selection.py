@@ -46,7 +46,7 @@ class Selection:
     def void(self, which: Flags) -> None:
         """Have decisions served that get no ids, and count for nothing."""
         self.decisions["bucket"][which], self.decisions["tag"][which] = NONE, 0
-        self.unbacked_count = np.count_nonzero(self.decisions["bucket"] == NONE)
+        self.unbacked_count = int(np.count_nonzero(self.decisions["bucket"] == NONE))
 
     def over_cap(self) -> Ints:
         """The indexes of the decisions that broke the cap."""
