@@ -30,7 +30,8 @@ _ALARM = 3.0  # a log-likelihood ratio. A steady rate reaches it once in a thous
 _FEWEST = 4  # outcomes of the rarer kind, in a period that ends with no sign of a move
 LAGS = 4  # A period lasts so many times as long as outcomes take to arrive.
 _LAG_MEMORY = 32  # outcomes of the rarer kind
-_CELLS_PER_TRIAL = 8  # Closing visits every cell of the bucket, so a period has trials to match.
+# For each cell. Closing visits them all, and in a short period most arms have yet to have a turn.
+_TRIALS_FOR_A_MOVE, _TRIALS_FOR_A_NEWCOMER = 1 / 8, 16
 
 
 class Source(IntEnum):
@@ -104,10 +105,10 @@ def is_over(period: Period, time: float, now: float, source: int, cells: int, un
         return bool(is_worth_closing)
     if source == Source.UNTIMED_HISTORY or time <= period.latest:
         return False
-    if _CELLS_PER_TRIAL * period.trials < cells * unit:
-        return False
-    moved = max(period.rising, period.falling) > _ALARM
-    return bool(moved or (has_newcomer and is_worth_closing))
+    trials_per_cell = period.trials / (cells * unit)
+    if max(period.rising, period.falling) > _ALARM:
+        return bool(trials_per_cell >= _TRIALS_FOR_A_MOVE)
+    return bool(has_newcomer and is_worth_closing and trials_per_cell >= _TRIALS_FOR_A_NEWCOMER)
 
 
 @kernel
