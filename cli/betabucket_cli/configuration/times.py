@@ -1,9 +1,7 @@
 """Times as people write them, in files and in options."""
 
 import re
-from datetime import datetime
-
-from betabucket._wire.scalars import zoned
+from datetime import UTC, datetime
 
 _SECONDS = re.compile(r"[0-9]{9,30}(?:\.[0-9]*)?")  # with fewer digits it may be a date: 20250131
 
@@ -14,6 +12,7 @@ def parse_time(text: str) -> float | None:
     if _SECONDS.fullmatch(text):
         return float(text)
     try:
-        return zoned(datetime.fromisoformat(text.removesuffix(" UTC"))).timestamp()
+        moment = datetime.fromisoformat(text.removesuffix(" UTC"))
     except ValueError:
         return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

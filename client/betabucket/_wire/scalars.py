@@ -5,10 +5,8 @@ import operator
 import re
 import reprlib
 import sys
-import time
-import warnings
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, TypeAlias
 from uuid import UUID
@@ -29,10 +27,6 @@ MARKS_OF_MISSING = frozenset(["\\N", "#N/A", "<NA>"])
 
 _SCIENTIFIC = re.compile(r"-?[1-9](?:[.,][0-9]+[eE]|E)\+[0-9]{2,3}")
 _KEEP_IDS_WHOLE = "take it from its source again, and keep the column as text or integers"
-_NOT_LOCAL = (
-    "betabucket reads a datetime with no zone as UTC, which is not this machine's zone; "
-    "give it one, as datetime.now(UTC) does, or astimezone() for a local time"
-)
 
 
 def refusal(field: str, problem: str, rows: Sequence[int] = ()) -> InvalidRequestError:
@@ -163,20 +157,17 @@ def time_allowed(value: object, field: str = "timeout") -> float:
 
 
 def moment(value: object, field: str) -> float:
-    """Seconds since the epoch. A time with no zone is UTC. Zero, for a missing one, means now."""
+    """Seconds since the epoch. Zero, for a missing value, means now."""
     if is_missing(value):
         return 0.0
     if isinstance(value, datetime):
-        if type(value) is datetime and value.tzinfo is None and time.localtime().tm_gmtoff:
-            warnings.warn(_NOT_LOCAL, stacklevel=1)
-        return zoned(value).timestamp()
+        try:
+            return value.timestamp()  # with no zone: local time, or UTC for a pandas Timestamp
+        except (ValueError, OverflowError, OSError):  # datetime.min and datetime.max
+            raise unfit(field, value, "a time since 1970") from None
     if isinstance(value, date | np.datetime64):
         return float(epoch_seconds(np.datetime64(value)))
     return number(value, field)
-
-
-def zoned(value: datetime) -> datetime:
-    return value.replace(tzinfo=UTC) if value.utcoffset() is None else value
 
 
 def epoch_seconds(times: Any) -> Any:

@@ -96,9 +96,16 @@ def test_a_time_with_no_zone_is_utc_in_every_container():
         given += [pa.array([zoned, None]), pl.Series([zoned, None])]
     for column in given:
         assert columns.moments(column, "at", 2).tolist() == [instant.timestamp(), 0], column
-    with pytest.warns(UserWarning, match="no zone as UTC"):
-        assert columns.moments([noon], "at", 1) == instant.timestamp()
     assert columns.moments(date(2026, 7, 1), "at", 1) == instant.timestamp() - 12 * 3600
+
+
+@in_tokyo()
+def test_a_plain_datetime_with_no_zone_is_local_time():
+    noon, instant = datetime(2026, 7, 1, 12), datetime(2026, 7, 1, 3, tzinfo=UTC)
+    for given in (noon, [noon]):
+        assert columns.moments(given, "at", 1) == instant.timestamp()
+    with pytest.raises(InvalidRequestError, match="not a time since 1970"):
+        columns.moments(datetime.min, "at", 1)
 
 
 @pytest.mark.parametrize("buckets", [Hashed(["user.id"], 9), Features(["user.id"])])
