@@ -4,8 +4,10 @@ python -m benchmarks.verdicts [PART OF A WORLD'S NAME ...] [--runs N] [--learned
 """
 
 import argparse
+import operator
 from collections import defaultdict
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 from unittest import mock
@@ -14,7 +16,7 @@ import numpy as np
 
 from benchmarks.verdict_worlds import OTHER_WORLDS, PERIOD, PERIODS, TUNING_WORLDS, World, play
 from betabucket.v1 import analysis_service_pb2 as api
-from betabucket_server.analysis import throttle
+from betabucket_server.analysis import comparison, throttle
 from betabucket_server.analysis.base_rate import misleading_base_rate
 from betabucket_server.analysis.judgement import Judgement
 from betabucket_server.analysis.lift import measure_lift
@@ -36,9 +38,15 @@ COLUMNS = (
 )
 
 
-def unpaced() -> AbstractContextManager:
-    """An analysis rests often, to let selects through. Here there are none."""
-    return mock.patch.object(throttle, "time", SimpleNamespace(sleep=lambda _: None))
+@contextmanager
+def unpaced() -> Iterator[None]:
+    """An analysis rests, and works on another thread, to let selects through. Here are none."""
+    rests = SimpleNamespace(sleep=lambda _: None)
+    with (
+        mock.patch.object(throttle, "time", rests),
+        mock.patch.object(comparison, "in_background", operator.call),
+    ):
+        yield
 
 
 def judge(world: World, seed: int, periods: int = PERIODS) -> dict[str, float]:
