@@ -67,7 +67,7 @@ _TABLES = [
 ]
 
 
-def _headline_tests(path: Path, count: int = 100, headlines: int = 4) -> World:
+def _headline_tests(path: Path, count: int = 80, headlines: int = 4) -> World:
     """The first tests with so many headlines, side by side, at their own traffic and rates."""
     tests = [test for test in upworthy.read_tests(path) if len(test.click_rates) == headlines]
     tests = tests[:count]
@@ -80,7 +80,7 @@ def _headline_tests(path: Path, count: int = 100, headlines: int = 4) -> World:
 
 def tables(data: Path) -> Iterator[tuple[str, World, Setup]]:
     if (path := data / "upworthy.csv").is_file():
-        yield "upworthy.csv, 100 tests of four headlines", _headline_tests(path), Setup()
+        yield "upworthy.csv, 80 tests of four headlines", _headline_tests(path), Setup()
     for file, label, features, count in _TABLES:
         if (data / file).is_file():
             world = replace(read_labelled(data / file, label, features), batch=50)
