@@ -3,11 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks import prior_worlds
+from benchmarks.prior_worlds import Run
 from benchmarks.regret_served import ServedPolicy
 from betabucket import Hashed, Prior
 from betabucket_cli.simulation.play import play
 from betabucket_cli.simulation.rates import LogitRates
 from betabucket_cli.simulation.world import Runs, World
+from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
+from betabucket_server.service import reading, selecting, updating
+from betabucket_server.service.columns import Contexts, NameLists
 
 RATES = {"poor": 0.01, "fair": 0.02, "good": 0.06}
 
@@ -66,6 +71,20 @@ def test_posteriors_are_what_selection_draws_from(server, feed):
     served = list(feed.select_batch(["odd"] * 20_000).arms)
     for place, cell in enumerate(shown):
         assert served.count(cell.arm) / 20_000 == pytest.approx((winners == place).mean(), abs=0.02)
+
+
+def test_a_cell_that_came_since_the_fit_leaves_the_others_as_they_were():
+    run = Run(prior_worlds.World(30, 40, LogitRates(0.1), periods=3), seed=0).play()
+    bucket = Contexts(1, hash_buckets=np.array([10]))
+    before = reading.bucket_posteriors(run.live, bucket, 0, "")
+    tried = np.flatnonzero(before.counts[0])
+    new = next(arm for arm in range(tried[0], tried[-1]) if arm not in tried)
+    only = NameLists("candidates", [str(new)], NO_INTS)
+    served = selecting.select(run.live, selecting.Batch(bucket, by_number=True), candidates=only)
+    updating.report(run.live, served.selection.ids, np.ones(1), NO_FLOATS)
+    after = reading.bucket_posteriors(run.live, bucket, 0, "")
+    assert after.alphas == pytest.approx(before.alphas + (np.arange(40) == new))
+    assert after.betas == pytest.approx(before.betas)
 
 
 def test_analysis_has_more_doubt_than_draws_do_and_keeps_an_arms_own_prior(server, feed):

@@ -79,9 +79,7 @@ class Scratch(NamedTuple):
 def scratch_for(arms: int, space: Workspace) -> Scratch:
     """Make room to choose among so many arms."""
     places, lowest, cells = np.full(arms, UNLISTED, np.int32), np.zeros(1, np.int64), arms + BLOCK
-    shortlist = Shortlist(
-        np.empty(arms, np.int32), np.empty((4, arms)), np.empty(arms), places, lowest
-    )
+    shortlist = Shortlist(np.empty(arms, np.int32), np.empty((4, arms)), places, lowest)
     alphas, betas = np.empty(cells), np.empty(cells)
     ranks, ends = np.empty(cells, np.int64), np.empty(BLOCK, np.int64)
     candidates = Candidates(alphas, betas, ranks, np.empty(cells, np.int32), ends)

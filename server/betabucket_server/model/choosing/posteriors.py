@@ -38,7 +38,6 @@ class Shortlist(NamedTuple):
 
     arms: Int32s
     terms: Floats  # [4, arms]: their rows of `FittedPrior.arm_terms`
-    weights: Floats  # room for those of their counts in one bucket
     places: Int32s  # by arm number: its place in `arms`. UNLISTED between calls
     lowest: Ints  # [1]: the lowest number in `arms`
 
@@ -46,7 +45,7 @@ class Shortlist(NamedTuple):
 @inlined
 def fill_shortlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPrior) -> int:
     """List each offered arm once, unless it is negative or excluded, and return how many."""
-    arms, terms, _, places, lowest = shortlist
+    arms, terms, places, lowest = shortlist
     lowest[0] = len(places)
     for arm in excluded:
         if arm >= 0:
@@ -139,40 +138,49 @@ def write_posteriors(
         if not differences:
             return
 
-    if fitted:
-        _write_fitted_prior(alphas, betas, row, shortlist, prior)
-    else:
+    start, search, steps = _visits(columns, start, stop, shortlist, count)
+    if not fitted:
         for i in range(count):
             alphas[i], betas[i] = terms[A0, i] + terms[A1, i], terms[B0, i] + terms[B1, i]
-    start, search, steps = _visits(columns, start, stop, shortlist, count)
+        for step in range(steps):
+            cell, place = _visit(columns, start, stop, shortlist, search, step)
+            if place >= 0:
+                alphas[uint64(place)] += weight * successes[cell]
+                betas[uint64(place)] += weight * (trials[cell] - successes[cell])
+        return
+
+    _write_unobserved_prior(alphas, betas, row, terms, prior)
+    first, last = prior.starts[row], prior.starts[row + 1]
+    own = uint64(first)  # As a rule the next cell of the bucket is also the next of the fit.
     for step in range(steps):
         cell, place = _visit(columns, start, stop, shortlist, search, step)
         if place >= 0:
-            worth = weight * shortlist.weights[uint64(place)] if fitted else weight
-            alphas[uint64(place)] += worth * successes[cell]
-            betas[uint64(place)] += worth * (trials[cell] - successes[cell])
+            known = own < uint64(last) and prior.arms[own] == columns[cell]
+            if not known:
+                own = uint64(seek(prior.arms, first, last, columns[cell]))
+                known = own < uint64(last) and prior.arms[own] == columns[cell]
+            at, failures = uint64(place), trials[cell] - successes[cell]
+            if known and prior.shapes[ALPHA, own] > 0:
+                worth = weight * prior.shapes[WEIGHT, own]
+                alphas[at] = prior.shapes[ALPHA, own] + worth * successes[cell]
+                betas[at] = prior.shapes[BETA, own] + worth * failures
+            else:
+                alphas[at] += weight * successes[cell]
+                betas[at] += weight * failures
+        own += uint64(1)
 
 
 @vector_kernel
-def _write_fitted_prior(
-    alphas: Floats, betas: Floats, row: int, shortlist: Shortlist, prior: FittedPrior
+def _write_unobserved_prior(
+    alphas: Floats, betas: Floats, row: int, terms: Floats, prior: FittedPrior
 ) -> None:
-    """α = (a0 + a1·lift) / w, β = (b0 + b1/lift) / w, w = 1 + a0·variance; or the cell's own."""
-    count, terms, shapes = len(alphas), shortlist.terms, prior.shapes
-    start, stop = prior.starts[row], prior.starts[row + 1]
+    """α = (a0 + a1·lift) / w, β = (b0 + b1/lift) / w, w = 1 + a0·variance."""
     lift, variance = prior.bucket_lifts[row], prior.bucket_variances[row]
     drop = 1 / lift
-    for i in range(count):
+    for i in range(len(alphas)):
         kept = 1 / (1 + terms[A0, i] * variance) if terms[A1, i] > 0 else 1.0
         alphas[i] = (terms[A0, i] + terms[A1, i] * lift) * kept
         betas[i] = (terms[B0, i] + terms[B1, i] * drop) * kept
-        shortlist.weights[i] = 1
-    start, search, steps = _visits(prior.arms, start, stop, shortlist, count)
-    for step in range(steps):
-        cell, place = _visit(prior.arms, start, stop, shortlist, search, step)
-        if place >= 0 and shapes[ALPHA, cell] > 0:
-            alphas[uint64(place)], betas[uint64(place)] = shapes[ALPHA, cell], shapes[BETA, cell]
-            shortlist.weights[uint64(place)] = shapes[WEIGHT, cell]
 
 
 @kernel
