@@ -50,10 +50,11 @@ def priors_of(
     _share_out(model)
     extra = hierarchy.outlier_variance(model)
     log_factors, together = np.zeros(len(arms)), np.zeros(len(buckets))
-    for cell in np.flatnonzero(trials):
-        odds, usual = predict(model, cell)
-        log_factors[cell] = log_bayes_factor(successes[cell], trials[cell], odds, usual, extra)
-        together[owners[cell]] += log_factors[cell]
+    for cell, owner in enumerate(owners):
+        if trials[cell] > 0:
+            odds, usual = predict(model, cell)
+            log_factors[cell] = log_bayes_factor(successes[cell], trials[cell], odds, usual, extra)
+            together[owner] += log_factors[cell]
 
     priors = np.empty((2, 2, len(arms)))
     for cell, owner in enumerate(owners):

@@ -70,8 +70,9 @@ class PriorTable:
 
     def refit(self, age: float, lock: AbstractContextManager[object]) -> None:
         """Fit the evidence as it weighs at `age`. It takes the bandit's `lock`, for moments."""
+        overdue: list[Callable[[], None]] = []
         with lock:
-            self._overdue = overdue = []
+            self._overdue = overdue
             pooled = self._cells.pooled.copy_decayed(
                 np.arange(self._cells.pooled.grid.index.count), age
             )

@@ -9,7 +9,7 @@ of its evidence, and its own for the rest.
 import numpy as np
 
 from betabucket_server.model.arrays.grid import Piece
-from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.arrays.types import Floats, Int32s, Ints
 from betabucket_server.model.state.evidence import COIN_FLIPS, evidence_of
 from betabucket_server.model.state.planes import TRIALS, WEIGHED, WEIGHED_TRIALS
 
@@ -36,7 +36,7 @@ def multiples_by_arm(pooled: Piece, arms: int) -> Floats:
 
 
 def shared_evidence(
-    owners: Ints, arms: Ints, values: Floats, own: Floats, multiples: Floats
+    owners: Ints, arms: Ints | Int32s, values: Floats, own: Floats, multiples: Floats
 ) -> Floats:
     """Return the [trials, successes] of all the cells of some buckets, which `owners` index.
 
