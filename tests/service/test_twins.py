@@ -6,7 +6,7 @@ from betabucket import Hashed, InvalidRequestError, Segments
 from betabucket_server.model.state.twins import NameRoster
 
 COMPOSED, DECOMPOSED, HALFWAY = "Vi\u1ec7t", "Vie\u0323\u0302t", "Vi\u00ea\u0323t"
-TWINS = [(COMPOSED, DECOMPOSED), (DECOMPOSED, COMPOSED), (HALFWAY, DECOMPOSED), ("14", "14.0")]
+TWINS = [(COMPOSED, DECOMPOSED), (DECOMPOSED, COMPOSED), (HALFWAY, DECOMPOSED)]
 
 
 @pytest.mark.parametrize(("known", "twin"), TWINS)
@@ -45,9 +45,24 @@ def test_twins_cannot_arrive_together(client, pair):
         lambda: feed.add_arms(pair),
         lambda: feed.select_batch(pair),
     ):
-        with pytest.raises(InvalidRequestError, match=r"its twin|written as a float"):
+        with pytest.raises(InvalidRequestError, match="its twin"):
             attempt()
     assert client.list_bandits() == ["feed"]
+
+
+@pytest.mark.parametrize("pair", [("14", "14.0"), ("14.0", "14")])
+def test_a_number_and_its_float_are_twins_as_arms_but_not_as_segments(client, pair):
+    known, twin = pair
+    feed = client.create_bandit("feed", [known, "2.0", "1.1", "1.10"])
+    for attempt in (
+        lambda: client.create_bandit("other", pair),
+        lambda: feed.add_arms(twin),
+        lambda: feed.select(candidates=["2.0", twin]),
+    ):
+        with pytest.raises(InvalidRequestError, match="written as a float"):
+            attempt()
+    feed.record([known], [known], 1, 1)
+    assert feed.select_batch(pair).buckets == list(pair)
 
 
 def test_a_forgotten_name_is_no_twin(client):

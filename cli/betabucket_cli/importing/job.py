@@ -35,17 +35,18 @@ class Summary:
     new_arms: list[str]
     trials_added: int
     counted_from_another_file: bool
-    columns_with_na: list[str]
+    marks_read_as_names: list[tuple[str, str]]
+    """Text such as NA, after the name of its column."""
 
     def in_words(self, bandit: str, dry_run: bool) -> Iterator[str]:
         trials, context = counted(self.trials, "trial"), self.context_columns
         successes = counted(self.successes, "success", "successes")
         where = f"by {listed(context)}" if context else "all in the segment 'default'"
         yield f"Read {counted(self.rows, 'row')}: {trials} and {successes}, {where}."
-        if self.columns_with_na:
+        for column, mark in self.marks_read_as_names:
             yield (
-                f"'NA' is read as a name in {listed(self.columns_with_na)}. "
-                "Where it marks a missing value, give --missing NA."
+                f"{quoted(mark)} is read as a name in {quoted(column)}. "
+                f"Where it marks a missing value, give --missing {mark}."
             )
         added = "Would add" if dry_run else "Added"
         if self.new_arms:
@@ -88,6 +89,10 @@ def import_file(
         # Only the missing parts need their arms: a rerun must not bring a forgotten arm back.
         new = {a: at for a, at in contents.arms.items() if a in missing.arms and a not in known}
         refuse_twin_arms(table, layout, new, known)
+        if missing.parts and contents.doubtful_segment:
+            segment, doubt = contents.doubtful_segment
+            if not bandit.posteriors(segment).trials.any():
+                raise doubt
         if missing.parts and contents.segments_may_have_twins:
             refuse_twin_segments(bandit, table, layout, totals)
         if new and not options.add_arms:
@@ -109,7 +114,7 @@ def import_file(
         new_arms,
         added,
         missing.from_another_file,
-        contents.columns_with_na,
+        contents.marks_read_as_names,
     )
 
 

@@ -1,6 +1,7 @@
 """A row's context and arm, checked as the server would, so that an error can name the line."""
 
 import operator
+import re
 from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from betabucket import Buckets, Features, Hashed, Segments
 from betabucket.buckets import DEFAULT_SEGMENT
+from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import hashing_of, is_export
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.options import ImportOptions
@@ -16,9 +18,10 @@ from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Row, Table
 from betabucket_cli.wording import quoted, suggestion
 from betabucket_server.model import limits
-from betabucket_server.model.state.twins import twin_problem, twins_among
+from betabucket_server.model.state.twins import segment_spelling, twin_problem, twins_among
 
 _VALUES_REMEMBERED = 512  # of each feature
+_FRACTION = re.compile(r"[0-9]+\.0*[1-9][0-9]*")
 
 
 class NameReader:
@@ -54,10 +57,22 @@ class NameReader:
         self.arms: dict[str, int] = {}
         """Each arm, and the line on which it first comes."""
         self.segments_may_have_twins = False
+        self._first_respelled: tuple[str, CommandError] | None = None
+        self._has_fractions = False
 
     @property
-    def columns_with_na(self) -> list[str]:
-        return [self._table.columns[column] for column in sorted(self._texts.columns_with_na)]
+    def marks_read_as_names(self) -> list[tuple[str, str]]:
+        """Each as a column's name and the text."""
+        marks = sorted(self._texts.marks_read_as_names)
+        return [(self._table.columns[column], text) for column, text in marks]
+
+    @property
+    def doubtful_segment(self) -> tuple[str, CommandError] | None:
+        """The first open one such as 14.0, for which callers may pass 14, and the error to give.
+
+        Clients refuse a fraction, so where a segment is 1.5 they pass text, and 2.0 is text too.
+        """
+        return None if self._has_fractions else self._first_respelled
 
     def arm(self, value: str) -> str:
         arm = self._name(value, self._layout.arm, self._known_arms)
@@ -76,12 +91,11 @@ class NameReader:
         column = self._layout.context[0] if values else None
         named = "" if column is None else self._name(values[0], column, self._declared)
         segment = named or DEFAULT_SEGMENT
-        if not segment.isascii() or ".0" in segment:
-            self.segments_may_have_twins = True
+        self.segments_may_have_twins |= not segment.isascii()
         if self._declared and segment not in self._declared and not self._buckets.other:
             if not values:
                 raise self._table.error("this bandit declares its segments; give --segment COLUMN")
-            for twin in twins_among([segment], self._declared).values():
+            for twin in twins_among([segment], self._declared, segment_spelling).values():
                 raise self._table.error(twin_problem(segment, twin), column)
             advice = suggestion(segment, self._declared)
             raise self._table.error(
@@ -128,8 +142,23 @@ class NameReader:
         if self._is_export:
             name = self._texts.text(value, column)
         else:
-            name = self._texts.name(value, column, self._options.names_as, "--names-as")
+            name = self._texts.name(value, column, self._options.names_as or "text")
+            if self._options.names_as is None:
+                self._look_for_respelling(name, column, known)
         if len(name.encode()) > limits.NAME_BYTES:
             problem = f"{quoted(name)} is too long; a name has up to {limits.NAME_BYTES} bytes"
             raise self._table.error(problem, column)
         return name
+
+    def _look_for_respelling(self, name: str, column: int, known: Collection[str]) -> None:
+        """Refuse 14.0 where the bandit has 14. Open segments are judged after the last row."""
+        is_open_segment = column != self._layout.arm and not self._declared
+        readings = self._texts.typed_readings(name, column)
+        for typed in readings:
+            if typed in known:
+                raise self._texts.text_or_typed(name, typed, column, "--names-as")
+            if is_open_segment and self._first_respelled is None:
+                error = self._texts.text_or_typed(name, typed, column, "--names-as")
+                self._first_respelled = name, error
+        if is_open_segment and not readings and _FRACTION.fullmatch(name):
+            self._has_fractions = True

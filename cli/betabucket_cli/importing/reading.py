@@ -33,7 +33,8 @@ class Contents:
     successes: float
     arms: dict[str, int]
     """Each arm, and the line on which it first comes."""
-    columns_with_na: list[str]
+    marks_read_as_names: list[tuple[str, str]]
+    doubtful_segment: tuple[str, CommandError] | None
     segments_may_have_twins: bool
 
 
@@ -49,7 +50,6 @@ def read_contents(
     numbers = NumberReader(table, options.decimal)
     names = NameReader(table, layout, buckets, known_arms, options, numbers)
     read_outcome = OutcomeReader(layout, numbers)
-
     read_hour = None if layout.time is None else HourReader(table, layout.time)
 
     def outcome(values: Row) -> tuple[int, int, bytes]:
@@ -99,7 +99,8 @@ def read_contents(
         all_trials,
         all_successes / ONE_SUCCESS,
         names.arms,
-        names.columns_with_na,
+        names.marks_read_as_names,
+        names.doubtful_segment,
         names.segments_may_have_twins,
     )
 

@@ -6,6 +6,7 @@ parts that are missing. A mark is a record of no trials, sent only so that the b
 Marks catch the same rows coming back as other totals. Their kinds, which are stored and so fixed:
 
     totals   these totals were begun
+    timed    with times, and without those they would have been these
     file     from this file, or from a folder that held it
     most     whose longest fingerprinted beginning was this, so a grown log is recognised
     export   which was an export of this bandit
@@ -22,9 +23,8 @@ from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.totals import Part, Totals
 from betabucket_cli.tables.table import Table
 
-_PIECES_MARKED = (
-    16  # of a folder's files, by digest: a sample by which to know it once it has grown
-)
+# So many of a folder's files, by digest, are the sample by which it is known once it has grown.
+_PIECES_MARKED = 16
 
 
 class Missing(NamedTuple):
@@ -82,6 +82,8 @@ class Sender:
             *(("file", piece) for piece in self.table.piece_fingerprints()[:_PIECES_MARKED]),
             *(("export", source) for source in self.sources),
         ]
+        if part.hours:
+            marks.append(("timed", self.totals.digest_without_times))
         no_trials = Part([column[:1] for column in part.context], part.arms[:1], [0], [0.0])
         for kind, digest in marks:
             self._record(no_trials, self._key(kind, digest))
@@ -91,6 +93,10 @@ class Sender:
         if self._is_marked("file", whole):
             problem = "was imported before, with other columns or options, and its rows would"
             advice = "if these columns hold other outcomes"
+        elif self._came_with_other_timing():
+            had = "with" if self.layout.time is None else "without"
+            problem = f"has the totals of a file that was imported {had} --time, and they would"
+            advice = "if these are other outcomes"
         elif any(self._is_marked("most", beginning) for beginning in beginnings):
             problem = "begins with the rows of a file that was imported before, and they would"
             advice = "import just the new rows or, if all of them are new"
@@ -107,6 +113,11 @@ class Sender:
             raise CommandError(
                 f"{self.table.path} {problem} count twice; {advice}, give it a --label of its own"
             )
+
+    def _came_with_other_timing(self) -> bool:
+        """Not two files with times: equal totals on other days are other outcomes."""
+        kind = "timed" if self.layout.time is None else "totals"
+        return self._is_marked(kind, self.totals.digest_without_times)
 
     def _is_marked(self, kind: str, digest: str) -> bool:
         return self._has_counted(Part([], [""], [0], [0.0]), self._key(kind, digest))

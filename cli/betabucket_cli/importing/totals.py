@@ -52,6 +52,8 @@ class Totals:
 
     digest: str
     """Once added up: the same for the same totals, whatever file they came from."""
+    digest_without_times: str
+    """The digest that the same rows have when their times are not read."""
 
     def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._database = database
@@ -79,39 +81,44 @@ class Totals:
             file.write(b"".join(fields))
 
     def add_up(self) -> None:
-        digest = hashlib.sha256()
+        digest, has_times = hashlib.sha256(), False
         with self._parts.open("wb") as file:
-            for part in self._sums():
-                # Bandits remember digests, so that of a file with no times must not change.
-                known_by = [part.context, part.arms, part.trials, part.successes]
-                known_by += [part.hours] if part.hours else []
-                digest.update(json.dumps(known_by).encode() + b"\n")
+            for part in self._sums(by_hour=True):
+                digest.update(_known_by(part))
+                has_times |= part.hours is not None
                 file.write(_encode(part) + b"\n")
         self.digest = digest.hexdigest()
+        if has_times:
+            digest = hashlib.sha256()
+            for part in self._sums(by_hour=False):
+                digest.update(_known_by(part))
+        self.digest_without_times = digest.hexdigest()
 
     def parts(self) -> Iterator[Part]:
         with self._parts.open("rb") as file:
             for line in file:
                 yield Part(*msgspec.json.decode(line))
 
-    def _cells(self) -> Iterator[_Cells]:
-        sums = long_rows.summed(self._rows) if self.has_long_rows else self._summed()
+    def _cells(self, by_hour: bool) -> Iterator[_Cells]:
+        sums = (
+            long_rows.summed(self._rows, by_hour) if self.has_long_rows else self._summed(by_hour)
+        )
         while rows := list(islice(sums, PART_CELLS)):
             cells, trials, successes, fractions, hours = zip(*rows, strict=True)
             yield _decoded(cells), trials, successes, fractions, hours
 
-    def _summed(self) -> Iterator[tuple[str, int, int, int, int]]:
+    def _summed(self, by_hour: bool) -> Iterator[tuple[str, int, int, int, int]]:
         result = self._database.execute(
             f"""SELECT cell, sum(trials)::BIGINT, sum(successes), sum(fractions), hour
-            FROM read_csv(?, {_AS_WRITTEN}, columns = {{{_COLUMNS}}})
+            FROM {_rows_with(_COLUMNS, by_hour)}
             GROUP BY hour, cell ORDER BY hour, cell""",
             [str(self._rows)],
         )
         while rows := result.fetchmany(PART_CELLS):
             yield from rows
 
-    def _sums(self) -> Iterator[Part]:
-        for names, trials, successes, fractions, hours in self._cells():
+    def _sums(self, by_hour: bool) -> Iterator[Part]:
+        for names, trials, successes, fractions, hours in self._cells(by_hour):
             if max(trials) > MOST_TRIALS:
                 cell = listed(names[trials.index(max(trials))])
                 raise CommandError(
@@ -150,10 +157,10 @@ class MixedTotals(Totals):
             file.writelines(self._unwritten)
         self._unwritten.clear()
 
-    def _cells(self) -> Iterator[_Cells]:
+    def _cells(self, by_hour: bool) -> Iterator[_Cells]:
         result = self._database.execute(
             f"""SELECT min(place), cell, sum(trials)::BIGINT, sum(successes), sum(fractions), hour
-            FROM read_csv(?, {_AS_WRITTEN}, columns = {{place: 'BIGINT', {_COLUMNS}}})
+            FROM {_rows_with("place: 'BIGINT', " + _COLUMNS, by_hour)}
             GROUP BY hour, cell ORDER BY hour, md5_number(cell), cell""",
             [str(self._rows)],
         )
@@ -165,6 +172,19 @@ class MixedTotals(Totals):
                     contexts.seek(place)
                     names.append([*msgspec.json.decode(contexts.readline()), arm])
                 yield names, trials, successes, fractions, hours
+
+
+def _rows_with(columns: str, by_hour: bool) -> str:
+    """SQL for the rows in a file, whose path is its one parameter."""
+    rows = f"read_csv(?, {_AS_WRITTEN}, columns = {{{columns}}})"
+    return rows if by_hour else f"(SELECT * REPLACE (0 AS hour) FROM {rows})"
+
+
+def _known_by(part: Part) -> bytes:
+    """Bandits remember digests of this, so it must not change."""
+    hours = [part.hours] if part.hours else []
+    columns = [part.context, part.arms, part.trials, part.successes, *hours]
+    return json.dumps(columns).encode() + b"\n"
 
 
 def _decoded(cells: Sequence[str]) -> Any:

@@ -6,7 +6,7 @@ from betabucket import Bandit, InvalidRequestError
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.totals import Totals
 from betabucket_cli.tables.table import Table, problem_in
-from betabucket_server.model.state.twins import twin_problem, twins_among, usual_spelling
+from betabucket_server.model.state.twins import segment_spelling, twin_problem, twins_among
 
 
 def refuse_twin_arms(
@@ -23,7 +23,7 @@ def refuse_twin_segments(bandit: Bandit, table: Table, layout: Layout, totals: T
     unusual: dict[str, str] = {}
     for part in totals.parts():
         segments = list(dict.fromkeys(part.context[0]))
-        unusual |= {usual: name for name in segments if (usual := usual_spelling(name)) != name}
+        unusual |= {usual: name for name in segments if (usual := segment_spelling(name)) != name}
         try:
             # The server looks at the segments before it refuses these arms.
             bandit.record(segments, [""] * len(segments), 0, 0, validate_only=True)
@@ -32,7 +32,7 @@ def refuse_twin_segments(bandit: Bandit, table: Table, layout: Layout, totals: T
                 raise _at_first(segments[error.rows[0]], problem_in(error), table, layout) from None
     for part in totals.parts() if unusual else ():
         for name in set(part.context[0]):
-            if (twin := unusual.get(usual_spelling(name), name)) != name:
+            if (twin := unusual.get(segment_spelling(name), name)) != name:
                 raise _at_first(twin, twin_problem(twin, name), table, layout)
 
 

@@ -45,7 +45,7 @@ def read_labelled(
         raise CommandError(f"{path} has no column but its label; a context needs a feature")
     reader, counts = NumberReader(table, decimal), Counter[tuple[str, ...]]()
     texts = TextReader(table, missing, not_missing)
-    read_label = cache(partial(texts.name, column=label_at, reading="typed", option=""))
+    read_label = cache(partial(texts.name, column=label_at, reading="typed"))
 
     @cache
     def read_feature(value: str, at: int) -> str:

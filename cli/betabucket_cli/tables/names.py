@@ -10,14 +10,16 @@ from betabucket_cli.tables.numbers import read_number
 from betabucket_cli.tables.table import Table, problem_in
 from betabucket_cli.wording import quoted
 
-# What one tool writes for a missing value, and another file may hold as a real one.
-_MAY_BE_MISSING = frozenset(
-    """NULL null (null) [NULL] <null> NaN nan NaT None N/A n/a undefined <nil>
+# Tools write these for a missing value. So seldom is one a name that the user must say so.
+_LIKELY_MISSING = frozenset(
+    """NULL null (null) [NULL] <null> NaN nan NaT undefined <nil>
     __HIVE_DEFAULT_PARTITION__ #NULL! #DIV/0! #VALUE! #REF! #NAME? #NUM!""".split()  # noqa: SIM905
 )
+# These too, but they are common names: Namibia's code, a discount of "None".
+_LIKELY_NAMES = frozenset(["NA", "N/A", "n/a", "None"])
 # How pandas, spreadsheets, R and Java write what a client sends as 30, 1200, 100000 or true.
 _RESPELLED = re.compile(
-    r"-?(?:0|[1-9][0-9]{0,400})(?:\.0+|,00?)|-?[1-9](?:e\+|\.[0-9]+E)[0-9]{1,3}"
+    r"-?(?:0|[1-9][0-9]{0,400})(?:\.0+|,00?)|-?[1-9](?:(?:\.[0-9])?e\+|\.[0-9]+E)[0-9]{1,3}"
     r"|-?[1-9][0-9]{0,2}(?:[,. \xa0\u202f'’][0-9]{3})+|(True|TRUE|False|FALSE)"
 )
 
@@ -31,9 +33,9 @@ class TextReader:
         if both := set(not_missing) & {*missing, *scalars.MARKS_OF_MISSING}:
             raise CommandError(f"--not-missing: {quoted(min(both))} marks a missing value")
         self._table, self.missing = table, frozenset(missing)
-        self._in_doubt = (_MAY_BE_MISSING | {"NA"}).difference(not_missing)
-        self.columns_with_na: set[int] = set()
-        """Where NA was read as a name, as in Namibia's code, without the user's say."""
+        self._in_doubt = (_LIKELY_MISSING | _LIKELY_NAMES).difference(not_missing)
+        self.marks_read_as_names: set[tuple[int, str]] = set()
+        """The column and text of each, where the user has not said which it is."""
 
     def text(self, value: str, column: int) -> str:
         """As the client takes a str. Empty means missing."""
@@ -42,7 +44,7 @@ class TextReader:
             return ""
         return text if scalars.are_plain_keys(text) else self._key(text, column)
 
-    def name(self, value: str, column: int, reading: str | None, option: str) -> str:
+    def name(self, value: str, column: int, reading: str | None, option: str = "") -> str:
         """As `text`, but refuse what may stand for another value, where the format has no types.
 
         `reading` is the user's answer, under `option`, to whether 30.0 is "text" or "typed".
@@ -50,36 +52,41 @@ class TextReader:
         text = self.text(value, column)
         if text in self._in_doubt and not self._table.is_typed(column):
             self._doubt(text, column)
-        if reading == "text" or not (found := _RESPELLED.fullmatch(text)):
+        if reading == "text" or not (typed := self.typed_readings(text, column)):
             return text
-        if self._table.is_typed(column):
-            return text
-        typed = text.lower() if found[1] else self._whole(text, column)
-        if reading is None and typed != text:
-            raise self._table.error(
-                f"{quoted(text)} and {quoted(typed)} are different names; give {option} typed if "
-                f"callers pass a number or a bool, or {option} text if they pass this text",
-                column,
-            )
-        return typed
+        if reading is None:
+            raise self.text_or_typed(text, typed[0], column, option)
+        if len(typed) > 1:
+            problem = f"{quoted(text)} may be {' or '.join(typed)}; write which"
+            raise self._table.error(problem, column)
+        return typed[0]
+
+    def typed_readings(self, text: str, column: int) -> list[str]:
+        """What a client sends for each whole number or bool that a tool may have written so."""
+        if not (found := _RESPELLED.fullmatch(text)) or self._table.is_typed(column):
+            return []
+        if found[1]:
+            return [text.lower()]
+        marks = "." if self._table.holds_number(column) else self._table.decimal
+        numbers = [read_number(text, mark) for mark in ("," not in text and marks) or ".,"]
+        whole = {self._key(each, column) for each in numbers if each is not None and each % 1 == 0}
+        return sorted(whole, key=len)
+
+    def text_or_typed(self, text: str, typed: str, column: int, option: str) -> CommandError:
+        return self._table.error(
+            f"{quoted(text)} and {quoted(typed)} are different names; give {option} typed to "
+            f"read it as {quoted(typed)}, which is how callers' numbers and bools are sent, "
+            f"or {option} text to read it as written",
+            column,
+        )
 
     def _doubt(self, text: str, column: int) -> None:
-        if text == "NA" and not self._table.lacks_usual_quotes(text):
-            self.columns_with_na.add(column)
-            return
-        mark = quoted(text)
-        advice = f"give --missing {mark} if it does, or --not-missing {mark} if it is a value"
-        raise self._table.error(f"{mark} may mark a missing value; {advice}", column)
-
-    def _whole(self, text: str, column: int) -> str:
-        """With a fraction, as in 1.25E1, it is no whole number respelled, and stays as it is."""
-        marks = "." if self._table.holds_number(column) else self._table.decimal
-        readings = [read_number(text, mark) for mark in ("," not in text and marks) or ".,"]
-        whole = {self._key(each, column) for each in readings if each is not None and each % 1 == 0}
-        if len(whole) > 1:
-            low, high = sorted(whole, key=len)
-            raise self._table.error(f"{quoted(text)} may be {low} or {high}; write which", column)
-        return whole.pop() if whole else text
+        is_from_r = text == "NA" and self._table.lacks_usual_quotes(text)
+        if text in _LIKELY_MISSING or is_from_r:
+            mark = quoted(text)
+            advice = f"give --missing {mark} if it does, or --not-missing {mark} if it is a value"
+            raise self._table.error(f"{mark} may mark a missing value; {advice}", column)
+        self.marks_read_as_names.add((column, text))
 
     def _key(self, value: object, column: int) -> str:
         try:

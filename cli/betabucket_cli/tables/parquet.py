@@ -27,10 +27,12 @@ _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", float: "DOUBLE"}
 # value would double the time to read a row, so this is SQL, and a test holds them together.
 _FLOAT_AS_TEXT = """CASE WHEN isnan({0}) THEN ''
     WHEN {0} <> trunc({0}) OR isinf({0}) THEN {0}::VARCHAR
-    WHEN abs({0}) < pow(2, BITS) THEN {0}::BIGINT::VARCHAR ELSE printf('%.16e', {0}) END"""
+    WHEN abs({0}) < pow(2, BITS) THEN {0}::BIGINT::VARCHAR
+    WHEN {0} = try_cast(printf('%.1e', {0}) AS TYPE) THEN printf('%.0f', {0})
+    ELSE printf('%.16e', {0}) END"""
 _AS_TEXT = {
-    "float": _FLOAT_AS_TEXT.replace("BITS", "24"),
-    "double": _FLOAT_AS_TEXT.replace("BITS", "53"),
+    "float": _FLOAT_AS_TEXT.replace("BITS", "24").replace("TYPE", "FLOAT"),
+    "double": _FLOAT_AS_TEXT.replace("BITS", "53").replace("TYPE", "DOUBLE"),
     "decimal": "CASE WHEN {0} = trunc({0}) THEN {0}::HUGEINT::VARCHAR ELSE {0}::VARCHAR END",
     "blob": "decode({0})",
 }

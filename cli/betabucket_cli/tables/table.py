@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from betabucket import InvalidRequestError
+from betabucket._wire.scalars import is_round
 from betabucket_cli.console import CommandError
 from betabucket_cli.wording import quoted, suggestion
 
@@ -28,7 +29,7 @@ def float_text(number: float, exact_below: float = 2.0**53) -> str:
     """
     if not number.is_integer():
         return repr(number)
-    if abs(number) < exact_below:
+    if abs(number) < exact_below or is_round(number):
         return str(int(number))
     return np.format_float_scientific(number, trim="0")
 

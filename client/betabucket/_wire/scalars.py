@@ -25,7 +25,8 @@ MOST_ROWS_LISTED = 1000
 MARKS_OF_MISSING = frozenset(["\\N", "#N/A", "<NA>"])
 """How database dumps, spreadsheets and pandas write a missing value. Nobody's name is one."""
 
-_SCIENTIFIC = re.compile(r"-?[1-9](?:[.,][0-9]+[eE]|E)\+[0-9]{2,3}")
+# A spreadsheet's E, or a program's e after more digits than a round number such as 1.5e+06 has.
+_SCIENTIFIC = re.compile(r"-?[1-9](?:(?:[.,][0-9]+)?E|[.,][0-9]{2,}e)\+[0-9]{2,3}")
 _KEEP_IDS_WHOLE = "take it from its source again, and keep the column as text or integers"
 
 
@@ -101,10 +102,15 @@ def _whole_text(value: Any, field: str) -> str:
     if not math.isfinite(value) or value != int(value):
         advice = "bin it, and pass the bin, or declare it among the numbers of Features"
         raise refusal(field, f"{value} is not a whole number; {advice}")
-    if abs(int(value)) >= _exact_below(value):
+    if abs(int(value)) >= _exact_below(value) and not is_round(value):
         problem = f"is too large for its type, {type(value).__name__}, to hold every digit"
         raise refusal(field, f"{value} {problem}, so it may be a rounded id; {_KEEP_IDS_WHOLE}")
     return str(int(value))
+
+
+def is_round(value: Any) -> bool:
+    """Whether it has two significant digits at most, as 1.5e18 has and an id has not."""
+    return bool(type(value)(f"{value:.1e}") == value)
 
 
 def _exact_below(value: Any) -> float:

@@ -36,6 +36,24 @@ def test_rows_go_by_the_hour_oldest_first_and_count_once(run, save, client, buck
     assert (timeline.trials, timeline.successes) == ([2, 1, 1], [1, 1, 1])
 
 
+@pytest.mark.parametrize(
+    ("buckets", "long_context"), [(Segments(), 300), (Segments(), 0), (Features(["f"]), 300)]
+)
+def test_the_same_rows_count_once_with_and_without_their_times(
+    run, save, client, buckets, long_context, monkeypatch
+):
+    monkeypatch.setattr(totals, "LONG_CONTEXT", long_context)
+    header, *rows = LOG.splitlines(keepends=True)
+    timed = save(LOG), *TIMED
+    untimed = save(header + "".join(reversed(rows)), "again.csv"), "--add-arms"
+    for had, first, second in [("with", timed, untimed), ("without", untimed, timed)]:
+        client.create_bandit(had, buckets=buckets)
+        run("import", had, *first)
+        assert f"imported {had} --time" in run("import", had, *second, status=1).err
+    year_before = save(LOG.replace("2025", "2024"), "earlier.csv")
+    assert "Added 4 trials" in run("import", "with", year_before, *TIMED).out
+
+
 @pytest.mark.parametrize("kind", ["DATE", "TIMESTAMP", "TIMESTAMP_NS"])
 def test_parquet_times_age_the_history(run, client, kind):
     feed = client.create_bandit("feed", half_life=START - NEW_YEAR)

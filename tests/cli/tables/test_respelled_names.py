@@ -3,6 +3,7 @@
 import json
 
 import duckdb
+import numpy as np
 import pytest
 
 from betabucket import Features, Hashed, Segments
@@ -23,12 +24,12 @@ DOUBTFUL = {
     '"1,200"': "'1,200' and '1200'",
     "1e+05": "'1e+05' and '100000'",
     "NULL": "give --missing 'NULL' if it does, or --not-missing 'NULL'",
-    "None": "may mark a missing value",
     "#REF!": "may mark a missing value",
 }
 
 
 def test_a_doubtful_name_is_located_in_any_column_and_nothing_counts(run, save, client, feed):
+    feed.add_arms(["14", "1200", "100000"])
     client.create_bandit("hashed", buckets=Hashed(["segment"], 9))
     client.create_bandit("modelled", buckets=Features(["segment"]))
     places = [("feed", "arm"), ("feed", "segment"), ("hashed", "segment"), ("modelled", "segment")]
@@ -39,7 +40,30 @@ def test_a_doubtful_name_is_located_in_any_column_and_nothing_counts(run, save, 
             error = run("import", bandit, log, "--add-arms", status=1).err
             assert f"line 3, column '{column}'" in error
             assert message in error
-    assert [client.bandit(name).arms() for name in client.list_bandits()] == [[]] * 3
+    assert [len(client.bandit(name).arms()) for name in client.list_bandits()] == [3, 0, 0]
+
+
+def test_prices_versions_and_the_category_none_are_names(run, save, feed, counts):
+    cells = [("1.0", "1.0"), ("1.1", "2.0"), ("1.10", "9.99"), ("1", "None"), ("None", "True")]
+    log = save(HEADER + "".join(f"{segment},{arm},1\n" for segment, arm in cells))
+    assert "'None' is read as a name in 'segment'" in run("import", "feed", log, "--add-arms").out
+    assert counts() == dict.fromkeys(cells, (1, 1))
+    run("import", "feed", save(f"{HEADER}1.0,1.0,0\n", "next.csv"))
+    assert counts()["1.0", "1.0"] == (2, 1)
+
+
+def test_a_round_float_is_no_rounded_id(run, save, feed, counts, tmp_path):
+    feed.add_arms("a")
+    feed.record([1e18, 1.5e30], ["a"] * 2, 1, 1)
+    feed.record(np.array([2.5e7], "f4"), ["a"], 1, 1)
+    values = "1e18", "1.5e30", "2.5e7::FLOAT"
+    for value in values:
+        row = f"SELECT {value} AS segment, 'a' AS arm, 1 AS reward"
+        duckdb.execute(f"COPY ({row}) TO '{tmp_path}/log.parquet'")
+        run("import", "feed", "log.parquet")
+    rows = [json.dumps({"segment": n, "arm": "a", "reward": 1}) for n in (1e18, 1.5e30, 2.5e7)]
+    run("import", "feed", save("\n".join(rows), "log.jsonl"))
+    assert counts() == {(str(int(n)), "a"): (3, 3) for n in (1e18, 1.5e30, 2.5e7)}
 
 
 @pytest.mark.parametrize(
@@ -92,7 +116,7 @@ def test_a_typed_file_keeps_its_text_and_refuses_its_rounded_floats(
         error = run("import", "feed", "log.parquet", status=1).err
         assert "row 1, column 'segment'" in error
         assert "rounded id" in error
-    log = save('{"segment": 1e18, "arm": "a", "reward": 1}', "log.jsonl")
+    log = save('{"segment": 1.23457e18, "arm": "a", "reward": 1}', "log.jsonl")
     assert "rounded id" in run("import", "feed", log, status=1).err
     row = "SELECT 'None' AS segment, 14.0::FLOAT AS arm, 1e8::FLOAT AS trials, 1 AS successes"
     duckdb.execute(f"COPY ({row}) TO '{tmp_path}/log.parquet'")

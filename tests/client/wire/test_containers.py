@@ -43,7 +43,8 @@ def in_every_container(values, numpy_type):
         ([14.0, 2.0**53 - 1, None], "f8", ["14", str(2**53 - 1), ""]),
         ([14.0, 2.0**24 - 1, None], "f4", ["14", "16777215", ""]),
         ([True, False, None], "?", ["true", "false", ""]),
-        (["NA", "None", "\\N", "a+b", None], "U4", ["NA", "None", "", "a+b", ""]),
+        (["NA", "None", "\\N", "1.5e+06", None], "U7", ["NA", "None", "", "1.5e+06", ""]),
+        ([1e18, -2.5e17, None], "f8", [str(10**18), str(-25 * 10**16), ""]),
     ],
 )
 def test_a_value_has_one_text_in_every_container(values, numpy_type, expected):
@@ -53,7 +54,7 @@ def test_a_value_has_one_text_in_every_container(values, numpy_type, expected):
 
 @pytest.mark.parametrize(
     ("rounded", "numpy_type"),
-    [(2.0**53, "f8"), (-(2.0**24), "f4"), ("1.23457E+18", "U11"), ("1.2e+18", "U7")],
+    [(2.0**53, "f8"), (-(2.0**24), "f4"), ("1.23457E+18", "U11"), ("1.23e+18", "U8")],
 )
 def test_an_id_that_may_be_rounded_is_refused_by_its_row(rounded, numpy_type):
     as_scalars = list(np.array([1, rounded], numpy_type))

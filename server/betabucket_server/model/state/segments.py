@@ -11,14 +11,14 @@ from betabucket_server.model.arrays.types import Ints, Records, grown
 from betabucket_server.model.buckets import DEFAULT_SEGMENT, Segments
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.state.twins import NameRoster
+from betabucket_server.model.state.twins import NameRoster, segment_spelling
 
 _BLOCK, _BLOCKS_PER_STEP = 256, 64
 
 
 class SegmentRoster(NameRoster):
     def __init__(self, rule: Segments, names: Sequence[str], table: Records) -> None:
-        super().__init__(names, table)
+        super().__init__(names, table, segment_spelling)
         self.rule = rule
         self.open = not rule.names
         self.growth = RosterGrowth(self)

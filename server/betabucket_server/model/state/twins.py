@@ -5,58 +5,70 @@ A new name with a twin is refused. The fold never asks, so twins that are stored
 
 import re
 import unicodedata
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
-from itertools import filterfalse
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 
 from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints, Records
 from betabucket_server.model.errors import ECHOED_CHARACTERS, Invalid, quoted
 
+Spelling = Callable[[str], str]
+"""Gives a name's usual spelling, which its twins share."""
+
 _WHOLE_AS_FLOAT = re.compile(r"(-?[0-9]+)\.0+")
 
 
-class NameRoster(Roster):
-    """A roster that can find the twins of names that it lacks."""
-
-    def __init__(self, names: Sequence[str], table: Records) -> None:
-        super().__init__(names, table)
-        self._uncomposed = _by_composed(names)
-
-    def add(self, names: Sequence[str], tag: int, sequence: int) -> Ints:
-        self._uncomposed |= _by_composed(names)
-        return super().add(names, tag, sequence)
-
-    def remove(self, numbers: Ints) -> None:
-        if self._uncomposed:
-            for composed, name in _by_composed(self.names[numbers]).items():
-                if self._uncomposed.get(composed) == name:
-                    del self._uncomposed[composed]
-        super().remove(numbers)
-
-    def twins_of(self, names: Sequence[str]) -> dict[str, str]:
-        """For each of these names that is not here, its twin that is."""
-        if not self._uncomposed and _are_usual(names):
-            return {}
-        return _twins(self.missing(names), self.numbers, self._uncomposed)
-
-    def refuse_twins(self, field: str, names: Sequence[str]) -> None:
-        """Refuse the names that are not here and have a twin, here or among themselves."""
-        twins = self.twins_of(names)
-        if not twins and not _are_usual(names):
-            twins = twins_among(self.missing(names))
-        refuse_rows(field, names, twins)
-
-
-def usual_spelling(name: str) -> str:
+def arm_spelling(name: str) -> str:
     """Composed (NFC), and 14 for 14.0."""
     as_float = _WHOLE_AS_FLOAT.fullmatch(name)
     return as_float[1] if as_float else unicodedata.normalize("NFC", name)
 
 
-def twins_among(new: Collection[str], known: Collection[str] = ()) -> dict[str, str]:
+def segment_spelling(name: str) -> str:
+    """Composed. Traffic may well bring both 14 and 14.0, as versions of Android and of iOS."""
+    return unicodedata.normalize("NFC", name)
+
+
+class NameRoster(Roster):
+    """A roster that can find the twins of names that it lacks."""
+
+    def __init__(
+        self, names: Sequence[str], table: Records, spelling: Spelling = arm_spelling
+    ) -> None:
+        super().__init__(names, table)
+        self._spelling = spelling
+        self._unusual = _unusual(names, spelling)
+
+    def add(self, names: Sequence[str], tag: int, sequence: int) -> Ints:
+        self._unusual |= _unusual(names, self._spelling)
+        return super().add(names, tag, sequence)
+
+    def remove(self, numbers: Ints) -> None:
+        if self._unusual:
+            for usual, name in _unusual(self.names[numbers], self._spelling).items():
+                if self._unusual.get(usual) == name:
+                    del self._unusual[usual]
+        super().remove(numbers)
+
+    def twins_of(self, names: Sequence[str]) -> dict[str, str]:
+        """For each of these names that is not here, its twin that is."""
+        if not self._unusual and _are_usual(names):
+            return {}
+        return _twins(self.missing(names), self.numbers, self._unusual, self._spelling)
+
+    def refuse_twins(self, field: str, names: Sequence[str]) -> None:
+        """Refuse the names that are not here and have a twin, here or among themselves."""
+        twins = self.twins_of(names)
+        if not twins and not _are_usual(names):
+            twins = twins_among(self.missing(names), spelling=self._spelling)
+        refuse_rows(field, names, twins)
+
+
+def twins_among(
+    new: Collection[str], known: Collection[str] = (), spelling: Spelling = arm_spelling
+) -> dict[str, str]:
     """For each new name that has one, its twin: a known name or, failing that, a new one."""
-    with_known = _twins(new, set(known), _by_composed(known))
-    return with_known or _twins(new, set(new), _by_composed(new))
+    with_known = _twins(new, set(known), _unusual(known, spelling), spelling)
+    return with_known or _twins(new, set(new), _unusual(new, spelling), spelling)
 
 
 def refuse_rows(field: str, names: Sequence[str], twins: Mapping[str, str]) -> None:
@@ -68,7 +80,10 @@ def refuse_rows(field: str, names: Sequence[str], twins: Mapping[str, str]) -> N
 
 def twin_problem(name: str, twin: str) -> str:
     if name.isascii() and twin.isascii():
-        return f"{quoted(name)} is {quoted(twin)} written as a float; use {quoted(twin)}"
+        return (
+            f"{quoted(name)} and its twin {quoted(twin)} are one number, written as a float; "
+            f"use {quoted(twin)} or, if this is another arm, a name that is not that number"
+        )
     given, other = (ascii(each[:ECHOED_CHARACTERS]) for each in (name, twin))
     return (
         f"{quoted(name)} looks like its twin {quoted(twin)}, but is {given} where that is "
@@ -77,23 +92,21 @@ def twin_problem(name: str, twin: str) -> str:
 
 
 def _twins(
-    names: Iterable[str], known: Container[str], uncomposed: Mapping[str, str]
+    names: Iterable[str], known: Container[str], unusual: Mapping[str, str], spelling: Spelling
 ) -> dict[str, str]:
     twins = {}
     for name in names:
-        usual = usual_spelling(name)
-        if (twin := usual if usual in known else uncomposed.get(usual, name)) != name:
+        usual = spelling(name)
+        if (twin := usual if usual in known else unusual.get(usual, name)) != name:
             twins[name] = twin
     return twins
 
 
-def _by_composed(names: Iterable[str]) -> dict[str, str]:
-    """The names that are not composed, under their composed forms."""
-    return {
-        unicodedata.normalize("NFC", name): name
-        for name in filterfalse(str.isascii, names)
-        if not unicodedata.is_normalized("NFC", name)
-    }
+def _unusual(names: Collection[str], spelling: Spelling) -> dict[str, str]:
+    """The names that are not spelled as usual, each under its usual spelling."""
+    if _are_usual(names):
+        return {}
+    return {usual: name for name in names if (usual := spelling(name)) != name}
 
 
 def _are_usual(names: Iterable[str]) -> bool:
