@@ -33,9 +33,7 @@ class ImportOptions:
     features_as: Annotated[
         str | None, typer.Option(help="Read a CSV's 30.0 and True as text, or as typed values.")
     ] = None
-    names_as: Annotated[str | None, typer.Option(help="The same, for its arms and segments.")] = (
-        None
-    )
+    names_as: Annotated[str | None, typer.Option(help="The same, for arms and segments.")] = None
     missing: Annotated[
         list[str] | None,
         typer.Option(help="Text that marks a missing value, such as NULL.", metavar="TEXT"),
@@ -50,10 +48,7 @@ class ImportOptions:
         given = [name is not None for name in (self.reward, self.trials, self.successes)]
         if given not in ([True, False, False], [False, True, True], [False, False, False]):
             raise CommandError("give either --reward, or both --trials and --successes")
-        for option, reading in {
-            "--features-as": self.features_as,
-            "--names-as": self.names_as,
-        }.items():
+        for option, reading in [("--features-as", self.features_as), ("--names-as", self.names_as)]:
             if reading not in (None, "text", "typed"):
                 raise CommandError(f"{option} is either text or typed")
 

@@ -20,7 +20,8 @@ from betabucket_cli.tables.header import ROWS_ABOVE_HEADER, column_names, header
 from betabucket_cli.tables.table import Row, Table, float_text
 from betabucket_cli.wording import quoted
 
-_EXACT_BELOW = 1e15  # Excel keeps 15 digits of a number, and makes the rest zeros
+# Excel keeps 15 digits of a number. A longer one gets scientific notation, and so is no name.
+_EXACT_BELOW = 1e15
 
 
 class SpreadsheetTable(Table):
@@ -102,5 +103,5 @@ def _text(cell: object) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
     if isinstance(cell, int | float):
-        return float_text(float(cell), _EXACT_BELOW)
+        return float_text(float(cell)) if abs(cell) < _EXACT_BELOW else f"{cell:.14E}"
     return cell.value if isinstance(cell, CellError) else str(cell)

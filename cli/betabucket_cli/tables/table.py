@@ -22,14 +22,14 @@ def folded(header: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", header).casefold()
 
 
-def float_text(number: float, exact_below: float = 2.0**53) -> str:
+def float_text(number: float) -> str:
     """As the client writes a whole one, unless it may be rounded.
 
     That gets scientific notation, which is a number still, and is refused as a name.
     """
     if not number.is_integer():
         return repr(number)
-    if abs(number) < exact_below or is_round(number):
+    if abs(number) < 2**53 or is_round(number):
         return str(int(number))
     return np.format_float_scientific(number, trim="0")
 

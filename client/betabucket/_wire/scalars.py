@@ -121,13 +121,13 @@ def _exact_below(value: Any) -> float:
     return math.inf if has_every_digit else 2.0**53
 
 
-def number(value: Any, field: str) -> float:
+def number(value: Any, field: str, wanted: str = "a number") -> float:
     if not isinstance(value, str | bytes):
         try:
             return float(value)
         except (TypeError, ValueError, OverflowError):
             pass
-    raise unfit(field, value, "a number")
+    raise unfit(field, value, wanted)
 
 
 def feature_number(value: object, field: str) -> float:
@@ -173,7 +173,7 @@ def moment(value: object, field: str) -> float:
             raise unfit(field, value, "a time since 1970") from None
     if isinstance(value, date | np.datetime64):
         return float(epoch_seconds(np.datetime64(value)))
-    return number(value, field)
+    return number(value, field, "a datetime, or seconds since 1970")
 
 
 def epoch_seconds(times: Any) -> Any:

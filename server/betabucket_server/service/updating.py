@@ -45,7 +45,7 @@ def _check_times(occurred_at: Floats, rows: int) -> None:
 
 
 def _check_past(occurred_at: Floats, now: float) -> None:
-    text = "this time is in the future; check its zone, since one with none is read as UTC"
+    text = "this time is in the future; check its zone"
     require("occurred_at", occurred_at <= now + limits.CLOCK_SKEW, text)
     text = "this time is before 1990; give seconds since the Unix epoch, not a date as a number"
     require("occurred_at", (occurred_at == 0) | (occurred_at >= limits.EARLIEST_TIME), text)
