@@ -90,7 +90,7 @@ def test_a_large_grid_moves_over_many_calls_and_can_be_read_in_each_pause(monkey
         assert contents(grid) == plain
 
     for step in range(1, 300):
-        keys, columns = random.integers([[step], [6]], size=(2, 100 if step % 70 == 0 else 5))
+        keys, columns = random.integers([[step], [6]], size=(2, 100 if step % 70 == 0 else 3))
         if step % 5 == 0:
             grid.drop_rows(grid.rows_of(keys[:1]))
             plain = {cell: value for cell, value in plain.items() if cell[0] != keys[0]}
@@ -101,3 +101,12 @@ def test_a_large_grid_moves_over_many_calls_and_can_be_read_in_each_pause(monkey
         moving += bool(grid.watchers)
         assert grid.values[1, grid.find(*np.array([*plain]).T.copy())].tolist() == [*plain.values()]
     assert moving > 20
+
+
+def test_a_move_ends_though_every_call_changes_every_row(monkeypatch):
+    monkeypatch.setattr(grids, "PIECE", 32)
+    grid, keys = Grid(2), np.arange(4)
+    for column in range(300):
+        grid.reserve(keys, np.full(4, column))
+        grid.reserve(keys, np.full(4, column))
+        assert not grid.watchers

@@ -61,13 +61,33 @@ def relocate(extents: Ints, columns: Int32s, rows: Ints, wanted: Ints, places: I
             places[i] = seek(columns, start, stop, wanted[i])
 
 
+@kernel
+def room_wanted(extents: Ints, rows: Ints) -> tuple[int, int]:
+    """Return the most rows and places that a new cell in each row can take. A new row is -1.
+
+    It tries the lengths out, and leaves them as they were.
+    """
+    old = rows[rows >= 0]
+    new_rows = cells = len(rows) - len(old)
+    for row in old:
+        extents[row, LENGTH] += 1
+        if extents[row, LENGTH] > extents[row, CAPACITY]:
+            is_first_over = extents[row, LENGTH] == extents[row, CAPACITY] + 1
+            cells += extents[row, LENGTH] if is_first_over else 1
+    for row in old:
+        extents[row, LENGTH] -= 1
+    # A full extent moves and doubles, so on its way to n cells it uses under 4n places.
+    return new_rows, 4 * cells
+
+
 @inlined
 def _copy_cells(cells: CellArrays, source: int, count: int, to: CellArrays, target: int) -> None:
     """Copy from the back, so that an extent can be shifted up over itself."""
     for i in range(count - 1, -1, -1):
         to.columns[np.uint64(target + i)] = cells.columns[np.uint64(source + i)]
-        for note in range(cells.notes.shape[1]):
-            to.notes[np.uint64(target + i), note] = cells.notes[np.uint64(source + i), note]
+    notes, to_notes, width = cells.notes.flat, to.notes.flat, cells.notes.shape[1]
+    for i in range(count * width - 1, -1, -1):
+        to_notes[np.uint64(target * width + i)] = notes[np.uint64(source * width + i)]
     for plane in range(len(cells.values)):
         for i in range(count - 1, -1, -1):
             to.values[plane, np.uint64(target + i)] = cells.values[plane, np.uint64(source + i)]

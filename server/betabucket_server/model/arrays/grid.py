@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from betabucket_server.model.arrays import extents
-from betabucket_server.model.arrays.extents import CAPACITY, LENGTH, CellArrays
+from betabucket_server.model.arrays.extents import LENGTH, CellArrays
 from betabucket_server.model.arrays.grid_move import GridMove
 from betabucket_server.model.arrays.index import Index
 from betabucket_server.model.arrays.types import (
@@ -28,6 +28,7 @@ from betabucket_server.model.arrays.types import (
     Ints,
     Pause,
     Records,
+    distinct,
     grown,
     no_pause,
 )
@@ -98,8 +99,7 @@ class Grid:
         """
         rows = self.index.find(keys)
         places, missing = extents.locate(self.extents, self.columns, rows, columns)
-        if self._move or (missing and self._is_large):
-            self._make_room(rows[places < 0], MOVED_PER_ADDED * len(keys), pause)
+        if (self._move or (missing and self._is_large)) and self._make_room(rows, places, pause):
             places, _ = extents.locate(self.extents, self.columns, rows, columns)
         if not missing:
             self._announce(rows)
@@ -124,23 +124,25 @@ class Grid:
         for watcher in self.watchers:
             watcher(rows)
 
-    def _make_room(self, rows: Ints, effort: int, pause: Pause) -> None:
-        """See that a new cell fits in each of these rows, where -1 stands for any new row.
+    def _make_room(self, rows: Ints, places: Ints, pause: Pause) -> bool:
+        """See that the cells without a place will fit, and say whether the others may have moved.
 
         A move starts early, and each call does a part of it, so that as a rule none does it all.
         """
-        new_rows = int(np.count_nonzero(rows < 0))
-        rows, added = np.unique(rows[rows >= 0], return_counts=True)
-        lengths = self.extents[rows, LENGTH] + added
-        # A full extent moves and doubles, so on its way to n cells it uses under 4n places.
-        new_cells = 4 * (int(lengths[lengths > self.extents[rows, CAPACITY]].sum()) + new_rows)
+        new_rows, new_cells = extents.room_wanted(self.extents, rows[places < 0])
+        if not self._move and self._fullness(new_rows, new_cells) <= NEARLY_FULL:
+            return False
+        # The call's rows will have to be copied again, so it must copy more for the move to end.
+        changing = int(self.extents[distinct(rows[rows >= 0]), LENGTH].sum())
+        effort = MOVED_PER_ADDED * len(rows) + 2 * changing
         while (fullness := self._fullness(new_rows, new_cells)) > NEARLY_FULL or self._move:
             self._move = self._move or GridMove(self, new_rows, new_cells)
             if self._move.step(PIECE // 2):
                 self._move = None
             pause()
             if (effort := effort - PIECE // 2) <= 0 and fullness <= 1:
-                return
+                break
+        return True
 
     def _fullness(self, new_rows: int, new_cells: int) -> float:
         rows = (self.index.count + new_rows) / len(self.extents)
