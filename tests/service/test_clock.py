@@ -135,6 +135,20 @@ def test_a_server_that_was_off_for_a_month_has_aged_its_bandits_when_it_answers(
     assert (shapes(feed), states(feed)) == (pytest.approx((3, 1), 0.01), {"a": "graduated"})
 
 
+@pytest.mark.parametrize(("error_at_first", "waited"), [(0, 6), (YEAR, 10)])
+def test_a_lone_server_watches_the_clock_while_it_loads(error_at_first, waited):
+    timer, error = 0.0, error_at_first
+
+    def sleep(seconds):
+        nonlocal timer
+        timer += seconds
+
+    clock = CheckedClock(lambda: DAY + timer + error, lambda: timer, sleep)
+    timer, error = 4.0, 0
+    clock.resume(lambda: 0.0, harmless=60, alone=True)
+    assert clock.read() == pytest.approx((DAY + waited, waited), abs=0.2)
+
+
 @pytest.mark.one_client
 def test_an_ordinary_restart_does_not_wait(server, feed):
     stopped_at = server.clock()

@@ -34,7 +34,7 @@ class Clock:
         now = self._wall()
         return now, now
 
-    def resume(self, last_written: Callable[[], float], harmless: float) -> None:
+    def resume(self, last_written: Callable[[], float], harmless: float, alone: bool) -> None:
         """Go on from the journals' latest time, having checked any gap over `harmless` seconds."""
 
 
@@ -72,17 +72,19 @@ class CheckedClock(Clock):
             self._offset, self.step = self._offset if step else offset, step
             return timer + self._offset, timer
 
-    def resume(self, last_written: Callable[[], float], harmless: float) -> None:
+    def resume(self, last_written: Callable[[], float], harmless: float, alone: bool) -> None:
         """No timer ran while the server was off, so only waiting tells a long gap from a jump.
 
         It cannot serve meanwhile: if the gap is real, ids of the old time would be born expired.
         """
-        written, timer = last_written(), self._timer()
+        written, timer, first_offset = last_written(), self._timer(), self._offset
         self._offset, self.step = self._wall() - timer, 0.0
         if abs(gap := timer + self._offset - written) <= harmless:
             return
         log.info("checking the clock, which is %+.0f seconds from the last write", gap)
         self._go_on_from(written, harmless)
+        if alone:  # With no replica to listen for, the time spent loading counts as waiting.
+            self.step = first_offset - self._offset
         while not self._has_settled():
             self._sleep(0.1)
         if self.step > 0 and (latest := last_written()) > written:

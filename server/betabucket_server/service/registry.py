@@ -75,7 +75,8 @@ class Registry:
                         live.catch_up()
             return max(live.last_written_at for live in bandits)
 
-        self.clock.resume(last_written, min(harmless_leap(live.settings) for live in bandits))
+        harmless = min(harmless_leap(live.settings) for live in bandits)
+        self.clock.resume(last_written, harmless, alone=not bandits[0].shared)
 
     def loaded(self) -> list[LiveBandit]:
         """The bandits that are being served."""
