@@ -7,8 +7,13 @@ import numpy as np
 import pytest
 
 from betabucket import Features, Prior
+from betabucket_server.model.arrays import grid
+from betabucket_server.model.format.ids import DECISION
+from betabucket_server.model.format.records import BLOCK_BITS, REVISION
+from betabucket_server.model.pausing import giving_way
 from betabucket_server.model.state import bandit as folding
-from betabucket_server.model.state import saving, segments
+from betabucket_server.model.state import ledger, saving, segments
+from betabucket_server.model.state.planes import PENDING, TRIALS
 from betabucket_server.service import guard, refitting
 from betabucket_server.service.clock import Clock
 from tests.valkey_servers import wait_until
@@ -57,6 +62,55 @@ def test_a_select_is_answered_in_the_middle_of_a_long_update(server, client, mon
     monkeypatch.setattr(guard.Guard, "pause", select_in_the_pause)
     assert feed.update_batch(ids, np.arange(100) % 2).counts == {"applied": 100}
     assert arms in (["a"], ["b"])
+
+
+@pytest.fixture
+def in_every_pause(monkeypatch):
+    """Make the fold pause wherever it may, and call a function then, with the lock held."""
+
+    def call(function):
+        monkeypatch.setattr(guard.Guard, "pauses", lambda _: function)
+
+    return call
+
+
+def test_an_arm_leaves_the_pool_before_its_cells_go(server, client, in_every_pause):
+    feed = client.create_bandit("feed", ["a", "b"])
+    feed.record([None, None], ["a", "b"], 100, [50, 1])
+    arms, pools = server.state("feed").arms, set()
+    in_every_pause(lambda: pools.add(tuple(arms.names[arms.active])))
+    feed.forget_arms(["b"])
+    assert pools == {("a",)}
+
+
+def test_no_pause_shows_a_trial_as_neither_pending_nor_learned(
+    server, client, in_every_pause, monkeypatch
+):
+    monkeypatch.setattr(grid, "PIECE", 4)
+    feed = client.create_bandit("feed", ["a"], attribution_window=60)
+    cells, totals = server.state("feed").cells.grid, []
+    users = (f"user-{number}" for number in count())
+    while cells.size < 500 or not cells.watchers:
+        feed.select_batch([next(users) for _ in range(10)])
+    in_every_pause(lambda: totals.append(sum(trials_and_pending(each) for each in cells.pieces())))
+    server.advance(200)
+    assert set(totals) == {cells.size}
+
+
+def trials_and_pending(piece):
+    return piece.values[[TRIALS, PENDING]].sum()
+
+
+def test_the_ledger_can_be_read_while_it_grows_and_loses_nothing(monkeypatch):
+    monkeypatch.setattr(ledger, "_BLOCKS_PER_STEP", 2)
+    decisions, revisions = np.zeros(20, DECISION), np.zeros(1, REVISION)
+    decisions["serial"], decisions["tag"], decisions["deadline"] = np.arange(20) << BLOCK_BITS, 1, 9
+    growing, expiries = ledger.Ledger(), set()
+    with giving_way(lambda: expiries.add(growing.next_expiry())):
+        for known in range(20):
+            gains = growing.mark_shown(decisions[: known + 1], revisions, known, shown=True)
+            assert gains.exposures.tolist() == [0] * known + [1]
+    assert expiries == {9}
 
 
 def test_a_model_that_is_saved_in_many_parts_comes_back_whole(server, client, monkeypatch):

@@ -11,6 +11,7 @@ from betabucket_server.model.arrays.types import Ints, steps
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Conflict, Invalid, UnknownName, Unreadable, quoted
 from betabucket_server.model.format import events, migrations
+from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.settings import FIELDS, Prior, Settings
@@ -219,6 +220,8 @@ class Bandit:
     def _forget_arms(self, numbers: Ints) -> None:
         if not len(numbers):
             return
+        # A select in a pause must not draw them, from the prior, where their cells have gone.
+        self.arms.move(numbers, ArmState.RETIRED, self.now.time)
         self.history.forget_arms(numbers)
         self.cells.forget_arms(numbers)
         self.outcomes.windows.forget_arms(numbers)

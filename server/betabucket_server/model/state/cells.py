@@ -41,14 +41,21 @@ class CellCounts(WeighedGrid):
             credits = Credits(0 * tried, tried, times, *counts)
             self.pooled.learn(credits, core.now.time, Source.UNTIMED_HISTORY)
 
-    def learn(self, credits: Credits, now: float, source: Source = Source.DECISIONS) -> None:
-        super().learn(credits, now, source)
+    def learn(self, credits: Credits, now: float, source: Source = Source.DECISIONS) -> Ints:
+        places = super().learn(credits, now, source)
         by_arm = _add_to_arms(credits, self._arms.table, source is Source.DECISIONS)
         self.pooled.learn(by_arm, now, source)
+        return places
 
-    def add_pending(self, credits: Credits, sign: int) -> None:
+    def add_pending(self, credits: Credits) -> None:
         _, places = self._reserve(credits)
-        _add_pending(self.grid.values, places, credits, self._arms.table, sign)
+        _add_pending(self.grid.values, places, credits, self._arms.table, +1)
+
+    def learn_pending(self, credits: Credits, now: float) -> None:
+        """No pause comes between the two changes, so a reader finds each trial exactly once."""
+        places = super().learn(credits, now)
+        _add_pending(self.grid.values, places, credits, self._arms.table, -1)
+        self.pooled.learn(_add_to_arms(credits, self._arms.table, True), now)
 
     def forget_arms(self, arms: Ints) -> None:
         self.grid.drop_columns(arms, give_way)

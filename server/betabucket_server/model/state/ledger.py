@@ -15,7 +15,7 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.index import FREE, Index
-from betabucket_server.model.arrays.types import NO_INTS, Bytes, Floats, Ints, Records, grown
+from betabucket_server.model.arrays.types import NO_INTS, Bytes, Floats, Ints, Records
 from betabucket_server.model.format.events import Reported
 from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
 from betabucket_server.model.format.snapshots import LedgerBlock, Moment
@@ -23,6 +23,7 @@ from betabucket_server.model.pausing import give_way
 
 FRACTION_BITS = 10  # Those rewards lie in rows of 2^10 serials: a short row is quick to insert in.
 SHOWN, REPORTED, FULL = range(3)
+_BLOCKS_PER_STEP = 128  # 3 MB
 
 
 class Status(IntEnum):
@@ -92,11 +93,21 @@ class Ledger:
         else:
             self._index.add(keys[keys >= 0])
             rows = self._index.find(keys)
-        self._blocks = grown(self._blocks, self._index.count)
+        if self._index.count > len(self._blocks):
+            self._grow()
         return rows
 
+    def _grow(self) -> None:
+        larger = np.zeros(self._index.count * 3 // 2, BLOCK)
+        for first in range(0, len(self._blocks), _BLOCKS_PER_STEP):
+            give_way()
+            some = self._blocks[first : first + _BLOCKS_PER_STEP]
+            larger[first : first + len(some)] = some
+        self._blocks = larger
+
     def _live_rows(self) -> Ints:
-        return np.flatnonzero(self._index.keys != FREE)
+        """In a pause of `_grow`, the index has rows that the blocks do not have yet."""
+        return np.flatnonzero(self._index.keys[: len(self._blocks)] != FREE)
 
     def _fraction_rows(self, block_row: int) -> Ints:
         count = 2 ** (BLOCK_BITS - FRACTION_BITS)

@@ -116,9 +116,9 @@ class Outcomes:
         if np.count_nonzero(windowed):
             held = self.windows.hold(credits, windowed, now.time)
             if held.all():
-                self.cells.add_pending(credits, +1)
+                self.cells.add_pending(credits)
             else:
-                self.cells.add_pending(credits.only(held), +1)
+                self.cells.add_pending(credits.only(held))
                 self.cells.learn(credits.only(~held), now.time)
         elif len(credits.keys):
             self.cells.learn(credits, now.time)
@@ -181,8 +181,7 @@ class Outcomes:
         room = CELLS_PER_TICK
         while room > 0 and self.windows.next_close() <= time:
             credits = self.windows.release(room)
-            self.cells.add_pending(credits, -1)
-            self.cells.learn(credits, time)
+            self.cells.learn_pending(credits, time)
             room -= len(credits.keys) + _CELLS_PER_SLICE
         if self.features is not None:
             self.features.settle(time)

@@ -52,11 +52,13 @@ class WeighedGrid:
     def __init__(self, grid: Grid, origins: Floats, revisions: Revisions) -> None:
         self.grid, self.origins, self._revisions = grid, origins, revisions
 
-    def learn(self, credits: Credits, now: float, source: Source = Source.DECISIONS) -> None:
+    def learn(self, credits: Credits, now: float, source: Source = Source.DECISIONS) -> Ints:
+        """Return the place of each credit's cell."""
         rows, places = self._reserve(credits)
         grid, revisions = self.grid, self._revisions.table
         arrays = _Arrays(grid.extents, grid.values, grid.notes, grid.headers, self.origins)
         _learn(arrays, rows, places, credits, revisions, now, source.value)
+        return places
 
     def _reserve(self, credits: Credits) -> tuple[Ints, Ints]:
         rows, places = self.grid.reserve(credits.keys, credits.columns, give_way)
