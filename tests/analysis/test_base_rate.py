@@ -67,6 +67,57 @@ def test_arms_that_hardly_ran_together_have_no_winner(server, client, prior, war
     assert ("base_rate" in {each.code for each in analysis.findings}) == warned
 
 
+def serve(server, bandit, rates, order):
+    """An hour's decisions, whose outcomes are sent an arm at a time."""
+    server.advance(3600)
+    batch = bandit.select_batch(["s"] * 2000)
+    for arm in order:
+        ids = np.array(batch.ids)[np.array(batch.arms) == arm].tolist()
+        bandit.update_batch(ids, np.diff(np.floor(np.arange(len(ids) + 1) * rates[arm])))
+
+
+@pytest.mark.one_client
+@pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+def test_a_worse_newcomer_never_wins_whichever_arm_is_reported_first(server, client, order):
+    bandit = client.create_bandit("feed", ["old"])
+    for _ in range(5):
+        serve(server, bandit, {"old": 0.02}, ["old"])
+    bandit.add_arms(["new"])
+    for _ in range(3):
+        serve(server, bandit, {"old": 0.08, "new": 0.06}, order)
+        analysis = bandit.analysis()
+        assert analysis.buckets[0].status == "learning"
+        assert all(each.high < 0.25 for each in analysis.cells)
+
+
+@pytest.mark.one_client
+def test_an_arm_whose_outcomes_all_come_late_is_not_compared_with_the_last_hours(server, client):
+    bandit, late = client.create_bandit("feed", ["a", "b"]), []
+    for rate in (0.2, 0.2, 0.2, 0.2, 0.05, 0.05, 0.05):
+        server.advance(3600)
+        rewards = 1.0 * (np.arange(1000) < 1000 * rate)
+        bandit.update_batch(bandit.select_batch(["s"] * 1000, candidates=["a"]).ids, rewards)
+        late.append((bandit.select_batch(["s"] * 1000, candidates=["b"]).ids, rewards))
+    for ids, rewards in late:
+        bandit.update_batch(ids, rewards)
+    assert bandit.analysis().buckets[0].status == "learning"
+
+
+@pytest.mark.parametrize(("pause", "leader"), [(1, "new"), (3600, "old")])
+def test_each_load_of_history_with_no_times_is_a_period(server, client, pause, leader):
+    bandit = client.create_bandit("feed", ["old", "new"])
+    bandit.record(["s"] * 2, ["old", "new"], [90_000, 10_000], [1800, 150])
+    server.advance(pause)
+    bandit.record(["s"] * 2, ["old", "new"], [10_000, 90_000], [800, 5400])
+    assert bandit.analysis().buckets[0].leader == leader
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_counts_that_have_all_but_decayed_to_nothing(server, client):
+    bandit = with_history(server, client, [[(100, 5), (100, 9)]], half_life=DAY / 600)
+    assert bandit.analysis().buckets[0].status == "starved"
+
+
 def test_a_steady_base_rate_is_one_period_whose_counts_stand_as_they_are(server, client):
     days = [[(1000, 40), (1000, 50)], [(300, 12), (1700, 85)], [(100, 4), (1900, 95)]]
     cells = with_history(server, client, days).analysis().cells

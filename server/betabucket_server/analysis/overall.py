@@ -19,6 +19,7 @@ from betabucket_server.model.state.planes import WEIGHED, WEIGHED_SUCCESSES, WEI
 from betabucket_server.service.view import BanditView, Block
 
 _KAPPA = 4.0
+_FEWEST_TRIALS = 1e-100  # Decay can leave so few that their square is 0.
 _PULL = 2.0  # of an arm's usual edge towards a typical arm's, in outcomes of the rarer kind
 
 
@@ -61,7 +62,7 @@ class Edges:
         shares = precisions / (precisions + _PULL)
         typical = (_KAPPA * self._scores / (precisions + _PULL)).sum() / (shares.sum() + 1)
         usual = (_KAPPA * self._scores + _PULL * typical) / (precisions + _PULL)
-        unseen, trials = self._mass - self._seen, self._trials or 1.0
+        unseen, trials = self._mass - self._seen, max(self._trials, _FEWEST_TRIALS)
         rates = (self._successes + self._own + usual * unseen) / trials
         by_bucket = np.maximum(self._squared_mass - self._doubts, 0) / _KAPPA
         return rates.clip(0, 1), (by_bucket + unseen**2 / (precisions + _PULL)) / trials**2

@@ -86,6 +86,8 @@ PERIOD = np.dtype(
         ("has_newcomer", "i1"),
         ("is_watching", "i1"),
         ("comes_in_parts", "i1"),  # The outcomes of one time have come in several events.
+        ("is_ending", "i1"),  # A newcomer came, and it ends with the next outcome of a later time.
+        ("has_earlier", "i1"),  # It is not the bucket's first.
         ("source", "i1"),
     ]
 )

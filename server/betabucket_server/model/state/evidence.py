@@ -61,8 +61,25 @@ def _of_rows(lengths: Ints, values: Floats, notes: Float32s, periods: Records) -
         for i in range(lengths[row]):
             found[0, start + i], found[1, start + i] = merged[0, i], merged[1, i]
             found[2, start + i] = doubt
+            if is_uncompared(values, notes, start + i):
+                found[0, start + i], found[1, start + i] = _worth_alone(values, start + i)
         start = stop
     return found
+
+
+@inlined
+def is_uncompared(values: Floats, notes: Float32s, cell: int) -> bool:
+    """Whether no period has counted an outcome of this cell."""
+    return bool(notes[cell, CLOSED_TRIALS] == 0 and open_counts(values, notes, cell)[0] == 0)
+
+
+@inlined
+def _worth_alone(values: Floats, cell: int) -> tuple[float, float]:
+    """Counts that were made beside no other arm have all the doubt of an unseen move."""
+    trials, successes = values[WEIGHED_TRIALS, cell], values[WEIGHED_SUCCESSES, cell]
+    information = successes * (trials - successes) / (trials + 1e-300)
+    kept = 1 / (1 + information * _MOST_SHIFT_VARIANCE)
+    return kept * trials, kept * successes
 
 
 @inlined

@@ -8,14 +8,21 @@ Arms are compared within periods (`evidence.py`), so long ones find winners soon
 
 It ends only between decisions of different times, and lasts several times as long as outcomes take
 to arrive. One that comes after its period has closed is left out of the comparison, which is fair
-to all arms, while counting it in the next would favour those that were shown more before.
+to all arms, while counting it in the next would favour those that were shown more before. While a
+period waits to end, the outcomes of an arm that is new to the bucket are held for the next.
 """
 
 from enum import IntEnum
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.types import Float32s, Floats
-from betabucket_server.model.state.evidence import Period, dispersion, merge_periods, open_counts
+from betabucket_server.model.state.evidence import (
+    Period,
+    dispersion,
+    is_uncompared,
+    merge_periods,
+    open_counts,
+)
 from betabucket_server.model.state.planes import (
     CLOSED_SUCCESSES,
     CLOSED_TRIALS,
@@ -32,6 +39,7 @@ LAGS = 4  # A period lasts so many times as long as outcomes take to arrive.
 _LAG_MEMORY = 32  # outcomes of the rarer kind
 # For each cell. Closing visits them all, and in a short period most arms have yet to have a turn.
 _TRIALS_FOR_A_MOVE, _TRIALS_FOR_A_NEWCOMER = 1 / 8, 16
+_BETWEEN_LOADS = 600  # seconds. History with no times that comes closer together is one load.
 
 
 class Source(IntEnum):
@@ -39,7 +47,7 @@ class Source(IntEnum):
 
     DECISIONS = 1
     TIMED_HISTORY = 2
-    UNTIMED_HISTORY = 3  # is one period
+    UNTIMED_HISTORY = 3  # A load of it is never divided.
 
 
 @inlined
@@ -95,7 +103,7 @@ def is_over(period: Period, time: float, now: float, source: int, cells: int, un
     period.is_watching = period.has_newcomer = 0
     if not period.comes_in_parts:
         _weigh(period, unit)
-    if not period.source:
+    if not period.source or (period.is_ending and time > period.latest):
         return True
     if period.source == Source.DECISIONS and now - period.opened_at < LAGS * period.lag:
         period.rising = period.falling = 0  # Its rates are still rising with every reward.
@@ -103,12 +111,18 @@ def is_over(period: Period, time: float, now: float, source: int, cells: int, un
     is_worth_closing = min(period.successes, period.trials - period.successes) >= _FEWEST * unit
     if source != period.source or (source == Source.TIMED_HISTORY and time < period.opened_at):
         return bool(is_worth_closing)
-    if source == Source.UNTIMED_HISTORY or time <= period.latest:
+    if source == Source.UNTIMED_HISTORY and time < period.latest + _BETWEEN_LOADS:
         return False
     trials_per_cell = period.trials / (cells * unit)
-    if max(period.rising, period.falling) > _ALARM:
-        return bool(trials_per_cell >= _TRIALS_FOR_A_MOVE)
-    return bool(has_newcomer and is_worth_closing and trials_per_cell >= _TRIALS_FOR_A_NEWCOMER)
+    ends_for_newcomer = (
+        has_newcomer and is_worth_closing and trials_per_cell >= _TRIALS_FOR_A_NEWCOMER
+    )
+    if time <= period.latest:
+        missed_most = time - period.opened_at > period.latest - time
+        period.is_ending |= ends_for_newcomer and missed_most
+        return False
+    has_moved = max(period.rising, period.falling) > _ALARM
+    return bool(ends_for_newcomer or (has_moved and trials_per_cell >= _TRIALS_FOR_A_MOVE))
 
 
 @kernel
@@ -124,12 +138,16 @@ def begin(
     """Merge the open period of a bucket's cells into the closed ones, and open another."""
     merged, period.level_doubt = merge_periods(values, notes, start, stop, period, unit)
     for cell in range(start, stop):
+        if period.is_ending and is_uncompared(values, notes, cell):
+            notes[cell, EARLIER_TRIALS] = notes[cell, EARLIER_SUCCESSES] = 0  # It was held.
+            continue
         scale = unit * dispersion(values, notes, cell, unit)
         notes[cell, CLOSED_TRIALS] = scale * merged[0, cell - start]
         notes[cell, CLOSED_SUCCESSES] = scale * merged[1, cell - start]
         notes[cell, EARLIER_TRIALS] = values[WEIGHED_TRIALS, cell]
         notes[cell, EARLIER_SUCCESSES] = values[WEIGHED_SUCCESSES, cell]
     period.opened_at = period.latest = time
+    period.is_ending, period.has_earlier = 0, period.source != 0
     period.trials = period.successes = period.late_excess = period.rising = period.falling = 0
     period.new_trials = period.new_excess = 0
 
@@ -137,6 +155,7 @@ def begin(
 @inlined
 def include(
     period: Period,
+    values: Floats,
     notes: Float32s,
     cell: int,
     time: float,
@@ -145,16 +164,22 @@ def include(
     successes: float,
     unit: float,
 ) -> None:
-    """Count an outcome in the open period, or keep it out of the comparison if it is too late."""
+    """Count an outcome in the open period, unless it is too late for that, or held for the next."""
+    is_set_aside = period.is_ending and is_uncompared(values, notes, cell)
     if source == Source.DECISIONS and (time < period.latest or period.lag > 0):
         excess = successes - trials * (period.successes / period.trials if period.trials > 0 else 0)
         step = min(abs(excess) / _LAG_MEMORY, 1.0)
         # Rewards weigh as much as misses, and as a rule only one of the two is late.
         period.lag += step * (2 * max(period.latest - time, 0.0) - period.lag)
-        if time < period.opened_at and notes[cell, EARLIER_TRIALS] > 0:
+        if time < period.opened_at and (
+            notes[cell, EARLIER_TRIALS] > 0
+            or (period.has_earlier and is_uncompared(values, notes, cell))
+        ):
             period.late_excess += unit * excess
-            notes[cell, EARLIER_TRIALS] += unit * trials
-            notes[cell, EARLIER_SUCCESSES] += unit * successes
+            is_set_aside = True
+    if is_set_aside:
+        notes[cell, EARLIER_TRIALS] += unit * trials
+        notes[cell, EARLIER_SUCCESSES] += unit * successes
     period.latest, period.source = max(period.latest, time), source
     period.trials += unit * trials
     period.successes += unit * successes

@@ -111,7 +111,9 @@ def _learn(
                 unit = max(weight, _LEAST_WEIGHT)
                 if periods.is_over(period, time, now, source, length, unit):
                     periods.begin(period, values, notes, start, start + length, time, unit)
-                periods.include(period, notes, cell, time, source, trials, successes, weight)
+                periods.include(
+                    period, values, notes, cell, time, source, trials, successes, weight
+                )
             if credits.fractions[i] != 0 or notes[cell, VARIANCE] != 0:
                 squares = weight * (successes - credits.fractions[i])
                 _add_squares(values, notes, cell, weight * trials, weight * successes, squares)
