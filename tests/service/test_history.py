@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 
 from betabucket import Features, Hashed, InvalidRequestError, Segments
-from betabucket_server.model.state import history
+from betabucket_server.analysis.analyze import analyze
+from betabucket_server.model.state import bins, history
 from betabucket_server.model.state.bins import DAY, HOUR, WEEK
+from betabucket_server.service.range_view import RangeView
 from tests.replicas import eventually
 from tests.servers import START
 
@@ -93,3 +95,22 @@ def test_replicas_have_the_same_history(replica, valkey_url):
     feed.record([None], ["a"], 5, 1, occurred_at=noon)
     eventually(lambda: second.client.bandit("feed").analysis().timeline.trials == [5])
     assert second.client.bandit("feed").analysis().timeline == feed.analysis().timeline
+
+
+@pytest.mark.one_client
+def test_a_range_is_whole_when_read_in_the_middle_of_a_long_merge(server, feed, monkeypatch):
+    for _ in range(3):
+        feed.update_batch(feed.select_batch(list("wxyz") * 5).ids, np.ones(20))
+        server.advance(60)
+    live, seen = server.live("feed"), []
+
+    def read_in_the_pause():
+        live.state.__exit__()
+        seen.append(analyze(RangeView(live, START, None, lambda: None)).summary.trials)
+        live.state.__enter__()
+
+    monkeypatch.setattr(bins, "_CELLS_PER_MERGE", 1)
+    monkeypatch.setattr(bins, "give_way", read_in_the_pause)
+    server.advance(DAY)
+    feed.add_arms(["c"])
+    assert seen == [60] * 5  # before each bucket's merge, and the arms'

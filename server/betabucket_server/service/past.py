@@ -49,17 +49,21 @@ def copy_bins(
     rest: Callable[[], None],
 ) -> tuple[Ladder, Counts]:
     """Copy some of the history's `bins` and their open minute, with a rest between steps."""
+
+    def moves() -> tuple[Ladder, int, int, int]:
+        return bins.ladder, bins.merges, history.closings, history.start
+
     while True:
         with guard:
-            before, parts = (history.closings, bins.ladder), [open_minute()]
+            before, parts = moves(), [open_minute()]
         batches = bins.grid.row_batches(_CELLS_PER_STEP)
         while True:
             with guard:
                 # Counts that have moved, from the open minute or by a merge, could come twice.
-                if (history.closings, bins.ladder) != before:
+                if moves() != before:
                     break
                 if (rows := next(batches, None)) is not None:
                     parts.append(bins.copy(rows))
             if rows is None:
-                return before[1], joined(parts)
+                return before[0], joined(parts)
             rest()

@@ -79,9 +79,9 @@ class Bandit:
     def apply(self, event: events.Event) -> Any:
         """Fold the next event. One that lost a race takes its sequence, and raises a `Refusal`."""
         now = self.now
+        self.history.advance(max(now.time, event.time))  # It may give way, so it comes first.
         now.sequence += 1
         now.time = max(now.time, event.time)
-        self.history.advance(now.time)
         if now.time >= self.arms.next_ageing(now.settings):
             self._graduate()
 

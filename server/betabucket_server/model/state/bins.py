@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Grid, Layout
-from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.arrays.types import NO_INTS, Ints
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.planes import TALLY_COLUMN
 from betabucket_server.model.state.timed_counts import Counts, adjustments_of, joined
 
@@ -19,6 +21,7 @@ _MOST_AGES = np.array([4 * HOUR, 2 * DAY, 6 * WEEK, 160 * WEEK, 320 * WEEK, 640 
 _LEAST_AGES = np.array([10 * MINUTE, HOUR, 2 * DAY, 2 * WEEK, 8 * WEEK, 52 * WEEK])
 _MOST_HALVINGS = 7
 _PACE = 10 * MINUTE  # how often bins are merged
+_CELLS_PER_MERGE = 8192
 _A_MONDAY = 4 * DAY
 
 
@@ -52,6 +55,7 @@ class Bins:
     def __init__(self, grid: Grid, ladder: Ladder, room: int, stride: int = 1) -> None:
         """Past `room` cells the bins widen, until there are about 130."""
         self.grid, self.ladder, self._room, self._stride = grid, ladder, room, stride
+        self.merges = 0  # since it was loaded, for a reader to tell that counts have moved
 
     def add(self, counts: Counts) -> None:
         if (self.ladder.starts(counts.times) == counts.times).all():
@@ -66,16 +70,26 @@ class Bins:
             self._widen(Ladder(present, self.ladder.halvings))
 
     def _widen(self, ladder: Ladder) -> None:
-        self.ladder, (rows, starts, _) = ladder, self.rows()
-        if len(rows := rows[ladder.starts(starts) != starts]):
-            self._merge(self._take(rows))
+        """Merge the bins that are too narrow, a few of the wider ones at a time."""
+        self.ladder, (rows, starts, items) = ladder, self.rows()
+        narrow = ladder.starts(starts) != starts
+        keys = ladder.starts(starts[narrow]) * self._stride + items[narrow]
+        order = np.argsort(keys, kind="stable")
+        rows, keys = rows[narrow][order], keys[order]
+        shares = np.cumsum(self.grid.extents[rows, LENGTH]) // _CELLS_PER_MERGE
+        cuts = np.unique(np.searchsorted(keys, keys[np.diff(shares, prepend=0) > 0]))
+        for some in filter(len, np.split(rows, cuts)):
+            give_way()
+            self._merge(self.copy(some), moved=some)
+            self.merges += 1
 
-    def _merge(self, counts: Counts) -> None:
-        """Put counts of several times in the bins that hold those times."""
-        counts = joined([self._take(self.grid.rows_of(np.unique(self._keys(counts)))), counts])
-        self._add(counts)
-        of_arms = counts.only(counts.columns < TALLY_COLUMN)
+    def _merge(self, counts: Counts, moved: Ints = NO_INTS) -> None:
+        """Put counts of several times in the bins that hold them, and drop the rows they had."""
+        both = joined([self.copy(self.grid.rows_of(np.unique(self._keys(counts)))), counts])
+        of_arms = both.only(both.columns < TALLY_COLUMN)
         keys, columns, adjustments = adjustments_of(of_arms._replace(items=self._keys(of_arms)))
+        self.grid.drop_rows(moved)
+        self._add(counts)
         _, places = self.grid.reserve(keys, columns)
         self.grid.notes[places] += adjustments.T
 
@@ -87,11 +101,6 @@ class Bins:
         for plane in range(len(counts.values)):
             np.add.at(self.grid.values[plane], places, counts.values[plane])
             np.add.at(self.grid.notes[:, plane], places, counts.adjustments[plane])
-
-    def _take(self, rows: Ints) -> Counts:
-        taken = self.copy(rows)
-        self.grid.drop_rows(rows)
-        return taken
 
     def rows(self) -> tuple[Ints, Ints, Ints]:
         """Every row, its bin's start and its item."""

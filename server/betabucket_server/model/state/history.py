@@ -77,10 +77,11 @@ class History:
         )
 
     def _close(self) -> None:
-        self.by_arm.add(self.open_minute())
+        closed = self.open_minute()
         self._arms.table["recent_trials"] = self._arms.table["recent_successes"] = 0
         self._counted_statuses = self._status_counts.copy()
         self.closings += 1
+        self.by_arm.add(closed)  # Last, since others may read while it merges.
 
     def record(self, credits: Credits, timed: bool) -> None:
         """Take in recorded outcomes, once the cells have."""
@@ -88,12 +89,12 @@ class History:
             credits.times.astype(np.int64),
             np.stack([credits.trials, credits.successes]),
         )
-        if timed:
-            for columns in (credits.columns, np.full(len(times), RECORDED)):
-                self.by_arm.add(Counts.plain(times, 0 * times, columns, values))
         self.by_bucket.record(
             Counts.plain(times, credits.keys, credits.columns, values), timed, self.start
         )
+        if timed:
+            for columns in (credits.columns, np.full(len(times), RECORDED)):
+                self.by_arm.add(Counts.plain(times, 0 * times, columns, values))
 
     def forget_arms(self, numbers: Ints) -> None:
         self._close()
