@@ -56,6 +56,8 @@ class Verdicts:
         block, sizes = contest.block, contest.alphas + contest.betas
         means = contest.alphas / sizes
         cells = np.flatnonzero(rivals & (contest.losses < _TIE * means)[ahead])
+        if not len(cells):
+            return
         owners, leaders = block.owners[cells], ahead[cells]
 
         def chance_above(share: float) -> Floats:
