@@ -33,8 +33,9 @@ class Site:
 
     def _create(self, name: str) -> None:
         self.bandit = self._client.create_bandit(name, **self.world.settings)
-        arms = map(str, range(self._rates.shape[1]))
-        self.bandit.add_arms(list(arms), prior=self.world.arm_prior)
+        arms = [str(arm) for arm in range(self._rates.shape[1])]
+        self._latecomers = [arms.pop()] if self.world.last_arm_joins_at else []
+        self.bandit.add_arms(arms, prior=self.world.arm_prior)
 
     def follow(self, remedy: Remedy, finding: Finding) -> None:
         before, self.world = self.world.settings, remedy(self.world, finding)
@@ -50,6 +51,8 @@ class Site:
         """Return the clicks that the decisions were expected to get."""
         clicks = 0.0
         for _ in range(periods):
+            if self._latecomers and self._period == self.world.last_arm_joins_at:
+                self.bandit.add_arms(self._latecomers)
             if not (self.world.closed_at_night and self._period % 24 >= 14):
                 clicks += self._decide()
             if self._period in self._due:
@@ -68,7 +71,7 @@ class Site:
         shown = np.where(
             explored, [int(arm or 0) for arm in batch.arms], random.choice(arms, len(visitors))
         )
-        rates = self._rates[visitors, shown]
+        rates = self._rates[visitors, shown] * world.base(self._period)
         clicked = random.random(len(rates)) < rates
         sends_rewards = world.sends_rewards and self._period < world.stops_rewards_at
         sent = np.where(clicked, sends_rewards, world.sends_misses)
@@ -115,8 +118,6 @@ def false_alarms(world: World, seed: int, looks: int = 6) -> set[str]:
     """The warnings at any look, of which there is one every eight periods after the first."""
     with site_of(world, seed) as site:
         found: set[str] = set()
-        if world.closed_at_night:  # Its first night cannot be told from a fault.
-            site.play(24)
         for look in range(looks):
             site.play(8 if look else BEFORE)
             found |= warnings(site.bandit.analysis(busiest=1)).keys()

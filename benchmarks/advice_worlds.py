@@ -23,6 +23,8 @@ class World:
     shares: tuple[float, ...] | None = None  # of the audiences, if they are not alike
     arm_prior: Prior | None = None
     closed_at_night: bool = False
+    base: Callable[[int], float] = lambda _: 1.0  # by period: what multiplies every rate
+    last_arm_joins_at: int = 0  # a period
     # What the caller does
     sends_misses: bool = True
     sends_rewards: bool = True
@@ -118,6 +120,15 @@ FAULTY: dict[str, tuple[World, str, dict[str, Remedy]]] = {
         "prior_far",
         PRIORS,
     ),
+    "a worse arm joins as the base rate triples": (
+        World(
+            lambda _: np.array([[0.04, 0.028]]),
+            base=lambda period: 3.0 if period >= 4 else 1.0,
+            last_arm_joins_at=4,
+        ),
+        "base_rate",
+        {"learned": PRIORS["learned"]},
+    ),
     "500 thin segments": (
         World(lambda random: spread(0.1, 1, 10)(random) * spread(1, 500, 10, 50)(random)),
         "starved",
@@ -139,7 +150,9 @@ HEALTHY: dict[str, World] = {
         WINDOWED, settings={"attribution_window": 2.5 * HOUR}, delay=2
     ),
     "a control group": CONTROLLED,
-    "closed at night, after its first": replace(PLAIN, closed_at_night=True),
+    "closed at night": replace(PLAIN, closed_at_night=True),
+    "a daily wave": replace(PLAIN, base=lambda period: 1 + 0.2 * np.sin(period * np.pi / 12)),
+    "a better arm joins": World(lambda _: np.array([[0.1, 0.12, 0.15]]), last_arm_joins_at=4),
     "a half-life": replace(PLAIN, settings={"half_life": 3 * HOUR}),
     "1% of ids are lost": replace(PLAIN, spoils_ids=0.01),
     "hashed": replace(PLAIN, settings={"buckets": Hashed(["audience"], 4096)}),

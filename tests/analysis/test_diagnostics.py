@@ -115,6 +115,16 @@ def test_a_silence_is_a_fault_only_when_longer_than_the_usual_lull(server, bandi
         server.advance(10 * HOUR)
     assert warnings(bandit) == set()
     server.advance(30 * HOUR)
+    bandit.select_batch([None] * 1000)
+    assert warnings(bandit) == {"rewards_stopped"}
+
+
+def test_a_first_weekend_is_no_fault_but_a_longer_silence_is(server, bandit):
+    serve(bandit)
+    server.advance(64 * HOUR)
+    bandit.select()
+    assert warnings(bandit) == set()
+    server.advance(48 * HOUR)
     assert warnings(bandit) == {"rewards_stopped"}
 
 

@@ -176,3 +176,13 @@ def test_another_replica_gives_the_same_range(replica, valkey_url):
     show(feed, "x", "a", 10, 0.5)
     other = replica(valkey_url).client.bandit("feed")
     eventually(lambda: counts(other.analysis(since=timedelta(hours=1))) == {("x", "a"): 10})
+
+
+@pytest.mark.parametrize("shown", [0, 9])
+def test_a_range_after_the_loser_was_dropped_does_not_warn_against_the_winner(client, shown):
+    feed, times = client.create_bandit("feed", ["a", "b"]), START - DAY * np.array([5, 5, 1, 1])
+    counts = [5000, 5000, 10_000, shown], [300, 100, 600, 0]
+    feed.record(["x"] * 4, ["a", "b"] * 2, *counts, occurred_at=times)
+    finding = feed.analysis(since=timedelta(days=2)).findings[1]
+    assert finding.title == "This time alone shows no winner"
+    assert finding.detail.startswith("“a” had")

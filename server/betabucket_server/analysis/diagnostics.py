@@ -11,7 +11,7 @@ from betabucket_server.analysis.base_rate import misleading_base_rate
 from betabucket_server.analysis.prior_check import better_prior
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.state.bins import DAY, HOUR
+from betabucket_server.model.state.bins import DAY, HOUR, WEEK
 from betabucket_server.model.state.history import DECIDED, UPDATES
 from betabucket_server.model.state.ledger import Status
 from betabucket_server.service.past import Past, Series
@@ -20,6 +20,7 @@ from betabucket_server.service.view import BanditView
 _ENOUGH = 20  # events, for their absence or excess to be no accident
 _DROUGHT = 2000  # trials with no reward, where no rate is known to expect
 _REMEMBERED = 42 * DAY  # how far back decisions are looked at
+_LONG_WEEKEND = 4 * DAY
 _AFRESH = "Then analyse the time since that repair, as the earlier counts stay wrong."
 _CHECK_UPDATES = "Check that traffic still arrives, and that whatever calls update is running."
 
@@ -28,7 +29,10 @@ def diagnose(seen: Standing, view: BanditView, past: Past, busiest: Ints) -> lis
     decided = past.series(DECIDED, since=seen.summary.made_at - _REMEMBERED)
     clicks = list(_only_clicks(seen, decided))
     faults = [*diagnose_lift(seen), *_no_rewards(seen, decided)]
-    faults += [*_rewards_stopped(seen, decided), *_lost_updates(seen, past)]
+    faults += [
+        *_rewards_stopped(seen, decided, view.served_since_reward),
+        *_lost_updates(seen, past),
+    ]
     if clicks:  # Then every rate is wrong, and there is no point in tuning.
         return clicks + faults
     misled = [] if faults else misleading_base_rate(view, busiest)  # Lost rewards look the same.
@@ -125,7 +129,7 @@ def _no_rewards(seen: Standing, decided: Series) -> Iterator[Finding]:
     yield _warning("no_rewards", "No decision has ever been rewarded", detail, _CHECK_UPDATES)
 
 
-def _rewards_stopped(seen: Standing, decided: Series) -> Iterator[Finding]:
+def _rewards_stopped(seen: Standing, decided: Series, served_since: int) -> Iterator[Finding]:
     if (last := seen.last_reward_at) is None:
         return
     starts, widths, trials, successes = decided
@@ -140,7 +144,10 @@ def _rewards_stopped(seen: Standing, decided: Series) -> Iterator[Finding]:
     # A lull no longer than those before it, such as the night's, is no alarm.
     lulls = np.diff(starts[successes > 0]) - widths[successes > 0][:-1]
     usual = lulls.max(initial=0) + min(widths.max(initial=0), HOUR)
-    if barren or long_barren or (rewards >= _ENOUGH and silence > max(3 * usual, HOUR)):
+    # Until a week has shown its lulls, a site that asks for no decisions may only be closed.
+    is_open = served_since * rewards >= _ENOUGH * trials.sum()
+    patience = HOUR if is_open or last - starts.min(initial=last) >= WEEK else _LONG_WEEKEND
+    if barren or long_barren or (rewards >= _ENOUGH and silence > max(3 * usual, patience)):
         detail = f"The last came {duration(silence)} ago."
         if rewards * odds >= 1:
             detail += f" The trials since should have had about {rewards * odds:,.0f}."

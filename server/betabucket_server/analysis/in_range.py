@@ -3,7 +3,7 @@
 from betabucket.v1 import analysis_service_pb2 as api
 from betabucket_server.analysis.answers import Standing, answers
 from betabucket_server.analysis.diagnostics import diagnose_lift
-from betabucket_server.analysis.wording import counted, duration
+from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.service.range_view import RangeView
 from betabucket_server.service.time_range import in_words
@@ -35,13 +35,26 @@ def confine(reply: api.AnalyzeResponse, view: RangeView) -> None:
 
 def findings_in_range(standing: Standing, view: RangeView) -> list[api.Finding]:
     """Of the warnings, only those about lift concern a range. The rest are about the present."""
-    unfounded = {"no_data", "no_contest"}  # They speak of the pool as it is now.
-    if not standing.summary.buckets:
-        unfounded.add("no_winner")
+    found, undecided = answers(standing), {"no_contest", "no_winner"}
+    unfounded = {"no_data", *undecided}  # They speak of the bandit as it is now.
     if view.ratios.min() < 1:
         unfounded.add("no_control")
-    kept = [finding for finding in answers(standing) if finding.code not in unfounded]
+    kept = [finding for finding in found if finding.code not in unfounded]
+    if standing.summary.buckets and found[0].code in undecided:
+        kept.insert(0, _no_winner(standing))
     return [_coverage(standing, view), *kept, *diagnose_lift(standing)]
+
+
+def _no_winner(standing: Standing) -> api.Finding:
+    summary, busiest = standing.summary, standing.arms[0]
+    return api.Finding(
+        code="no_winner",
+        title="This time alone shows no winner",
+        detail=f"“{busiest.arm}” had {percent(busiest.share)} of its "
+        f"{counted(round(summary.trials), 'trial')}. An arm that lost earlier is seldom shown "
+        "again, so a range can lack a winner that the bandit has found.",
+        advice="For the verdict on all the evidence, analyse with no range.",
+    )
 
 
 def _coverage(standing: Standing, view: RangeView) -> api.Finding:

@@ -58,6 +58,7 @@ class LiveBandit(Journaled):
         self.sampled = 0  # how many calls have offered those two their contexts
         self.unknown_arms: set[int] = set()  # hashes of names that were looked for in vain
         self.decisions_served = self.decisions_over_cap = self.rows_over_limit = 0
+        self._last_reward: tuple[float | None, int] = None, 0  # its time, and `decisions_served`
         self.fitting = threading.Lock()
         self._snapshots = Snapshots(self, journal)
         self._clock = SteadyClock(clock)
@@ -66,9 +67,15 @@ class LiveBandit(Journaled):
 
         def note_change() -> None:
             self._due = _NOT_WORKED_OUT  # It may have been worked out in a pause of the fold.
+            if (time := self._bandit.outcomes.last_reward_at) != self._last_reward[0]:
+                self._last_reward = time, self.decisions_served
             changed(self)
 
         super().__init__(name, journal, random, note_change)
+
+    @property
+    def served_since_reward(self) -> int:
+        return self.decisions_served - self._last_reward[1]
 
     @property
     def settings(self) -> Settings:

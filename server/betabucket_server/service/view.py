@@ -49,7 +49,11 @@ class Block:
     evidence: Floats  # the fields of `Evidence`: what they are worth for comparing arms
 
     def sums(self, amounts: Floats | Flags) -> Floats:
-        return np.bincount(self.owners, amounts, len(self.keys)).astype(np.float64)
+        """By bucket."""
+        bounds = np.searchsorted(self.owners, np.arange(len(self.keys) + 1))
+        sums, filled = np.zeros(len(self.keys)), bounds[1:] > bounds[:-1]
+        sums[filled] = np.add.reduceat(amounts, bounds[:-1][filled], dtype=np.float64)
+        return sums
 
     def only(self, cells: Flags | Ints) -> "Block":
         values, evidence = self.values[:, cells], self.evidence[:, cells]
@@ -80,6 +84,7 @@ class BanditView:
             self.ratios = bandit.revisions.ratio_by_period()
             self.updates = bandit.outcomes.updates()
             self.last_reward_at = bandit.outcomes.last_reward_at
+            self.served_since_reward = live.served_since_reward
         self.exists: Flags = self.arms["tag"] != 0
         self.active: Flags = self.arms["state"] == ArmState.ACTIVE
         self.pool = np.flatnonzero(self.active)
