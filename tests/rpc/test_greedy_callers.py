@@ -1,6 +1,7 @@
 """Calls that hold a place and do nothing useful. `make faults` times the others beside them."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import pytest
@@ -18,6 +19,7 @@ from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
 from betabucket_server.analysis import throttle
 from betabucket_server.rpc import lanes
 from betabucket_server.rpc.grpc_front import health_service
+from betabucket_server.rpc.turns import Turns
 from betabucket_server.service import backup, guard
 from tests.faults.greedy import BACKUP, HEALTH, NO_READING, REFLECTION, SELECT, silent_calls
 from tests.operating import PATIENCE, channel_to, code_of, health_of
@@ -37,6 +39,7 @@ def server(tmp_path, monkeypatch):
     with LocalServer(tmp_path, max_calls=CAPACITY) as running, Client(running.address) as client:
         client.create_bandit("feed", ["a", "b"]).record([None] * 2, ["a", "b"], 100, 10)
         client.create_bandit("wide", ARMS, graduate_after=10**9)
+        wait_until(lambda: not any(lane.calls for lane in running.running.lanes.values()))
         yield running
 
 
@@ -179,7 +182,7 @@ def test_long_selects_wait_for_each_other_and_count_once(server, channel):
     stub, lane = BanditServiceStub(channel), server.running.lanes["select"]
     with ExitStack() as holding:
         for number in range(lane.long.total):
-            lane.long.wait_for(number, f"connection {number}")
+            assert lane.long.try_take(number, f"connection {number}")
             holding.callback(lane.long.give_back, number)
         calls = []
         for count in range(1, CAPACITY // 2 + 1):
@@ -193,6 +196,23 @@ def test_long_selects_wait_for_each_other_and_count_once(server, channel):
     assert server.state("wide").arms.table["exposures"].sum() == 400 * len(calls)
     with server.live("wide").state as (_, selector):
         assert not selector._reserved.any()
+
+
+def test_a_call_that_has_waited_for_half_of_its_time_goes_last():
+    turns, order = Turns(1), []
+
+    def take(taker, seconds_left):
+        turns.wait_for(taker, "", seconds_left)
+        order.append(taker)
+        turns.give_back(taker)
+
+    assert turns.try_take("holder", "")
+    with ThreadPoolExecutor(3) as threads:
+        for taker, seconds_left in (("stale", 0), ("first", 1000), ("second", 2000)):
+            threads.submit(take, taker, seconds_left)
+            wait_until(lambda taker=taker: taker in turns.waiting)
+        turns.give_back("holder")
+    assert order == ["first", "second", "stale"]
 
 
 def test_one_connection_leaves_long_turns_for_others(server, channel, monkeypatch):

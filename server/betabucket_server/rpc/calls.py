@@ -109,7 +109,7 @@ class Call:
         if size > LARGE_BYTES or not self._lane.short.total:
             self._take_long_turn()
         elif not self._turns.try_take(self, ""):
-            self._turns.wait_for(self, "")
+            self._turns.wait_for(self, "", self._peer.time_remaining())
             self._raise_if_ended()
         elif not self._peer.time_remaining():  # the cheaper check, for a call that did not wait
             self._raise_if_ended()
@@ -119,7 +119,7 @@ class Call:
         if not self._turns.try_take(self, connection):
             if self._lane.long_queue_is_full(self.size):
                 raise overloaded()
-            self._turns.wait_for(self, connection)
+            self._turns.wait_for(self, connection, self._peer.time_remaining())
         self._raise_if_ended()
 
     def _check(self) -> None:

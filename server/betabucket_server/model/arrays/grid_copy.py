@@ -6,7 +6,10 @@ import numpy as np
 from msgspec import Struct
 
 from betabucket_server.model.arrays.grid import Grid, Layout, Piece
-from betabucket_server.model.arrays.types import NO_INTS, Ints, Pause, distinct
+from betabucket_server.model.arrays.types import NO_INTS, PIECE, Ints, Pause, distinct
+
+# Each step fills new memory, which can be several times slower than to write to what is in use.
+_CELLS_PER_STEP = PIECE // 4
 
 
 class SavedRows(Struct):
@@ -36,7 +39,7 @@ class GridCopy:
         row = 0
         while row < len(self._uncopied):
             pause()
-            rows = self._grid.next_rows(row)
+            rows = self._grid.next_rows(row, _CELLS_PER_STEP)
             self._save(rows)
             row += len(rows)
         return self._saved
