@@ -1,5 +1,7 @@
 """A primary with replicas: what is acknowledged, and how a new primary is found."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from betabucket_server.journal.contract import StoreError, StoreUnavailable, Unreplicated
@@ -57,12 +59,15 @@ def test_a_replica_counts_though_it_left_before_the_first_write(opened, own_valk
         start(opened(group.url))
 
 
-def test_every_replica_must_hold_a_write_and_a_silent_one_is_waited_for_once(opened, own_valkey):
+def test_every_replica_must_hold_a_write_and_a_silent_one_is_waited_for_once(
+    opened, own_valkey, monkeypatch
+):
     group = own_valkey(ValkeyGroup, replicas=2)
     primary, _, silent = group.servers
     store = opened(group.url)
     journal, first = start_replicated(store)
     freeze(silent.process)
+    monkeypatch.setattr("betabucket_server.journal.valkey.primary._WAIT_MILLISECONDS", 50)
     primary.client.config_resetstat()
     for payload in (b"in doubt", b"refused"):
         with pytest.raises(Unreplicated, match="of 2 replicas"):
@@ -74,6 +79,23 @@ def test_every_replica_must_hold_a_write_and_a_silent_one_is_waited_for_once(ope
     silent.kill()
     once_available(lambda: write(journal, first, b"with the other"))
     assert written(store) == {b"in doubt", b"with the other"}
+
+
+def test_a_silent_replica_counts_though_the_primary_is_looked_up_during_the_wait(
+    opened, own_valkey
+):
+    group = own_valkey(ValkeyGroup, replicas=2)
+    primary, _, silent = group.servers
+    store = opened(group.url)
+    journal, first = start_replicated(store)
+    freeze(silent.process)
+    with ThreadPoolExecutor(1) as pool:
+        appending = pool.submit(journal.append, first, [b"in doubt"])
+        wait_until(lambda: primary.client.info("clients")["blocked_clients"])
+        store.names()
+        (waiting,) = (each["id"] for each in primary.client.client_list() if each["cmd"] == "wait")
+        primary.client.client_unblock(waiting)
+        assert isinstance(appending.exception(), Unreplicated)
 
 
 def test_writes_go_on_after_a_busy_primary_restarts_and_counts_from_zero(opened, own_valkey):
@@ -127,11 +149,15 @@ def test_sentinels_are_followed_and_may_then_be_down(opened, own_valkey):
     wait_until(lambda: "later" in reader.changes(1), tolerating=StoreUnavailable)
 
 
-@pytest.mark.parametrize("old_primary", ["becomes a replica", "runs on", "hangs"])
+@pytest.mark.parametrize(
+    "old_primary",
+    ["becomes a replica", "runs on", pytest.param("hangs", marks=pytest.mark.valkey_hangs)],
+)
 def test_an_endpoint_is_followed_to_its_new_primary(opened, own_valkey, cleanup, old_primary):
     old, new, other = own_valkey(ValkeyGroup, replicas=2).servers
     endpoint = cleanup.enter_context(Proxy(old.port))
-    store = opened(f"valkey://{endpoint.address}", ValkeyStore, survey_interval=0.1)
+    url = f"valkey://{endpoint.address}"
+    store = once_available(lambda: opened(url, ValkeyStore, survey_interval=0.1))
     journal, first = start_replicated(store)
     end = once_available(lambda: write(journal, first, b"before"))
 
@@ -148,7 +174,7 @@ def test_an_endpoint_is_followed_to_its_new_primary(opened, own_valkey, cleanup,
         write(journal, end, b"after")
 
     once_available(write_and_watch)
-    assert written(opened(new.url)) == {b"before", b"after"}
+    assert written(once_available(lambda: opened(new.url))) == {b"before", b"after"}
 
     def subscribers():
         store.changes(0.1)

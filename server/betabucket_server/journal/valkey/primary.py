@@ -70,26 +70,27 @@ class Primary:
             if (awaited := self._awaited) is not None:
                 offsets = self._look(send)
                 awaited = min(awaited, offsets.primary)  # Offsets start again when it restarts.
-                self._require(offsets.replicas_at(awaited), awaited)
+                self._require(offsets.replicas_at(awaited), self._needed(offsets), awaited)
                 self._awaited = None
             *_, reply, role = send([*commands, _ROLE])
             offsets = self._offsets(role)
             if offsets.replicas and not self.had_replicas:
                 self._mark(send)
-            holding = offsets.replicas_at(offsets.primary)
-            if holding < self._needed() <= len(offsets.replicas):
+            holding, needed = offsets.replicas_at(offsets.primary), self._needed(offsets)
+            if holding < needed <= len(offsets.replicas):
                 if reading:  # WAIT needs a write to wait for.
                     self._mark(send)
                 with self._apart_from_the_call():
-                    (holding,) = send([("WAIT", self._needed(), _WAIT_MILLISECONDS)])
-            self._require(holding, offsets.primary)
+                    (holding,) = send([("WAIT", needed, _WAIT_MILLISECONDS)])
+            self._require(holding, needed, offsets.primary)
         return reply
 
-    def _needed(self) -> int:
-        return max(self.promotable, int(self.had_replicas))
+    def _needed(self, offsets: _Offsets) -> int:
+        """The router may lower `promotable` at any moment, so it alone cannot be gone by."""
+        return max(self.promotable, len(offsets.replicas), int(self.had_replicas))
 
-    def _require(self, holding: int, offset: int) -> None:
-        if holding < (needed := self._needed()):
+    def _require(self, holding: int, needed: int, offset: int) -> None:
+        if holding < needed:
             self._awaited = offset
             raise Unreplicated(
                 f"Valkey at {self.node.address} has {holding} of {needed} replicas in step, so a "
