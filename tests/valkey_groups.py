@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from urllib.parse import quote, urlencode
 
-from tests.valkey_servers import HOST, ValkeyServer, wait_until
+from tests.valkey_servers import HOST, QUICK_SYNC, ValkeyServer, wait_until
 
 SERVICE = "main"
 # Sentinel's own periods, of up to 30 seconds, would be most of each failover.
@@ -36,7 +36,7 @@ class ValkeyGroup:
 
     def __init__(self, folder, *, replicas=1, **settings):
         self.servers = [
-            ValkeyServer(folder / f"node-{number}", repl_diskless_sync_delay=0, **settings)
+            ValkeyServer(folder / f"node-{number}", **QUICK_SYNC, **settings)
             for number in range(1 + replicas)
         ]
 

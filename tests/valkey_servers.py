@@ -19,6 +19,8 @@ from valkey.crc import key_slot
 
 HOST = "127.0.0.1"
 SLOTS = 16384
+# Without a file, a new replica's copy waits for a timer that fires once a second.
+QUICK_SYNC = {"repl_diskless_sync": "no", "hz": 50}
 
 
 def require_valkey():
@@ -163,7 +165,7 @@ class ValkeyCluster:
                 cluster_node_timeout=node_timeout_ms,
                 cluster_replica_validity_factor=0,
                 cluster_allow_replica_migration="no",
-                repl_diskless_sync_delay=0,
+                **QUICK_SYNC,
                 **settings,
             )
             for number in range(3 * (1 + replicas))

@@ -32,7 +32,7 @@ def code_of(cleanup):
     return attempt
 
 
-@pytest.mark.parametrize("fault", ["dies", "hangs"])
+@pytest.mark.parametrize("fault", ["dies", pytest.param("hangs", marks=pytest.mark.valkey_hangs)])
 def test_without_valkey_selects_and_reads_go_on_and_writes_fail_until_it_is_back(
     replica, breakable_valkey, code_of, fault
 ):
@@ -70,6 +70,7 @@ def test_without_valkey_selects_and_reads_go_on_and_writes_fail_until_it_is_back
     eventually(lambda: windowed.posteriors().pending.sum() == 2)
 
 
+@pytest.mark.valkey_hangs
 def test_a_valkey_that_hangs_is_waited_for_once_however_many_bandits_there_are(
     replica, breakable_valkey, monkeypatch
 ):
@@ -83,6 +84,7 @@ def test_a_valkey_that_hangs_is_waited_for_once_however_many_bandits_there_are(
     assert not sent
 
 
+@pytest.mark.valkey_hangs
 def test_a_shard_that_hangs_does_not_stop_the_others(replica, cleanup, tmp_path):
     require_valkey()
     cluster = cleanup.enter_context(ValkeyCluster(tmp_path, node_timeout_ms=60_000))

@@ -42,6 +42,7 @@ def test_calls_fail_while_valkey_is_down_and_work_when_it_is_back(opened, own_va
     assert store.changes(30) == {"feed"}
 
 
+@pytest.mark.valkey_hangs
 def test_an_append_that_timed_out_is_not_sent_again_and_is_read_back(opened, own_valkey):
     server = own_valkey(ValkeyServer)
     journal, first = start(opened(server.url))
