@@ -21,7 +21,7 @@ _SHARD_OF = (_SHARDS * np.log2(1 + np.arange(2**_HASH_BITS) / 2**_HASH_BITS)).as
 class NameNumbers(Mapping[str, int]):
     def __init__(self) -> None:
         self._shards: list[dict[str, int]] = [{}]
-        self._shard_by_hash: list[dict[str, int]] = []
+        self._shard_by_hash = np.empty(0, object)
         self._count = 0
 
     def __len__(self) -> int:
@@ -46,7 +46,7 @@ class NameNumbers(Mapping[str, int]):
         self._count += len(names)
         if self._count > UNSHARDED and len(self._shards) == 1:
             (whole,), self._shards = self._shards, [{} for _ in range(_SHARDS)]
-            self._shard_by_hash = [self._shards[shard] for shard in _SHARD_OF]
+            self._shard_by_hash = np.array(self._shards, object)[_SHARD_OF]
             names, numbers = [*whole, *names], [*whole.values(), *numbers]
         deque(map(dict.__setitem__, self._shards_of(names), names, numbers), maxlen=0)
 
@@ -59,4 +59,4 @@ class NameNumbers(Mapping[str, int]):
         if len(self._shards) == 1:
             return repeat(self._shards[0], len(names))
         hashes = np.fromiter(map(hash, names), np.int64, len(names)).view(np.uint64)
-        return map(self._shard_by_hash.__getitem__, (hashes >> np.uint64(64 - _HASH_BITS)).tolist())
+        return iter(self._shard_by_hash[hashes >> np.uint64(64 - _HASH_BITS)].tolist())
