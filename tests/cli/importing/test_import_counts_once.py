@@ -7,6 +7,7 @@ import pytest
 
 from betabucket import Bandit, UnavailableError
 from betabucket_cli.importing import reading, totals
+from betabucket_server.model import limits
 
 HEADER = "user,arm,click,sale\n"
 ROWS = [f"user-{n % 7},arm-{n % 3},{n % 10 / 10},{n % 2}\n" for n in range(300)]
@@ -123,3 +124,18 @@ def test_keys_stay_as_bandits_remember_them(run, save, feed):
     run("import", "feed", save("arm,reward\né,0.25\n"), "--add-arms")
     key = "import:b903f259395d295aafef2f5837269150:part0"
     assert not feed.record(["default"], ["é"], 1, 0.25, key=key, validate_only=True)
+
+
+@pytest.mark.parametrize(("limit", "most"), [("CELLS", 10), ("SEGMENTS", 4)])
+def test_an_import_that_meets_a_limit_can_be_finished_once_there_is_room(
+    run, save, feed, counts, monkeypatch, limit, most
+):
+    monkeypatch.setattr(totals, "PART_CELLS", 4)
+    with monkeypatch.context() as lowered:
+        lowered.setattr(limits, limit, most)
+        said = run("import", "feed", save(LOG), *CLICKS, status=1).err
+    assert f"over the limit of {most} {limit.lower()}" in said
+    assert "run the same command again" in said
+    assert counts().items() < tally(ROWS).items()
+    run("import", "feed", save(LOG), *CLICKS)
+    assert counts() == tally(ROWS)
