@@ -10,7 +10,8 @@ from typing import NamedTuple, Self, TypeAlias
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.updating import reward_of, send_rewards, time_of
-from betabucket._transport.outbox import Outbox
+from betabucket._transport import exits
+from betabucket._transport.outbox import Outbox, close_every_outbox
 from betabucket._wire import scalars
 from betabucket.errors import BufferFullError, LimitExceededError, UnavailableError
 from betabucket.updates import UpdateStatus
@@ -46,6 +47,7 @@ class BufferBase:
             grace=self._session.background.timeout,
         )
         self._session.buffers.add(self._outbox)
+        exits.before_worker_ends(close_every_outbox)
 
     def update(
         self, id: str | None, reward: float, *, occurred_at: scalars.Moment | None = None

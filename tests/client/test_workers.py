@@ -52,6 +52,24 @@ def test_a_buffer_is_sent_however_a_process_ends(server, feed, client_kind, endi
     assert (ended.returncode, feed.posteriors().successes.sum()) == (status, 1)
 
 
+WITHDRAWING = """
+import multiprocessing, os, signal, sys, betabucket
+
+def work():
+    leave, client = os._exit, betabucket.Client(sys.argv[1], timeout=30)
+    client.bandit("feed")._state.session.withdrawals.add("feed", "request")
+    return os._exit is leave and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    assert pool.apply(work)
+"""
+
+
+@pytest.mark.one_client
+def test_a_process_with_no_buffer_keeps_its_exits(server, feed):
+    subprocess.run([sys.executable, "-c", WITHDRAWING, server.address], timeout=90, check=True)
+
+
 @pytest.mark.one_client
 def test_the_celery_example_counts_every_click_of_recycled_workers(
     server, feed, tmp_path, monkeypatch

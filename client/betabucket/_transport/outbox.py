@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
-from betabucket._transport import exits, forks
+from betabucket._transport import forks
 from betabucket.errors import UnavailableError, UsageError
 
 Item = TypeVar("Item")
@@ -62,7 +62,6 @@ class Outbox(Generic[Item]):
                 return False
             if self._worker is None:
                 forks.note_connection()
-                exits.before_worker_ends(_close_every_outbox)
                 worker = object()
                 threading.Thread(
                     target=self._work, args=[worker], name="betabucket", daemon=True
@@ -132,5 +131,5 @@ def close_all(outboxes: Iterable[Outbox[Any]]) -> None:
 
 
 @atexit.register
-def _close_every_outbox() -> None:
+def close_every_outbox() -> None:
     close_all(_every_outbox)
