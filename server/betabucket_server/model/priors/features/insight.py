@@ -38,7 +38,7 @@ ALTERNATIVES = 16  # values over which an ignored feature is averaged
 MATTERING_CHANCE, MATTERING_SHARE = 0.99, 0.002
 _SLIGHT = 0.01  # the variance of a term that counts as half of one
 _PER_TERM = 2.0  # 1 in theory, but an arm is dropped just when its error is against it
-_PER_MISPLACED = 4.0  # A fading sum has lost half of its residuals by the time of the alarm.
+_PER_MISPLACED = 9.0  # By the alarm, a fading sum can have lost two thirds of its residuals.
 
 
 class Rates(NamedTuple):
