@@ -35,7 +35,8 @@ from betabucket_server.model.priors.features.traffic import typical_contexts
 CELLS = 1 << 18  # contexts × arms, or × features, in one average
 FEWEST_CONTEXTS, MOST_CONTEXTS = 64, 1024
 ALTERNATIVES = 16  # values over which an ignored feature is averaged
-MATTERING_CHANCE, MATTERING_SHARE = 0.99, 0.002
+MATTERING_CHANCE = 0.9997  # which is 99% without the odds that shared effects lend
+MATTERING_SHARE = 0.002
 _SLIGHT = 0.01  # the variance of a term that counts as half of one
 _PER_TERM = 2.0  # 1 in theory, but an arm is dropped just when its error is against it
 _PER_MISPLACED = 9.0  # By the alarm, a fading sum can have lost two thirds of its residuals.
