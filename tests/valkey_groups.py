@@ -19,6 +19,10 @@ def in_step(replica, primary):
     """Whether the replica is connected, and its primary has heard from it."""
     if replica.client.role()[2:4] != [primary.port, b"connected"]:
         return False
+    return _is_listed(replica, primary)
+
+
+def _is_listed(replica, primary):
     listed = primary.client.info("replication").values()
     wanted = {"port": replica.port, "state": "online"}.items()
     return any(isinstance(each, dict) and wanted <= each.items() for each in listed)
@@ -28,7 +32,7 @@ def cut_off(replica, primary):
     """With a password that the primary does not know, the replica cannot come back."""
     replica.client.config_set("masterauth", "wrong")
     replica.client.client_kill_filter(_type="master")
-    wait_until(lambda: b"%d" % replica.port not in [each[1] for each in primary.client.role()[2]])
+    wait_until(lambda: not _is_listed(replica, primary))
 
 
 class ValkeyGroup:
@@ -83,6 +87,17 @@ class SentinelGroup(ValkeyGroup):
 
     def ask(self, *words):
         return self.sentinel.client.execute_command("SENTINEL", *words)
+
+    def fail_over_to(self, server):
+        """Asks until it is done: a Sentinel declines if its news of a replica is a moment late."""
+
+        def done():
+            if self.primary_of() is server:
+                return True
+            self.ask("FAILOVER", SERVICE)
+            return False
+
+        wait_until(done)
 
     def wait_until_healthy(self):
         """Wait until the Sentinel sees one primary, and all other servers as its replicas."""

@@ -19,8 +19,8 @@ from valkey.crc import key_slot
 
 HOST = "127.0.0.1"
 SLOTS = 16384
-# Without a file, a new replica's copy waits for a timer that fires once a second.
-QUICK_SYNC = {"repl_diskless_sync": "no", "hz": 50}
+# In any other way, a new replica's copy waits for a timer that fires once a second.
+QUICK_SYNC = {"repl_diskless_sync": "no", "repl_diskless_load": "swapdb", "hz": 50}
 
 
 def require_valkey():
@@ -155,7 +155,7 @@ class ValkeyServer:
 
 
 class ValkeyCluster:
-    """Three primaries with `replicas` each. A dead one is replaced in a second or two."""
+    """Three primaries with `replicas` each. A dead one is replaced soon after the timeout."""
 
     def __init__(self, folder, *, replicas=0, node_timeout_ms=1000, **settings):
         self.servers = [
@@ -163,6 +163,7 @@ class ValkeyCluster:
                 folder / f"node-{number}",
                 cluster_enabled="yes",
                 cluster_node_timeout=node_timeout_ms,
+                cluster_ping_interval=100,  # or news would spread only as fast as nodes time out
                 cluster_replica_validity_factor=0,
                 cluster_allow_replica_migration="no",
                 **QUICK_SYNC,

@@ -5,6 +5,7 @@ import signal
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import cycle, islice
 
 import valkey
@@ -97,11 +98,16 @@ def _shard_of(group, bandit):
     return wait_until(settled, PATIENCE)
 
 
+def _started(group):
+    """A server does not start during a failover, and on a busy machine one may begin by itself."""
+    return wait_until(lambda: Victim(group.url), PATIENCE, tolerating=EOFError)
+
+
 def _run(group, ways, seed, failovers):
     rng, done = random.Random(seed), Counter()
     attempts = islice(zip(cycle(ways), cycle(BANDITS)), 2 * failovers + 5)
     with ExitStack() as running:
-        servers = [running.enter_context(Victim(group.url)) for _ in range(2)]
+        servers = [running.enter_context(_started(group)) for _ in range(2)]
         with Workload([each.address for each in servers], seed) as workload:
             for way, bandit in attempts:
                 failover = _Failover(group, bandit, rng)
@@ -113,5 +119,8 @@ def _run(group, ways, seed, failovers):
                     break
             workload.wait_for_progress(20)
         assert done.total() == failovers, f"too few attempts ended in a failover: {done}"
-        servers.append(running.enter_context(Victim(group.url)))  # It has only the store to go by.
-        return dict(done) | workload.audit([each.address for each in servers])
+        servers.append(running.enter_context(_started(group)))  # It has only the store to go by.
+        audit = partial(workload.audit, [each.address for each in servers])
+        with suppress(TimeoutError):  # A server may be seconds behind. What is lost stays lost.
+            wait_until(audit, tolerating=AssertionError)
+        return dict(done) | audit()

@@ -16,6 +16,7 @@ from tests.journal.journals import (
     start_replicated,
     write,
 )
+from tests.valkey_groups import in_step
 from tests.valkey_servers import (
     HOST,
     ValkeyCluster,
@@ -90,16 +91,18 @@ def test_a_reader_ahead_of_a_rollback_diverges_even_once_its_number_is_reused(
 
 
 def test_replicas_go_on_after_a_cluster_failover(opened, own_valkey):
-    cluster = own_valkey(ValkeyCluster, replicas=1)
+    cluster = own_valkey(ValkeyCluster, replicas=1, node_timeout_ms=60_000)
     # "b" is on the first node: the only one in the URL, and the one that is subscribed to.
     primary = cluster.primary_of("b")
     writer, replica = (opened(primary.url, ValkeyStore, survey_interval=3600) for _ in range(2))
     journal, first = start_replicated(writer, "b")
     end = once_available(lambda: write(journal, first, b"before"))
+    (successor,) = (each for each in cluster.servers if in_step(each, primary))
     primary.kill()
 
     with pytest.raises(StoreUnavailable):
         journal.append(end, [b"lost"])
+    cluster_command(successor, "FAILOVER", "TAKEOVER")
     once_available(journal.last_sequence)
     with pytest.raises(Unreplicated):
         journal.append(end, [b"with no replica yet"])
@@ -109,7 +112,7 @@ def test_replicas_go_on_after_a_cluster_failover(opened, own_valkey):
     assert wait_until(lambda: replica.changes(1), tolerating=StoreUnavailable) == {"b"}
     assert set(contents(replica)["b"][1]) == {b"before", b"after"}
     start_replicated(writer, "later")
-    assert wait_until(lambda: "later" in replica.changes(1))
+    assert wait_until(lambda: "later" in replica.changes(1), tolerating=StoreUnavailable)
 
 
 def test_a_journal_is_followed_to_another_node(opened, own_valkey):

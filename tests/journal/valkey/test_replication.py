@@ -76,6 +76,7 @@ def test_every_replica_must_hold_a_write_and_a_silent_one_is_waited_for_once(
     with pytest.raises(Unreplicated):
         opened(group.url).open("feed").confirm(journal.read(first)[-1].position)
 
+    monkeypatch.undo()
     silent.kill()
     once_available(lambda: write(journal, first, b"with the other"))
     assert written(store) == {b"in doubt", b"with the other"}
@@ -119,8 +120,8 @@ def test_a_primary_whose_replica_was_promoted_is_not_kept_going_by_another(opene
     group = own_valkey(SentinelGroup, replicas=2)
     primary, promoted, _ = group.servers
     journal, first = start_replicated(opened(group.url))
+    cut_off(promoted, primary)  # or the Sentinel would soon put it back
     promoted.client.replicaof("NO", "ONE")
-    wait_until(lambda: len(primary.client.role()[2]) == 1)
     for each in (journal, journal, opened(group.url).open("feed")):
         with pytest.raises(Unreplicated, match="of 2 replicas"):
             each.append(first, [b"lost"])
@@ -140,8 +141,7 @@ def test_sentinels_are_followed_and_may_then_be_down(opened, own_valkey):
             opened(group.url.replace(wrong, "hunter3" if wrong == "hunter2" else "typo"))
         assert "hunter" not in str(refusal.value)
 
-    group.ask("FAILOVER", SERVICE)
-    wait_until(lambda: group.primary_of() is group.servers[1])
+    group.fail_over_to(group.servers[1])
     end = once_available(lambda: write(journal, end, b"after"))
     assert written(reader) == {b"before", b"after"}
     group.sentinel.kill()
