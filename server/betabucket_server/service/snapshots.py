@@ -45,5 +45,4 @@ class Snapshots:
         """Writes wait only for the first part of the copying."""
         with self._source.between_folds() as (bandit, progress):
             position, copying = progress.position, saving.Copying(bandit, since)
-        with self._source.state:
-            return progress, position, copying.finish(self._source.state.pause)
+        return progress, position, copying.finish(self._source.state)

@@ -62,7 +62,12 @@ def test_a_copy_is_of_the_moment_it_began_whatever_happens_meanwhile():
         change()
     before, keys = contents(grid), grid.index.keys[: grid.index.count].tolist()
     with closing(GridCopy(grid)) as under_way:
-        copy = restored(2, under_way.finish(pause=change))
+        change()
+        pieces = []
+        for saved in under_way.steps():
+            pieces += saved
+            change()
+    copy = restored(2, pieces)
     assert contents(copy) == before != contents(grid)
     assert copy.index.keys[: copy.index.count].tolist() == keys
 

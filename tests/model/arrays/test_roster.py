@@ -34,7 +34,10 @@ def test_a_copy_is_of_the_moment_it_began_whatever_happens_meanwhile(monkeypatch
         churn(roster, random)
     names, table = roster.names[: roster.count].tolist(), roster.table[: roster.count].tolist()
     with closing(RosterCopy(roster)) as under_way:
-        pieces = under_way.finish(pause=lambda: churn(roster, random))
+        pieces = []
+        for piece in under_way.pieces():
+            pieces.append(piece)
+            churn(roster, random)
     assert [name for _, some, _ in pieces for name in some] == names
     assert [record for *_, some in pieces for record in some.tolist()] == table
     assert roster.names[: len(names)].tolist() != names

@@ -1,5 +1,7 @@
 """Random calls on a bandit with Features, whose estimator must be told each outcome once."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 
@@ -23,8 +25,8 @@ SETTINGS = {
 }
 
 
-def stored(bandit, pause=lambda: None):
-    return dict(saving.capture(bandit, pause=pause).encoded())
+def stored(bandit):
+    return saving.capture(bandit).parts
 
 
 class Run:
@@ -115,8 +117,9 @@ class Run:
         unread, self.unread = self.unread, []
         before, after = np.split(np.array(unread, object), [self.random.integers(len(unread) + 1)])
         self.fold(before)
-        meanwhile = iter(after)
-        self.replica = saving.load(stored(self.replica, lambda: self.fold(meanwhile)))
+        copying = saving.Copying(self.replica)
+        self.fold(after)
+        self.replica = saving.load(copying.finish(nullcontext()).parts)
         self.fold(after)
 
     def fold(self, payloads):

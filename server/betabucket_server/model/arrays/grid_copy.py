@@ -1,12 +1,12 @@
 """A copy of a grid that is made while it goes on changing, and the way back from one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec import Struct
 
 from betabucket_server.model.arrays.grid import Grid, Layout, Piece
-from betabucket_server.model.arrays.types import NO_INTS, PIECE, Ints, Pause, distinct
+from betabucket_server.model.arrays.types import NO_INTS, PIECE, Ints, distinct
 
 # Each step fills new memory, which can be several times slower than to write to what is in use.
 _CELLS_PER_STEP = PIECE // 4
@@ -35,14 +35,15 @@ class GridCopy:
             piece.keys = self._keys[rows]  # A row that was free may just have been given a key.
             self._saved.append(SavedRows(rows, piece))
 
-    def finish(self, pause: Pause) -> list[SavedRows]:
+    def steps(self) -> Iterator[list[SavedRows]]:
+        """Yield the next piece, with any that were copied early. The grid may change in between."""
         row = 0
         while row < len(self._uncopied):
-            pause()
-            rows = self._grid.next_rows(row, _CELLS_PER_STEP)
+            rows = self._grid.next_rows(row)
             self._save(rows)
             row += len(rows)
-        return self._saved
+            saved, self._saved = self._saved, []
+            yield saved
 
     def close(self) -> None:
         self._grid.watchers.remove(self._save)

@@ -1,6 +1,6 @@
 """Names numbered densely, so that the rest of the model can work on arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from typing import Any
 
@@ -96,18 +96,15 @@ class RosterCopy:
         numbers = numbers[numbers < self._count]
         self._before.append((numbers, self._roster.names[numbers], self._roster.table[numbers]))
 
-    def finish(self, pause: Pause) -> list[tuple[int, Sequence[str], Records]]:
-        """Return the first number, the names and the records of each piece."""
-        pieces: list[tuple[int, Sequence[str], Records]] = []
-        for span in steps(0, self._count, pause):
+    def pieces(self) -> Iterator[tuple[int, list[str], Records]]:
+        """Yield the first number, the names and the records. The roster may change in between."""
+        for span in steps(0, self._count, no_pause):
             names, table = self._roster.names[span].copy(), self._roster.table[span].copy()
             for numbers, old_names, old_records in reversed(self._before):
                 inside = (span.start <= numbers) & (numbers < span.stop)
                 places = numbers[inside] - span.start
                 names[places], table[places] = old_names[inside], old_records[inside]
-            # The garbage collector would go through a list again and again, and a tuple once.
-            pieces.append((span.start, tuple(names.tolist()), table))
-        return pieces
+            yield span.start, names.tolist(), table
 
     def close(self) -> None:
         self._roster.watchers.remove(self._note)

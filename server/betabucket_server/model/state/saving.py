@@ -4,15 +4,17 @@ Large tables are cut into pieces, and the parts that can be told not to have cha
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import copy
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from betabucket_server.model.arrays.grid_copy import GridCopy
 from betabucket_server.model.arrays.roster import Roster, RosterCopy
-from betabucket_server.model.arrays.types import NO_FLOATS, Pause, no_pause, steps
+from betabucket_server.model.arrays.types import NO_FLOATS, no_pause, steps
 from betabucket_server.model.format import codec, snapshots
 from betabucket_server.model.format.records import REVISION
 from betabucket_server.model.format.snapshots import (
@@ -54,17 +56,16 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
 
 @dataclass
 class Capture:
-    """A copy of a bandit's state, to be turned into bytes at leisure."""
+    """A copy of a bandit's state, as bytes."""
 
     sequence: int
     version: int  # of the format that it needs
     parts: dict[str, Any]
 
     def encoded(self) -> Iterator[tuple[str, Any]]:
-        """Yield each part's name and bytes, letting go of the part. None stays None."""
+        """Yield each part's name and its bytes or None, letting go of the part."""
         for name in list(self.parts):
-            part = self.parts.pop(name)
-            yield name, None if part is None else codec.encode(part, self.version)
+            yield name, self.parts.pop(name)
 
 
 class Copying:
@@ -80,27 +81,48 @@ class Copying:
         grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
         if bandit.features is not None:
             grids |= bandit.features.grids()
-        parts = _copied_at_once(bandit, since)
-        self._capture = Capture(bandit.now.sequence, bandit.format_version, parts)
+        self._parts = _copied_at_once(bandit, since)
+        self._sequence, self._version = bandit.now.sequence, bandit.format_version
         self._grids = {kind: GridCopy(grid) for kind, grid in grids.items()}
         self._segments = None if bandit.segments is None else RosterCopy(bandit.segments)
 
-    def finish(self, pause: Pause = no_pause) -> Capture:
-        """Copy the segments and the grids. The bandit may change before this, and in a `pause`."""
-        parts = self._capture.parts
+    def finish(self, lock: AbstractContextManager[object]) -> Capture:
+        """Each piece is copied under the bandit's lock, and encoded outside it before the next."""
+        pieces: dict[str, bytes | None] = {}
+        copying = self._steps()
         try:
-            for start, names, table in self._segments.finish(pause) if self._segments else ():
-                parts[f"segments/{start}"] = RosterPiece(names, table)
-            for kind, grid in self._grids.items():
-                parts |= {f"{kind}/{n}": saved for n, saved in enumerate(grid.finish(pause))}
+            while True:
+                with lock:
+                    copied = next(copying, None)
+                if copied is None:
+                    break
+                pieces |= self._encoded(copied)
         finally:
-            for each in filter(None, [self._segments, *self._grids.values()]):
-                each.close()
-        return self._capture
+            with lock:
+                for each in filter(None, [self._segments, *self._grids.values()]):
+                    each.close()
+        return Capture(self._sequence, self._version, self._encoded(self._parts) | pieces)
+
+    def _steps(self) -> Iterator[dict[str, Any]]:
+        for start, names, table in self._segments.pieces() if self._segments else ():
+            yield {f"segments/{start}": RosterPiece(names, table)}
+        for kind, grid in self._grids.items():
+            numbers = count()
+            for saved in grid.steps():
+                yield {f"{kind}/{next(numbers)}": each for each in saved}
+
+    def _encoded(self, parts: dict[str, Any]) -> dict[str, bytes | None]:
+        """Empties `parts`, so that each is freed in turn."""
+        popped = ((name, parts.pop(name)) for name in list(parts))
+        return {
+            name: None if part is None else codec.encode(part, self._version)
+            for name, part in popped
+        }
 
 
-def capture(bandit: Bandit, since: int = -1, pause: Pause = no_pause) -> Capture:
-    return Copying(bandit, since).finish(pause)
+def capture(bandit: Bandit) -> Capture:
+    """Copy a bandit that nothing else is using."""
+    return Copying(bandit).finish(nullcontext())
 
 
 def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
