@@ -155,6 +155,8 @@ def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
         return f"Settled: “{bucket.leader}” wins."
     if bucket.status is BucketStatus.TIED:
         return f"Tied: {_tie(bucket)}. Choosing “{bucket.leader}” loses under 2% of the rate."
+    if analysis.time_range:
+        return f"“{bucket.leader}” leads in this time, but not beyond chance."
     return f"Still learning: “{bucket.leader}” leads, but not yet beyond chance."
 
 
@@ -170,11 +172,14 @@ def _arms(analysis: Analysis, most: int) -> Table:
     table = plain_table("Arm", *counts, ">Estimate", ">95% interval", ">P(best)", ">Exp. loss")
     for cell in analysis.cells[:most]:
         compared = not math.isnan(cell.probability_best)
-        estimate = percent(cell.rate), f"{percent(cell.low)} to {percent(cell.high)}"
         table.add_row(
             _name(cell.arm),
             *((f"{cell.trials:,}", f"{cell.pending:,}") if counts else ()),
-            *(estimate if compared or cell.trials > 0 else ("–", "–")),
+            *(
+                _estimate(cell.rate, cell.low, cell.high)
+                if compared or cell.trials > 0
+                else ("–", "–")
+            ),
             _chance(cell.probability_best) if compared else "–",
             f"{100 * cell.expected_loss:.3f} pt" if compared else "–",
             style=None if compared else "dim",
@@ -182,6 +187,12 @@ def _arms(analysis: Analysis, most: int) -> Table:
     if (count := len(analysis.cells)) > most:
         table.caption = f"The likeliest {most:,} of {count:,} arms. Add --arms {count} for all."
     return table
+
+
+def _estimate(rate: float, low: float, high: float) -> tuple[str, str]:
+    """A rate and its interval, with the decimals that the interval's width needs to show."""
+    decimals = min(max(-math.floor(math.log10(max(100 * (high - low), 1e-9))), 0) + 1, 4)
+    return f"{rate:.{decimals}%}", f"{low:.{decimals}%} to {high:.{decimals}%}"
 
 
 def _name(name: object) -> Text:

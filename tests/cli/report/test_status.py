@@ -53,7 +53,7 @@ def test_a_bandit_shows_the_answer_then_its_segments(status, feed):
 def test_a_segment_shows_its_arms(status, feed):
     text = status("feed", "--segment", "new")
     assert "“news” wins" in text
-    assert line_of(text, "news")[:7] == ["news", "1,000", "0", "30%", "27%", "to", "33%"]
+    assert line_of(text, "news")[:7] == ["news", "1,000", "0", "30.0%", "27.2%", "to", "32.9%"]
 
 
 def test_json_has_the_clients_figures_and_no_nan(status, feed):
@@ -188,3 +188,8 @@ def test_status_and_report_take_a_range_of_time(run, client, tmp_path):
     run("report", "dated", "--output", "dated.html", *january)
     assert "2025-01-01 00:00 to 2025-02-01 00:00 UTC" in (tmp_path / "dated.html").read_text()
     assert "is not a date" in run("status", "dated", "--since", "1/2/25", status=1).err
+
+
+def test_a_narrow_interval_gets_the_decimals_that_show_it(status, client):
+    client.create_bandit("feed", ["a", "b"]).record(["s"] * 2, ["a", "b"], 200_000, 50_000)
+    assert line_of(status("feed"), "a ")[3:7] == ["25.00%", "24.81%", "to", "25.19%"]
