@@ -59,4 +59,6 @@ class NameNumbers(Mapping[str, int]):
         if len(self._shards) == 1:
             return repeat(self._shards[0], len(names))
         hashes = np.fromiter(map(hash, names), np.int64, len(names)).view(np.uint64)
-        return iter(self._shard_by_hash[hashes >> np.uint64(64 - _HASH_BITS)].tolist())
+        shards: list[dict[str, int]]
+        shards = self._shard_by_hash[hashes >> np.uint64(64 - _HASH_BITS)].tolist()
+        return iter(shards)
