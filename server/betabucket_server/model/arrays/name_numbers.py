@@ -7,6 +7,7 @@ into shards. They are of unequal sizes, or they would all outgrow their tables i
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
+from typing import cast
 
 import numpy as np
 
@@ -59,6 +60,5 @@ class NameNumbers(Mapping[str, int]):
         if len(self._shards) == 1:
             return repeat(self._shards[0], len(names))
         hashes = np.fromiter(map(hash, names), np.int64, len(names)).view(np.uint64)
-        shards: list[dict[str, int]]
         shards = self._shard_by_hash[hashes >> np.uint64(64 - _HASH_BITS)].tolist()
-        return iter(shards)
+        return cast("Iterator[dict[str, int]]", iter(shards))
