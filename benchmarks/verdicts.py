@@ -16,10 +16,11 @@ import numpy as np
 
 from benchmarks.verdict_worlds import OTHER_WORLDS, PERIOD, PERIODS, TUNING_WORLDS, World, play
 from betabucket.v1 import analysis_service_pb2 as api
-from betabucket_server.analysis import comparison, throttle
-from betabucket_server.analysis.base_rate import misleading_base_rate
-from betabucket_server.analysis.judgement import Judgement
-from betabucket_server.analysis.lift import measure_lift
+from betabucket_server.analysis import throttle
+from betabucket_server.analysis.figures.lift import measure_lift
+from betabucket_server.analysis.findings.base_rate import misleading_base_rate
+from betabucket_server.analysis.judging import comparison
+from betabucket_server.analysis.judging.judgement import Judgement
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.settings import Prior
 from betabucket_server.service.view import BanditView

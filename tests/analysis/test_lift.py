@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from betabucket import Segments
-from betabucket_server.analysis.lift import lifts, sample_ratio
+from betabucket_server.analysis.figures.lift import lifts, sample_ratio
 from betabucket_server.model.format.ids import GROUPS
 
 RUNS = 600

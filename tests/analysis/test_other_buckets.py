@@ -1,7 +1,7 @@
 import pytest
 
 from betabucket import Hashed
-from betabucket_server.analysis import other_buckets
+from betabucket_server.analysis.figures import other_buckets
 
 
 @pytest.fixture

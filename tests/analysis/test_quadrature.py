@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import betainc
 
-from betabucket_server.analysis.quadrature import compare
+from betabucket_server.analysis.judging.quadrature import compare
 
 
 def one_bucket(alphas, betas):

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from betabucket.v1 import analysis_service_pb2 as api
-from betabucket_server.analysis import pool
-from betabucket_server.analysis.answers import Standing, answers
-from betabucket_server.analysis.comparison import CELLS_LISTED, bucket_contest
-from betabucket_server.analysis.diagnostics import diagnose
-from betabucket_server.analysis.feature_survey import FeatureSurvey
-from betabucket_server.analysis.in_range import confine, findings_in_range
-from betabucket_server.analysis.judgement import Found, Judgement
-from betabucket_server.analysis.lift import measure_lift
-from betabucket_server.analysis.other_buckets import add_other_buckets
-from betabucket_server.analysis.survey import Survey
+from betabucket_server.analysis.figures import pool
+from betabucket_server.analysis.figures.lift import measure_lift
+from betabucket_server.analysis.figures.other_buckets import add_other_buckets
+from betabucket_server.analysis.figures.timeline import timeline
+from betabucket_server.analysis.findings.answers import Standing, answers
+from betabucket_server.analysis.findings.diagnostics import diagnose
+from betabucket_server.analysis.findings.in_range import confine, findings_in_range
+from betabucket_server.analysis.judging.comparison import CELLS_LISTED, bucket_contest
+from betabucket_server.analysis.judging.feature_survey import FeatureSurvey
+from betabucket_server.analysis.judging.judgement import Found, Judgement
+from betabucket_server.analysis.judging.survey import Survey
 from betabucket_server.analysis.throttle import give_way, paced, steps, stored_cells
-from betabucket_server.analysis.timeline import timeline
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.buckets import Features, Hashed
 from betabucket_server.model.errors import Invalid, quoted

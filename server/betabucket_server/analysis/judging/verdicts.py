@@ -8,8 +8,13 @@ screens, each over all the buckets: one of its posterior, and one of its lead ov
 import numpy as np
 from scipy.special import ndtr
 
-from betabucket_server.analysis.comparison import Contest
-from betabucket_server.analysis.significance import FALSE_ALARMS, p_value, screen, screen_leads
+from betabucket_server.analysis.judging.comparison import Contest
+from betabucket_server.analysis.judging.significance import (
+    FALSE_ALARMS,
+    p_value,
+    screen,
+    screen_leads,
+)
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 
 _DOUBT = 0.05  # the most chance of not being best that a winner may have

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from betabucket_server.analysis.comparison import Contest, bucket_contest
-from betabucket_server.analysis.contenders import TRIALS_PER_ARM, Contenders, too_new_arms
-from betabucket_server.analysis.overall import Edges, doubts_of_time, overall_leader
+from betabucket_server.analysis.judging.comparison import Contest, bucket_contest
+from betabucket_server.analysis.judging.contenders import TRIALS_PER_ARM, Contenders, too_new_arms
+from betabucket_server.analysis.judging.overall import Edges, doubts_of_time, overall_leader
 from betabucket_server.analysis.throttle import paced, steps, stored_cells
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.state.planes import (

@@ -1,8 +1,8 @@
 """Makes an analysis of a range of time say what it covers, and claim nothing beyond that."""
 
 from betabucket.v1 import analysis_service_pb2 as api
-from betabucket_server.analysis.answers import Standing, answers
-from betabucket_server.analysis.diagnostics import diagnose_lift
+from betabucket_server.analysis.findings.answers import Standing, answers
+from betabucket_server.analysis.findings.diagnostics import diagnose_lift
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.service.range_view import RangeView

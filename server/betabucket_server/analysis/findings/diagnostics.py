@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from betabucket.v1.analysis_service_pb2 import Finding
-from betabucket_server.analysis.answers import Standing
-from betabucket_server.analysis.base_rate import misleading_base_rate
-from betabucket_server.analysis.prior_check import better_prior
+from betabucket_server.analysis.findings.answers import Standing
+from betabucket_server.analysis.findings.base_rate import misleading_base_rate
+from betabucket_server.analysis.findings.prior_check import better_prior
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.state.bins import DAY, HOUR, WEEK

@@ -3,8 +3,8 @@
 import math
 
 from betabucket.v1.analysis_service_pb2 import AnalyzeResponse, Finding, Summary
-from betabucket_server.analysis.feature_survey import MOST_ARMS
-from betabucket_server.analysis.lift import FEWEST_GROUPS
+from betabucket_server.analysis.figures.lift import FEWEST_GROUPS
+from betabucket_server.analysis.judging.feature_survey import MOST_ARMS
 from betabucket_server.analysis.wording import counted, percent, series
 from betabucket_server.model.buckets import Features, Hashed, Segments
 from betabucket_server.service.view import BanditView

@@ -6,7 +6,7 @@ Its draws follow plain counts, in which an arm gets the credit for the times whe
 import numpy as np
 
 from betabucket.v1.analysis_service_pb2 import Finding
-from betabucket_server.analysis.significance import z_score
+from betabucket_server.analysis.judging.significance import z_score
 from betabucket_server.analysis.throttle import stored_cells
 from betabucket_server.analysis.wording import percent
 from betabucket_server.model.arrays.types import Ints

@@ -13,7 +13,7 @@ rate there would lend it the results of the bucket's best arm.
 import numpy as np
 from scipy.special import ndtr
 
-from betabucket_server.analysis.significance import FALSE_ALARMS
+from betabucket_server.analysis.judging.significance import FALSE_ALARMS
 from betabucket_server.model.arrays.types import Flags, Floats
 from betabucket_server.model.state.planes import WEIGHED, WEIGHED_SUCCESSES, WEIGHED_TRIALS
 from betabucket_server.service.view import BanditView, Block

@@ -3,9 +3,9 @@
 import numpy as np
 
 from betabucket.v1.analysis_service_pb2 import OtherBuckets
-from betabucket_server.analysis.survey import Survey
+from betabucket_server.analysis.judging.survey import Survey
+from betabucket_server.analysis.judging.verdicts import Verdicts
 from betabucket_server.analysis.throttle import steps
-from betabucket_server.analysis.verdicts import Verdicts
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS
 from betabucket_server.service.view import BanditView

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import betaincinv
 
 from betabucket.v1.analysis_service_pb2 import CellFigures
-from betabucket_server.analysis.contenders import Contenders
-from betabucket_server.analysis.quadrature import compare
+from betabucket_server.analysis.judging.contenders import Contenders
+from betabucket_server.analysis.judging.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS

@@ -3,11 +3,11 @@
 import numpy as np
 
 from betabucket.v1 import analysis_service_pb2 as api
-from betabucket_server.analysis.comparison import CELLS_LISTED, MOST_PER_BUCKET
-from betabucket_server.analysis.feature_survey import FeatureSurvey
-from betabucket_server.analysis.survey import Survey
+from betabucket_server.analysis.judging.comparison import CELLS_LISTED, MOST_PER_BUCKET
+from betabucket_server.analysis.judging.feature_survey import FeatureSurvey
+from betabucket_server.analysis.judging.survey import Survey
+from betabucket_server.analysis.judging.verdicts import Verdicts
 from betabucket_server.analysis.throttle import steps
-from betabucket_server.analysis.verdicts import Verdicts
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Features
 from betabucket_server.model.state.planes import PENDING, TRIALS

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 
 from betabucket.v1.analysis_service_pb2 import FeatureFigures
-from betabucket_server.analysis.comparison import CELLS_LISTED, Contest
-from betabucket_server.analysis.contenders import too_new_arms
-from betabucket_server.analysis.overall import overall_leader
-from betabucket_server.analysis.survey import is_starved
-from betabucket_server.analysis.throttle import give_way, paced
-from betabucket_server.analysis.values import (
+from betabucket_server.analysis.judging.comparison import CELLS_LISTED, Contest
+from betabucket_server.analysis.judging.contenders import too_new_arms
+from betabucket_server.analysis.judging.overall import overall_leader
+from betabucket_server.analysis.judging.survey import is_starved
+from betabucket_server.analysis.judging.values import (
     EVERYONE,
     Audience,
     asked_audience,
     common_audiences,
     distinctly_labelled,
 )
+from betabucket_server.analysis.throttle import give_way, paced
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.priors.features import insight
 from betabucket_server.model.priors.features.traffic import COMMON_TRIALS

@@ -1,0 +1,1 @@
+"""The other parts of a reply: lift, the pool, the timeline and the unlisted buckets."""

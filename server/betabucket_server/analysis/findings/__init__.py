@@ -1,0 +1,1 @@
+"""What the figures mean, in words: answers and warnings, each with advice."""

@@ -1,0 +1,1 @@
+"""Compares the arms in each bucket and overall, and names winners and ties."""
