@@ -41,10 +41,11 @@ class _Postponed(Exception):
 class Call:
     """Made on the lane's thread. `with call:` marks a wait for the peer, which may be cut short."""
 
-    __slots__ = ("_lane", "_peer", "_turns", "size")
+    __slots__ = ("_lane", "_long_since", "_peer", "_turns", "size")
 
     def __init__(self, lane: Lane, peer: Peer) -> None:
         self._lane, self._peer, self.size = lane, peer, 0
+        self._long_since: float | None = None  # when it began its work in a long turn
         self._turns = lane.short  # those that it holds one of, or last asked for
 
     def __enter__(self) -> None:
@@ -78,6 +79,8 @@ class Call:
             self._take_long_turn()
             return job(*arguments)
         finally:
+            if self._long_since is not None and self._turns.waiting:
+                self._lane.rest_while_calls_arrive(monotonic() - self._long_since)
             self._turns.give_back(self)
 
     def stream(self, size: int, job: Callable[[], Iterable[Result]]) -> Iterator[Result]:
@@ -116,11 +119,13 @@ class Call:
 
     def _take_long_turn(self) -> None:
         self._turns, connection = self._lane.long, self._peer.peer()
+        self._lane.long_arrivals += 1
         if not self._turns.try_take(self, connection):
             if self._lane.long_queue_is_full(self.size):
                 raise overloaded()
             self._turns.wait_for(self, connection, self._peer.time_remaining())
         self._raise_if_ended()
+        self._long_since = monotonic()
 
     def _check(self) -> None:
         self._raise_if_ended()

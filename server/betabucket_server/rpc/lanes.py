@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from queue import SimpleQueue
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, Literal, Protocol
 
 from betabucket_server.rpc.turns import Turns
@@ -21,6 +21,7 @@ MOST_THREADS = 512  # in a lane. With more places than this, the rest wait for a
 HEALTH_CALLS = 10_000  # Room for every client to come back at once after a restart.
 HELD_BYTES = 128 * 2**20  # in a lane: of requests that wait for a long turn, and of unread replies
 SWEEP_INTERVAL = 0.1
+_LONGEST_REST, _MOST_RESTS = 0.004, 10  # seconds, and how many of them, between two long calls
 READING_PATIENCE = 2.0  # seconds: how long a reply may lie unread, once its memory is wanted
 
 LaneName = Literal["select", "update", "analysis", "backup", "other", "reflection", "health"]
@@ -61,6 +62,7 @@ class Lane(ThreadPoolExecutor):
         self._alone = threading.Thread(target=self._run_alone, name=f"{name}-alone", daemon=True)
         self.short: Turns[Occupant] = Turns(sizes.short_turns)
         self.long: Turns[Occupant] = Turns(sizes.long_turns, sizes.long_turns // 2)
+        self.long_arrivals = 0
         self.calls: list[None] = []  # A counter that needs no lock: append and pop are atomic.
         self.idle: dict[Occupant, float] = {}  # since when each has waited for its peer, in order
 
@@ -75,6 +77,18 @@ class Lane(ThreadPoolExecutor):
         waiting = list(self.long.waiting)
         held = size + sum(call.size for call in waiting)
         return len(waiting) >= self._thread_count / 2 or held > HELD_BYTES
+
+    def rest_while_calls_arrive(self, worked: float) -> None:
+        """For a call that has had a long turn for so many seconds, before it hands it on.
+
+        One thread takes in all calls, in order, and needs the GIL often. Long calls back to back
+        would slow it so that a burst of them queued there, ahead of short ones, and not here.
+        """
+        for _ in range(_MOST_RESTS):
+            arrivals = self.long_arrivals
+            sleep(min(worked / 2, _LONGEST_REST))
+            if self.long_arrivals == arrivals:
+                return
 
     def submit(self, work: Callable[..., Any], /, *arguments: Any, **_: Any) -> Future[Any]:
         self.calls.append(None)
