@@ -64,7 +64,7 @@ def _handler(route: Route) -> Any:
     def many_replies(requests: Iterator[bytes], peer: grpc.ServicerContext) -> Iterator[bytes]:
         call = Call(lane, peer)
         if route.rpc.client_streaming:
-            payloads = iter(partial(call.receive, requests), None)
+            payloads = iter(partial(_next_request, call, requests, peer), None)
         else:
             payloads = iter([only_request(call, requests, peer)])
         try:
@@ -79,9 +79,21 @@ def _handler(route: Route) -> Any:
 
 
 def only_request(call: Call, requests: Iterator[Request], peer: grpc.ServicerContext) -> Request:
-    if (request := call.receive(requests)) is None:
+    if (request := _next_request(call, requests, peer)) is None:
         peer.abort(grpc.StatusCode.UNIMPLEMENTED, "this method takes exactly one request")
     return request
+
+
+def _next_request(
+    call: Call, requests: Iterator[Request], peer: grpc.ServicerContext
+) -> Request | None:
+    try:
+        return call.receive(requests)
+    except grpc.RpcError as error:
+        # gRPC keeps the error in the call, which its traceback refers to. Thousands of such cycles
+        # would stop every thread while the garbage collector went through them.
+        error.__traceback__ = None
+        _abort(peer, Failure("CANCELLED", "the call ended before its request came"))
 
 
 def _abort(peer: grpc.ServicerContext, failure: Failure) -> NoReturn:
