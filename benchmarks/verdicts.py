@@ -69,14 +69,14 @@ def judge(world: World, seed: int, periods: int = PERIODS) -> dict[str, float]:
             found["false tie"] += truths[i].max() > 1.02 * truths[i, verdicts.leaders[i]]
         if view.ratios.min() < 1:
             found["lift"] += measure_lift(view, judged.found.tallied, NO_INTS)[0].credible
-        if period % 10 == 9:
+        if period % 10 == 9 and not world.delay:  # An interval is of the rewards that have come.
             covered.append(_coverage(world, cells, [world.base(t) for t in range(period + 1)]))
     return {name: float(found[name] > 0) for name in ("false winner", "false tie", "lift")} | {
         "true winner": sum(right) / world.buckets,
         "overall winner": judged.overall_settled and is_best(rates.mean(axis=0), judged.leader),
         "tied": verdicts.tied.sum() / world.buckets,
         "base_rate": len(misleading_base_rate(view, judged.found.keys)),
-        "coverage": np.mean(covered),
+        "coverage": np.mean(covered or np.nan),
     }
 
 

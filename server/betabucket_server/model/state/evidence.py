@@ -35,6 +35,8 @@ _ROUNDING = 1e-6  # of a count, in the notes' single precision
 COIN_FLIPS = 3  # A cell's dispersion starts from that of so many, as it may have met no outlier.
 _LEAST_DISPERSION = 1e-4
 _MOST_SHIFT_VARIANCE = 0.5  # An unseen move of the base rate is taken to be about twofold.
+_RELIABLE = 8.0
+_CHANCE = 1.0  # the z² of a shift that is half believed
 _ESTABLISHED = 30  # the information at which the arms that ran lately matter more than the rest
 
 
@@ -158,18 +160,14 @@ def merge(
     """
     count = earlier.shape[1]
     trials, successes, information, shares, rates, spreads = np.zeros((6, count))
-    ups = downs = all_trials = all_successes = 0.0
+    all_trials = all_successes = 0.0
     for i in range(count):
         trials[i], successes[i] = earlier[0, i] + later[0, i], earlier[1, i] + later[1, i]
         all_trials, all_successes = all_trials + trials[i], all_successes + successes[i]
-        if trials[i] > 0:
-            ups += later[1, i] * (earlier[0, i] - earlier[1, i]) / trials[i]
-            downs += earlier[1, i] * (later[0, i] - later[1, i]) / trials[i]
-    prior = max(1 / _MOST_SHIFT_VARIANCE - (ups + downs) / 2, 0.1)
-    shift = (ups + prior) / (downs + prior)
+    overall = (all_successes + 0.5) / (all_trials + 1)
+    shift = _shift(earlier, later, min(overall, 1 - overall))
 
     # Weights take a rate a little towards the bucket's, or an arm with no reward would have none.
-    overall = (all_successes + 0.5) / (all_trials + 1)
     pull = 0.5 / min(overall, 1 - overall)
     bridge = recent = 0.0
     for i in range(count):
@@ -193,6 +191,33 @@ def merge(
         later[0, i] = kept / spreads[i] if spreads[i] > 0 else trials[i]
         later[1, i] = later[0, i] * rates[i]
     return (1 - reference) ** 2 * level_doubt + (reference - later_share) ** 2 * variance
+
+
+@inlined
+def reliability(outcomes: float) -> float:
+    """How far an arm with so many of the rarer outcome is trusted to show a move of the base rate.
+
+    A thin arm goes on being shown only if it was lucky, so its rate as a rule falls.
+    """
+    return (outcomes / (outcomes + _RELIABLE)) ** 2
+
+
+@inlined
+def _shift(earlier: Floats, later: Floats, rarer_rate: float) -> float:
+    """The ratio of the later odds to the earlier. One that may be chance is pulled towards 1.
+
+    Otherwise its errors would add up, as arms come and go, until every rate was far off.
+    """
+    ups = downs = 0.0
+    for i in range(earlier.shape[1]):
+        if earlier[0, i] > 0 and later[0, i] > 0:
+            weight, trials = reliability(earlier[0, i] * rarer_rate), earlier[0, i] + later[0, i]
+            up = later[1, i] * (earlier[0, i] - earlier[1, i]) / trials
+            down = earlier[1, i] * (later[0, i] - later[1, i]) / trials
+            ups, downs = ups + weight * up, downs + weight * down
+    log_ratio = np.log((ups + 0.25) / (downs + 0.25))
+    squared_score = log_ratio**2 * (ups + downs) / 2
+    return float(np.exp(log_ratio * squared_score / (squared_score + _CHANCE)))
 
 
 @inlined

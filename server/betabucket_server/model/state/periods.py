@@ -22,6 +22,7 @@ from betabucket_server.model.state.evidence import (
     is_uncompared,
     merge_periods,
     open_counts,
+    reliability,
 )
 from betabucket_server.model.state.planes import (
     CLOSED_SUCCESSES,
@@ -34,11 +35,11 @@ from betabucket_server.model.state.planes import (
 
 _MOVE = 0.2  # in log-odds: what the test is keenest on
 _ALARM = 3.0  # a log-likelihood ratio. A steady rate reaches it once in a thousand rewards or so
-_FEWEST = 4  # outcomes of the rarer kind, in a period that ends with no sign of a move
+_FEWEST = 4  # outcomes of the rarer kind, in a period that ends for another source
 LAGS = 4  # A period lasts so many times as long as outcomes take to arrive.
 _LAG_MEMORY = 32  # outcomes of the rarer kind
 # For each cell. Closing visits them all, and in a short period most arms have yet to have a turn.
-_TRIALS_FOR_A_MOVE, _TRIALS_FOR_A_NEWCOMER = 1 / 8, 16
+_TRIALS_FOR_A_MOVE, _OUTCOMES_FOR_A_NEWCOMER = 1 / 8, 2
 _BETWEEN_LOADS = 600  # seconds. History with no times that comes closer together is one load.
 
 
@@ -76,8 +77,10 @@ def watch(
     if period.late_excess != 0 and period.successes > period.late_excess:
         expected *= period.successes / (period.successes - period.late_excess)
     spread = dispersion(values, notes, cell, unit)
-    period.new_excess += (successes - expected) * (1.0 if spread == 1 else spread**-0.5)
-    period.new_trials += abs(trials)
+    rarer = min(period.successes, period.trials - period.successes) / (period.trials + 1e-300)
+    weight = reliability(open_trials * rarer / (unit * spread))
+    period.new_excess += weight * (successes - expected) * (1.0 if spread == 1 else spread**-0.5)
+    period.new_trials += weight**2 * abs(trials)
 
 
 @inlined
@@ -108,21 +111,20 @@ def is_over(period: Period, time: float, now: float, source: int, cells: int, un
     if period.source == Source.DECISIONS and now - period.opened_at < LAGS * period.lag:
         period.rising = period.falling = 0  # Its rates are still rising with every reward.
         return False
-    is_worth_closing = min(period.successes, period.trials - period.successes) >= _FEWEST * unit
+    rarer = min(period.successes, period.trials - period.successes) / unit
     if source != period.source or (source == Source.TIMED_HISTORY and time < period.opened_at):
-        return bool(is_worth_closing)
+        return bool(rarer >= _FEWEST)
     if source == Source.UNTIMED_HISTORY and time < period.latest + _BETWEEN_LOADS:
         return False
-    trials_per_cell = period.trials / (cells * unit)
-    ends_for_newcomer = (
-        has_newcomer and is_worth_closing and trials_per_cell >= _TRIALS_FOR_A_NEWCOMER
-    )
+    ends_for_newcomer = has_newcomer and rarer >= _OUTCOMES_FOR_A_NEWCOMER * cells
     if time <= period.latest:
         missed_most = time - period.opened_at > period.latest - time
         period.is_ending |= ends_for_newcomer and missed_most
         return False
     has_moved = max(period.rising, period.falling) > _ALARM
-    return bool(ends_for_newcomer or (has_moved and trials_per_cell >= _TRIALS_FOR_A_MOVE))
+    return bool(
+        ends_for_newcomer or (has_moved and period.trials >= _TRIALS_FOR_A_MOVE * cells * unit)
+    )
 
 
 @kernel
