@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.verdicts import WORLDS, judge, unpaced
 from betabucket import Prior
+from tests.servers import START
 
 DAY = 86_400
 
@@ -101,6 +102,25 @@ def test_an_arm_whose_outcomes_all_come_late_is_not_compared_with_the_last_hours
     for ids, rewards in late:
         bandit.update_batch(ids, rewards)
     assert bandit.analysis().buckets[0].status == "learning"
+
+
+@pytest.mark.one_client
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("gap", [0, 1])
+def test_clicks_and_misses_that_are_sent_apart_are_no_move_of_the_rate(server, client, first, gap):
+    bandit, rewards = client.create_bandit("feed", ["a", "b"]), 1.0 * (np.arange(1000) % 10 == 0)
+    for _ in range(12):
+        ids = []
+        server.clock.time += 1
+        for arm in "abab":
+            server.clock.time += gap
+            ids += bandit.select_batch(["s"] * 250, candidates=[arm]).ids
+        for reward in (first, 1 - first):
+            bandit.update_batch(
+                np.array(ids)[rewards == reward].tolist(), rewards[rewards == reward]
+            )
+    # Only the first rounds, which show how outcomes are sent, may end a period.
+    assert server.state("feed").cells.grid.headers["opened_at"].max() < START + 3 * (1 + 4 * gap)
 
 
 @pytest.mark.parametrize(("pause", "leader"), [(1, "new"), (3600, "old")])

@@ -83,6 +83,8 @@ PERIOD = np.dtype(
         # Of the outcomes that the test has yet to weigh.
         ("new_trials", "f4"),
         ("new_excess", "f4"),
+        ("weighed_rate", "f4"),  # the period's rate before they came
+        ("weigh_after", "f4"),  # seconds from `opened_at`, unless an earlier time's outcome comes
         ("has_newcomer", "i1"),
         ("is_watching", "i1"),
         ("comes_in_parts", "i1"),  # The outcomes of one time have come in several events.

@@ -66,14 +66,22 @@ def watch(
     if not period.is_watching:
         period.is_watching = 1
         # Misses may come apart from rewards. Then only a later time shows that all have come.
-        period.comes_in_parts |= time <= period.latest
-        if time > period.latest:
+        # If the first part spans many times, the rest is waited for as long as it usually takes.
+        if time <= period.latest:
+            period.comes_in_parts, period.weigh_after = 1, 0
+        elif time - period.opened_at >= period.weigh_after:
             _weigh(period, unit)
+            period.weighed_rate = period.successes / period.trials if period.trials > 0 else 0
+            period.weigh_after = time - period.opened_at + LAGS * period.lag if period.lag else 0
     open_trials, open_successes = open_counts(values, notes, cell)
     if open_trials == 0:
         period.has_newcomer |= trials > 0
         return
     expected = trials * open_successes / open_trials
+    if period.comes_in_parts:  # The parts that have come so far skew every arm's rate alike.
+        if period.weighed_rate == 0 or period.successes <= 0:
+            return
+        expected *= period.weighed_rate * period.trials / period.successes
     if period.late_excess != 0 and period.successes > period.late_excess:
         expected *= period.successes / (period.successes - period.late_excess)
     spread = dispersion(values, notes, cell, unit)
@@ -151,7 +159,8 @@ def begin(
     period.opened_at = period.latest = time
     period.is_ending, period.has_earlier = 0, period.source != 0
     period.trials = period.successes = period.late_excess = period.rising = period.falling = 0
-    period.new_trials = period.new_excess = 0
+    period.new_trials = period.new_excess = period.weighed_rate = 0
+    period.weigh_after = LAGS * period.lag
 
 
 @inlined
