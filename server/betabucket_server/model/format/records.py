@@ -80,6 +80,7 @@ PERIOD = np.dtype(
         # beyond those expected, that came too late for them.
         ("level_doubt", "f4"),
         ("late_excess", "f4"),
+        ("unrest", "f4"),  # the mean z² of the base rate's recent shifts; 0 before the first
         # Of the outcomes that the test has yet to weigh.
         ("new_trials", "f4"),
         ("new_excess", "f4"),

@@ -36,7 +36,8 @@ COIN_FLIPS = 3  # A cell's dispersion starts from that of so many, as it may hav
 _LEAST_DISPERSION = 1e-4
 _MOST_SHIFT_VARIANCE = 0.5  # An unseen move of the base rate is taken to be about twofold.
 _RELIABLE = 8.0
-_CHANCE = 1.0  # the z² of a shift that is half believed
+_NOTABLE = 4.0  # a z²
+_SHIFTS_REMEMBERED = 8
 _ESTABLISHED = 30  # the information at which the arms that ran lately matter more than the rest
 
 
@@ -59,7 +60,7 @@ def _of_rows(lengths: Ints, values: Floats, notes: Float32s, periods: Records) -
     start = int(np.int64(0))  # A literal 0 would compile the callees twice.
     for row in range(len(lengths)):
         stop = start + lengths[row]
-        merged, doubt = merge_periods(values, notes, start, stop, periods[row], np.float64(1))
+        merged, doubt, _ = merge_periods(values, notes, start, stop, periods[row], np.float64(1))
         for i in range(lengths[row]):
             found[0, start + i], found[1, start + i] = merged[0, i], merged[1, i]
             found[2, start + i] = doubt
@@ -115,8 +116,8 @@ def merge_periods(
     stop: int,
     period: Period,
     unit: float,
-) -> tuple[Floats, float]:
-    """The [trials, successes] that a bucket's cells are worth, and the doubt of their level."""
+) -> tuple[Floats, float, float]:
+    """The [trials, successes] that a bucket's cells are worth, its `level_doubt` and `unrest`."""
     merged, has_closed = np.empty((2, stop - start)), False
     for cell in range(start, stop):
         scale = 1 / (unit * dispersion(values, notes, cell, unit))
@@ -124,7 +125,7 @@ def merge_periods(
         merged[0, cell - start], merged[1, cell - start] = scale * trials, scale * successes
         has_closed |= notes[cell, CLOSED_TRIALS] > 0
     if not has_closed:
-        return merged, 0.0
+        return merged, 0.0, 0.0
 
     closed = np.empty((2, stop - start))
     trials = successes = recent = 0.0
@@ -137,7 +138,14 @@ def merge_periods(
         recent += open_counts(values, notes, cell)[0]
     # Rewards that are still to come lower the open period's rates, and not all alike.
     unripe = period.lag / (period.latest - period.opened_at + period.lag + 1e-300)
-    doubt = merge(closed, merged, recent / (trials + 1e-300), unripe**2, float(period.level_doubt))
+    overall = (successes + unit / 2) / (trials + unit)
+    weights = np.empty(stop - start)
+    for cell in range(start, stop):
+        scale = min(overall, 1 - overall) / (unit * dispersion(values, notes, cell, unit))
+        weights[cell - start] = reliability(scale * notes[cell, EARLIER_TRIALS])
+    shift, unrest = _shift(closed, merged, weights, float(period.unrest))
+    share, doubt = recent / (trials + 1e-300), float(period.level_doubt)
+    doubt = _merge(closed, merged, overall, share, shift, unripe**2, doubt)
 
     # Outcomes that came too late for their period compare nothing, but belong in every arm's rate.
     if period.late_excess != 0 and 0 < successes - period.late_excess < trials:
@@ -146,31 +154,31 @@ def merge_periods(
         for i in range(stop - start):
             up, down = merged[1, i] * odds[0], (merged[0, i] - merged[1, i]) * odds[1]
             merged[1, i] = merged[0, i] * up / (up + down) if up > 0 else 0.0
-    return merged, doubt
+    return merged, doubt, unrest
 
 
 @kernel
-def merge(
-    earlier: Floats, later: Floats, later_share: float, shift_doubt: float, level_doubt: float
+def _merge(
+    earlier: Floats,
+    later: Floats,
+    overall: float,
+    later_share: float,
+    shift: float,
+    shift_doubt: float,
+    level_doubt: float,
 ) -> float:
     """Merge the evidence of two periods, each [trials, successes] by arm, into `later`.
 
-    `later_share` is that period's part of the traffic, and `shift_doubt` adds to var δ. Returns
-    what `level_doubt` becomes.
+    `overall` is the bucket's rate, `later_share` that period's part of the traffic, and `shift` is
+    e^δ. `shift_doubt` adds to var δ. Returns what `level_doubt` becomes.
     """
     count = earlier.shape[1]
     trials, successes, information, shares, rates, spreads = np.zeros((6, count))
-    all_trials = all_successes = 0.0
-    for i in range(count):
-        trials[i], successes[i] = earlier[0, i] + later[0, i], earlier[1, i] + later[1, i]
-        all_trials, all_successes = all_trials + trials[i], all_successes + successes[i]
-    overall = (all_successes + 0.5) / (all_trials + 1)
-    shift = _shift(earlier, later, min(overall, 1 - overall))
-
     # Weights take a rate a little towards the bucket's, or an arm with no reward would have none.
     pull = 0.5 / min(overall, 1 - overall)
     bridge = recent = 0.0
     for i in range(count):
+        trials[i], successes[i] = earlier[0, i] + later[0, i], earlier[1, i] + later[1, i]
         if trials[i] > 0:
             n0, n1 = earlier[0, i], later[0, i]
             p0, p1 = _rates(n0, n1, successes[i] / trials[i], shift)
@@ -203,21 +211,28 @@ def reliability(outcomes: float) -> float:
 
 
 @inlined
-def _shift(earlier: Floats, later: Floats, rarer_rate: float) -> float:
-    """The ratio of the later odds to the earlier. One that may be chance is pulled towards 1.
+def _shift(earlier: Floats, later: Floats, weights: Floats, unrest: float) -> tuple[float, float]:
+    """The ratio of the later odds to the earlier, and what the bucket's `unrest` becomes.
 
-    Otherwise its errors would add up, as arms come and go, until every rate was far off.
+    As arms come and go, errors in it would add up until every rate was far off. So in a period with
+    a new arm, δ is believed only as far as 1 − 1/unrest, the share of recent shifts that was not
+    chance, or 1 − 4/z² if that is more.
     """
-    ups = downs = 0.0
+    ups, downs, has_new_arm = 0.0, 0.0, False
     for i in range(earlier.shape[1]):
-        if earlier[0, i] > 0 and later[0, i] > 0:
-            weight, trials = reliability(earlier[0, i] * rarer_rate), earlier[0, i] + later[0, i]
-            up = later[1, i] * (earlier[0, i] - earlier[1, i]) / trials
-            down = earlier[1, i] * (later[0, i] - later[1, i]) / trials
-            ups, downs = ups + weight * up, downs + weight * down
-    log_ratio = np.log((ups + 0.25) / (downs + 0.25))
-    squared_score = log_ratio**2 * (ups + downs) / 2
-    return float(np.exp(log_ratio * squared_score / (squared_score + _CHANCE)))
+        if later[0, i] > 0:
+            weight = weights[i] / (earlier[0, i] + later[0, i])
+            ups += weight * later[1, i] * (earlier[0, i] - earlier[1, i])
+            downs += weight * earlier[1, i] * (later[0, i] - later[1, i])
+            has_new_arm |= earlier[0, i] == 0
+    prior = max(1 / _MOST_SHIFT_VARIANCE - (ups + downs) / 2, 0.1)
+    shift = np.log((ups + prior) / (downs + prior))
+    squared_score = shift**2 * (ups + downs) / 2
+    unrest = unrest or _NOTABLE
+    unrest += (min(squared_score, 4 * _NOTABLE) - unrest) / _SHIFTS_REMEMBERED
+    if has_new_arm:
+        shift *= max(1 - 1 / unrest, 1 - _NOTABLE / (squared_score + 1e-300), 0.0)
+    return float(np.exp(shift)), unrest
 
 
 @inlined

@@ -146,7 +146,8 @@ def begin(
     unit: float,
 ) -> None:
     """Merge the open period of a bucket's cells into the closed ones, and open another."""
-    merged, period.level_doubt = merge_periods(values, notes, start, stop, period, unit)
+    merged, doubt, unrest = merge_periods(values, notes, start, stop, period, unit)
+    period.level_doubt, period.unrest = doubt, unrest
     for cell in range(start, stop):
         if period.is_ending and is_uncompared(values, notes, cell):
             notes[cell, EARLIER_TRIALS] = notes[cell, EARLIER_SUCCESSES] = 0  # It was held.
