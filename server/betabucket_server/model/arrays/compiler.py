@@ -14,6 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    # Left unsaid, `fastmath` is taken from the first caller. Replicas would then fold differently.
+    options.setdefault("fastmath", False)
     compiled = numba.njit(error_model="numpy", **options)(function)
     with suppress(RuntimeError):  # No cache folder is writable, as in a read-only container.
         compiled._cache = KernelCache(function)
