@@ -11,7 +11,7 @@ import numpy as np
 from betabucket.v1.analysis_service_pb2 import FeatureFigures
 from betabucket_server.analysis.judging.comparison import CELLS_LISTED, Contest
 from betabucket_server.analysis.judging.contenders import too_new_arms
-from betabucket_server.analysis.judging.overall import overall_leader
+from betabucket_server.analysis.judging.overall import doubts_of_time, overall_leader
 from betabucket_server.analysis.judging.survey import is_starved
 from betabucket_server.analysis.judging.values import (
     EVERYONE,
@@ -48,6 +48,7 @@ class FeatureSurvey:
         arms = arms[np.lexsort((-view.arms["trials"][arms], ~view.active[arms]))][:MOST_ARMS]
         self._arms, pool = np.sort(arms), arms[view.active[arms]]
         self.arms_left_out = len(view.pool) - len(pool)
+        _, self._doubts_of_time = doubts_of_time(view)
 
         self.features = self._rank_features(np.sort(pool[:ARMS_FOR_IMPORTANCE]))
         self._audiences, self._chosen = self._choose_audiences(len(pool))
@@ -144,4 +145,5 @@ class FeatureSurvey:
         of_the_mix = found.spreads / (_SAMPLED * max(audience.support, COMMON_TRIALS))
         # The log-odds of a Beta have the variance 1/α + 1/β.
         shapes = np.array([1 / (1 - found.means), 1 / found.means])
-        return np.vstack([shapes / found.own_variances, shapes / (found.variances + of_the_mix)])
+        compared = found.own_variances + self._doubts_of_time[arms]
+        return np.vstack([shapes / compared, shapes / (found.variances + of_the_mix)])

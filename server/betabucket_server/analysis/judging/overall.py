@@ -68,16 +68,20 @@ class Edges:
         return rates.clip(0, 1), (by_bucket + unseen**2 / (precisions + _PULL)) / trials**2
 
 
-def doubts_of_time(view: BanditView) -> Floats:
-    """For each arm, the variance that a base rate shared by thin buckets may add to its rate."""
-    block, doubts = view.pooled(), np.zeros(len(view.arms))
+def doubts_of_time(view: BanditView) -> tuple[Floats, Floats]:
+    """For each arm, the variance that a moving base rate may add to its rate, and to its log-odds.
+
+    It is from all the traffic, which shows moves that thin buckets and a model's level miss.
+    """
+    block, (doubts, of_log_odds) = view.pooled(), np.zeros((2, len(view.arms)))
     plain, compared = (
         (successes + 0.5) / (trials + 1)
         for trials, successes in (block.values[WEIGHED], block.evidence[:2])
     )
     lost = 1 / (block.evidence[0] + 1) - 1 / (block.values[WEIGHED_TRIALS] + 1)
     doubts[block.arms] = (plain - compared) ** 2 + plain * (1 - plain) * lost.clip(0)
-    return doubts
+    of_log_odds[block.arms] = doubts[block.arms] / (plain * (1 - plain)) ** 2
+    return doubts, of_log_odds
 
 
 def overall_leader(rates: Floats, variances: Floats, compared: Flags) -> tuple[int | None, bool]:

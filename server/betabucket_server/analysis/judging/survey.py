@@ -55,8 +55,9 @@ class Survey:
         self.adjusted_rates = np.where(view.arms["trials"] > 0, rates, np.nan)
         too_new = too_new_arms(view)
         self.too_new = too_new | (left_out & view.active)  # in any bucket
+        of_time, _ = doubts_of_time(view)
         self.overall_leader, self.overall_settled = overall_leader(
-            self.adjusted_rates, variances + doubts_of_time(view), view.active & ~too_new
+            self.adjusted_rates, variances + of_time, view.active & ~too_new
         )
 
     def listed(self, most: int) -> Ints:
