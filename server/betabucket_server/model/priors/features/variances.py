@@ -49,7 +49,9 @@ LOG_SPREAD = 1.8
 # As how many terms that assumption counts. Combinations are kept for their luck, so count less.
 ASSUMED_TERMS, ASSUMED_JOINTS = 6.0, 20.0
 HEREDITY, SIZABLE = 30.0, 0.05  # the most by which odds rise, and the variance that gives half
-LEAST_CHANCE = 0.1  # below this a variance is 0
+# Below this chance a variance is 0. So many combinations are tried that some are always lucky, and
+# one that is switched on has every arm explored again in each of its values.
+LEAST_CHANCE, LEAST_JOINT_CHANCE = 0.1, 0.99
 MOST_GROWTH = 4.0  # in one refit: terms that saw the same residuals must not all claim them
 
 
@@ -103,13 +105,13 @@ def _settle(effects: Effects, term: int) -> None:
 
 @inlined
 def _estimate(likelihood: Floats, prior: Floats, odds: float) -> tuple[float, float]:
-    """Return the variance to use, and the chance that the true one is not 0."""
+    """Return the variance to expect, and the chance that the true one is not 0."""
     on = deviations = 1e-300
     for point in range(1, POINTS):
         on += likelihood[point] * prior[point]
         deviations += likelihood[point] * prior[point] * np.sqrt(GRID[point])
     chance = on / (on + likelihood[0] * prior[0] / odds)
-    return (chance * (deviations / on) ** 2 if chance > LEAST_CHANCE else 0.0), chance
+    return chance * (deviations / on) ** 2, chance
 
 
 @inlined
@@ -164,6 +166,8 @@ def _choose_variances(
         odds = _inherited_odds(about, sizes) if effect == BY_ARM else 1.0
         prior = priors.learned[about.kind, effect]
         variance, about.chances[effect] = _estimate(likelihood, prior, odds)
+        if about.chances[effect] < (LEAST_CHANCE if about.kind < JOINT else LEAST_JOINT_CHANCE):
+            variance = 0.0
         about.variances[effect] = min(variance, MOST_GROWTH * max(about.variances[effect], 0.02))
     if about.kind == ROOT:
         about.variances[SHARED] = BASE_VARIANCE
