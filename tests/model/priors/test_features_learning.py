@@ -40,7 +40,7 @@ def losses(world, **options):
 
 
 def test_features_that_are_noise_cost_little():
-    noisy = [worlds.noise(seed, 40_000) for seed in range(4)]
+    noisy = [worlds.noise(seed, 40_000) for seed in range(12)]
     one_bucket = sum(losses(replace(world, named={})).sum() for world in noisy)
     assert sum(losses(world).sum() for world in noisy) < 2 * one_bucket
 
