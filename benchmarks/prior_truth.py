@@ -13,7 +13,7 @@ from benchmarks import prior_worlds as worlds
 from benchmarks.prior_worlds import Run, World
 from betabucket_server.analysis.analyze import list_cells
 from betabucket_server.model.arrays.types import Flags, Floats
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.view import BanditView
 
 FIRST_SEED = 5000
 BIN_EDGES = (0.05, 0.2, 0.4, 0.6, 0.8, 0.95)

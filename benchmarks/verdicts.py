@@ -23,7 +23,7 @@ from betabucket_server.analysis.judging import comparison
 from betabucket_server.analysis.judging.judgement import Judgement
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.settings import Prior
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.view import BanditView
 
 FIRST_SEED = 1000  # Constants were chosen on lower ones.
 WORLDS = TUNING_WORLDS | OTHER_WORLDS

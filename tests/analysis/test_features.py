@@ -9,7 +9,7 @@ from benchmarks.analysis_truth import WATCHED, watch
 from betabucket import Features, InvalidRequestError
 from betabucket_server.analysis.analyze import list_cells
 from betabucket_server.analysis.judging import feature_survey
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.view import BanditView
 
 FEATURES = Features(["device", "country"], numbers=["age"])
 

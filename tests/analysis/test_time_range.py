@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from betabucket import Features, Hashed, InvalidRequestError, Prior, Segments
-from betabucket_server.model.state import bucket_history
-from betabucket_server.model.state.bins import DAY, HOUR
+from betabucket_server.model.state.timeline import bucket_history
+from betabucket_server.model.state.timeline.bins import DAY, HOUR
 from tests.replicas import eventually
 from tests.servers import START
 

@@ -7,9 +7,9 @@ import pytest
 
 from betabucket import Features, Hashed, InvalidRequestError, Segments
 from betabucket_server.analysis.analyze import analyze
-from betabucket_server.model.state import bins, history
-from betabucket_server.model.state.bins import DAY, HOUR, WEEK
-from betabucket_server.service.range_view import RangeView
+from betabucket_server.model.state.timeline import bins, history
+from betabucket_server.model.state.timeline.bins import DAY, HOUR, WEEK
+from betabucket_server.service.views.range_view import RangeView
 from tests.replicas import eventually
 from tests.servers import START
 

@@ -13,7 +13,7 @@ from betabucket_server.model.format.records import BLOCK_BITS, REVISION
 from betabucket_server.model.pausing import giving_way
 from betabucket_server.model.state import bandit as folding
 from betabucket_server.model.state import ledger, saving, segments
-from betabucket_server.model.state.planes import PENDING, TRIALS
+from betabucket_server.model.state.counts.planes import PENDING, TRIALS
 from betabucket_server.service import guard, refitting
 from betabucket_server.service.clock import Clock
 from tests.valkey_servers import wait_until

@@ -7,7 +7,7 @@ from betabucket import LimitExceededError
 from betabucket._operations import parts
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import limits
-from betabucket_server.service.view import Gauges
+from betabucket_server.service.views.view import Gauges
 from tests.service.calls import call, counts, pin, served
 
 

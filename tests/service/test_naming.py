@@ -5,7 +5,7 @@ import pytest
 
 from betabucket import Client, Hashed, InvalidRequestError
 from betabucket_server.model.state import bucket_contexts, saving
-from betabucket_server.service import context_samples
+from betabucket_server.service.naming import context_samples
 from tests.replicas import eventually
 from tests.servers import LocalServer
 

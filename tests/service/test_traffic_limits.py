@@ -8,7 +8,7 @@ import pytest
 
 from betabucket import Hashed
 from betabucket_server.model.format.ids import GROUPS
-from betabucket_server.model.state.planes import TALLY_COLUMN, TALLY_KEY, TRIALS
+from betabucket_server.model.state.counts.planes import TALLY_COLUMN, TALLY_KEY, TRIALS
 from tests.service.calls import pin, served
 
 UNITS = [f"user-{number}" for number in range(4000)]

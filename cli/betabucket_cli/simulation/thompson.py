@@ -14,7 +14,7 @@ from betabucket_server.service import managing, selecting, updating
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.view import BanditView
 
 # A server refits as often as a share of its time allows. To be repeatable, this counts rewards
 # instead: a twentieth more than there were, or at most so many, and one for every few cells.

@@ -22,10 +22,10 @@ from betabucket_server.analysis.throttle import give_way, paced, steps, stored_c
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.buckets import Features, Hashed
 from betabucket_server.model.errors import Invalid, quoted
-from betabucket_server.model.state.planes import TRIALS
+from betabucket_server.model.state.counts.planes import TRIALS
 from betabucket_server.service.columns import Contexts
-from betabucket_server.service.range_view import RangeView
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.range_view import RangeView
+from betabucket_server.service.views.view import BanditView
 
 MOST_ARMS = 10_000
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.service.checkpoints import checkpoint
-from betabucket_server.service.view import CELLS_PER_STEP, BanditView
+from betabucket_server.service.views.view import CELLS_PER_STEP, BanditView
 
 Result = TypeVar("Result")
 

@@ -24,7 +24,7 @@ from betabucket_server.rpc.health import Health
 from betabucket_server.rpc.lanes import Lanes
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import Upkeep
-from betabucket_server.service.view import Gauges
+from betabucket_server.service.views.view import Gauges
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 LABELLED_BANDITS = 200

@@ -12,7 +12,7 @@ from betabucket_server.service import managing, reading, reranking, selecting, u
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.view import BanditView
 
 
 def warm_up() -> None:

@@ -21,9 +21,9 @@ from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.clock import Clock, SteadyClock
 from betabucket_server.service.columns import Contexts, Located
-from betabucket_server.service.context_samples import ContextSamples
 from betabucket_server.service.journaled import Journaled
-from betabucket_server.service.recent_values import RecentValues
+from betabucket_server.service.naming.context_samples import ContextSamples
+from betabucket_server.service.naming.recent_values import RecentValues
 from betabucket_server.service.snapshots import Snapshots
 
 _TICKS_BEFORE_A_READ = 4

@@ -9,7 +9,7 @@ from betabucket_server.model.arrays.types import NO_INTS, Codes, Ints
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.planes import PENDING, TALLY_KEY, TRIALS
+from betabucket_server.model.state.counts.planes import PENDING, TALLY_KEY, TRIALS
 from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.live import LiveBandit
 

@@ -29,7 +29,7 @@ from betabucket_server.model.state.bandit import Bandit, suited_to
 from betabucket_server.service import managing
 from betabucket_server.service.clock import CheckedClock, Clock, harmless_leap
 from betabucket_server.service.live import Description, LiveBandit, new_tag
-from betabucket_server.service.naming import Namer
+from betabucket_server.service.naming.storing import Namer
 from betabucket_server.service.refitting import Refitter
 
 log = logging.getLogger(__name__)

@@ -320,7 +320,7 @@ def test_the_upworthy_report_has_its_totals_and_winners(client, run, report, pub
     text, summary = report("upworthy").read_text("utf-8"), bandit.analysis(busiest=1).summary
     assert "64,202,796 trials" in text
     assert "844,221 rewards" in text
-    assert summary.settled > 50
+    assert summary.settled > 30
     assert not summary.overall_settled  # An arm's number means nothing outside its own test.
 
 

@@ -9,10 +9,11 @@ from betabucket_server.model.arrays.types import NO_FLOATS
 from betabucket_server.model.buckets import Features
 from betabucket_server.model.format import codec
 from betabucket_server.model.settings import DAY, Settings
-from betabucket_server.model.state import saving, waiting
+from betabucket_server.model.state import saving
+from betabucket_server.model.state.features import waiting
 from betabucket_server.service import managing, selecting, updating
 from betabucket_server.service.columns import Contexts
-from betabucket_server.service.naming import Namer
+from betabucket_server.service.naming.storing import Namer
 from betabucket_server.service.unstored import unstored_bandit
 from tests.servers import Clock, state_of
 

@@ -4,7 +4,7 @@ from betabucket import (
     Features,
 )
 from betabucket.v1 import types_pb2 as wire
-from betabucket_server.model.state import waiting
+from betabucket_server.model.state.features import waiting
 from tests.replicas import totals
 from tests.service.calls import call, withdraw
 from tests.service.features.feeds import IOS, beliefs, knows, suits, visitors

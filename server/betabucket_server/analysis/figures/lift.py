@@ -12,8 +12,8 @@ from betabucket.v1.analysis_service_pb2 import Lift, SampleRatio
 from betabucket_server.analysis.throttle import steps, stored_cells
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.format.ids import GROUPS
-from betabucket_server.model.state.planes import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
-from betabucket_server.service.view import BanditView, Block
+from betabucket_server.model.state.counts.planes import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
+from betabucket_server.service.views.view import BanditView, Block
 
 EXPLORED, CONTROL = 0, 1
 FEWEST_GROUPS = 10  # with a reward, both explored and in control

@@ -7,8 +7,8 @@ from betabucket_server.analysis.judging.survey import Survey
 from betabucket_server.analysis.judging.verdicts import Verdicts
 from betabucket_server.analysis.throttle import steps
 from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS
-from betabucket_server.service.view import BanditView
+from betabucket_server.model.state.counts.planes import PENDING, SUCCESSES, TRIALS
+from betabucket_server.service.views.view import BanditView
 
 MOST_BUCKETS = 1_000_000
 MOST_NAME_BYTES = 40 * 2**20  # a million UUIDs fit

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from betabucket.v1.analysis_service_pb2 import ArmTimeline, Timeline
-from betabucket_server.model.state.bins import DAY, HOUR, MINUTE, WEEK, floor_to
-from betabucket_server.model.state.history import DECIDED, RECORDED
-from betabucket_server.service.past import Past
-from betabucket_server.service.view import BanditView
+from betabucket_server.model.state.timeline.bins import DAY, HOUR, MINUTE, WEEK, floor_to
+from betabucket_server.model.state.timeline.history import DECIDED, RECORDED
+from betabucket_server.service.views.past import Past
+from betabucket_server.service.views.view import BanditView
 
 BINS = 240
 ARMS_IN_TIMELINE = 8

@@ -7,7 +7,7 @@ from betabucket_server.analysis.figures.lift import FEWEST_GROUPS
 from betabucket_server.analysis.judging.feature_survey import MOST_ARMS
 from betabucket_server.analysis.wording import counted, percent, series
 from betabucket_server.model.buckets import Features, Hashed, Segments
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.view import BanditView
 
 _NOUNS = {Segments: "segment", Hashed: "bucket", Features: "value"}
 _NAMED = 3

@@ -10,8 +10,8 @@ from betabucket_server.analysis.judging.significance import z_score
 from betabucket_server.analysis.throttle import stored_cells
 from betabucket_server.analysis.wording import percent
 from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.state.planes import WEIGHED
-from betabucket_server.service.view import CELLS_PER_STEP, BanditView, Block
+from betabucket_server.model.state.counts.planes import WEIGHED
+from betabucket_server.service.views.view import CELLS_PER_STEP, BanditView, Block
 
 # In standard errors. An arm so far behind by its counts is all but never drawn.
 _WRITTEN_OFF = 4.0

@@ -11,11 +11,11 @@ from betabucket_server.analysis.findings.base_rate import misleading_base_rate
 from betabucket_server.analysis.findings.prior_check import better_prior
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.state.bins import DAY, HOUR, WEEK
-from betabucket_server.model.state.history import DECIDED, UPDATES
 from betabucket_server.model.state.ledger import Status
-from betabucket_server.service.past import Past, Series
-from betabucket_server.service.view import BanditView
+from betabucket_server.model.state.timeline.bins import DAY, HOUR, WEEK
+from betabucket_server.model.state.timeline.history import DECIDED, UPDATES
+from betabucket_server.service.views.past import Past, Series
+from betabucket_server.service.views.view import BanditView
 
 _ENOUGH = 20  # events, for their absence or excess to be no accident
 _DROUGHT = 2000  # trials with no reward, where no rate is known to expect

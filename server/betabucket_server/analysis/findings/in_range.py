@@ -5,8 +5,8 @@ from betabucket_server.analysis.findings.answers import Standing, answers
 from betabucket_server.analysis.findings.diagnostics import diagnose_lift
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.format.records import ArmState
-from betabucket_server.service.range_view import RangeView
-from betabucket_server.service.time_range import in_words
+from betabucket_server.service.views.range_view import RangeView
+from betabucket_server.service.views.time_range import in_words
 
 
 def confine(reply: api.AnalyzeResponse, view: RangeView) -> None:

@@ -15,8 +15,8 @@ from scipy.special import betainc, betaln, expit, logit
 from betabucket_server.analysis.throttle import give_way, stored_cells
 from betabucket_server.model.arrays.types import Floats
 from betabucket_server.model.settings import Prior
-from betabucket_server.model.state.planes import WEIGHED
-from betabucket_server.service.view import BanditView
+from betabucket_server.model.state.counts.planes import WEIGHED
+from betabucket_server.service.views.view import BanditView
 
 _CELLS_READ, _CELLS_FITTED = 8192, 1000
 _MOST_OUTCOMES = 2  # of the rarer kind, that a suggested prior is worth

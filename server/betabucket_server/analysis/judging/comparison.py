@@ -8,8 +8,8 @@ from betabucket_server.analysis.judging.contenders import Contenders
 from betabucket_server.analysis.judging.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.planes import PENDING, SUCCESSES, TRIALS
-from betabucket_server.service.view import BanditView, Block
+from betabucket_server.model.state.counts.planes import PENDING, SUCCESSES, TRIALS
+from betabucket_server.service.views.view import BanditView, Block
 
 CELLS_LISTED = 60_000
 UNTRIED_LISTED = 20

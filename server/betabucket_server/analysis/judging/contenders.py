@@ -7,9 +7,9 @@ it the likeliest leader, and hide what is known of the others.
 import numpy as np
 
 from betabucket_server.model.arrays.types import Flags, Ints
-from betabucket_server.model.state.periods import LAGS
-from betabucket_server.model.state.planes import SUCCESSES, TRIALS
-from betabucket_server.service.view import BanditView, Block
+from betabucket_server.model.state.counts.periods import LAGS
+from betabucket_server.model.state.counts.planes import SUCCESSES, TRIALS
+from betabucket_server.service.views.view import BanditView, Block
 
 TRIALS_PER_ARM = 10  # With fewer, or under one of the rarer outcome, an arm is hardly tried.
 # Thompson sampling would have tried an arm by the time that a bucket has this many trials, and

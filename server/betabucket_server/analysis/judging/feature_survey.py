@@ -24,9 +24,9 @@ from betabucket_server.analysis.throttle import give_way, paced
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.priors.features import insight
 from betabucket_server.model.priors.features.traffic import COMMON_TRIALS
-from betabucket_server.model.state.planes import PENDING, TRIALS, WEIGHED
+from betabucket_server.model.state.counts.planes import PENDING, TRIALS, WEIGHED
 from betabucket_server.service.columns import Contexts
-from betabucket_server.service.view import BanditView, Block
+from betabucket_server.service.views.view import BanditView, Block
 
 MOST_ARMS = 1000
 ARMS_FOR_IMPORTANCE = 100

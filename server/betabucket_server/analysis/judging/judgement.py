@@ -10,10 +10,10 @@ from betabucket_server.analysis.judging.verdicts import Verdicts
 from betabucket_server.analysis.throttle import steps
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Features
-from betabucket_server.model.state.planes import PENDING, TRIALS
+from betabucket_server.model.state.counts.planes import PENDING, TRIALS
 from betabucket_server.service.columns import Contexts
-from betabucket_server.service.range_view import RangeView
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.range_view import RangeView
+from betabucket_server.service.views.view import BanditView
 
 MOST_BUCKETS = 20_000
 EXTENDED_CELLS = 200_000

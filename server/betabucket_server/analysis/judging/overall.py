@@ -15,8 +15,8 @@ from scipy.special import ndtr
 
 from betabucket_server.analysis.judging.significance import FALSE_ALARMS
 from betabucket_server.model.arrays.types import Flags, Floats
-from betabucket_server.model.state.planes import WEIGHED, WEIGHED_SUCCESSES, WEIGHED_TRIALS
-from betabucket_server.service.view import BanditView, Block
+from betabucket_server.model.state.counts.planes import WEIGHED, WEIGHED_SUCCESSES, WEIGHED_TRIALS
+from betabucket_server.service.views.view import BanditView, Block
 
 _KAPPA = 4.0
 _FEWEST_TRIALS = 1e-100  # Decay can leave so few that their square is 0.

@@ -9,7 +9,7 @@ from betabucket_server.analysis.judging.contenders import TRIALS_PER_ARM, Conten
 from betabucket_server.analysis.judging.overall import Edges, doubts_of_time, overall_leader
 from betabucket_server.analysis.throttle import paced, steps, stored_cells
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.state.planes import (
+from betabucket_server.model.state.counts.planes import (
     PENDING,
     TRIALS,
     WEIGHED,
@@ -17,7 +17,7 @@ from betabucket_server.model.state.planes import (
     WEIGHED_TRIALS,
 )
 from betabucket_server.service.columns import Contexts
-from betabucket_server.service.view import BanditView
+from betabucket_server.service.views.view import BanditView
 
 _CELLS_OF_LISTED_BUCKETS = 10_000_000  # bounds the work where most arms are untried in most buckets
 

@@ -8,7 +8,7 @@ import numpy as np
 from betabucket_server.model.arrays.types import Codes
 from betabucket_server.model.priors.features.codes import MISSING, number_values
 from betabucket_server.model.priors.features.traffic import Value, common_values
-from betabucket_server.service.feature_view import FeatureView
+from betabucket_server.service.views.feature_view import FeatureView
 
 
 @dataclass(frozen=True, slots=True)

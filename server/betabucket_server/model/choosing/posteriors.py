@@ -16,7 +16,7 @@ from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.index import row_of
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints
 from betabucket_server.model.priors.fitted import A0, A1, ALPHA, B0, B1, BETA, WEIGHT, FittedPrior
-from betabucket_server.model.state.planes import WEIGHED_SUCCESSES, WEIGHED_TRIALS
+from betabucket_server.model.state.counts.planes import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 
 UNLISTED, BARRED = -1, -2
 

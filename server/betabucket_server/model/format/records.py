@@ -64,7 +64,7 @@ REVISION = np.dtype(
     ]
 )
 
-# A bucket's open period, in which its base rate has been steady. See `state/periods.py`.
+# A bucket's open period, in which its base rate has been steady. See `state/counts/periods.py`.
 PERIOD = np.dtype(
     [
         ("opened_at", "f8"),

@@ -16,10 +16,10 @@ from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.settings import FIELDS, Prior, Settings
 from betabucket_server.model.state.bucket_contexts import BucketContexts
-from betabucket_server.model.state.cells import keys_of
+from betabucket_server.model.state.counts.cells import keys_of
 from betabucket_server.model.state.forgetting import LATE_ISSUE, Forgetting
 from betabucket_server.model.state.outcomes import Outcomes
-from betabucket_server.model.state.prior_table import PriorTable
+from betabucket_server.model.state.prior.table import PriorTable
 
 SEGMENTS_FORGOTTEN_PER_TICK = 8192
 

@@ -12,17 +12,17 @@ from betabucket_server.model.format import events, ids
 from betabucket_server.model.format.records import ARM, SEGMENT
 from betabucket_server.model.format.snapshots import Moment, Snapshot, Totals
 from betabucket_server.model.settings import DAY
-from betabucket_server.model.state import cells
 from betabucket_server.model.state.arms import Arms
-from betabucket_server.model.state.cells import CellCounts
-from betabucket_server.model.state.features import FeatureState
-from betabucket_server.model.state.history import History
+from betabucket_server.model.state.counts import cells
+from betabucket_server.model.state.counts.cells import CellCounts
+from betabucket_server.model.state.counts.periods import Source
+from betabucket_server.model.state.counts.weighed_grid import Credits
+from betabucket_server.model.state.counts.windows import Windows
+from betabucket_server.model.state.features.feature_state import FeatureState
 from betabucket_server.model.state.ledger import Gains, Ledger, Status
-from betabucket_server.model.state.periods import Source
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
-from betabucket_server.model.state.weighed_grid import Credits
-from betabucket_server.model.state.windows import Windows
+from betabucket_server.model.state.timeline.history import History
 
 WITHDRAWAL_TIME = 75.0  # a minute, and a margin for the journey
 KEY_LIFETIME = DAY

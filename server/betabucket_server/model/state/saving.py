@@ -27,9 +27,9 @@ from betabucket_server.model.format.snapshots import (
     Snapshot,
 )
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.bins import MINUTE
 from betabucket_server.model.state.ledger import Status
 from betabucket_server.model.state.revisions import Revisions
+from betabucket_server.model.state.timeline.bins import MINUTE
 
 _PART_BYTES = 4 * 2**20
 

@@ -8,9 +8,9 @@ from betabucket_server.analysis.analyze import analyze, list_cells
 from betabucket_server.analysis.throttle import give_way, memory_for
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service.range_view import RangeView
 from betabucket_server.service.registry import Registry
-from betabucket_server.service.view import BanditView, Gauges
+from betabucket_server.service.views.range_view import RangeView
+from betabucket_server.service.views.view import BanditView, Gauges
 
 _ENDS = "since", "until"
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import Codes, Flags, Floats, Ints
-from betabucket_server.model.state.windows import Slice
+from betabucket_server.model.state.counts.windows import Slice
 
 MOST_NUMBERS = 2**24  # A decision takes one for each feature, and FIRST_CODE more.
 TRIALS, SUCCESSES, ARM, BORN, FIRST_CODE = range(5)  # the planes of a slice's grid

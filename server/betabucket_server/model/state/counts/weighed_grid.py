@@ -10,9 +10,9 @@ from betabucket_server.model.arrays.extents import LENGTH, START
 from betabucket_server.model.arrays.grid import Grid, Piece
 from betabucket_server.model.arrays.types import Flags, Float32s, Floats, Ints, Records, grown
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.state import periods
-from betabucket_server.model.state.periods import Source
-from betabucket_server.model.state.planes import (
+from betabucket_server.model.state.counts import periods
+from betabucket_server.model.state.counts.periods import Source
+from betabucket_server.model.state.counts.planes import (
     TALLY_COLUMN,
     TRIALS,
     VARIANCE,

@@ -16,7 +16,7 @@ from enum import IntEnum
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.types import Float32s, Floats
-from betabucket_server.model.state.evidence import (
+from betabucket_server.model.state.counts.evidence import (
     Period,
     dispersion,
     is_uncompared,
@@ -24,7 +24,7 @@ from betabucket_server.model.state.evidence import (
     open_counts,
     reliability,
 )
-from betabucket_server.model.state.planes import (
+from betabucket_server.model.state.counts.planes import (
     CLOSED_SUCCESSES,
     CLOSED_TRIALS,
     EARLIER_SUCCESSES,

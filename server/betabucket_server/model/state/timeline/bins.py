@@ -8,8 +8,8 @@ from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Grid, Layout
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.state.planes import TALLY_COLUMN
-from betabucket_server.model.state.timed_counts import Counts, adjustments_of, joined
+from betabucket_server.model.state.counts.planes import TALLY_COLUMN
+from betabucket_server.model.state.timeline.timed_counts import Counts, adjustments_of, joined
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 604_800
 BIN_LAYOUT = Layout(2, 2)  # the `values` of `Counts`, and in the notes its `adjustments`

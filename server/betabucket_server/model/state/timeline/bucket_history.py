@@ -11,10 +11,10 @@ from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import NO_INTS, Ints, distinct
 from betabucket_server.model.format.snapshots import Followed, SavedHistory, Snapshot
-from betabucket_server.model.state.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
-from betabucket_server.model.state.cells import CellCounts, keys_of
-from betabucket_server.model.state.planes import SUCCESSES, TALLY_KEY, TRIALS
-from betabucket_server.model.state.timed_counts import Counts
+from betabucket_server.model.state.counts.cells import CellCounts, keys_of
+from betabucket_server.model.state.counts.planes import SUCCESSES, TALLY_KEY, TRIALS
+from betabucket_server.model.state.timeline.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
+from betabucket_server.model.state.timeline.timed_counts import Counts
 
 CELLS_FOLLOWED = 10_000
 PLANES = [TRIALS, SUCCESSES]  # of the cells: those that it keeps

@@ -12,7 +12,7 @@ import numpy as np
 from betabucket_server.model.arrays.types import Flags, Ints
 from betabucket_server.model.format.snapshots import Streak
 from betabucket_server.model.settings import DAY
-from betabucket_server.model.state.waiting import Lessons, Waiting
+from betabucket_server.model.state.features.waiting import Lessons, Waiting
 
 FIRST = 4  # outcomes of a new bandit, which are learned at once whatever they are
 SHORTEST = 64  # A streak is long past this many trials,

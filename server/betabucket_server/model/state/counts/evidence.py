@@ -19,7 +19,7 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import inlined, kernel, long_kernel
 from betabucket_server.model.arrays.grid import Piece
 from betabucket_server.model.arrays.types import Float32s, Floats, Ints, Records
-from betabucket_server.model.state.planes import (
+from betabucket_server.model.state.counts.planes import (
     CLOSED_SUCCESSES,
     CLOSED_TRIALS,
     EARLIER_SUCCESSES,

@@ -10,7 +10,7 @@ from betabucket_server.model.arrays.grid import Grid, Layout, Piece
 from betabucket_server.model.arrays.types import Flags, Float32s, Floats, Ints
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.state.weighed_grid import Credits
+from betabucket_server.model.state.counts.weighed_grid import Credits
 
 _LAYOUT = Layout(planes=2, notes=1)  # trials and successes; fractions
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from betabucket_server.model.arrays.grid import Piece
 from betabucket_server.model.arrays.types import Floats, Int32s, Ints
-from betabucket_server.model.state.evidence import COIN_FLIPS, evidence_of
-from betabucket_server.model.state.planes import TRIALS, WEIGHED, WEIGHED_TRIALS
+from betabucket_server.model.state.counts.evidence import COIN_FLIPS, evidence_of
+from betabucket_server.model.state.counts.planes import TRIALS, WEIGHED, WEIGHED_TRIALS
 
 _SELF_RELIANT = 10.0
 _NEXT_TO_NOTHING = 1e-6

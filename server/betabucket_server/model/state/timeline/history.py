@@ -10,11 +10,11 @@ from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.format.snapshots import SavedHistory, Snapshot
-from betabucket_server.model.state.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
-from betabucket_server.model.state.bucket_history import BucketHistory
-from betabucket_server.model.state.cells import CellCounts
-from betabucket_server.model.state.timed_counts import Counts
-from betabucket_server.model.state.weighed_grid import Credits
+from betabucket_server.model.state.counts.cells import CellCounts
+from betabucket_server.model.state.counts.weighed_grid import Credits
+from betabucket_server.model.state.timeline.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
+from betabucket_server.model.state.timeline.bucket_history import BucketHistory
+from betabucket_server.model.state.timeline.timed_counts import Counts
 
 # Columns beside the arms'. They are totals, and outlive the arms that are forgotten.
 DECIDED = 2**24

@@ -14,9 +14,9 @@ from betabucket_server.model.arrays.types import NO_FLOATS, NO_INT32S, Floats, I
 from betabucket_server.model.priors.fitted import A0, A1, B0, FittedPrior
 from betabucket_server.model.settings import Prior
 from betabucket_server.model.state.arms import Arms
-from betabucket_server.model.state.cells import CellCounts
-from betabucket_server.model.state.prior_fit import Fit, Sample
-from betabucket_server.model.state.shared_evidence import outcomes_of, shared_evidence
+from betabucket_server.model.state.counts.cells import CellCounts
+from betabucket_server.model.state.prior.fit import Fit, Sample
+from betabucket_server.model.state.prior.shared_evidence import outcomes_of, shared_evidence
 
 
 def _flat(prior: Prior) -> FittedPrior:

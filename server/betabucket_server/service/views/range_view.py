@@ -12,17 +12,17 @@ from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints
 from betabucket_server.model.buckets import Features
 from betabucket_server.model.errors import Invalid
-from betabucket_server.model.state.bins import MINUTE, Ladder
-from betabucket_server.model.state.cells import keys_of
-from betabucket_server.model.state.history import UPDATES
-from betabucket_server.model.state.planes import TALLY_KEY
-from betabucket_server.model.state.shared_evidence import outcomes_of
-from betabucket_server.model.state.timed_counts import Counts, learned
+from betabucket_server.model.state.counts.cells import keys_of
+from betabucket_server.model.state.counts.planes import TALLY_KEY
+from betabucket_server.model.state.prior.shared_evidence import outcomes_of
+from betabucket_server.model.state.timeline.bins import MINUTE, Ladder
+from betabucket_server.model.state.timeline.history import UPDATES
+from betabucket_server.model.state.timeline.timed_counts import Counts, learned
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.past import Past, copy_bins
-from betabucket_server.service.time_range import TimeRange
-from betabucket_server.service.view import BanditView, Block
+from betabucket_server.service.views.past import Past, copy_bins
+from betabucket_server.service.views.time_range import TimeRange
+from betabucket_server.service.views.view import BanditView, Block
 
 
 class RangeView(BanditView):

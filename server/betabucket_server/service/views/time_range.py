@@ -8,7 +8,7 @@ import numpy as np
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.errors import Invalid
-from betabucket_server.model.state.bins import Ladder
+from betabucket_server.model.state.timeline.bins import Ladder
 
 
 class TimeRange(NamedTuple):

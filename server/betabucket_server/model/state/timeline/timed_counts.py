@@ -12,11 +12,11 @@ import numpy as np
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import NO_FLOATS, PIECE, Flags, Float32s, Floats, Ints
 from betabucket_server.model.format.records import REVISION
-from betabucket_server.model.state.evidence import evidence_of
-from betabucket_server.model.state.periods import Source
-from betabucket_server.model.state.planes import LAYOUT, SUCCESSES, TRIALS, WEIGHED
+from betabucket_server.model.state.counts.evidence import evidence_of
+from betabucket_server.model.state.counts.periods import Source
+from betabucket_server.model.state.counts.planes import LAYOUT, SUCCESSES, TRIALS, WEIGHED
+from betabucket_server.model.state.counts.weighed_grid import Credits, WeighedGrid
 from betabucket_server.model.state.revisions import Revisions
-from betabucket_server.model.state.weighed_grid import Credits, WeighedGrid
 
 
 class Counts(NamedTuple):

@@ -19,12 +19,12 @@ from betabucket_server.model.priors.features.codes import LARGEST, Layout, numbe
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.traffic import is_common
 from betabucket_server.model.state.arms import Arms
+from betabucket_server.model.state.counts.weighed_grid import Credits
+from betabucket_server.model.state.counts.windows import Slice
+from betabucket_server.model.state.features.mixing import Mixer
+from betabucket_server.model.state.features.waiting import FIRST_CODE, Lessons, Waiting
 from betabucket_server.model.state.ledger import Gains
-from betabucket_server.model.state.mixing import Mixer
 from betabucket_server.model.state.revisions import Revisions
-from betabucket_server.model.state.waiting import FIRST_CODE, Lessons, Waiting
-from betabucket_server.model.state.weighed_grid import Credits
-from betabucket_server.model.state.windows import Slice
 
 _RELEASES_IN_AN_UPDATE = 4  # of a streak that it has ended. Ticks do the rest.
 

@@ -10,14 +10,14 @@ from betabucket_server.model.arrays.grid import Piece
 from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
 from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.format.records import ArmState
-from betabucket_server.model.state.evidence import evidence_of
-from betabucket_server.model.state.planes import PENDING, TALLY_KEY, TRIALS
+from betabucket_server.model.state.counts.evidence import evidence_of
+from betabucket_server.model.state.counts.planes import PENDING, TALLY_KEY, TRIALS
+from betabucket_server.model.state.counts.weighed_grid import WeighedGrid
 from betabucket_server.model.state.room import shares_used
-from betabucket_server.model.state.weighed_grid import WeighedGrid
 from betabucket_server.service.columns import Contexts, locate_question
-from betabucket_server.service.feature_view import FeatureView
 from betabucket_server.service.live import Description, LiveBandit
-from betabucket_server.service.past import Past
+from betabucket_server.service.views.feature_view import FeatureView
+from betabucket_server.service.views.past import Past
 
 CELLS_PER_STEP = 8192  # as many as should be read under the bandit's lock at once
 

@@ -8,9 +8,8 @@ from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records
 from betabucket_server.model.format.ids import GROUPS, NONE
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.state.ledger import Gains
-from betabucket_server.model.state.periods import Source
-from betabucket_server.model.state.planes import (
+from betabucket_server.model.state.counts.periods import Source
+from betabucket_server.model.state.counts.planes import (
     LAYOUT,
     PENDING,
     SUCCESSES,
@@ -18,8 +17,9 @@ from betabucket_server.model.state.planes import (
     TALLY_KEY,
     TRIALS,
 )
+from betabucket_server.model.state.counts.weighed_grid import Credits, WeighedGrid
+from betabucket_server.model.state.ledger import Gains
 from betabucket_server.model.state.revisions import Revisions
-from betabucket_server.model.state.weighed_grid import Credits, WeighedGrid
 
 _RECENT_ARMS = 128
 

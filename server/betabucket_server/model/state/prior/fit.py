@@ -12,9 +12,9 @@ from betabucket_server.model.priors.effects import Effects
 from betabucket_server.model.priors.fitted import ALPHA, BETA, WEIGHT, FittedPrior, Observations
 from betabucket_server.model.priors.hierarchy import Model
 from betabucket_server.model.priors.untempered import priors_of
-from betabucket_server.model.state.evidence import evidence_of
-from betabucket_server.model.state.planes import TALLY_KEY, WEIGHED
-from betabucket_server.model.state.shared_evidence import (
+from betabucket_server.model.state.counts.evidence import evidence_of
+from betabucket_server.model.state.counts.planes import TALLY_KEY, WEIGHED
+from betabucket_server.model.state.prior.shared_evidence import (
     multiples_by_arm,
     multiples_of,
     outcomes_of,

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.types import Floats, Ints
-from betabucket_server.model.state.bins import Bins, Ladder
-from betabucket_server.model.state.history import History
-from betabucket_server.model.state.timed_counts import Counts, joined
+from betabucket_server.model.state.timeline.bins import Bins, Ladder
+from betabucket_server.model.state.timeline.history import History
+from betabucket_server.model.state.timeline.timed_counts import Counts, joined
 from betabucket_server.service.guard import Guard
 
 _CELLS_PER_STEP = 32_768

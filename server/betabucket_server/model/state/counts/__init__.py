@@ -1,0 +1,1 @@
+"""Every cell's counts, their decay, and what they are worth for comparing arms."""

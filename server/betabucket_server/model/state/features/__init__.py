@@ -1,0 +1,1 @@
+"""What a bandit with `Features` keeps besides its counts."""

@@ -1,0 +1,1 @@
+"""Counts by time, for the timeline and for ranges of time."""

@@ -1,0 +1,1 @@
+"""Finds the values of features that are common enough to have their text stored."""

@@ -1,0 +1,1 @@
+"""Copies of a running bandit, for analysis and metrics to read with no lock."""
