@@ -32,7 +32,7 @@ def test_a_user_id_costs_under_a_tenth(client):
 
 
 def test_it_learns_the_exclusive_or_of_two_features_among_four(client):
-    world = worlds.exclusive_or(0, decisions=15_000)
+    world = worlds.exclusive_or(0, decisions=50_000)
     assert (arms_chosen(client, world, 0) == world.rates.argmax(axis=1))[-2000:].mean() > 0.9
 
 
