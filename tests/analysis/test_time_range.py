@@ -186,3 +186,18 @@ def test_a_range_after_the_loser_was_dropped_does_not_warn_against_the_winner(cl
     finding = feed.analysis(since=timedelta(days=2)).findings[1]
     assert finding.title == "This time alone shows no winner"
     assert finding.detail.startswith("“a” had")
+
+
+def test_a_range_with_all_of_a_bucket_agrees_with_all_time_within_a_minute_too(server, client):
+    feed = client.create_bandit("feed", ["a", "b"])
+    for rate, trials in (0.2, (4000, 400)), (0.4, (400, 4000)):
+        server.advance(1)
+        ids = [
+            feed.select_batch(["s"] * n, candidates=[arm]).ids
+            for arm, n in zip("ab", trials, strict=True)
+        ]
+        rewards = np.concatenate([np.arange(n) < rate * n for n in trials])
+        feed.update_batch([*ids[0], *ids[1]], 1.0 * rewards)
+    recent = feed.analysis(since=timedelta(hours=1))
+    assert list(recent.cells) == list(feed.analysis().cells)
+    assert (recent.buckets[0].status, recent.summary.overall_settled) == ("learning", False)

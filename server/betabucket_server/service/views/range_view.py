@@ -13,7 +13,8 @@ from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints
 from betabucket_server.model.buckets import Features
 from betabucket_server.model.errors import Invalid
 from betabucket_server.model.state.counts.cells import keys_of
-from betabucket_server.model.state.counts.planes import TALLY_KEY
+from betabucket_server.model.state.counts.planes import TALLY_KEY, TRIALS, WEIGHED_TRIALS
+from betabucket_server.model.state.counts.weighed_grid import WeighedGrid
 from betabucket_server.model.state.prior.shared_evidence import outcomes_of
 from betabucket_server.model.state.timeline.bins import MINUTE, Ladder
 from betabucket_server.model.state.timeline.history import UPDATES
@@ -49,7 +50,7 @@ class RangeView(BanditView):
         past.counts = past.counts.only(np.isin(past.counts.times, filled))
         self._take_arms(past, rest)
         self._take_buckets(by_bucket.only(np.isin(by_bucket.times, filled)), rest)
-        self.age = 0.0
+        self._lifetime_age, self.age = self.age, 0.0
 
     def _open_minute(self) -> Counts:
         by_bucket, start = self._bandit.history.by_bucket, self._bandit.history.start
@@ -84,6 +85,20 @@ class RangeView(BanditView):
         if self.has_features:
             wanted &= counts.items >= TALLY_KEY
         self._cells = learned(counts.only(wanted), rest)
+
+    def _read(self, cells: WeighedGrid, keys: Ints, age: float) -> Block:
+        """A bucket whose whole life is in the range has its own periods, finer than bins."""
+        lifetime = self._bandit.cells if cells is self._cells else self._bandit.cells.pooled
+        block, whole = (
+            super()._read(cells, keys, age),
+            super()._read(lifetime, keys, self._lifetime_age),
+        )
+        is_whole = whole.sums(whole.values[WEIGHED_TRIALS]) == block.sums(block.values[TRIALS])
+        own = is_whole[whole.owners] & (whole.values[TRIALS] > 0)
+        binned = is_whole[block.owners] & (block.values[TRIALS] > 0)
+        if np.array_equal(whole.arms[own], block.arms[binned]):
+            block.evidence[:, binned] = whole.evidence[:, own]
+        return block
 
     def bucket_keys(self) -> tuple[Ints, Ints]:
         keys, tallied = super().bucket_keys()

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH
-from betabucket_server.model.arrays.grid import Piece
 from betabucket_server.model.arrays.types import NO_INTS, Flags, Floats, Ints
 from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.format.records import ArmState
@@ -61,11 +60,6 @@ class Block:
 
     def has_data(self) -> Flags:
         return np.asarray(self.values[TRIALS] + self.values[PENDING] > 0)
-
-
-def _block(keys: Ints, present: Ints, piece: Piece) -> Block:
-    owners, arms = np.repeat(present, piece.lengths), piece.columns.astype(np.int64)
-    return Block(keys, owners, arms, piece.values, np.array(evidence_of(piece)))
 
 
 class BanditView:
@@ -127,18 +121,19 @@ class BanditView:
         return names
 
     def stored(self, keys: Ints) -> Block:
-        with self._guard:
-            rows = self._cells.grid.index.find(keys)
-            present = np.flatnonzero(rows >= 0)
-            piece = self._cells.copy_decayed(rows[present], self.age)
-        return _block(keys, present, piece)
+        return self._read(self._cells, keys, self.age)
 
     def pooled(self) -> Block:
         """The arms' cells with all buckets taken as one."""
+        return self._known(self._read(self._pooled, np.zeros(1, np.int64), self.age))
+
+    def _read(self, cells: WeighedGrid, keys: Ints, age: float) -> Block:
         with self._guard:
-            rows = np.arange(self._pooled.grid.index.count)
-            piece = self._pooled.copy_decayed(rows, self.age)
-        return self._known(_block(np.zeros(1, np.int64), rows, piece))
+            rows = cells.grid.index.find(keys)
+            present = np.flatnonzero(rows >= 0)
+            piece = cells.copy_decayed(rows[present], age)
+        owners, arms = np.repeat(present, piece.lengths), piece.columns.astype(np.int64)
+        return Block(keys, owners, arms, piece.values, np.array(evidence_of(piece)))
 
     def cells(self, keys: Ints) -> Block:
         """The cells that have data."""
