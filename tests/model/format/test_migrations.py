@@ -44,3 +44,18 @@ def test_the_decoder_of_version_1_fails_on_a_later_version():
 def test_a_snapshot_with_an_unknown_part_is_not_loaded_without_it():
     with pytest.raises(Unreadable, match="moods/0"):
         saving.load(snapshot() | {"moods/0": codec.encode({}, 1)})
+
+
+def test_an_event_needs_the_version_of_the_fields_that_it_uses():
+    numbers, counts = np.zeros(1, np.int64), np.ones(1)
+    event = events.Recorded(0, "key", False, 0, numbers, numbers, counts, counts)
+    assert migrations.version_of(event, BUCKETS) == 1
+    event.occurred_at = counts
+    assert migrations.version_of(event, BUCKETS) == 2
+
+
+def test_a_state_keeps_the_version_that_a_fold_required():
+    bandit = saving.load(snapshot())
+    assert saving.capture(bandit).version == 1
+    bandit.now.require_version(2)
+    assert saving.load(dict(saving.capture(bandit).encoded())).format_version == 2

@@ -5,6 +5,8 @@ makes. An event that names arms or segments by number says `as_of` which sequenc
 numbers; a row whose arm or segment has been forgotten since is passed over.
 """
 
+from typing import ClassVar
+
 from msgspec import Struct
 
 from betabucket_server.model.arrays.types import Bytes, Codes, Floats, Int32s, Ints
@@ -17,6 +19,11 @@ class _Event(Struct, tag=True, tag_field="event", forbid_unknown_fields=True, om
     """To pass over an unknown field would be to count otherwise than the server that wrote it."""
 
     time: float
+
+    # The first version of the stored format whose readers take it rightly: this kind of event,
+    # and each field that needs a later one when it is not None.
+    since: ClassVar[int] = 1
+    fields_since: ClassVar[dict[str, int]] = {}
 
 
 # A hashed context, as the name and value of each feature that it has. A rare value is left empty.
@@ -123,6 +130,8 @@ class Recorded(_Event):
     codes: Codes | None = None
     occurred_at: Floats | None = None  # 0 for a row with no time
     squares: Floats | None = None  # They change no count, so version 1 may pass over them.
+
+    fields_since: ClassVar = {"occurred_at": 2}  # Version 1 would age it from the wrong time.
 
 
 Event = (

@@ -3,8 +3,9 @@
 Everything is written under the oldest version whose readers would take it rightly. So a bandit
 that uses nothing new can still be shared with, or handed back to, a server of an earlier release.
 
-To change the format: raise VERSION, add the step that leads to it, and say in `version_needed`
-what older readers would get wrong.
+To change the format: raise VERSION, add the step that leads to it, and declare what older readers
+would get wrong. A setting has its `since`, and an event `since` and `fields_since`. A fold that
+leaves such a thing in the state calls `Moment.require_version`, for snapshots and backups.
 """
 
 from collections.abc import Callable
@@ -49,9 +50,11 @@ def version_needed(buckets: Buckets, *settings: Settings) -> int:
 
 def version_of(event: events.Event, buckets: Buckets) -> int:
     """The oldest version that can hold an event of a bandit with these buckets."""
-    if isinstance(event, events.Recorded) and event.occurred_at is not None:
-        return 2  # A reader of version 1 would age it from the wrong time.
-    if not isinstance(event, events.Configured):
-        return version_needed(buckets)
-    named = (DECLARED[name].since for name in event.fields)  # even if set to their defaults
-    return max([version_needed(buckets, event.settings), *named])
+    needed = [event.since, version_needed(buckets)]
+    for name, since in event.fields_since.items():
+        if getattr(event, name) is not None:
+            needed.append(since)
+    if isinstance(event, events.Configured):
+        needed.append(event.settings.format_version)
+        needed += (DECLARED[name].since for name in event.fields)  # even if set to their defaults
+    return max(needed)

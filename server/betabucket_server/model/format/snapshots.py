@@ -39,6 +39,11 @@ class Moment(Struct):
     time: float
     settings: Settings
     buckets: Buckets
+    version: int = 1  # of the stored format, that what has been folded needs
+
+    def require_version(self, version: int) -> None:
+        """Note, for good, that the state holds something that older readers would get wrong."""
+        self.version = max(self.version, version)
 
 
 class Followed(Struct, frozen=True):

@@ -172,6 +172,7 @@ class Bandit:
             for some in steps(0, segments.count, give_way):
                 segments.lease(np.arange(some.start, some.stop), now.time + LATE_ISSUE)
         now.settings = settings
+        now.require_version(settings.format_version)
         self.revisions.add(settings, tag, now.sequence, now.time)
         if self.features is not None and isinstance(buckets, Features) and buckets != now.buckets:
             now.buckets = buckets
@@ -192,9 +193,8 @@ class Bandit:
     @property
     def format_version(self) -> int:
         """The oldest version of the stored format that can hold it."""
-        return migrations.version_needed(
-            self.buckets, self.definition.first_settings, self.settings
-        )
+        at_first = migrations.version_needed(self.buckets, self.definition.first_settings)
+        return max(at_first, self.now.version)
 
     def _name_values(self, named: events.CommonValues) -> None:
         self.contexts.add(named.contexts)
