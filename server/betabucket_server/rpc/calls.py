@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from betabucket_server.rpc.lanes import Lane
 from betabucket_server.rpc.methods.errors import Failure
 from betabucket_server.service.checkpoints import call_check
+from betabucket_server.service.delivery import TakeBack, take_backs
 
 Result = TypeVar("Result")
 
@@ -41,12 +42,13 @@ class _Postponed(Exception):
 class Call:
     """Made on the lane's thread. `with call:` marks a wait for the peer, which may be cut short."""
 
-    __slots__ = ("_lane", "_long_since", "_peer", "_turns", "size")
+    __slots__ = ("_lane", "_long_since", "_peer", "_turns", "size", "take_backs")
 
     def __init__(self, lane: Lane, peer: Peer) -> None:
         self._lane, self._peer, self.size = lane, peer, 0
         self._long_since: float | None = None  # when it began its work in a long turn
         self._turns = lane.short  # those that it holds one of, or last asked for
+        self.take_backs: list[TakeBack] = []
 
     def __enter__(self) -> None:
         self._lane.idle[self] = monotonic()
@@ -67,8 +69,25 @@ class Call:
     def work(self, size: int, job: Callable[..., Result], *arguments: Any) -> Result:
         """Run a job in its turn. `size` is the bytes of the request.
 
-        A job that reaches a checkpoint is long. If no long turn is free it starts again in one,
-        so that it holds nothing but its request while it waits, and decides nothing too early.
+        Decisions that it counted as shown are taken back if the call has ended meanwhile.
+        """
+        take_backs.set(self.take_backs)
+        result = self._work_in_turn(size, job, arguments)
+        if self.take_backs and self.has_ended():
+            self.take_back([])
+            self._raise_if_ended()
+        return result
+
+    def take_back(self, rows: list[int]) -> None:
+        """For the rows of the reply that its caller will never see; with none, for all of them."""
+        for take_back in self.take_backs:
+            take_back(rows)
+
+    def _work_in_turn(
+        self, size: int, job: Callable[..., Result], arguments: tuple[Any, ...]
+    ) -> Result:
+        """A job that reaches a checkpoint is long. If no long turn is free it starts again in
+        one, so that it holds nothing but its request while it waits, and decides nothing too early.
         """
         try:
             self._take_first_turn(size)

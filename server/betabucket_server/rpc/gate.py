@@ -5,7 +5,7 @@ On the route's lane it then makes a `Call`, reads the request through it, and ru
 `answer` or `stream`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from time import perf_counter
@@ -14,7 +14,7 @@ from typing import Any
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 
-from betabucket_server.model.errors import Invalid
+from betabucket_server.model.errors import Invalid, Refusal
 from betabucket_server.rpc.calls import Call, overloaded
 from betabucket_server.rpc.lanes import Lanes
 from betabucket_server.rpc.methods.errors import ALL_CODES, Failure, failure_for
@@ -31,6 +31,7 @@ class Route:
         self, method: Method, registry: Registry, lanes: Lanes, metrics: CallMetrics
     ) -> None:
         self.rpc, self.role, self.lane = method.rpc, method.role, lanes[method.lane]
+        self.merge_key = method.merge_key
         self._handler, self._sizes = method.handler, tuple(method.sizes.items())
         self._registry, self._calls = registry, metrics.calls
         for code in ALL_CODES:  # A series that begins at its first failure shows no increase.
@@ -65,6 +66,29 @@ class Route:
         self._count_success()
         return reply
 
+    def answer_together(
+        self, call: Call, size: int, requests: list[Message], arrivals: Sequence[float]
+    ) -> list[Message]:
+        """As `answer`, for requests that have been checked, and share a `merge_key`.
+
+        The refusal of several is raised as it is, uncounted: it may be the fault of only some.
+        """
+        try:
+            replies = call.work(size, self._handler, self._registry, requests)
+        except Exception as error:
+            if isinstance(error, Refusal) and len(requests) > 1:
+                raise
+            self._observe(arrivals)
+            raise self.failed(error, len(requests)) from None
+        self._observe(arrivals)
+        self._count_success(len(requests))
+        return list(replies)
+
+    def _observe(self, arrivals: Sequence[float]) -> None:
+        now = perf_counter()
+        for arrived in arrivals:
+            self._observe_seconds(now - arrived)
+
     def stream(self, call: Call, payloads: Iterable[bytes]) -> Iterator[Any]:
         """Give the replies of a streaming call to each of its requests."""
         for payload in payloads:
@@ -74,17 +98,22 @@ class Route:
                 raise self.failed(error) from None
         self._count_success()
 
-    def _handle(self, payload: bytes, parse: Callable[[bytes], Message]) -> Any:
-        request = parse(payload)
+    def checked(self, request: Message) -> Message:
         for field, check in self._sizes:
             if size := len(getattr(request, field)):
                 check(field, size)
+        return request
+
+    def _handle(self, payload: bytes, parse: Callable[[bytes], Message]) -> Any:
+        request = self.checked(parse(payload))
+        if self.merge_key:
+            return self._handler(self._registry, [request])[0]
         return self._handler(self._registry, request)
 
-    def failed(self, error: Exception) -> Failure:
-        """Count a call that failed, and give what its caller is to be told."""
+    def failed(self, error: Exception, calls: int = 1) -> Failure:
+        """Count calls that failed, and give what their callers are to be told."""
         failure = failure_for(error)
-        self._calls.labels(self.rpc.name, failure.code).inc()
+        self._calls.labels(self.rpc.name, failure.code).inc(calls)
         return failure
 
 

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from betabucket_server.journal.contract import Diverged, StoreUnavailable
+from betabucket_server.journal.contract import Diverged, StoreError, StoreUnavailable
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.choosing.selection import Selection
@@ -18,6 +19,7 @@ from betabucket_server.model.format.ids import NONE, by_decision
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
+from betabucket_server.service.delivery import if_undelivered
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import look_for_arms, segments_seen, with_all_arms
 
@@ -160,7 +162,16 @@ def _write_exposures(
         # It may have been written all the same, and nobody will have its ids to update.
         live.withdraw_later(request_id)
         return False
+    if_undelivered(partial(_take_back, live, request_id))
     return True
+
+
+def _take_back(live: LiveBandit, request_id: str, rows: list[int]) -> None:
+    try:
+        live.commit(events.Withdrawn(live.now(), {request_id: rows}))
+    except StoreError:
+        if not rows:  # Only whole requests wait for the store to come back.
+            live.withdraw_later(request_id)
 
 
 def _write_first_showings(

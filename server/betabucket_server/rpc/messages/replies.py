@@ -66,20 +66,6 @@ def write_decisions(
     put_integers(message, "over_cap", over_cap)
 
 
-def one_decision(served: Served) -> api.SelectResponse:
-    selection, located, reply = served.selection, served.located, api.SelectResponse()
-    reply.arm = selection.arm_names[selection.decisions["arm"][0]]
-    if not len(served.void_ids()):
-        reply.id = selection.ids.tobytes().decode()
-    reply.explored = not len(selection.control_rows())
-    reply.over_cap = selection.over_cap_count > 0
-    if located.segments is not None:
-        reply.segment = located.segments[0]
-    elif located.codes is None:
-        reply.hash_bucket = located.numbers.item()
-    return reply
-
-
 def arms(listing: ArmListing) -> list[wire.Arm]:
     fields = listing.records.dtype.names or ()
     rows = [dict(zip(fields, values, strict=True)) for values in listing.records.tolist()]

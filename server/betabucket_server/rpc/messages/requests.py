@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import NO_INTS, Floats
@@ -72,21 +71,6 @@ def batch(request: Any) -> Batch:
     """The fields that SelectBatchRequest and RerankBatchRequest share."""
     units = request.units[:] or None
     return Batch(contexts(request.contexts), units, request.request_id, request.validate_only)
-
-
-def batch_of_one(request: api.SelectRequest) -> Batch:
-    row = Contexts(1, [request.segment] if request.segment else ())
-    features, numbers = request.features, request.numbers
-    if features or numbers:
-        if request.segment:
-            raise Invalid("segment", "give only one of segment and features")
-        row.features = {name: [features[name]] for name in features}
-        row.numbers = {name: np.array([numbers[name]]) for name in numbers}
-    return Batch(row, [request.unit] if request.unit else None, request.request_id)
-
-
-def shared_list(field: str, values: Any) -> NameLists | None:
-    return NameLists(field, values[:], NO_INTS) if values else None
 
 
 def name_lists(request: Any, field: str) -> NameLists | None:

@@ -6,7 +6,7 @@ from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.errors import Invalid
-from betabucket_server.rpc.messages import replies, requests
+from betabucket_server.rpc.messages import one_row, replies, requests
 from betabucket_server.rpc.messages.requests import check_features, check_names
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service import reranking, selecting
@@ -19,16 +19,17 @@ from betabucket_server.service.registry import Registry
     Role.SERVE,
     lane="select",
     sizes={"features": check_features, "numbers": check_features, "exclude": check_names},
+    merge_key=one_row.select_key,
 )
-def select(registry: Registry, request: api.SelectRequest) -> api.SelectResponse:
+def select(registry: Registry, rows: list[api.SelectRequest]) -> list[api.SelectResponse]:
     served = selecting.select(
-        registry.get(request.bandit),
-        requests.batch_of_one(request),
-        requests.name_lists(request, "candidates"),
-        requests.shared_list("exclude", request.exclude),
+        registry.get(rows[0].bandit),
+        one_row.batch(rows),
+        one_row.candidates(rows),
+        one_row.excluded(rows),
     )
     assert served is not None
-    return replies.one_decision(served)
+    return one_row.decisions(served)
 
 
 @method("SelectBatch", Role.SERVE, lane="select", sizes={"units": check_rows})

@@ -1,5 +1,7 @@
 """Methods that report outcomes, and read what was learned from them."""
 
+from operator import attrgetter
+
 import numpy as np
 
 from betabucket.v1 import bandit_service_pb2 as api
@@ -12,11 +14,15 @@ from betabucket_server.service.columns import check_rows
 from betabucket_server.service.registry import Registry
 
 
-@method("Update", Role.SERVE, lane="update")
-def update(registry: Registry, request: api.UpdateRequest) -> api.UpdateResponse:
-    rewards, occurred_at = np.array([[request.reward], [request.occurred_at]])
-    statuses = updating.update(registry.get(request.bandit), [request.id], rewards, occurred_at)
-    return api.UpdateResponse(status=statuses.tolist()[0])
+@method("Update", Role.SERVE, lane="update", merge_key=attrgetter("bandit"))
+def update(registry: Registry, rows: list[api.UpdateRequest]) -> list[api.UpdateResponse]:
+    statuses = updating.update(
+        registry.get(rows[0].bandit),
+        [row.id for row in rows],
+        np.array([row.reward for row in rows]),
+        np.array([row.occurred_at for row in rows]),
+    )
+    return [api.UpdateResponse(status=status) for status in statuses.tolist()]
 
 
 @method(

@@ -1,6 +1,6 @@
 """The table of methods: for each RPC of the proto, who may call it, its limits and its handler."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, TypeVar
@@ -21,6 +21,8 @@ SERVICES = {
 Handler = Callable[[Registry, Any], Any]
 # Given a repeated field's name and length, raises if that is too long.
 SizeCheck = Callable[[str, int], None]
+# Requests with equal keys may be answered together. One whose key is None is answered alone.
+MergeKey = Callable[[Any], Hashable | None]
 H = TypeVar("H", bound=Handler)
 
 
@@ -40,6 +42,7 @@ class Method:
     lane: LaneName = "other"
     sizes: Mapping[str, SizeCheck] = field(default_factory=dict)
     fallback: tuple[Role, Handler] | None = None
+    merge_key: MergeKey | None = None
 
     @property
     def path(self) -> str:
@@ -57,17 +60,19 @@ def method(
     lane: LaneName = "other",
     sizes: Mapping[str, SizeCheck] | None = None,
     fallback: tuple[Role, Handler] | None = None,
+    merge_key: MergeKey | None = None,
 ) -> Callable[[H], H]:
     """Declare the handler of the RPC `name`, which needs `role` or a higher one.
 
     `sizes` bounds each repeated field of the request, before any of it becomes Python objects.
     `fallback` is a lower role, and the handler that answers such a caller instead.
+    With a `merge_key`, the handler takes a list of requests, and gives a reply for each.
     """
 
     def declare(handler: H) -> H:
         if name in _METHODS:
             raise TypeError(f"{name} is declared twice")
-        _METHODS[name] = Method(_RPCS[name], handler, role, lane, sizes or {}, fallback)
+        _METHODS[name] = Method(_RPCS[name], handler, role, lane, sizes or {}, fallback, merge_key)
         return handler
 
     return declare
