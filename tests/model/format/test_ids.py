@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from siphash24 import siphash24
 
-from betabucket_server.model.format import ids
+from betabucket_server.model.format import ids, placements
 
 SECRET = np.array([0x0706050403020100, 0x0F0E0D0C0B0A0908], np.uint64)
 CARRIED = ["serial", "time", "revision", "bucket", "arm", "tally"]
+PLACED = placements.encode(np.array([10**6, 1]), np.array([2**14 - 1, 0]), np.array([10, 0.001]))
 
 
 def examples():
@@ -25,16 +26,15 @@ def codes_of(count):
     return np.array([[2**30 - 1] * count, range(count)], np.uint32).reshape(2, count)
 
 
-def sealed(made, codes=None):
-    rows = ids.seal(made, SECRET) if codes is None else ids.seal_with_codes(made, codes, SECRET)
-    return [row.tobytes().decode() for row in rows]
+def sealed(made, codes=None, placed=None):
+    return [row.tobytes().decode() for row in ids.seal(made, SECRET, codes, placed)]
 
 
 def opened(texts, tags):
-    words, codes, counts = ids.unpack(ids.id_rows(texts, longest=2000))
+    words, codes, forms = ids.unpack(ids.id_rows(texts, longest=2000))
     claimed = ids.claims(words)
     claimed["tag"] = tags
-    ids.verify(claimed, words, codes, counts, SECRET)
+    ids.verify(claimed, words, codes, forms, SECRET)
     return claimed
 
 
@@ -51,8 +51,19 @@ def test_ids_of_both_versions_and_any_length_are_told_apart_in_one_batch():
     assert opened(texts, np.tile(made["tag"], 5)).tolist() == made.tolist() * 5
     words, codes, found = ids.unpack(ids.id_rows(texts, longest=2000))
     ids.verify(ids.claims(words), words, codes, found, SECRET)
-    assert found[::2].tolist() == [-1, *counts]
+    assert found[::2].tolist() == [[0, 1], *([count, 2] for count in counts)]
     assert codes[6:8, :8].tolist() == codes_of(8).tolist()
+
+
+@pytest.mark.parametrize("codes", [None, codes_of(3)])
+def test_the_id_of_a_listed_decision_carries_its_placement_after_its_context(codes):
+    made = examples()
+    texts = sealed(made, codes, PLACED)
+    found = opened([*texts, *sealed(made)], np.tile(made["tag"], 2))
+    assert len(texts[0]) == (51 if codes is None else 66)
+    assert found[[*CARRIED, "tag"]].tolist() == made[[*CARRIED, "tag"]].tolist() * 2
+    assert found[["place", "comparison"]].tolist() == [(65_535, 2**14 - 1), (1, 0), (0, 0), (0, 0)]
+    assert found["weight"][:2] == pytest.approx([10, 0.001], abs=1e-8)
 
 
 def test_ids_do_not_show_that_their_contexts_share_values():
@@ -74,9 +85,9 @@ def test_an_id_is_url_safe_base64_ending_in_standard_siphash():
     assert raw[24:] == siphash24(message, key=SECRET.tobytes()).digest()[:6]
 
 
-@pytest.mark.parametrize("codes", [None, codes_of(3)])
-def test_no_change_of_one_character_passes_the_check(codes):
-    text = sealed(examples(), codes)[0]
+@pytest.mark.parametrize(("codes", "placed"), [(None, None), (codes_of(3), None), (None, PLACED)])
+def test_no_change_of_one_character_passes_the_check(codes, placed):
+    text = sealed(examples(), codes, placed)[0]
     altered = [
         text[:place] + letter + text[place + 1 :]
         for place in range(len(text))

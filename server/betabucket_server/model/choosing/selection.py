@@ -96,7 +96,7 @@ def decisions_of(
 ) -> tuple[Records, int, int, int]:
     """Return the picks as decisions, untagged, and the three counts that a `Selection` has."""
     first_request = picks[LISTED].sum() if listed else 0
-    decisions = np.empty(first_request + len(buckets), DECISION)
+    decisions = np.zeros(first_request + len(buckets), DECISION)
     count = over_cap = unbacked = unshown = 0
     for row in range(len(buckets)):
         # A single decision stands for its request; a list has a page that does.
@@ -107,6 +107,7 @@ def decisions_of(
         for place in range(row * top, row * top + (picks[LISTED, row * top] if top else 0)):
             if listed:
                 decisions[count].bucket, decisions[count].tally = buckets[row], NONE
+                decisions[count].place, decisions[count].weight = place - row * top + 1, 1
             decisions[count if listed else row].arm = picks[ARM, place]
             over_cap += picks[OVER_CAP, place]
             unshown += arms[picks[ARM, place]].first_shown_at == np.inf

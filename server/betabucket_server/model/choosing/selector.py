@@ -31,7 +31,6 @@ from betabucket_server.model.format.ids import (
     id_length,
     identify,
     seal,
-    seal_with_codes,
 )
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.priors.fitted import FittedPrior
@@ -148,10 +147,7 @@ class Selector:
         lengths, reserved = None, settings.graduate_after is not None
         if listed:
             lengths = picks[LISTED, ::top].copy() if top else np.zeros(rows, np.int64)
-        if codes is None:
-            ids = seal(decisions, secret)
-        else:
-            ids = seal_with_codes(decisions, by_decision(codes, lengths), secret)
+        ids = seal(decisions, secret, None if codes is None else by_decision(codes, lengths))
         return Selection(
             decisions,
             ids,

@@ -99,6 +99,9 @@ class Shown(_Event):
     tallies: Bytes  # each plus one
     lengths: Int32s | None  # of the lists
     codes: Codes | None = None  # of each row's context
+    placements: Codes | None = None  # of each decision, where the ids have them
+
+    fields_since: ClassVar = {"placements": 2}
 
 
 class Withdrawn(_Event):

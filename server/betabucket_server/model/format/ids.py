@@ -10,7 +10,8 @@ tags of its arm, segment and revision. When one of their numbers changes hands, 
 
 An id of version 1 is the body alone. Every other is longer, and its first character is its version.
 Version 2 is "2", the body, and five characters for each 30-bit code of the decision's context. An
-id may end up in a URL, so the codes are masked by a keyed hash of the serial.
+id may end up in a URL, so the codes are masked by a keyed hash of the serial. Version 3, for
+lists, is the same with "3", and after any codes of the context has those of `placements.py`.
 """
 
 from collections.abc import Sequence
@@ -21,12 +22,15 @@ from numpy import uint64
 
 from betabucket_server.model.arrays.compiler import inlined, kernel, vector_kernel
 from betabucket_server.model.arrays.types import Array, Bytes, Codes, Int32s, Ints, Records, Words
+from betabucket_server.model.format import placements
+from betabucket_server.model.format.placements import PLACEMENT_CODES
 from betabucket_server.model.format.siphash import absorb, digest, keyed, rotate
 
 BODY_LENGTH = 40
 CODE_LENGTH = 5
 GROUPS = 32  # of units, in the tallies
 NONE = -1
+WITH_CONTEXT, WITH_PLACEMENT = 2, 3  # versions
 
 DECISION = np.dtype(
     [
@@ -38,6 +42,10 @@ DECISION = np.dtype(
         ("arm", "i4"),
         # The group of units, plus GROUPS in the control group; NONE if it stands for no request.
         ("tally", "i4"),
+        # Its place in a list, from 1. Where that is 0, the next two mean nothing.
+        ("place", "u2"),
+        ("comparison", "u2"),  # the decisions whose places it can fairly be compared with
+        ("weight", "f4"),  # of its failure
         # The rest is derived. A tag of 0 marks a decision that is not, or no longer, the bandit's.
         ("tag", "u8"),
         ("closes_at", "f8"),
@@ -60,7 +68,7 @@ _ALPHABET = np.frombuffer(
 _DIGITS = np.full(256, 255, np.uint8)
 _DIGITS[_ALPHABET] = np.arange(64)
 _PAIRS = np.add.outer(_ALPHABET, _ALPHABET.astype(np.uint16) << 8).ravel()
-_VERSION_2 = ord("2")
+_ZERO = ord("0")
 
 
 def by_decision(by_row: Array, lengths: Ints | Int32s | None) -> Array:
@@ -71,7 +79,7 @@ def by_decision(by_row: Array, lengths: Ints | Int32s | None) -> Array:
 
 
 def id_length(codes: int) -> int:
-    """Of version 2."""
+    """Of any version but the first."""
     return 1 + BODY_LENGTH + CODE_LENGTH * codes
 
 
@@ -87,20 +95,25 @@ def id_rows(texts: Sequence[str], longest: int = BODY_LENGTH) -> Bytes:
 
 @kernel
 def unpack(ids: Bytes) -> tuple[Words, Codes, Ints]:
-    """Return each id's three words and its check; its codes; and how many, or NONE in version 1.
+    """Return each id's three words and its check; its codes; and [how many, its version].
 
     A row that is no id of a known version gets a check that cannot be right.
     """
-    words, counts = np.empty((len(ids), 4), uint64), np.full(len(ids), NONE)
+    words, forms = np.empty((len(ids), 4), uint64), np.zeros((len(ids), 2), np.int64)
     codes = np.zeros((len(ids), max(ids.shape[1] - 1 - BODY_LENGTH, 0) // CODE_LENGTH), np.uint32)
     raw = words.view(np.uint8)
     for row in range(len(ids)):
         length, start, seen = ids.shape[1], 0, 0  # `seen` passes 63 at anything that is no digit
         while length > BODY_LENGTH and ids[row, length - 1] == 0:
             length -= 1
+        count, version = 0, 1
         if length > BODY_LENGTH:
-            start, (counts[row], spare) = 1, divmod(length - 1 - BODY_LENGTH, CODE_LENGTH)
-            seen = 0 if ids[row, 0] == _VERSION_2 and not spare else 255
+            count, spare = divmod(length - 1 - BODY_LENGTH, CODE_LENGTH)
+            start, version = 1, np.int64(ids[row, 0]) - _ZERO
+            placed = version == WITH_PLACEMENT and count >= PLACEMENT_CODES
+            if spare or not (placed or version == WITH_CONTEXT):
+                seen, version = 255, 1
+        forms[row, 0], forms[row, 1] = count, version
         for group in range(10):
             bits = 0
             for i in range(4):
@@ -109,13 +122,13 @@ def unpack(ids: Bytes) -> tuple[Words, Codes, Ints]:
                 seen |= digit
             for i in range(3):
                 raw[row, 3 * group + i] = bits >> (16 - 8 * i)
-        for column in range(counts[row]):
+        for column in range(count):
             for i in range(CODE_LENGTH):
                 digit = _DIGITS[ids[row, 1 + BODY_LENGTH + CODE_LENGTH * column + i]]
                 codes[row, column] |= (digit & 63) << 6 * i
                 seen |= digit
         raw[row, 30] = raw[row, 31] = seen >> 6
-    return words, codes, counts
+    return words, codes, forms
 
 
 @kernel
@@ -138,7 +151,7 @@ def consecutive(
     first_serial: int, time: float, revision: int, buckets: Int32s, arms: Int32s, tallies: Bytes
 ) -> Records:
     """Return one call's decisions, untagged. `tallies` are each plus one."""
-    decisions = np.empty(len(arms), DECISION)
+    decisions = np.zeros(len(arms), DECISION)
     for i in range(len(arms)):
         decision = decisions[i]
         decision.serial, decision.time, decision.revision = first_serial + i, time, revision
@@ -148,20 +161,33 @@ def consecutive(
 
 
 @kernel
-def verify(decisions: Records, words: Words, codes: Codes, counts: Ints, secret: Words) -> None:
-    """Unmask the codes, and clear the tag of each decision whose id has the wrong check."""
+def verify(decisions: Records, words: Words, codes: Codes, forms: Ints, secret: Words) -> None:
+    """Unmask the codes, read the placements, and untag each decision whose check is wrong."""
     for i in range(len(words)):
-        tag = decisions[i].tag
-        if counts[i] != NONE:
-            _mask(secret, words[i, 0], codes[i, : counts[i]])
-            tag = _with_codes(secret, tag, codes[i, : counts[i]])
+        tag, count, version = decisions[i].tag, forms[i, 0], forms[i, 1]
+        if version > 1:
+            _mask(secret, words[i, 0], codes[i, :count])
+            tag = _with_codes(secret, tag, version, codes[i, :count])
+        if version == WITH_PLACEMENT:
+            placements.read(decisions[i], codes[i, count - PLACEMENT_CODES : count])
         if _check(secret, words[i, 0], words[i, 1], words[i, 2], tag) != words[i, 3]:
             decisions[i].tag = 0
 
 
+def seal(
+    decisions: Records, secret: Words, contexts: Codes | None = None, placed: Codes | None = None
+) -> Bytes:
+    """Return a row of ASCII for each decision, in the first version that holds all that it has."""
+    if placed is not None:
+        codes = placed if contexts is None else np.hstack([contexts, placed])
+        return _seal_with_codes(decisions, codes, WITH_PLACEMENT, secret)
+    if contexts is not None:
+        return _seal_with_codes(decisions, contexts, WITH_CONTEXT, secret)
+    return _bodies(decisions, secret)
+
+
 @kernel
-def seal(decisions: Records, secret: Words) -> Bytes:
-    """Return ids of version 1, a row of ASCII for each."""
+def _bodies(decisions: Records, secret: Words) -> Bytes:
     count = len(decisions)
     columns = np.empty((4, count), uint64)
     serials, moments, cells, checks = columns[0], columns[1], columns[2], columns[3]
@@ -187,16 +213,16 @@ def seal(decisions: Records, secret: Words) -> Bytes:
 
 
 @kernel
-def seal_with_codes(decisions: Records, codes: Codes, secret: Words) -> Bytes:
-    """Return ids of version 2, which carry a row of `codes` each."""
+def _seal_with_codes(decisions: Records, codes: Codes, version: int, secret: Words) -> Bytes:
+    """Return ids of a later version, which carry a row of `codes` each."""
     bound, codes = decisions.copy(), codes.copy()
     for row in range(len(bound)):
-        bound[row].tag = _with_codes(secret, decisions[row].tag, codes[row])
+        bound[row].tag = _with_codes(secret, decisions[row].tag, version, codes[row])
         _mask(secret, decisions[row].serial, codes[row])
-    bodies = seal(bound, secret)
+    bodies = _bodies(bound, secret)
     ids = np.empty((len(bound), 1 + BODY_LENGTH + CODE_LENGTH * codes.shape[1]), np.uint8)
     for row in range(len(bound)):
-        ids[row, 0] = _VERSION_2
+        ids[row, 0] = _ZERO + version
         for i in range(BODY_LENGTH):
             ids[row, 1 + i] = bodies[row, i]
         for column in range(codes.shape[1]):
@@ -233,9 +259,9 @@ def _mask(secret: Words, serial: Any, codes: Codes) -> None:
 
 
 @inlined
-def _with_codes(secret: Words, tag: Any, codes: Codes) -> Any:
-    """What stands for the tag in version 2: a hash of it, the version, and the codes."""
-    state = absorb(absorb(keyed(secret), tag), uint64(2 << 32 | len(codes)))
+def _with_codes(secret: Words, tag: Any, version: int, codes: Codes) -> Any:
+    """What stands for the tag after version 1: a hash of it, the version, and the codes."""
+    state = absorb(absorb(keyed(secret), tag), uint64(version << 32 | len(codes)))
     for i in range(0, len(codes), 2):
         second = uint64(codes[i + 1]) if i + 1 < len(codes) else uint64(0)
         state = absorb(state, uint64(codes[i]) | second << uint64(32))

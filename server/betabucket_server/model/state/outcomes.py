@@ -8,7 +8,7 @@ from betabucket_server.model.arrays.expiring import ExpiringDict
 from betabucket_server.model.arrays.types import NO_CODES, Bytes, Codes, Flags, Floats, Records
 from betabucket_server.model.buckets import Features, Segments
 from betabucket_server.model.errors import Conflict, quoted
-from betabucket_server.model.format import events, ids
+from betabucket_server.model.format import events, ids, placements
 from betabucket_server.model.format.records import ARM, SEGMENT
 from betabucket_server.model.format.snapshots import Moment, Snapshot, Totals
 from betabucket_server.model.settings import DAY
@@ -58,10 +58,10 @@ class Outcomes:
 
     def decisions_of(self, texts: Bytes, as_of: int) -> tuple[Records, Codes]:
         """Return what ids stand for, and their codes. One that is not this bandit's has no tag."""
-        words, codes, counts = ids.unpack(texts)
+        words, codes, forms = ids.unpack(texts)
         decisions = ids.claims(words)
         ids.identify(decisions, *self.tables(), as_of)
-        ids.verify(decisions, words, codes, counts, self.secret)
+        ids.verify(decisions, words, codes, forms, self.secret)
         return decisions, codes
 
     def report(self, event: events.Reported, now: Moment) -> Bytes:
@@ -99,6 +99,8 @@ class Outcomes:
         decisions = ids.consecutive(
             event.first_serial, event.time, event.revision, event.buckets, event.arms, event.tallies
         )
+        if event.placements is not None:
+            placements.read_all(decisions, event.placements)
         ids.identify(decisions, *self.tables(), event.as_of)
         schedule(decisions, self.revisions.table)
         # However short the horizon, the ledger must know them while they can be withdrawn.
