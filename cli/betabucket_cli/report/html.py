@@ -4,6 +4,7 @@ import gzip
 from base64 import b64encode
 from collections import Counter
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
 import msgspec
@@ -16,40 +17,55 @@ from betabucket_cli.console import printable
 from betabucket_cli.report import facts
 
 BUCKETS = 5000  # have their arms in the report; the others have a verdict
-_ASSETS = files(__package__) / "assets"
-_STYLES = ("page.css", "tables.css", "charts.css", "print.css")
+ASSETS = files(__package__) / "assets"
+STYLES = [ASSETS / "styles" / f"{name}.css" for name in ("page", "tables", "charts", "print")]
+
+templates = Environment(
+    loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined
+)
+templates.filters["printable"] = printable
 
 
 def render(analysis: Analysis) -> str:
-    environment = Environment(
-        loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["printable"] = printable
-    noun = facts.bucket_noun(analysis)
-    data = facts.as_data(analysis) | {"noun": noun, "cells": _cells(analysis)}
-    data["decays"] = facts.decays(analysis)
-    return environment.get_template("report.html").render(
-        analysis=analysis,
-        noun=noun,
-        decays=data["decays"],
-        covers=facts.covers(analysis),
-        set_up=facts.set_up(analysis),
-        facts=facts.key_facts(analysis),
+    return templates.get_template("report.html").render(
+        **for_templates(analysis),
+        **inlined(STYLES, [ASSETS / "scripts"]),
         # With no "<" in it, no name can end the script element.
-        data=msgspec.json.encode(data).decode().replace("<", "\\u003c"),
-        other_buckets=_packed(analysis.other_buckets),
-        style="\n".join((_ASSETS / "styles" / name).read_text("utf-8") for name in _STYLES),
-        modules=_modules(),
+        data=msgspec.json.encode(for_scripts(analysis)).decode().replace("<", "\\u003c"),
+        other_buckets=packed(analysis.other_buckets),
     )
 
 
-def _modules() -> dict[str, str]:
-    """The scripts by the names that they import each other by, as addresses that hold them."""
+def for_templates(analysis: Analysis) -> dict[str, Any]:
+    """What summary.html and guide.html show."""
     return {
+        "analysis": analysis,
+        "noun": facts.bucket_noun(analysis),
+        "decays": facts.decays(analysis),
+        "covers": facts.covers(analysis),
+        "set_up": facts.set_up(analysis),
+        "facts": facts.key_facts(analysis),
+    }
+
+
+def for_scripts(analysis: Analysis) -> dict[str, Any]:
+    """What data.js reads."""
+    return facts.as_data(analysis) | {
+        "noun": facts.bucket_noun(analysis),
+        "decays": facts.decays(analysis),
+        "cells": _cells(analysis),
+    }
+
+
+def inlined(styles: list[Traversable], script_folders: list[Traversable]) -> dict[str, Any]:
+    """The styles as one text, and each script by the name that imports it, as a data: address."""
+    modules = {
         script.name.removesuffix(".js"): "data:text/javascript;base64,"
         + b64encode(script.read_bytes()).decode()
-        for script in (_ASSETS / "scripts").iterdir()
+        for folder in script_folders
+        for script in folder.iterdir()
     }
+    return {"style": "\n".join(each.read_text("utf-8") for each in styles), "modules": modules}
 
 
 def _cells(analysis: Analysis) -> dict[str, Any]:
@@ -69,7 +85,7 @@ def _cells(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def _packed(others: OtherBuckets) -> str:
+def packed(others: OtherBuckets) -> str:
     """Up to a million rows, so they are compressed. Empty if there are none."""
     if not others.trials:
         return ""

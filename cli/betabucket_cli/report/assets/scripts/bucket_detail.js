@@ -44,7 +44,7 @@ export function bucketDetail(report, state, { chosen: bucket }) {
         named(bucket.bucket),
       ]),
       report.buckets.length > 1 &&
-        link({ ...state, view: "buckets" }, "↑ Back to the list", { class: "back" }),
+        link({ ...state, view: "buckets" }, "↑ Back to the list", { id: "back", class: "back" }),
     ]),
     element("p", { id: "traffic", class: "note" }, [
       statusTags(bucket),

@@ -1,4 +1,4 @@
-// Menus and buttons that change the state. Each has an id, by which it keeps the focus when redrawn.
+// Menus and buttons that change the state. Each has an id, by which it is known when redrawn.
 
 import { change } from "address";
 import { element } from "dom";

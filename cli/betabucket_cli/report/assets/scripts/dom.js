@@ -2,6 +2,7 @@
 
 export const NARROW = matchMedia("(max-width: 760px)"); // as in the styles
 export const byId = (id) => document.getElementById(id);
+export const HANDLERS = new Set(); // the names of those in use, such as "onclick"
 
 // Content is text, elements or lists of them. `false`, `null` and `undefined` are left out, of
 // attributes too, so that a part can be conditional. An attribute that is a function is a handler.
@@ -16,8 +17,10 @@ export const parts = (content) => [content].flat(Infinity).filter(isPresent);
 function filled(node, attributes, content) {
   node.append(...parts(content));
   for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (typeof value === "function") node[name] = value;
-    else if (isPresent(value)) node.setAttribute(name, value === true ? "" : value);
+    if (typeof value === "function") {
+      node[name] = value;
+      HANDLERS.add(name);
+    } else if (isPresent(value)) node.setAttribute(name, value === true ? "" : value);
   }
   return node;
 }

@@ -12,7 +12,9 @@ export function features(report, state) {
   const top = Math.max(report.features[0].importance, 0.01);
   const toValues = ({ name, judged_values: judged }) =>
     judged
-      ? link({ ...state, ...NEW_SEARCH, feature: name, find: null, status: null }, named(name))
+      ? link({ ...state, ...NEW_SEARCH, feature: name, find: null, status: null }, named(name), {
+          id: `values-of-${name}`,
+        })
       : named(name);
   const bar = ({ importance, matters }) =>
     element("i", {

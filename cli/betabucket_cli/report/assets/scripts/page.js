@@ -6,22 +6,22 @@ import { bucketDetail } from "bucket_detail";
 import { bucketFilters } from "bucket_filters";
 import { bucketList } from "bucket_list";
 import { bucketTable } from "bucket_table";
-import { byId, parts } from "dom";
+import { byId } from "dom";
 import { features } from "features";
 import { capitalised, counted } from "format";
 import { heatMap } from "heat_map";
 import { lift } from "lift";
+import { fill } from "patch";
 import { timeline } from "timeline";
+
+const SOUGHT = {
+  segment: "a segment",
+  bucket: "a feature's value, a bucket",
+  value: "a feature, a value",
+};
 
 export function drawPage(report, state) {
   const list = bucketList(report, state);
-  const focused = document.activeElement.id;
-  const wasAbove = isAbove(document.activeElement);
-  const scrolled = [...document.querySelectorAll(".scroll")].map(({ id, scrollLeft }) => [
-    id,
-    scrollLeft,
-  ]);
-
   fill("features", features(report, state));
   fill("filters", bucketFilters(report, state, list));
   fill("heat", heatMap(report, state, list));
@@ -32,21 +32,17 @@ export function drawPage(report, state) {
   fill("arms", arms(report, state));
   byId("buckets").hidden = report.buckets.length < 2;
   fill("contents", contents(report, state));
-  // The search box is never replaced, which would break off typing.
-  if (byId("search").value !== (state.find ?? "")) byId("search").value = state.find ?? "";
-  byId("found").textContent = state.find ? `${counted(list.page.count, report.noun)} found` : "";
-
-  for (const [id, scrollLeft] of scrolled) byId(id)?.scrollTo(scrollLeft, 0);
-  // A button that has just put its rows away is followed up the page.
-  const control = focused ? byId(focused) : null;
-  control?.focus({ preventScroll: !isAbove(control) || wasAbove });
+  searchBox(report, state, list);
+  // A pointer that rests on a chart goes on showing its figures.
+  document.querySelector(".target:hover")?.onpointerenter();
 }
 
-const isAbove = (node) => node.getBoundingClientRect().top < 0;
-
-function fill(id, content) {
-  byId(id).replaceChildren(...parts(content));
-  byId(id).hidden = !byId(id).hasChildNodes();
+function searchBox({ noun }, { find = "" }, list) {
+  const box = byId("search");
+  box.placeholder = box.ariaLabel = `Find ${SOUGHT[noun]} or a leader`;
+  // The box is never drawn anew, which would break off typing.
+  if (box.value !== find) box.value = find;
+  fill("found", find && `${counted(list.page.count, noun)} found`);
 }
 
 function contents(report, state) {
@@ -58,7 +54,7 @@ function contents(report, state) {
     time: "Time",
     arms: "Arms",
   };
-  return Object.entries(views).map(
-    ([view, text]) => !byId(view).hidden && link({ ...state, view }, text, { id: `to-${view}` }),
+  return [...document.querySelectorAll("main > section:not([hidden])")].map(
+    ({ id: view }) => view in views && link({ ...state, view }, views[view], { id: `to-${view}` }),
   );
 }

@@ -4,6 +4,7 @@ import { area, axis, chart, coloursOf, figure, GREY, legend, line, percentAxis }
 import { element, heading, note, shape } from "dom";
 import { amount, clock, counted, day, moment, month, percent, sum } from "format";
 import { shortener } from "names";
+import { fill } from "patch";
 
 const MINUTE = 60;
 const HOUR = 60 * MINUTE;
@@ -68,12 +69,16 @@ const column = (x, step, bottom, top) => [
 
 // A chart that gives the figures of the step that is pointed at.
 function timeChart({ id, label, x, y, marks, key }, steps, describe) {
-  const readout = element("p", { class: "note readout" }, "Point at the chart for its figures.");
+  const readout = element(
+    "p",
+    { id: `${id}-readout`, class: "note readout" },
+    "Point at the chart for its figures.",
+  );
   const targets = steps.map((step) =>
     shape("polygon", {
       points: column(x, step, 0, 100),
       class: "target",
-      onpointerenter: () => readout.replaceChildren(`${moment(step.start)}: `, ...describe(step)),
+      onpointerenter: () => fill(readout.id, [`${moment(step.start)}: `, describe(step)]),
     }),
   );
   return figure(label, chart({ id, label, x, y, marks: [marks, targets] }), key, readout);
