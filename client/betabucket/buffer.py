@@ -9,7 +9,7 @@ from itertools import compress
 from typing import NamedTuple, Self, TypeAlias
 
 from betabucket._operations.handle import Handle
-from betabucket._operations.updating import reward_of, send_rewards, time_of
+from betabucket._operations.updating import Stamp, reward_of, send_rewards, time_of
 from betabucket._transport import exits
 from betabucket._transport.outbox import Outbox, close_every_outbox
 from betabucket._wire import scalars
@@ -54,7 +54,7 @@ class BufferBase:
     ) -> None:
         """Take an update without waiting, and note its time. It may raise `BufferFullError`."""
         update = BufferedUpdate(
-            scalars.text(id, "id"), reward_of(reward), time_of(occurred_at) or time.time()
+            scalars.text(id, "id"), reward_of(reward), time_of(occurred_at) or Stamp(time.time())
         )
         if not update.id:
             self._count(Counter([UpdateStatus.UNKNOWN]))
@@ -83,7 +83,9 @@ class BufferBase:
             raise UnavailableError(f"{self.pending:,} updates are still waiting for the server")
 
     def _send(self, updates: list[BufferedUpdate]) -> None:
-        sending = send_rewards(self._session.background, self._name, *zip(*updates, strict=True))
+        ids, rewards, times = zip(*updates, strict=True)
+        stamped = [isinstance(each, Stamp) for each in times]
+        sending = send_rewards(self._session.background, self._name, ids, rewards, times, stamped)
         batch = self._session.background_driver.run(sending)
         self._count(counts := batch.counts)
         if counts[UpdateStatus.OVER_LIMIT]:

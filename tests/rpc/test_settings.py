@@ -24,7 +24,7 @@ WIRE_TYPES = {
 # What version 1 of the stored format holds for a bandit with no settings given.
 RELEASED = {
     "prior": {"alpha": 1.0, "beta": 1.0, "learned": False},
-    "update_horizon": 86_400.0,
+    "update_horizon": 259_200.0,
     "attribution_window": None,
     "silence": "failure",
     "half_life": None,

@@ -127,7 +127,8 @@ class Model:
             return "late"
         if decision.reward is not None and reward <= decision.reward:
             return "duplicate"
-        if min(occurred_at or self.now, self.now) > decision.time + window:
+        untimed = self.now if decision.silence_fails else decision.time
+        if min(occurred_at or untimed, self.now) > decision.time + window:
             return "late"
         decision.reward = reward
         self.show(decision, True)

@@ -43,7 +43,7 @@ def test_the_highest_reward_stands_in_any_order(feed):
 
 def test_a_decision_never_updated_counts_as_nothing(server, feed):
     feed.select()
-    server.advance(2 * DAY)
+    server.advance(4 * DAY)
     assert len(feed.posteriors()) == 0
 
 
@@ -133,7 +133,7 @@ def test_successes_never_exceed_trials_after_a_segment_is_forgotten(feed):
 def test_an_id_can_be_updated_to_the_end_of_the_horizon_it_was_made_under(server, feed):
     first, second = feed.select_batch([None] * 2).ids
     feed.configure(update_horizon=1)
-    server.advance(DAY)
+    server.advance(3 * DAY)
     assert feed.update(first, 1) == "applied"
     server.advance(0.001)
     assert feed.update(second, 1) == "late"

@@ -10,7 +10,7 @@ from betabucket._wire.scalars import Duration
 class Settings:
     """The settings in force. Durations are seconds, and a setting that is off is None."""
 
-    update_horizon: float = 86400.0
+    update_horizon: float = 259200.0
     """How long an id can be updated, once any window closes."""
     attribution_window: float | None = None
     """How long an outcome is held before it is learned."""

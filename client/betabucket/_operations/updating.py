@@ -1,7 +1,7 @@
 """Rewards for decisions. They are checked here, since an update may be split or buffered."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from betabucket._operations.handle import Handle
@@ -16,6 +16,10 @@ from betabucket.updates import STATUS_BY_NUMBER, UpdateBatch, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
 
 _YEAR_5000 = 9.6e10
+
+
+class Stamp(float):
+    """When a reward that had no time was handed to the client."""
 
 
 class _Reported(NamedTuple):
@@ -63,14 +67,19 @@ def update_batch(
 
 
 def send_rewards(
-    caller: Caller, bandit: str, ids: Any, rewards: Any, occurred_at: Any
+    caller: Caller,
+    bandit: str,
+    ids: Any,
+    rewards: Any,
+    occurred_at: Any,
+    stamped: Sequence[bool] = (),
 ) -> Operation[UpdateBatch]:
     ids, rewards, occurred_at = reward_columns(ids, rewards, occurred_at)
     reported_at = time.time()
     delayed = False
 
     def build(part: slice) -> api.UpdateBatchRequest:
-        request = api.UpdateBatchRequest(bandit=bandit, ids=ids[part])
+        request = api.UpdateBatchRequest(bandit=bandit, ids=ids[part], stamped=stamped[part])
         columns.put_doubles(request, "rewards", rewards[part])
         if occurred_at is not None:
             columns.put_doubles(request, "occurred_at", occurred_at[part])
@@ -97,7 +106,8 @@ def _alone(caller: Caller, reported: _Reported, deadline: float) -> Operation[Up
     request = reported.request
 
     def fill_times(_: bool) -> None:
-        request.occurred_at = request.occurred_at or reported.at
+        if not request.occurred_at:
+            request.occurred_at, request.stamped = reported.at, True
 
     reply = yield from caller.call(
         request, api.UpdateResponse, deadline=deadline, after_failure=fill_times
@@ -129,6 +139,8 @@ def _together(
 def _fill_times(request: api.UpdateBatchRequest, reported_at: list[float]) -> None:
     """Say when delayed rewards were first reported, so that the delay cannot make them late."""
     given = request.occurred_at or [0.0] * len(reported_at)
+    if not request.stamped:
+        request.stamped.extend(not own for own in given)
     request.occurred_at[:] = [own or first for own, first in zip(given, reported_at, strict=True)]
 
 

@@ -235,16 +235,18 @@ class FindBucketsResponse(_message.Message):
     def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class UpdateRequest(_message.Message):
-    __slots__ = ("bandit", "id", "reward", "occurred_at")
+    __slots__ = ("bandit", "id", "reward", "occurred_at", "stamped")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
     OCCURRED_AT_FIELD_NUMBER: _ClassVar[int]
+    STAMPED_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     id: str
     reward: float
     occurred_at: float
-    def __init__(self, bandit: _Optional[str] = ..., id: _Optional[str] = ..., reward: _Optional[float] = ..., occurred_at: _Optional[float] = ...) -> None: ...
+    stamped: bool
+    def __init__(self, bandit: _Optional[str] = ..., id: _Optional[str] = ..., reward: _Optional[float] = ..., occurred_at: _Optional[float] = ..., stamped: bool = ...) -> None: ...
 
 class UpdateResponse(_message.Message):
     __slots__ = ("status",)
@@ -253,16 +255,18 @@ class UpdateResponse(_message.Message):
     def __init__(self, status: _Optional[_Union[_types_pb2.UpdateStatus, str]] = ...) -> None: ...
 
 class UpdateBatchRequest(_message.Message):
-    __slots__ = ("bandit", "ids", "rewards", "occurred_at")
+    __slots__ = ("bandit", "ids", "rewards", "occurred_at", "stamped")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
     REWARDS_FIELD_NUMBER: _ClassVar[int]
     OCCURRED_AT_FIELD_NUMBER: _ClassVar[int]
+    STAMPED_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     ids: _containers.RepeatedScalarFieldContainer[str]
     rewards: _containers.RepeatedScalarFieldContainer[float]
     occurred_at: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., rewards: _Optional[_Iterable[float]] = ..., occurred_at: _Optional[_Iterable[float]] = ...) -> None: ...
+    stamped: _containers.RepeatedScalarFieldContainer[bool]
+    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., rewards: _Optional[_Iterable[float]] = ..., occurred_at: _Optional[_Iterable[float]] = ..., stamped: _Optional[_Iterable[bool]] = ...) -> None: ...
 
 class UpdateBatchResponse(_message.Message):
     __slots__ = ("statuses",)

@@ -5,6 +5,7 @@ Checks, the wire, the clients and `betabucket apply` follow. Its type is a float
 a str, or a Literal of the lower-case names of an enum in the proto.
 """
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 from msgspec import Struct, structs
@@ -37,6 +38,7 @@ class Setting(Struct, frozen=True):
     range: tuple[float, float] | None = None
     changeable: bool = True  # while the bandit runs
     since: int = 1  # the first version of the stored format that knows it
+    former_default: Any = None  # which bandits that an earlier release created may have
     # These two are read from the type, but for the kind of a `Duration`.
     kind: str = ""
     choices: tuple[str, ...] = ()
@@ -49,12 +51,17 @@ class Duration(Setting, frozen=True):
 
 
 class Settings(Struct, frozen=True):
-    """None is off. It is stored by field name, so neither a name nor a default may ever change."""
+    """None is off. Every field is stored, by name. One that a store lacks has its default."""
 
     prior: Annotated[Prior, Setting("The prior of every arm that has none of its own.")] = Prior()
     update_horizon: Annotated[
-        float, Duration("How long an id can be updated, once any window closes.", (0.001, 30 * DAY))
-    ] = DAY
+        float,
+        Duration(
+            "How long an id can be updated, once any window closes.",
+            (0.001, 30 * DAY),
+            former_default=DAY,
+        ),
+    ] = 3 * DAY  # A file of yesterday's outcomes is up to two days old, and may be a day late.
     attribution_window: Annotated[
         float | None, Duration("How long an outcome is held before it is learned.", (1, 30 * DAY))
     ] = None
@@ -103,6 +110,14 @@ class Settings(Struct, frozen=True):
 
     def differences(self, other: "Settings") -> list[str]:
         return [name for name in FIELDS if getattr(self, name) != getattr(other, name)]
+
+    def describes(self, stored: "Settings", left_out: Collection[str]) -> bool:
+        """Whether they are equal, but for former defaults of the settings that were left out."""
+        former = {name: DECLARED[name].former_default for name in left_out}
+        return all(
+            former.get(name) is not None and former[name] == getattr(stored, name)
+            for name in self.differences(stored)
+        )
 
     @property
     def format_version(self) -> int:

@@ -103,8 +103,9 @@ class CheckedClock(Clock):
 
 
 def harmless_leap(settings: Settings) -> float:
-    """How far a bandit's time may leap unchecked at a start: an hour, under default settings."""
+    """How far a bandit's time may leap unchecked at a start: at most an hour."""
     durations = (
+        DAY,
         settings.update_horizon,
         settings.attribution_window,
         settings.half_life,

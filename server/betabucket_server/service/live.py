@@ -86,6 +86,10 @@ class LiveBandit(Journaled):
         return self._bandit.now.buckets
 
     @property
+    def ever_ignored_silence(self) -> bool:
+        return self._bandit.revisions.ever_ignored_silence
+
+    @property
     def last_written_at(self) -> float:
         return self._bandit.now.time
 

@@ -6,7 +6,7 @@ import secrets
 import threading
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -174,6 +174,7 @@ class Registry:
         buckets: Buckets,
         settings: Settings,
         validate_only: bool = False,
+        left_out: Collection[str] = (),
     ) -> Description:
         """Create a bandit, or return the one that matches, with any arms that it lacked."""
         settings = suited_to(buckets, settings)
@@ -191,7 +192,7 @@ class Registry:
             capture = saving.capture(bandit)
             self.store.create(name, 0, dict(capture.encoded()), capture.version)
         with live.state as (bandit, _):
-            _check_match(name, bandit, buckets, settings)
+            _check_match(name, bandit, buckets, settings, left_out)
         managing.add_arms(live, list(arms), validate_only=validate_only)
         return live.describe()
 
@@ -222,13 +223,16 @@ def checked_name(name: str) -> str:
     return name
 
 
-def _check_match(name: str, bandit: Bandit, buckets: Buckets, settings: Settings) -> None:
+def _check_match(
+    name: str, bandit: Bandit, buckets: Buckets, settings: Settings, left_out: Collection[str]
+) -> None:
     if buckets not in (bandit.definition.first_buckets, bandit.buckets):
         text = f"{name} has {str(bandit.buckets)[:300]}, not {str(buckets)[:300]}"
         if isinstance(buckets, Features) and bandit.features is not None:
             raise Mismatch("buckets", f"{text}; use configure to change its features")
         raise Mismatch("buckets", f"{text}; buckets cannot change, so use another name")
-    if settings not in (bandit.definition.first_settings, bandit.settings):
+    had = bandit.definition.first_settings, bandit.settings
+    if not any(settings.describes(each, left_out) for each in had):
         fields = settings.differences(bandit.settings)
         differences = "; ".join(
             f"{field} is {getattr(bandit.settings, field)}, not {getattr(settings, field)}"

@@ -7,7 +7,15 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS, Bytes, Flags, Floats, Ints
+from betabucket_server.model.arrays.types import (
+    NO_FLAGS,
+    NO_FLOATS,
+    NO_INTS,
+    Bytes,
+    Flags,
+    Floats,
+    Ints,
+)
 from betabucket_server.model.buckets import Features
 from betabucket_server.model.errors import Invalid, OverLimit, require, require_length
 from betabucket_server.model.format import events
@@ -15,6 +23,7 @@ from betabucket_server.model.format.ids import BODY_LENGTH, NONE, id_length, id_
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Contexts, Located, locate, unleased
+from betabucket_server.service.lateness import dated_in_window
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
 
@@ -22,19 +31,26 @@ OVER_LIMIT = 5  # a status beside the ledger's, for a reward that is kept out of
 
 
 def update(
-    live: LiveBandit, ids: Sequence[str], rewards: Floats, occurred_at: Floats = NO_FLOATS
+    live: LiveBandit,
+    ids: Sequence[str],
+    rewards: Floats,
+    occurred_at: Floats = NO_FLOATS,
+    stamped: Flags = NO_FLAGS,
 ) -> Bytes:
     """Return a `Status` for each row, once the rewards are durable."""
     require_length("rewards", len(rewards), len(ids))
     require("rewards", (rewards >= 0) & (rewards <= 1), "a reward is a number from 0 to 1")
     if len(occurred_at):
         _check_times(occurred_at, len(ids))
+    if len(stamped):
+        require_length("stamped", len(stamped), len(ids))
     if not ids:
         return np.empty(0, np.uint8)
     longest = id_length(limits.FEATURES) if isinstance(live.buckets, Features) else BODY_LENGTH
     padded, advice = id_rows(ids, longest), "send fewer rows"
     # Each is stored at the length of the longest, so a small request could make a huge event.
     limits.within("ids", padded.size, limits.ID_CHARACTERS, "characters of ids", advice, len(ids))
+    occurred_at = dated_in_window(live, padded, occurred_at, stamped)
     return report(live, padded, rewards, occurred_at)
 
 

@@ -16,6 +16,7 @@ Bytes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 Records = NDArray[Any]  # of a structured dtype
 
+NO_FLAGS: Flags = np.empty(0, np.bool_)
 NO_FLOATS: Floats = np.empty(0)
 NO_INTS: Ints = np.empty(0, np.int64)
 NO_CODES: Codes = np.empty((0, 0), np.uint32)

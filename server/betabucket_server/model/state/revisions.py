@@ -14,6 +14,7 @@ class Revisions:
     def __init__(self, table: Records) -> None:
         self.table = table
         self._ever_decayed = bool(table["ageing_rate"].any())
+        self.ever_ignored_silence = _ignore_silence(table)
 
     @property
     def current(self) -> int:
@@ -34,6 +35,7 @@ class Revisions:
             new["earlier_deadline"] = _deadlines(self.table, np.array([time]))
         self.table = np.append(self.table, new)
         self._ever_decayed |= settings.half_life is not None
+        self.ever_ignored_silence |= _ignore_silence(new)
 
     def any_counted_when_issued(self) -> bool:
         return bool(self.table["counts_when_issued"].any())
@@ -56,6 +58,10 @@ class Revisions:
         open_before = np.cumsum(table["earlier_deadline"] >= now)
         earlier: Flags = open_before[last] > open_before[first]
         return earlier | (_deadlines(table, last_used) >= now)
+
+
+def _ignore_silence(table: Records) -> bool:
+    return bool(table["window"][table["silence_fails"] == 0].any())
 
 
 @inlined

@@ -4,6 +4,7 @@ from bisect import bisect_right
 
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_server.model.errors import quoted
+from betabucket_server.model.settings import FIELDS
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.messages.requests import check_names
 from betabucket_server.rpc.messages.settings import read_settings
@@ -35,12 +36,14 @@ def confirm_bandit(
     "CreateBandit", Role.ADMIN, sizes={"arms": check_names}, fallback=(Role.SERVE, confirm_bandit)
 )
 def create_bandit(registry: Registry, request: api.CreateBanditRequest) -> api.CreateBanditResponse:
+    stated = {field.name for field, _ in request.settings.ListFields()}
     description = registry.create(
         request.bandit,
         request.arms[:],
         requests.buckets(request.buckets),
         read_settings(request.settings),
         request.validate_only,
+        left_out=[name for name in FIELDS if name not in stated],
     )
     return api.CreateBanditResponse(bandit=replies.bandit(description))
 

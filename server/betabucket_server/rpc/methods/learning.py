@@ -21,6 +21,7 @@ def update(registry: Registry, rows: list[api.UpdateRequest]) -> list[api.Update
         [row.id for row in rows],
         np.array([row.reward for row in rows]),
         np.array([row.occurred_at for row in rows]),
+        np.array([row.stamped for row in rows]),
     )
     return [api.UpdateResponse(status=status) for status in statuses.tolist()]
 
@@ -29,7 +30,7 @@ def update(registry: Registry, rows: list[api.UpdateRequest]) -> list[api.Update
     "UpdateBatch",
     Role.SERVE,
     lane="update",
-    sizes=dict.fromkeys(["ids", "rewards", "occurred_at"], check_rows),
+    sizes=dict.fromkeys(["ids", "rewards", "occurred_at", "stamped"], check_rows),
 )
 def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.UpdateBatchResponse:
     statuses = updating.update(
@@ -37,6 +38,7 @@ def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.Upd
         request.ids[:],
         np.array(request.rewards, np.float64),
         np.array(request.occurred_at, np.float64),
+        np.array(request.stamped, np.bool_),
     )
     reply = api.UpdateBatchResponse()
     put_integers(reply, "statuses", statuses.astype(np.int64))
