@@ -54,7 +54,16 @@ def test_every_rpc_has_a_role():
 
 def test_only_selects_and_updates_are_added_by_the_serve_role():
     served = {method for _, method in RPCS if ROLES[method] is Role.SERVE}
-    assert served == {"Select", "SelectBatch", "RerankBatch", "Update", "UpdateBatch", "Withdraw"}
+    assert served == {
+        "Select",
+        "SelectBatch",
+        "RerankBatch",
+        "Update",
+        "UpdateBatch",
+        "Withdraw",
+        "Prefetch",
+        "ReportServed",
+    }
 
 
 def test_every_rpc_is_refused_to_all_but_the_roles_that_allow_it(guarded):

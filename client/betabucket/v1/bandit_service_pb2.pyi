@@ -218,6 +218,46 @@ class WithdrawResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class PrefetchRequest(_message.Message):
+    __slots__ = ("bandit", "contexts", "candidates", "exclude", "max_age")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    MAX_AGE_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    contexts: _types_pb2.Contexts
+    candidates: _types_pb2.NameLists
+    exclude: _types_pb2.NameLists
+    max_age: float
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., max_age: _Optional[float] = ...) -> None: ...
+
+class PrefetchResponse(_message.Message):
+    __slots__ = ("decisions", "max_age", "max_arm_share", "units_matter", "rewards_wait")
+    DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    MAX_AGE_FIELD_NUMBER: _ClassVar[int]
+    MAX_ARM_SHARE_FIELD_NUMBER: _ClassVar[int]
+    UNITS_MATTER_FIELD_NUMBER: _ClassVar[int]
+    REWARDS_WAIT_FIELD_NUMBER: _ClassVar[int]
+    decisions: _types_pb2.Decisions
+    max_age: float
+    max_arm_share: float
+    units_matter: bool
+    rewards_wait: bool
+    def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., max_age: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., units_matter: bool = ..., rewards_wait: bool = ...) -> None: ...
+
+class ReportServedRequest(_message.Message):
+    __slots__ = ("bandit", "ids")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ReportServedResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class FindBucketsRequest(_message.Message):
     __slots__ = ("bandit", "contexts")
     BANDIT_FIELD_NUMBER: _ClassVar[int]

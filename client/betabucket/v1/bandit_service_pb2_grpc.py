@@ -82,6 +82,16 @@ class BanditServiceStub(object):
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.WithdrawRequest.SerializeToString,
                 response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.WithdrawResponse.FromString,
                 _registered_method=True)
+        self.Prefetch = channel.unary_unary(
+                '/betabucket.v1.BanditService/Prefetch',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.PrefetchRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.PrefetchResponse.FromString,
+                _registered_method=True)
+        self.ReportServed = channel.unary_unary(
+                '/betabucket.v1.BanditService/ReportServed',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ReportServedRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ReportServedResponse.FromString,
+                _registered_method=True)
         self.FindBuckets = channel.unary_unary(
                 '/betabucket.v1.BanditService/FindBuckets',
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.FindBucketsRequest.SerializeToString,
@@ -205,6 +215,24 @@ class BanditServiceServicer(object):
     def Withdraw(self, request, context):
         """Takes back decisions that never reached their caller, so that they do not become failures.
         Send it within a minute. It may overtake the call that it withdraws.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Prefetch(self, request, context):
+        """Makes decisions ahead of the requests that they are for. None counts, as an exposure or as a
+        failure, until it is given to ReportServed, so a lost reply or unused stock needs no Withdraw.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReportServed(self, request, context):
+        """Says which decisions from Prefetch were served. Send all that were, promptly, whatever their
+        outcomes. Repeats, and ids from any other call, change no count. Where silence is failure, a
+        reward for such a decision is kept, but counts only once this has come: so a caller that dies
+        first loses successes and failures alike.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -335,6 +363,16 @@ def add_BanditServiceServicer_to_server(servicer, server):
                     servicer.Withdraw,
                     request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.WithdrawRequest.FromString,
                     response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.WithdrawResponse.SerializeToString,
+            ),
+            'Prefetch': grpc.unary_unary_rpc_method_handler(
+                    servicer.Prefetch,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.PrefetchRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.PrefetchResponse.SerializeToString,
+            ),
+            'ReportServed': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReportServed,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ReportServedRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ReportServedResponse.SerializeToString,
             ),
             'FindBuckets': grpc.unary_unary_rpc_method_handler(
                     servicer.FindBuckets,
@@ -638,6 +676,60 @@ class BanditService(object):
             '/betabucket.v1.BanditService/Withdraw',
             betabucket_dot_v1_dot_bandit__service__pb2.WithdrawRequest.SerializeToString,
             betabucket_dot_v1_dot_bandit__service__pb2.WithdrawResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Prefetch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/Prefetch',
+            betabucket_dot_v1_dot_bandit__service__pb2.PrefetchRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.PrefetchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportServed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/ReportServed',
+            betabucket_dot_v1_dot_bandit__service__pb2.ReportServedRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.ReportServedResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,7 +8,7 @@ from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
 from betabucket_server.model.buckets import Buckets, Features, Segments
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.rpc.messages.packing import put_integers
-from betabucket_server.service import managing, reading, reranking, selecting, updating
+from betabucket_server.service import managing, prefetching, reading, reranking, selecting, updating
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
@@ -38,6 +38,7 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
     served = selecting.select(live, batch, candidates=arms)
     assert served is not None
     updating.report(live, served.selection.ids, np.full(contexts.rows, 0.5), NO_FLOATS)
+    prefetching.count_served(live, served.selection.ids)
     reranking.rescore(live, batch, arms, np.zeros(2), weight=1)
     now = 2.0
     reading.all_posteriors(live, 0, "")

@@ -10,7 +10,7 @@ import numpy as np
 
 from betabucket_server.journal.contract import Diverged, StoreError, StoreUnavailable
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.arrays.types import Int32s, Ints
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import NO_LISTS, Request
 from betabucket_server.model.errors import Invalid, OverLimit, require_length
@@ -35,6 +35,7 @@ class Batch:
     request_id: str = ""
     validate_only: bool = False
     by_number: bool = False  # whether the contexts may be the numbers of hash buckets
+    ahead: bool = False  # whether it is fetched ahead, and counts only as it is reported served
 
 
 @dataclass(slots=True)
@@ -97,6 +98,7 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
     seen = None
     with live.state as (bandit, selector):
         now, settings = live.now(), bandit.settings
+        selector = selector.ahead if batch.ahead else selector
         located = locate(bandit, batch.contexts, batch.by_number)
         request = number(bandit, located.numbers)
         request.codes = located.codes
@@ -121,11 +123,15 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
     live.sample(batch.contexts, located, now)
     served = Served(selection, located)
     try:
+        if settings.counts_when_issued:
+            _void_past_cell_limit(live, bandit, selection)
+        if batch.ahead:
+            return served
         if settings.counts_when_issued and batch.contexts.rows:
             served.withdrawable = _write_exposures(live, bandit, selection, batch.request_id)
             served.void = not served.withdrawable
         elif settings.silence == "failure" and selection.unshown_count:
-            _write_first_showings(live, bandit, selection, now)
+            write_first_showings(live, bandit, selection.decisions["arm"], selection.as_of, now)
     finally:
         if selection.reserved:
             with live.state:
@@ -145,16 +151,19 @@ def _lost_race(live: LiveBandit, seen: events.SegmentsSeen) -> bool:
     return False
 
 
-def _write_exposures(
-    live: LiveBandit, bandit: Bandit, selection: Selection, request_id: str
-) -> bool:
-    if live.store_down:
-        return False
+def _void_past_cell_limit(live: LiveBandit, bandit: Bandit, selection: Selection) -> None:
     if live.near_cell_limit(len(selection.decisions)):
         with live.state:
             no_room = room.decisions_past_limit(bandit, selection.decisions)
         selection.void(no_room)
         live.rows_over_limit += int(np.count_nonzero(no_room))
+
+
+def _write_exposures(
+    live: LiveBandit, bandit: Bandit, selection: Selection, request_id: str
+) -> bool:
+    if live.store_down:
+        return False
     request_id = request_id or f"{selection.decisions[0]['serial']:x}"
     try:
         live.commit(selection.shown(request_id), bandit)
@@ -174,17 +183,16 @@ def _take_back(live: LiveBandit, request_id: str, rows: list[int]) -> None:
             live.withdraw_later(request_id)
 
 
-def _write_first_showings(
-    live: LiveBandit, bandit: Bandit, selection: Selection, now: float
+def write_first_showings(
+    live: LiveBandit, bandit: Bandit, arms: Int32s, as_of: int, now: float
 ) -> None:
-    arms = selection.decisions["arm"]
     with live.state:
         first = arms[bandit.arms.table["first_shown_at"][arms] == math.inf]
     first = np.unique(first[first != NONE]).astype(np.int64)
     if len(first) and not live.store_down:
         # Should this fail, the arm's first update will say when it was shown.
         with suppress(StoreUnavailable, Diverged):
-            live.commit(events.ArmsFirstShown(now, selection.as_of, first), bandit)
+            live.commit(events.ArmsFirstShown(now, as_of, first), bandit)
 
 
 def find_buckets(live: LiveBandit, contexts: Contexts) -> Located:

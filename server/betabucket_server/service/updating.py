@@ -46,12 +46,17 @@ def update(
         require_length("stamped", len(stamped), len(ids))
     if not ids:
         return np.empty(0, np.uint8)
+    padded = padded_ids(live, ids)
+    occurred_at = dated_in_window(live, padded, occurred_at, stamped)
+    return report(live, padded, rewards, occurred_at)
+
+
+def padded_ids(live: LiveBandit, ids: Sequence[str]) -> Bytes:
     longest = id_length(limits.FEATURES) if isinstance(live.buckets, Features) else BODY_LENGTH
     padded, advice = id_rows(ids, longest), "send fewer rows"
     # Each is stored at the length of the longest, so a small request could make a huge event.
     limits.within("ids", padded.size, limits.ID_CHARACTERS, "characters of ids", advice, len(ids))
-    occurred_at = dated_in_window(live, padded, occurred_at, stamped)
-    return report(live, padded, rewards, occurred_at)
+    return padded
 
 
 def _check_times(occurred_at: Floats, rows: int) -> None:

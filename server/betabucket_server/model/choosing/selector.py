@@ -6,6 +6,7 @@ None of this is stored, and selecting leaves the bandit as it was.
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,10 @@ from betabucket_server.model.choosing.control_group import tallies_of
 from betabucket_server.model.choosing.picking import ARM, LISTED, Lists, Quotas, Rows, pick_rows
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
 from betabucket_server.model.choosing.selection import Selection, decisions_of
+from betabucket_server.model.choosing.stocked import StockedExposures
 from betabucket_server.model.format.ids import (
+    AHEAD,
+    KIND_SHIFT,
     NONE,
     by_decision,
     id_length,
@@ -55,14 +59,24 @@ class Request:
 class Selector:
     """Guard it with the bandit's lock."""
 
-    def __init__(self, bandit: Bandit, random: np.random.Generator) -> None:
+    def __init__(self, bandit: Bandit, random: np.random.Generator, ahead: bool = False) -> None:
         self.bandit = bandit
+        self._is_ahead = ahead
         self._random = random
         # A random start, whatever the seed, keeps this process's serials apart from all others'.
-        self._next_serial = secrets.randbits(63)
+        self._next_serial = secrets.randbits(61 if ahead else 63)
         self._reserved = np.zeros(0, np.int64)
         self._paid, self._owed = np.zeros(1), np.zeros(0)
         self._scratch = picking.scratch_for(0, draws.workspace(random))
+
+    @cached_property
+    def ahead(self) -> "Selector":
+        """Its twin for decisions that may never be served, and so use up none of this one's cap."""
+        return Selector(self.bandit, self._random, ahead=True)
+
+    @cached_property
+    def stocked(self) -> StockedExposures:
+        return StockedExposures()
 
     def _evidence(self, now: float) -> tuple[FittedPrior, Counts]:
         """Return what the posteriors are made of, having made room for any new arms."""
@@ -142,6 +156,8 @@ class Selector:
         decisions, over_cap, unbacked, unshown = decisions_of(
             picks, buckets, tallies, top, listed, serial, now, revision, tables.arms
         )
+        if self._is_ahead:
+            decisions["serial"] |= AHEAD << KIND_SHIFT
         identify(decisions, *tables, as_of)
         self._next_serial += len(decisions)
         lengths, reserved = None, settings.graduate_after is not None

@@ -104,6 +104,14 @@ class Shown(_Event):
     fields_since: ClassVar = {"placements": 2}
 
 
+class Served(_Event):
+    """Decisions that were fetched ahead reached someone. Their ids are kept as they came."""
+
+    ids: Bytes
+
+    since: ClassVar[int] = 2
+
+
 class Withdrawn(_Event):
     rows_by_request: dict[str, list[int]]  # no rows means all
 
@@ -147,6 +155,7 @@ Event = (
     | SegmentsSeen
     | SegmentsForgotten
     | Shown
+    | Served
     | Withdrawn
     | Reported
     | Recorded

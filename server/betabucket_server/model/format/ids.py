@@ -21,7 +21,16 @@ import numpy as np
 from numpy import uint64
 
 from betabucket_server.model.arrays.compiler import inlined, kernel, vector_kernel
-from betabucket_server.model.arrays.types import Array, Bytes, Codes, Int32s, Ints, Records, Words
+from betabucket_server.model.arrays.types import (
+    Array,
+    Bytes,
+    Codes,
+    Flags,
+    Int32s,
+    Ints,
+    Records,
+    Words,
+)
 from betabucket_server.model.format import placements
 from betabucket_server.model.format.placements import PLACEMENT_CODES
 from betabucket_server.model.format.siphash import absorb, digest, keyed, rotate
@@ -30,6 +39,9 @@ BODY_LENGTH = 40
 CODE_LENGTH = 5
 GROUPS = 32  # of units, in the tallies
 NONE = -1
+# A serial's top two bits are its kind. An ordinary one begins with 0.
+KIND_SHIFT = uint64(62)
+AHEAD = uint64(0b10)  # fetched ahead
 WITH_CONTEXT, WITH_PLACEMENT = 2, 3  # versions
 
 DECISION = np.dtype(
@@ -76,6 +88,11 @@ def by_decision(by_row: Array, lengths: Ints | Int32s | None) -> Array:
     if lengths is None:
         return by_row
     return cast(Array, np.concatenate([np.repeat(by_row, lengths, axis=0), by_row]))
+
+
+def fetched_ahead(decisions: Records) -> Flags:
+    """Which decisions are the bandit's own, and were made before any request for them."""
+    return cast(Flags, (decisions["serial"] >> KIND_SHIFT == AHEAD) & (decisions["tag"] != 0))
 
 
 def id_length(codes: int) -> int:

@@ -90,6 +90,8 @@ class Bandit:
                 return self.outcomes.report(event, now)
             case events.Shown():
                 return self.outcomes.show(event, now)
+            case events.Served():
+                return self.outcomes.serve(event, now)
             case events.Withdrawn():
                 return self.outcomes.withdraw(event, now)
             case events.Recorded():

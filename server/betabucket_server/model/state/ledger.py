@@ -3,6 +3,10 @@
 Serials are consecutive, so three bits, kept in blocks, say all there is to say of most decisions:
 SHOWN, REPORTED, and FULL for a reward of 1. Only a reward between 0 and 1 takes more. A block
 goes when the last of its ids can no longer be updated.
+
+Where silence is failure, a reward for a decision that was fetched ahead is noted as REPORTED, but
+not credited until the decision is SHOWN. Otherwise a caller that died before saying what it had
+served would leave its successes counted, and not its failures.
 """
 
 import math
@@ -17,6 +21,7 @@ from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.index import FREE, Index
 from betabucket_server.model.arrays.types import NO_INTS, Bytes, Floats, Ints, Records
 from betabucket_server.model.format.events import Reported
+from betabucket_server.model.format.ids import AHEAD, KIND_SHIFT
 from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
 from betabucket_server.model.format.snapshots import LedgerBlock, Moment
 from betabucket_server.model.pausing import give_way
@@ -56,6 +61,15 @@ class Ledger:
         rows = self._block_rows(decisions)
         return _mark_shown(self._blocks, rows, decisions, revisions, sequence, shown)
 
+    def mark_served(self, decisions: Records, revisions: Records, sequence: int) -> Gains:
+        """Note that decisions fetched ahead were shown, and credit the rewards that waited."""
+        rows = self._block_rows(decisions)
+        fractions = np.zeros(len(decisions))
+        if self._fractions.size:
+            places = self._fractions.find(*_fraction_cells(decisions))
+            fractions[places >= 0] = self._fractions.values[0][places[places >= 0]]
+        return _mark_served(self._blocks, rows, fractions, decisions, revisions, sequence)
+
     def report(
         self, decisions: Records, event: Reported, revisions: Records, now: Moment
     ) -> tuple[Bytes, Gains]:
@@ -65,8 +79,7 @@ class Ledger:
         rows = self._block_rows(decisions)
         places = NO_INTS
         if fractional or self._fractions.size:
-            keys = (decisions["serial"] >> FRACTION_BITS).astype(np.int64)
-            columns = (decisions["serial"] & (2**FRACTION_BITS - 1)).astype(np.int64)
+            keys, columns = _fraction_cells(decisions)
             wanted = (rows >= 0) & (rewards > 0) & (rewards < 1)
             self._fractions.reserve(keys[wanted], columns[wanted], give_way)
             places = self._fractions.find(keys, columns)
@@ -139,6 +152,11 @@ class Ledger:
         return self._index.nbytes + self._blocks.nbytes + self._fractions.nbytes
 
 
+def _fraction_cells(decisions: Records) -> tuple[Ints, Ints]:
+    keys, columns = decisions["serial"] >> FRACTION_BITS, decisions["serial"] % 2**FRACTION_BITS
+    return keys.astype(np.int64), columns.astype(np.int64)
+
+
 @kernel
 def _block_keys(decisions: Records) -> tuple[Ints, bool]:
     keys = np.empty(len(decisions), np.int64)
@@ -192,6 +210,30 @@ def _mark_shown(
 
 
 @kernel
+def _mark_served(
+    blocks: Records,
+    rows: Ints,
+    fractions: Floats,
+    decisions: Records,
+    revisions: Records,
+    sequence: int,
+) -> Gains:
+    exposures, trials, successes, spreads = np.zeros((4, len(decisions)))
+    for i in range(len(decisions)):
+        if rows[i] < 0:
+            continue
+        byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
+        bits = blocks[rows[i]].bits
+        retracted = bits[byte, FULL] & ~bits[byte, REPORTED] & bit
+        if not (bits[byte, SHOWN] & bit or retracted):
+            bits[byte, SHOWN] |= bit
+            exposures[i], trials[i] = 1, revisions[decisions[i].revision].silence_fails
+            successes[i] = 1.0 if bits[byte, FULL] & bit else fractions[i]
+            spreads[i] = successes[i] * (1 - successes[i])
+    return Gains(exposures, trials, successes, spreads)
+
+
+@kernel
 def _report(
     blocks: Records,
     rows: Ints,
@@ -224,11 +266,12 @@ def _report(
             statuses[i] = Status.LATE.value
         else:
             statuses[i] = Status.APPLIED.value
-            exposures[i] = not shown
-            trials[i] = not (reported or (shown and revision.silence_fails))
-            successes[i] = rewards[i] - highest
-            spreads[i] = rewards[i] * (1 - rewards[i]) - highest * (1 - highest)
-            bits[byte, SHOWN] |= bit
+            if shown or not (revision.silence_fails and decision.serial >> KIND_SHIFT == AHEAD):
+                exposures[i] = not shown
+                trials[i] = not (reported or (shown and revision.silence_fails))
+                successes[i] = rewards[i] - highest
+                spreads[i] = rewards[i] * (1 - rewards[i]) - highest * (1 - highest)
+                bits[byte, SHOWN] |= bit
             bits[byte, REPORTED] |= bit
             if rewards[i] == 1:
                 bits[byte, FULL] |= bit

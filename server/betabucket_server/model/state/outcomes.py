@@ -83,6 +83,19 @@ class Outcomes:
         self.receipts.put(event.request_id, [*earlier[-7:], event], now.sequence, now.time)
         self._mark_shown(event, kept, now, shown=True)
 
+    def serve(self, event: events.Served, now: Moment) -> None:
+        now.require_version(event.since)
+        decisions, codes = self.decisions_of(event.ids, now.sequence)
+        revisions = self.revisions.table
+        schedule(decisions, revisions)
+        counted = ids.fetched_ahead(decisions) & (now.time <= decisions["deadline"])
+        counted[counted] = revisions["counts_when_issued"][decisions["revision"][counted]]
+        decisions["tag"][~counted] = 0
+        gains = self.ledger.mark_served(decisions, revisions, now.sequence)
+        self._credit(decisions, codes, gains, now)
+        if np.count_nonzero(gains.successes):
+            self.last_reward_at = now.time
+
     def withdraw(self, event: events.Withdrawn, now: Moment) -> None:
         for request_id, rows in event.rows_by_request.items():
             receipts = self.receipts.get(request_id, now.time)
