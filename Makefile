@@ -2,14 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 PROTOC := .tools/protoc
 PROTOS := $(wildcard protos/betabucket/v1/*.proto)
+OPENAPI := server/betabucket_server/rpc/http_front/openapi.json
 
-# Generates into the folder $(1): protobuf's code, then the client's typed classes.
+# Generates into the folder $(1): protobuf's code, then the client's typed classes. $(2) is the
+# file for the OpenAPI description.
 define generate
 	mkdir -p $(1)/betabucket/_generated
 	$(PROTOC)/bin/python -m grpc_tools.protoc -Iprotos $(PROTOS) \
 		--python_out=$(1) --pyi_out=$(1) --grpc_python_out=$(1) \
 		--descriptor_set_out=.tools/descriptors --include_source_info
 	$(BIN)/python protos/generate_client.py .tools/descriptors $(1)/betabucket/_generated
+	$(BIN)/python protos/generate_openapi.py .tools/descriptors $(2)
 endef
 
 # Makes the environment $(1), with $(2) on its oldest dependencies, and then the test tools $(3).
@@ -65,11 +68,12 @@ lint: .venv/with-lint
 	$(BIN)/buf breaking protos --against tests/upgrades/released-protos.binpb
 
 protos: $(PROTOC)/installed .venv/installed
-	$(call generate,client)
+	$(call generate,client,$(OPENAPI))
 
 check-protos: $(PROTOC)/installed .venv/installed
 	rm -rf .tools/generated
-	$(call generate,.tools/generated)
+	$(call generate,.tools/generated,.tools/generated/openapi.json)
+	diff .tools/generated/openapi.json $(OPENAPI)
 	diff -r -x __init__.py -x __pycache__ .tools/generated/betabucket/v1 client/betabucket/v1
 	diff -r -x __init__.py -x __pycache__ .tools/generated/betabucket/_generated client/betabucket/_generated
 

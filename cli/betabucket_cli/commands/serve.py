@@ -42,6 +42,9 @@ def command(
     listen: Annotated[
         str, _option("listen", "HOST:PORT. Port 0 takes a free one.")
     ] = "127.0.0.1:50051",
+    http: Annotated[
+        str | None, _option("http", "Answer HTTP and JSON too, at PORT on loopback, or HOST:PORT.")
+    ] = None,
     store: StoreOption = DEFAULT_STORE,
     accept_unsafe_store: AcceptUnsafeStore = False,
     accept_failover_loss: AcceptFailoverLoss = False,
@@ -64,6 +67,10 @@ def command(
         bool,
         _option("allow-plaintext-tokens", "Beyond loopback, take tokens without TLS.", _SECURITY),
     ] = False,
+    http_host: Annotated[
+        list[str] | None,
+        _option("http-host", "With no tokens or TLS, a name that HTTP callers use.", _SECURITY),
+    ] = None,
     no_context_samples: Annotated[
         bool,
         _option("no-context-samples", "Keep no text of features' values for reports.", _SECURITY),
@@ -121,9 +128,10 @@ def command(
     )
     # The server checks these too, but only after the slow imports, and with a store made for it.
     address = Address.parse(listen)
-    security.check_exposure(address)
     security.credentials()
-    address.require_free()
+    for each in [address, Address.parse(http)] if http else [address]:
+        security.check_exposure(each)
+        each.require_free()
 
     from betabucket_server.rpc.server import Server
 
@@ -133,6 +141,8 @@ def command(
                 store, accept_unsafe=accept_unsafe_store, accept_failover_loss=accept_failover_loss
             ),
             str(address),
+            http=http,
+            http_hosts=[*(http_host or []), (http or "").rpartition(":")[0]],
             seed=seed,
             security=security,
             metrics=metrics,

@@ -64,8 +64,10 @@ def run(start: Callable[[], "Server"], drain_delay: float) -> None:
         _on_signals(lambda: signals.append(None))
         facts = {"address": server.address, "bandits": len(server.registry.loaded())}
         metrics = {"metrics": str(server.metrics_address)} if server.metrics_address else {}
-        log.info("serving", extra=facts | metrics)
-        print(f"listening on {server.address}", flush=True)
+        http = {"http": server.http.url} if server.http else {}
+        log.info("serving", extra=facts | http | metrics)
+        also = f" and {server.http.url}" if server.http else ""
+        print(f"listening on {server.address}{also}", flush=True)
         _wait_until(lambda: signals)
         server.health.ready = False
         log.info("draining")

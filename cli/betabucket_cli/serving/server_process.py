@@ -12,7 +12,10 @@ from betabucket_cli.console import CommandError
 
 
 class ServerProcess(AbstractContextManager["ServerProcess"]):
-    """Starts on a free port of loopback, and comes back on the same one."""
+    """Starts on a free port of loopback, and comes back on the same one.
+
+    With `--http` among the options, `url` is where it answers HTTP.
+    """
 
     def __init__(self, store: Path | str, *options: str) -> None:
         self.address = "127.0.0.1:0"
@@ -36,7 +39,8 @@ class ServerProcess(AbstractContextManager["ServerProcess"]):
                 raise
         if not announcement:
             raise CommandError(f"the server exited with status {self.process.wait()}")
-        self.address = announcement.split()[-1]
+        places = announcement.strip().removeprefix("listening on ")
+        self.address, _, self.url = places.partition(" and ")
 
     def kill(self) -> None:
         self.process.kill()

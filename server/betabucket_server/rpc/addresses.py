@@ -1,5 +1,6 @@
 """Where a server listens."""
 
+import os
 import re
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -30,15 +31,18 @@ class Address(NamedTuple):
             raise CannotStart(f"cannot listen on {text}: {error}") from None
         return cls(host, int(found[3]))
 
-    def require_free(self) -> None:
-        """Find out why binding would fail, which gRPC does not tell."""
+    def bind(self) -> socket.socket:
         try:
             family = socket.AF_INET if self.host.version == 4 else socket.AF_INET6
-            with socket.socket(family) as probe:
-                probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-                probe.bind((str(self.host), self.port))
+            both = family == socket.AF_INET6 and socket.has_dualstack_ipv6()  # as gRPC takes [::]
+            place = str(self.host), self.port
+            return socket.create_server(place, family=family, dualstack_ipv6=both)
         except OSError as error:
-            raise self.unusable(error.strerror) from None
+            raise self.unusable(os.strerror(error.errno or 0)) from None
+
+    def require_free(self) -> None:
+        """Find out why binding would fail, which gRPC does not tell."""
+        self.bind().close()
 
     def unusable(self, reason: object) -> CannotStart:
         return CannotStart(f"cannot listen on {self}: {reason}; choose another address")

@@ -35,6 +35,10 @@ def overloaded() -> Failure:
     return Failure("RESOURCE_EXHAUSTED", text)
 
 
+def deadline_passed() -> Failure:
+    return Failure("DEADLINE_EXCEEDED", "the deadline passed before the call was answered")
+
+
 class _Postponed(Exception):
     """A call has turned out to be long, and no long turn is free."""
 
@@ -156,6 +160,6 @@ class Call:
 
     def _raise_if_ended(self) -> None:
         if not self._peer.time_remaining():
-            raise Failure("DEADLINE_EXCEEDED", "the deadline passed before the call was answered")
+            raise deadline_passed()
         if not self._peer.is_active():
             raise Failure("CANCELLED", "the call was cancelled")

@@ -11,12 +11,12 @@ from functools import partial
 from time import perf_counter
 from typing import Any
 
-from google.protobuf.message import DecodeError, Message
-from google.protobuf.message_factory import GetMessageClass
+from google.protobuf.message import Message
 
-from betabucket_server.model.errors import Invalid, Refusal
+from betabucket_server.model.errors import Refusal
 from betabucket_server.rpc.calls import Call, overloaded
 from betabucket_server.rpc.lanes import Lanes
+from betabucket_server.rpc.messages.requests import binary_parser
 from betabucket_server.rpc.methods.errors import ALL_CODES, Failure, failure_for
 from betabucket_server.rpc.methods.table import Method
 from betabucket_server.rpc.metrics import CallMetrics
@@ -39,19 +39,12 @@ class Route:
         # Labels are looked up here once, not for each call that succeeds.
         self._count_success = metrics.calls.labels(self.rpc.name, "OK").inc
         self._observe_seconds = metrics.seconds.labels(self.rpc.name).observe
-        self._from_bytes = GetMessageClass(method.rpc.input_type).FromString
+        self.parse = binary_parser(method.rpc.input_type)
         self.fallback: Route | None = None
         if method.fallback:
             role, handler = method.fallback
             lesser = replace(method, role=role, handler=handler, fallback=None)
             self.fallback = Route(lesser, registry, lanes, metrics)
-
-    def parse(self, payload: bytes) -> Message:
-        """Read a request in protobuf's binary form."""
-        try:
-            return self._from_bytes(payload)
-        except DecodeError:
-            raise Invalid("request", f"it is not a {self.rpc.input_type.name}") from None
 
     def answer(
         self, call: Call, payload: bytes, parse: Callable[[bytes], Message], arrived: float
@@ -67,7 +60,7 @@ class Route:
         return reply
 
     def answer_together(
-        self, call: Call, size: int, requests: list[Message], arrivals: Sequence[float]
+        self, call: Call, size: int, requests: list[Any], arrivals: Sequence[float]
     ) -> list[Message]:
         """As `answer`, for requests that have been checked, and share a `merge_key`.
 

@@ -79,14 +79,34 @@ class Security:
             )
 
     def credentials(self) -> grpc.ServerCredentials | None:
-        if not (self.cert or self.key or self.client_ca):
+        if not (self.ssl_context() and self.cert and self.key):  # gRPC would not name a bad file.
             return None
-        if not (self.cert and self.key):
-            raise CannotStart("TLS needs both --server-cert and --server-key")
-        pair = read_file("--server-key", self.key), read_file("--server-cert", self.cert)
-        authority = read_file("--client-ca", self.client_ca) if self.client_ca else None
-        _check_files(self.cert, self.key, self.client_ca)
+        pair = self.key.read_bytes(), self.cert.read_bytes()
+        authority = self.client_ca.read_bytes() if self.client_ca else None
         return grpc.ssl_server_credentials([pair], authority, authority is not None)
+
+    def ssl_context(self) -> ssl.SSLContext | None:
+        cert, key, client_ca = self.cert, self.key, self.client_ca
+        if not (cert or key or client_ca):
+            return None
+        if not (cert and key):
+            raise CannotStart("TLS needs both --server-cert and --server-key")
+        read_file("--server-key", key)
+        read_file("--server-cert", cert)
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        try:
+            context.load_cert_chain(cert, key, password="")
+        except ssl.SSLError:
+            text = f"{cert} and {key} are not a PEM certificate and its own unencrypted key"
+            raise CannotStart(text) from None
+        if client_ca:
+            read_file("--client-ca", client_ca)
+            context.verify_mode = ssl.CERT_REQUIRED
+            try:
+                context.load_verify_locations(client_ca)
+            except ssl.SSLError:
+                raise CannotStart(f"{client_ca} holds no PEM certificate") from None
+        return context
 
 
 def read_file(option: str, path: Path) -> bytes:
@@ -95,18 +115,3 @@ def read_file(option: str, path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise CannotStart(f"cannot read {option}: {error.strerror}; give a file's path") from None
-
-
-def _check_files(cert: Path, key: Path, client_ca: Path | None) -> None:
-    """Of a bad file, gRPC would say only that it could not bind."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    try:
-        context.load_cert_chain(cert, key, password="")
-    except ssl.SSLError:
-        text = f"{cert} and {key} are not a PEM certificate and its own unencrypted key"
-        raise CannotStart(text) from None
-    try:
-        if client_ca:
-            context.load_verify_locations(client_ca)
-    except ssl.SSLError:
-        raise CannotStart(f"{client_ca} holds no PEM certificate") from None

@@ -1,6 +1,6 @@
 """A server's life: bind, load, serve, drain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from typing import Self
 
@@ -9,6 +9,7 @@ from betabucket_server.rpc import health
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.gate import Gate
 from betabucket_server.rpc.grpc_front.listener import Listener
+from betabucket_server.rpc.http_front.listener import HttpListener
 from betabucket_server.rpc.lanes import MAX_CALLS, open_lanes, serving
 from betabucket_server.rpc.methods.table import SERVICES
 from betabucket_server.rpc.metrics import CallMetrics, StateCollector, metrics_endpoint
@@ -33,6 +34,8 @@ class Server:
         store: Store,
         listen: str = "127.0.0.1:0",
         *,
+        http: str | None = None,
+        http_hosts: Collection[str] = (),
         seed: int | None = None,
         backlog_bytes: int = BACKLOG_BYTES,
         security: Security | None = None,
@@ -55,6 +58,7 @@ class Server:
             lambda: not (self.registry.stopped() or self.registry.lost()),
         )
         self.listener = Listener(self._gate, self.lanes, self.health, connection_age)
+        self.http: HttpListener | None = None
         self._grace = 0.0
         with ExitStack() as running:  # A failed start unwinds as a stop does, last thing first.
             running.callback(store.close)
@@ -67,6 +71,9 @@ class Server:
             running.enter_context(serving(self.lanes))
             self.address = str(self.listener.start(Address.parse(listen), security))
             running.callback(self._drain)
+            if http:
+                fronted = self._gate, self.lanes, self.health, security
+                self.http = HttpListener(Address.parse(http), *fronted, http_hosts, connection_age)
             prepare()
             self.registry.load_all()
             self.registry.resume_clock()
@@ -81,7 +88,11 @@ class Server:
 
     def _drain(self) -> None:
         self.health.ready = False
+        if self.http:
+            self.http.begin_to_stop(self._grace)
         self.listener.stop(self._grace)
+        if self.http:
+            self.http.wait_until_stopped()
         for lane in self.lanes.values():
             lane.shutdown()
         if self._gate.open:  # After a failed start, upkeep must not write its last snapshots.

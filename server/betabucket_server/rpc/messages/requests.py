@@ -4,10 +4,12 @@ The table of methods bounds a request's own repeated fields. Those of the messag
 bounded here, before any of them becomes Python objects.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError, Message
+from google.protobuf.message_factory import GetMessageClass
 
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
@@ -17,6 +19,18 @@ from betabucket_server.model.errors import Invalid, quoted, require_length
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.service.columns import Contexts, NameLists, check_rows
 from betabucket_server.service.selecting import Batch
+
+
+def binary_parser(descriptor: Any) -> Callable[[bytes], Message]:
+    from_bytes = GetMessageClass(descriptor).FromString
+
+    def parse(payload: bytes) -> Message:
+        try:
+            return from_bytes(payload)
+        except DecodeError:
+            raise Invalid("request", f"it is not a {descriptor.name}") from None
+
+    return parse
 
 
 def check_names(field: str, count: int) -> None:
