@@ -101,6 +101,7 @@ def configure(
 ) -> Operation[BanditInfo]:
     """Change the prior, settings or `Features` at once, resetting nothing. None is a default.
 
+    `buckets` may also be the bandit's declared `Segments`, with more added.
     It raises `ConflictError` if someone else has changed one of the same settings since this
     object last saw it: read `info()`, and decide again. `validate_only` stores nothing.
     """

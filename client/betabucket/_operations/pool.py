@@ -1,5 +1,6 @@
 """Arms and segments coming and going."""
 
+import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -50,8 +51,46 @@ def resume_arms(bandit: Handle, /, names: Names) -> Operation[None]:
 
 
 def retire_arms(bandit: Handle, /, names: Names) -> Operation[None]:
-    """Take arms out of the pool for good. Their updates are still credited."""
+    """Take arms out of the pool, unless they are reopened. Their updates are still credited."""
     return _set_state(bandit, names, types.ARM_STATE_RETIRED)
+
+
+def reopen_arms(bandit: Handle, /, names: Names) -> Operation[None]:
+    """Make arms active, with their evidence, even if they were retired or had graduated.
+
+    For those, `graduate_after` and `max_arm_age` count from now.
+    """
+    listed, key = name_list(names, "names"), secrets.token_hex(16)
+    request = api.ReopenArmsRequest(bandit=bandit.name, names=listed, key=key)
+    yield from bandit.session.call(request, api.ReopenArmsResponse)
+
+
+def rename_arm(
+    bandit: Handle, /, old: str, new: str, *, validate_only: bool = False
+) -> Operation[None]:
+    """Give an arm another name. It keeps its evidence, its state and its open ids.
+
+    A repeat changes nothing. It raises `ConflictError` if `new` is another arm's name.
+    """
+    request = api.RenameArmRequest(
+        bandit=bandit.name,
+        old=scalars.name(old, "old"),
+        new=scalars.name(new, "new"),
+        key=secrets.token_hex(16),
+        validate_only=validate_only,
+    )
+    yield from bandit.session.call(request, api.RenameArmResponse)
+
+
+def reset_arms(bandit: Handle, /, names: Names, *, key: str | None = None) -> Operation[None]:
+    """Erase arms' counts, so that they start again from the prior. Open ids become `UNKNOWN`.
+
+    They keep their states, priors and features. For 24 hours a repeat with the same `key` changes
+    nothing; so give one if you would repeat the call after an error.
+    """
+    key = secrets.token_hex(16) if key is None else scalars.name(key, "key")
+    request = api.ResetArmsRequest(bandit=bandit.name, names=name_list(names, "names"), key=key)
+    yield from bandit.session.call(request, api.ResetArmsResponse)
 
 
 def forget_arms(bandit: Handle, /, names: Names) -> Operation[None]:

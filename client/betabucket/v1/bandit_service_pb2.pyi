@@ -380,6 +380,52 @@ class SetArmStateResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class RenameArmRequest(_message.Message):
+    __slots__ = ("bandit", "old", "new", "key", "validate_only")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    OLD_FIELD_NUMBER: _ClassVar[int]
+    NEW_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    old: str
+    new: str
+    key: str
+    validate_only: bool
+    def __init__(self, bandit: _Optional[str] = ..., old: _Optional[str] = ..., new: _Optional[str] = ..., key: _Optional[str] = ..., validate_only: bool = ...) -> None: ...
+
+class RenameArmResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ResetArmsRequest(_message.Message):
+    __slots__ = ("bandit", "names", "key")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    key: str
+    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., key: _Optional[str] = ...) -> None: ...
+
+class ResetArmsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ReopenArmsRequest(_message.Message):
+    __slots__ = ("bandit", "names", "key")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    NAMES_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    names: _containers.RepeatedScalarFieldContainer[str]
+    key: str
+    def __init__(self, bandit: _Optional[str] = ..., names: _Optional[_Iterable[str]] = ..., key: _Optional[str] = ...) -> None: ...
+
+class ReopenArmsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class ForgetArmsRequest(_message.Message):
     __slots__ = ("bandit", "names")
     BANDIT_FIELD_NUMBER: _ClassVar[int]

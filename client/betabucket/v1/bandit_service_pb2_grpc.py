@@ -122,6 +122,21 @@ class BanditServiceStub(object):
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.SetArmStateRequest.SerializeToString,
                 response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.SetArmStateResponse.FromString,
                 _registered_method=True)
+        self.RenameArm = channel.unary_unary(
+                '/betabucket.v1.BanditService/RenameArm',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.RenameArmRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.RenameArmResponse.FromString,
+                _registered_method=True)
+        self.ResetArms = channel.unary_unary(
+                '/betabucket.v1.BanditService/ResetArms',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ResetArmsRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ResetArmsResponse.FromString,
+                _registered_method=True)
+        self.ReopenArms = channel.unary_unary(
+                '/betabucket.v1.BanditService/ReopenArms',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ReopenArmsRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ReopenArmsResponse.FromString,
+                _registered_method=True)
         self.ForgetArms = channel.unary_unary(
                 '/betabucket.v1.BanditService/ForgetArms',
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ForgetArmsRequest.SerializeToString,
@@ -281,6 +296,30 @@ class BanditServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RenameArm(self, request, context):
+        """Gives an arm another name. It keeps its evidence, its state and its open ids. ABORTED if the
+        name is another arm's. A repeat changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResetArms(self, request, context):
+        """Erases arms' counts, so that they start again from the prior. They keep their states, priors
+        and features. Their open ids become unknown.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReopenArms(self, request, context):
+        """Makes arms active, with their evidence, even if they were retired or had graduated. For those,
+        `graduate_after` and `max_arm_age` count from now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ForgetArms(self, request, context):
         """Erases arms and their counts. An unknown name is passed over.
         """
@@ -403,6 +442,21 @@ def add_BanditServiceServicer_to_server(servicer, server):
                     servicer.SetArmState,
                     request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.SetArmStateRequest.FromString,
                     response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.SetArmStateResponse.SerializeToString,
+            ),
+            'RenameArm': grpc.unary_unary_rpc_method_handler(
+                    servicer.RenameArm,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.RenameArmRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.RenameArmResponse.SerializeToString,
+            ),
+            'ResetArms': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResetArms,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ResetArmsRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ResetArmsResponse.SerializeToString,
+            ),
+            'ReopenArms': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReopenArms,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ReopenArmsRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ReopenArmsResponse.SerializeToString,
             ),
             'ForgetArms': grpc.unary_unary_rpc_method_handler(
                     servicer.ForgetArms,
@@ -892,6 +946,87 @@ class BanditService(object):
             '/betabucket.v1.BanditService/SetArmState',
             betabucket_dot_v1_dot_bandit__service__pb2.SetArmStateRequest.SerializeToString,
             betabucket_dot_v1_dot_bandit__service__pb2.SetArmStateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenameArm(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/RenameArm',
+            betabucket_dot_v1_dot_bandit__service__pb2.RenameArmRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.RenameArmResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResetArms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/ResetArms',
+            betabucket_dot_v1_dot_bandit__service__pb2.ResetArmsRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.ResetArmsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReopenArms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/ReopenArms',
+            betabucket_dot_v1_dot_bandit__service__pb2.ReopenArmsRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.ReopenArmsResponse.FromString,
             options,
             channel_credentials,
             insecure,

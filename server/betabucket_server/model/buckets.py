@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Codes, Ints
-from betabucket_server.model.errors import Invalid, quoted, require_length
+from betabucket_server.model.errors import Conflict, Invalid, quoted, require_length
 
 DEFAULT_SEGMENT = "default"
 SEPARATOR = "\x1f"
@@ -32,6 +32,28 @@ class Segments(Struct, frozen=True, tag=True):
             raise Invalid("other", "needs declared names; without them every name is a segment")
         limits.check_names("other", [other])
         return cls(tuple(sorted({*names, other})), other)
+
+    def includes(self, fewer: "Segments") -> bool:
+        """Whether these could have come from `fewer` by declaring more."""
+        has_names = bool(fewer.names) and set(fewer.names) <= set(self.names)
+        return has_names and fewer.other in (None, self.other)
+
+    def check_change_from(self, old: "Segments") -> None:
+        if self.includes(old) or self == old:
+            return
+        if not (old.names and self.names):
+            text = "segments cannot change between open and declared; create another bandit"
+        elif old.other not in (None, self.other):
+            text = f"other cannot change; keep other={quoted(old.other or '')}"
+        else:
+            lacking = quoted(min(set(old.names) - set(self.names)))
+            text = f"segments can be added but not dropped; list them all, with {lacking}"
+        raise Invalid("buckets", text)
+
+    def joined(self, more: "Segments") -> "Segments":
+        if self.other and more.other and self.other != more.other:
+            raise Conflict("buckets", f"someone else made {quoted(self.other)} the other segment")
+        return Segments.declare([*self.names, *more.names], self.other or more.other)
 
 
 class Hashed(Struct, frozen=True, tag=True):

@@ -51,3 +51,8 @@ def check_names(field: str, names: Sequence[str], rows: Sequence[int] | None = N
     if bad:
         text = f"{quoted(names[bad[0]])} is not a name; use 1 to {NAME_BYTES} bytes of UTF-8"
         raise Invalid(field, text, bad if rows is None else (rows[i] for i in bad))
+
+
+def check_key(key: str) -> None:
+    if not 0 < len(key.encode()) <= 2 * NAME_BYTES:
+        raise Invalid("key", f"give 1 to {2 * NAME_BYTES} bytes, so that a retry is safe")

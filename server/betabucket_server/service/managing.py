@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from betabucket_server.model import limits
-from betabucket_server.model.buckets import Buckets, Features
+from betabucket_server.model.buckets import Buckets, Features, Segments
 from betabucket_server.model.errors import Invalid, quoted, require_length
 from betabucket_server.model.format import events
 from betabucket_server.model.format.records import ArmState
@@ -28,7 +28,8 @@ def add_arms(
     _check(live, event)
     # Every process may declare its arms at start-up, and that needs no write.
     if described is None:
-        event.names = missing_arms(live, names)
+        with live.state as (bandit, _):
+            event.names = bandit.arms.missing(names)
     else:
         wanted = dict(zip(names, described, strict=True))
         with live.state as (bandit, _):
@@ -65,8 +66,23 @@ def _rows_of(features: Mapping[str, Sequence[str]], arms: Sequence[str]) -> list
 
 
 def missing_arms(live: LiveBandit, names: Sequence[str]) -> list[str]:
+    """Of the arms that a process declares as it starts. A renamed one is not missing."""
     with live.state as (bandit, _):
-        return bandit.arms.missing(names)
+        former = bandit.arms.former_names()
+        return [name for name in bandit.arms.missing(names) if name not in former]
+
+
+def rename_arm(live: LiveBandit, old: str, new: str, key: str, validate_only: bool = False) -> None:
+    (_check if validate_only else _change)(live, events.ArmRenamed(live.now(), key, old, new))
+
+
+def reset_arms(live: LiveBandit, names: list[str], key: str) -> None:
+    limits.check_key(key)
+    _change(live, events.ArmsReset(live.now(), key, names, new_tag()))
+
+
+def reopen_arms(live: LiveBandit, names: list[str], key: str) -> None:
+    _change(live, events.ArmsReopened(live.now(), key, names))
 
 
 def move_arms(live: LiveBandit, names: list[str], state: ArmState) -> None:
@@ -96,8 +112,14 @@ def configure(
         event.expected_buckets = (
             expected_buckets if isinstance(expected_buckets, Features) else None
         )
+    elif isinstance(buckets, Segments) and isinstance(present := live.buckets, Segments):
+        # Segments that the caller has not seen are not dropped by being left out.
+        seen = expected_buckets if isinstance(expected_buckets, Segments) else present
+        buckets.check_change_from(seen if present.includes(seen) else present)
+        event.buckets = None if buckets == present else buckets
     elif buckets not in (None, live.buckets):
-        raise Invalid("buckets", "only the features of Features can change; create another bandit")
+        text = "only declared segments and Features can change, and not into another kind"
+        raise Invalid("buckets", f"{text}; create another bandit")
     (_check if validate_only else _change)(live, event)
 
 
@@ -107,6 +129,8 @@ def _check(live: LiveBandit, event: events.Event) -> None:
             _refuse_twins(bandit, event)
             bandit.check(event)
 
+    if isinstance(event, events.ArmsChanged) and event.key:
+        limits.check_key(event.key)
     live.refresh()
     with_all_arms(live, attempt)
 
@@ -114,7 +138,16 @@ def _check(live: LiveBandit, event: events.Event) -> None:
 def _refuse_twins(bandit: Bandit, event: events.Event) -> None:
     if isinstance(event, events.ArmsAdded):
         bandit.arms.refuse_twins("arms", event.names)
-    elif isinstance(event, events.ArmsMoved | events.ArmsForgotten):
+    elif isinstance(event, events.ArmRenamed):
+        refuse_rows("old", [event.old], bandit.arms.twins_of([event.old]))
+        if (twins := bandit.arms.twins_of([event.new])) != {event.new: event.old}:
+            refuse_rows("new", [event.new], twins)
+    elif isinstance(event, events.Configured) and isinstance(event.buckets, Segments):
+        assert bandit.segments is not None
+        bandit.segments.refuse_twins("segments", event.buckets.names)
+    elif isinstance(
+        event, events.ArmsMoved | events.ArmsReset | events.ArmsReopened | events.ArmsForgotten
+    ):
         refuse_rows("names", event.names, bandit.arms.twins_of(event.names))
     elif isinstance(event, events.SegmentsForgotten) and bandit.segments is not None:
         refuse_rows("names", event.names, bandit.segments.twins_of(event.names))

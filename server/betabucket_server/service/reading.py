@@ -20,7 +20,7 @@ CELLS_PER_REPLY = 5000
 class ArmListing:
     def __init__(self, bandit: Bandit, numbers: Ints, token: str) -> None:
         self.names: list[str] = bandit.arms.names[numbers].tolist()
-        self.records, self.token = bandit.arms.table[numbers], token
+        self.records, self.token = bandit.arms.lifetime_records(numbers), token
         priors = bandit.priors.table(bandit.settings.prior)
         self.priors = priors.arm_terms[numbers]  # [arms, 4] terms
         if bandit.settings.prior.learned:  # An arm's fitted terms already hold its counts.

@@ -20,7 +20,7 @@ from betabucket_server.journal.contract import (
     TooNew,
 )
 from betabucket_server.model import limits
-from betabucket_server.model.buckets import Buckets, Features
+from betabucket_server.model.buckets import Buckets, Features, Segments
 from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
 from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
@@ -193,7 +193,7 @@ class Registry:
             self.store.create(name, 0, dict(capture.encoded()), capture.version)
         with live.state as (bandit, _):
             _check_match(name, bandit, buckets, settings, left_out)
-        managing.add_arms(live, list(arms), validate_only=validate_only)
+        managing.add_arms(live, managing.missing_arms(live, arms), validate_only=validate_only)
         return live.describe()
 
     def delete(self, name: str) -> None:
@@ -226,10 +226,13 @@ def checked_name(name: str) -> str:
 def _check_match(
     name: str, bandit: Bandit, buckets: Buckets, settings: Settings, left_out: Collection[str]
 ) -> None:
-    if buckets not in (bandit.definition.first_buckets, bandit.buckets):
+    first, present = bandit.definition.first_buckets, bandit.buckets
+    if buckets not in (first, present) and not _lies_between(first, buckets, present):
         text = f"{name} has {str(bandit.buckets)[:300]}, not {str(buckets)[:300]}"
         if isinstance(buckets, Features) and bandit.features is not None:
             raise Mismatch("buckets", f"{text}; use configure to change its features")
+        if _lies_between(first, present, buckets):
+            raise Mismatch("buckets", f"{text}; use configure to add segments")
         raise Mismatch("buckets", f"{text}; buckets cannot change, so use another name")
     had = bandit.definition.first_settings, bandit.settings
     if not any(settings.describes(each, left_out) for each in had):
@@ -240,3 +243,9 @@ def _check_match(
         )
         text = f"{name} exists, and its {differences}; use configure to change it"
         raise Mismatch(fields[0], text)
+
+
+def _lies_between(fewest: Buckets, some: Buckets, most: Buckets) -> bool:
+    if isinstance(fewest, Segments) and isinstance(some, Segments) and isinstance(most, Segments):
+        return some.includes(fewest) and most.includes(some)
+    return False

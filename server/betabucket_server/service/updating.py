@@ -17,7 +17,7 @@ from betabucket_server.model.arrays.types import (
     Ints,
 )
 from betabucket_server.model.buckets import Features
-from betabucket_server.model.errors import Invalid, OverLimit, require, require_length
+from betabucket_server.model.errors import OverLimit, require, require_length
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, NONE, id_length, id_rows
 from betabucket_server.model.state import room
@@ -109,8 +109,7 @@ def record(
 ) -> Recording:
     """Add (trials, successes) to cells. `allow_partial` leaves out rows that have no room."""
     trials, successes = counts
-    if not 0 < len(key.encode()) <= 2 * limits.NAME_BYTES:
-        raise Invalid("key", f"give 1 to {2 * limits.NAME_BYTES} bytes, so that a retry is safe")
+    limits.check_key(key)
     for name, column in (("arms", arms), ("trials", trials), ("successes", successes)):
         require_length(name, len(column), contexts.rows)
     if isinstance(live.buckets, Features):

@@ -70,6 +70,12 @@ class Roster:
         self.table["born"][numbers] = sequence
         return numbers
 
+    def rename(self, number: int, name: str) -> None:
+        self.announce(np.array([number]))
+        self.numbers.remove([self.names[number]])
+        self.numbers.add([name], [number])
+        self.names[number] = name
+
     def remove(self, numbers: Ints) -> None:
         """Free distinct numbers."""
         self.announce(numbers)

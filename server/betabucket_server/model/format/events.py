@@ -10,7 +10,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from betabucket_server.model.arrays.types import Bytes, Codes, Floats, Int32s, Ints
-from betabucket_server.model.buckets import Features
+from betabucket_server.model.buckets import Features, Segments
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
 
@@ -50,8 +50,10 @@ class Configured(_Event):
     settings: Settings
     expected: Settings | None
     tag: int
-    buckets: Features | None = None
-    expected_buckets: Features | None = None
+    buckets: Features | Segments | None = None
+    expected_buckets: Features | Segments | None = None
+
+    fields_since: ClassVar = {"buckets": 2}
 
 
 class ArmsAdded(_Event):
@@ -64,6 +66,28 @@ class ArmsAdded(_Event):
 class ArmsMoved(_Event):
     names: list[str]
     state: ArmState
+
+
+class ArmsChanged(_Event):
+    """A change that a retry must not make again."""
+
+    key: str  # of the request; or empty
+
+    since: ClassVar[int] = 2
+
+
+class ArmRenamed(ArmsChanged):
+    old: str
+    new: str
+
+
+class ArmsReset(ArmsChanged):
+    names: list[str]
+    tag: int
+
+
+class ArmsReopened(ArmsChanged):
+    names: list[str]
 
 
 class ArmsForgotten(_Event):
@@ -150,6 +174,9 @@ Event = (
     | Configured
     | ArmsAdded
     | ArmsMoved
+    | ArmRenamed
+    | ArmsReset
+    | ArmsReopened
     | ArmsForgotten
     | ArmsFirstShown
     | SegmentsSeen

@@ -62,6 +62,15 @@ class SavedHistory(Struct):
     followed: Followed | None = None
 
 
+class ArmPast(Struct, frozen=True):
+    """What is known of an arm that has been renamed or reopened, beside its record."""
+
+    names: tuple[tuple[int, str], ...] = ()  # each former one, after the sequence that ended it
+    # The record's own count from the last reopening, as graduation does.
+    added_at: float | None = None
+    exposures: int = 0
+
+
 class Core(Struct):
     definition: Definition
     now: Moment
@@ -78,6 +87,8 @@ class Core(Struct):
     kept_keys: dict[str, Totals] = {}
     slices: list[tuple[float, int]] = []  # closing time and released rows of each "window-<i>"
     history: SavedHistory | None = None
+    arm_pasts: dict[int, ArmPast] = {}  # by number
+    added_segments: dict[str, int] = {}  # the sequence that declared each
 
 
 class RosterPiece(Struct):

@@ -4,29 +4,26 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec import structs
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Codes, Flags, Ints, Records
 from betabucket_server.model.buckets import text_codes
-from betabucket_server.model.errors import UnknownName, WrongState, quoted
+from betabucket_server.model.errors import Conflict, UnknownName, WrongState, quoted
 from betabucket_server.model.format.records import ArmState
+from betabucket_server.model.format.snapshots import ArmPast, Core
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.model.state.twins import NameRoster
 
 
 class Arms(NameRoster):
-    def __init__(
-        self,
-        names: Sequence[str],
-        table: Records,
-        graduations: int = 0,
-        forgotten: Codes | None = None,
-    ) -> None:
+    def __init__(self, names: Sequence[str], table: Records, core: Core) -> None:
         super().__init__(names, table)
-        # The hashes of the names that were last forgotten, oldest first.
+        # The hashes of the names that were last forgotten or replaced, oldest first.
+        forgotten = core.forgotten_arms
         self.forgotten = np.empty(0, np.uint32) if forgotten is None else forgotten
         self._forgotten_sorted: Codes | None = None
-        self.graduations = graduations
+        self.graduations, self.pasts = core.graduations, dict(core.arm_pasts)
         self.version = 0
         self._changed()
 
@@ -87,11 +84,11 @@ class Arms(NameRoster):
         gone = np.flatnonzero(states > ArmState.PAUSED)
         if state == ArmState.ACTIVE and len(gone):
             was = ArmState(states[gone[0]]).name.lower()
-            text = f"{quoted(names[gone[0]])} is {was}; to start it afresh, forget it and add it"
+            text = f"{quoted(names[gone[0]])} is {was}; to bring it back, reopen it"
             raise WrongState("names", text, gone)
 
     def move(self, numbers: Ints, state: ArmState, time: float) -> None:
-        """Move the arms that have not left the pool for good."""
+        """Move the arms that have not left the pool."""
         numbers = numbers[self.table["state"][numbers] <= ArmState.PAUSED]
         self.table["state"][numbers] = state
         if state > ArmState.PAUSED:
@@ -125,11 +122,72 @@ class Arms(NameRoster):
                 self.move(leaving[oldest_first], ArmState.GRADUATED, time)
 
     def remove(self, numbers: Ints) -> None:
-        hashes = np.concatenate([self.forgotten, text_codes(self.names[numbers].tolist())])
-        self.forgotten, self._forgotten_sorted = hashes[-limits.FORGOTTEN_ARMS :], None
-        self.names = self.names.copy()  # A select that is under way still reads the old names.
+        self._give_up_names(self.names[numbers].tolist())
+        for number in self.pasts.keys() & numbers.tolist():
+            del self.pasts[number]
         super().remove(numbers)
         self._changed()
+
+    def _give_up_names(self, names: Sequence[str]) -> None:
+        hashes = np.concatenate([self.forgotten, text_codes(names)])
+        self.forgotten, self._forgotten_sorted = hashes[-limits.FORGOTTEN_ARMS :], None
+        self.names = self.names.copy()  # A select that is under way still reads the old names.
+
+    def check_new_name(self, old: str, new: str) -> None:
+        limits.check_names("new", [new])
+        if old not in self.numbers and self.former_names().get(old, -1) == self.numbers.get(new):
+            return  # It has been done.
+        self.require("old", [old])
+        if new != old and new in self.numbers:
+            raise Conflict("new", f"{quoted(new)} is another arm's name; forget that, or rename it")
+
+    def give_name(self, old: str, new: str, sequence: int) -> None:
+        if new not in self.numbers:
+            number = self.numbers[old]
+            past = self.pasts.get(number, ArmPast())
+            self.pasts[number] = structs.replace(past, names=(*past.names, (sequence, old)))
+            self._give_up_names([old])
+            self.rename(number, new)
+            self._changed()
+
+    def former_names(self) -> dict[str, int]:
+        """The number of the arm that last gave up each name."""
+        return {name: number for _, name, number in sorted(self._renamings())}
+
+    def _renamings(self) -> list[tuple[int, str, int]]:
+        return [(*each, number) for number, past in self.pasts.items() for each in past.names]
+
+    def reset(self, numbers: Ints, tag: int, sequence: int, time: float) -> None:
+        """Blank all of the arms' records but where they stand. The new tag disowns their ids."""
+        blank = np.zeros(len(numbers), self.table.dtype)
+        for kept in ("state", "alpha", "beta", "left_at", "graduation"):
+            blank[kept] = self.table[kept][numbers]
+        blank["tag"], blank["born"], blank["added_at"] = tag, sequence, time
+        blank["first_shown_at"] = blank["first_rewarded_at"] = math.inf
+        self.table[numbers] = blank
+        for number in self.pasts.keys() & numbers.tolist():
+            self.pasts[number] = ArmPast(self.pasts[number].names)
+        self._changed()
+
+    def reopen(self, numbers: Ints, time: float) -> None:
+        """Make arms active. Those that had left start again towards graduation."""
+        left = numbers[self.table["state"][numbers] > ArmState.PAUSED]
+        for number, record in zip(left.tolist(), self.lifetime_records(left), strict=True):
+            names = self.pasts.get(number, ArmPast()).names
+            self.pasts[number] = ArmPast(names, float(record["added_at"]), int(record["exposures"]))
+        self.table["added_at"][left], self.table["left_at"][left] = time, math.inf
+        self.table["exposures"][left] = self.table["graduation"][left] = 0
+        self.table["state"][numbers] = ArmState.ACTIVE
+        self._changed()
+
+    def lifetime_records(self, numbers: Ints) -> Records:
+        """A copy of the arms' records that includes what came before any reopening."""
+        records = self.table[numbers]
+        for row in np.flatnonzero(np.isin(numbers, list(self.pasts))) if self.pasts else ():
+            if (past := self.pasts[numbers[row]]).added_at is not None:
+                records["added_at"][row] = past.added_at
+                records["exposures"][row] += past.exposures
+        return records
 
 
 def unknown_arm(field: str, name: str, rows: Ints) -> UnknownName:

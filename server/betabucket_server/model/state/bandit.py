@@ -8,7 +8,7 @@ from msgspec import structs
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Ints, steps
-from betabucket_server.model.buckets import Buckets, Features
+from betabucket_server.model.buckets import Buckets, Features, Segments
 from betabucket_server.model.errors import Conflict, Invalid, UnknownName, Unreadable, quoted
 from betabucket_server.model.format import events, migrations
 from betabucket_server.model.format.records import ArmState
@@ -31,6 +31,11 @@ def suited_to(buckets: Buckets, settings: Settings) -> Settings:
     if settings.prior != Prior():
         raise Invalid("prior", "with Features the prior is always learned; leave it out")
     return structs.replace(settings, prior=Prior(learned=True))
+
+
+def _key_of(event: events.ArmsChanged) -> str:
+    """Its key among those of `record`, with which it must not be confused."""
+    return f"\0{type(event).__name__}:{event.key}"
 
 
 class Bandit:
@@ -58,6 +63,13 @@ class Bandit:
         match event:
             case events.Configured():
                 self.reconfigured(event)
+                self._rebucketed(event)
+            case events.ArmsChanged() if self._is_repeat(event):
+                pass
+            case events.ArmRenamed():
+                self.arms.check_new_name(event.old, event.new)
+            case events.ArmsReset() | events.ArmsReopened():
+                self.arms.require("names", event.names)
             case events.ArmsAdded():
                 self.arms.check_admission(event.names)
                 self._check_arms(event)
@@ -113,7 +125,9 @@ class Bandit:
         arms, segments, now = self.arms, self.segments, self.now
         match event:
             case events.Configured():
-                self._configure(self.reconfigured(event), event.buckets or now.buckets, event.tag)
+                self._configure(self.reconfigured(event), self._rebucketed(event), event.tag)
+            case events.ArmsChanged() if not self._is_repeat(event):
+                self._change_arms(event)
             case events.ArmsAdded():
                 arms.admit(event.names, event.prior, event.tag, now.sequence, now.time)
                 if self.features is not None and event.features is not None:
@@ -140,6 +154,43 @@ class Bandit:
                 if not segments.open:
                     segments.add(names, event.tag, now.sequence)
 
+    def _is_repeat(self, event: events.ArmsChanged) -> bool:
+        return self.outcomes.recent_keys.get(_key_of(event), self.now.time) is not None
+
+    def _change_arms(self, event: events.ArmsChanged) -> None:
+        arms, now = self.arms, self.now
+        if event.key:
+            self.outcomes.recent_keys.put(_key_of(event), (0, 0.0, 0.0), now.sequence, now.time)
+        match event:
+            case events.ArmRenamed():
+                arms.give_name(event.old, event.new, now.sequence)
+            case events.ArmsReset() if len(numbers := arms.known(event.names)):
+                described = {} if self.features is None else dict(self.features.of_arms)
+                self._erase_evidence(numbers)
+                arms.reset(numbers, event.tag, now.sequence, now.time)
+                if self.features is not None:
+                    own = [described.get(arm, {}) for arm in numbers.tolist()]
+                    self.features.describe_arms(numbers, own)
+            case events.ArmsReopened():
+                arms.reopen(arms.known(event.names), now.time)
+                now.require_version(event.since)
+                self._graduate()
+
+    def _rebucketed(self, event: events.Configured) -> Buckets:
+        """Return the buckets that the event asks for, or refuse it."""
+        asked, present = event.buckets, self.buckets
+        if asked is None or asked == present:
+            return present
+        if isinstance(asked, Segments) and isinstance(present, Segments):
+            return present.joined(asked)
+        if event.expected_buckets not in (None, present):
+            text = f"someone else changed them to {str(present)[:300]}"
+            raise Conflict("buckets", f"{text}; look again, then retry")
+        if self.features is not None:
+            changes_made, advice = len(self.features.sets), "start a new bandit"
+            limits.within("buckets", changes_made, limits.FEATURE_CHANGES, "changes", advice)
+        return asked
+
     def reconfigured(self, event: events.Configured) -> Settings:
         """Return the settings that the event asks for, or refuse it."""
         for name in event.fields:
@@ -153,12 +204,6 @@ class Bandit:
         changes = {name: getattr(event.settings, name) for name in event.fields}
         settings = suited_to(self.buckets, structs.replace(self.settings, **changes))
         settings.check_change_from(self.settings)
-        if self.features is not None and event.buckets not in (None, self.buckets):
-            if event.expected_buckets not in (None, self.buckets):
-                text = f"someone else changed them to {str(self.buckets)[:300]}"
-                raise Conflict("buckets", f"{text}; look again, then retry")
-            changes_made, advice = len(self.features.sets), "start a new bandit"
-            limits.within("buckets", changes_made, limits.FEATURE_CHANGES, "changes", advice)
         versions = len(self.revisions.table) + 1
         limits.within("settings", versions, limits.REVISIONS, "versions", "start a new bandit")
         return settings
@@ -179,6 +224,10 @@ class Bandit:
         if self.features is not None and isinstance(buckets, Features) and buckets != now.buckets:
             now.buckets = buckets
             self.features.change(buckets)
+        if segments is not None and isinstance(buckets, Segments) and buckets != now.buckets:
+            segments.declare(buckets, tag, now.sequence)
+            now.buckets = buckets
+            now.require_version(2)  # Version 1 has only the buckets that a bandit was made with.
         self._graduate()
 
     def _graduate(self) -> None:
@@ -224,13 +273,16 @@ class Bandit:
             return
         # A select in a pause must not draw them, from the prior, where their cells have gone.
         self.arms.move(numbers, ArmState.RETIRED, self.now.time)
+        self._erase_evidence(numbers)
+        self.arms.remove(numbers)
+
+    def _erase_evidence(self, numbers: Ints) -> None:
         self.history.forget_arms(numbers)
         self.cells.forget_arms(numbers)
         self.outcomes.windows.forget_arms(numbers)
         self.priors.forget_arms(numbers)
         if self.features is not None:
             self.features.forget_arms(numbers)
-        self.arms.remove(numbers)
 
     def _forget_segments(self, numbers: Ints) -> None:
         if self.segments is None or not len(numbers):

@@ -36,9 +36,11 @@ class Outcomes:
     def __init__(self, snapshot: Snapshot) -> None:
         core, parts, rule = snapshot.core, snapshot.parts, snapshot.core.now.buckets
         self.secret, self.revisions = core.definition.secret, Revisions(core.revisions)
-        self.arms = Arms(*snapshot.roster("arms", ARM), core.graduations, core.forgotten_arms)
+        self.arms = Arms(*snapshot.roster("arms", ARM), core)
         segments = snapshot.roster("segments", SEGMENT)
-        self.segments = SegmentRoster(rule, *segments) if isinstance(rule, Segments) else None
+        self.segments = None
+        if isinstance(rule, Segments):
+            self.segments = SegmentRoster(rule, *segments, core.added_segments)
         self.cells = CellCounts(snapshot, self.arms, self.revisions)
         self.ledger, self.windows = Ledger(parts("ledger").values()), Windows(snapshot)
         # What each request got, in case it is withdrawn; and withdrawals that came before that.

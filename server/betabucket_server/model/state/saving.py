@@ -149,6 +149,8 @@ def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
         origins=bandit.cells.origins[: bandit.cells.grid.index.count].copy(),
         graduations=bandit.arms.graduations,
         forgotten_arms=bandit.arms.forgotten,
+        arm_pasts=dict(bandit.arms.pasts),
+        added_segments={} if bandit.segments is None else dict(bandit.segments.added),
         next_sweep=bandit.next_sweep,
         last_reward_at=outcomes.last_reward_at,
         pooled_origins=bandit.cells.pooled.origins.copy(),

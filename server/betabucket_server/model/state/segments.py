@@ -1,7 +1,7 @@
 """The segments that a bandit knows."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -17,9 +17,12 @@ _BLOCK, _BLOCKS_PER_STEP = 256, 64
 
 
 class SegmentRoster(NameRoster):
-    def __init__(self, rule: Segments, names: Sequence[str], table: Records) -> None:
+    def __init__(
+        self, rule: Segments, names: Sequence[str], table: Records, added: Mapping[str, int]
+    ) -> None:
         super().__init__(names, table, segment_spelling)
         self.rule = rule
+        self.added = dict(added)  # declared since the bandit was made, and by which sequence
         self.open = not rule.names
         self.growth = RosterGrowth(self)
         # For each block of numbers, a time that none of its leases is before. It is not stored.
@@ -47,6 +50,13 @@ class SegmentRoster(NameRoster):
             raise Invalid("segments", text, rows)
         numbers[rows] = self.numbers[self.rule.other]
         return numbers, self.names[numbers].tolist()
+
+    def declare(self, rule: Segments, tag: int, sequence: int) -> None:
+        new = self.missing(rule.names)
+        self.growth.make_room(len(new), give_way)
+        self.add(new, tag, sequence)
+        self.added |= dict.fromkeys(new, sequence)
+        self.rule = rule
 
     def check_room(self, names: Sequence[str]) -> None:
         if len(self) + len(names) <= limits.SEGMENTS:

@@ -42,12 +42,20 @@ class NameRoster(Roster):
         self._unusual |= _unusual(names, self._spelling)
         return super().add(names, tag, sequence)
 
+    def rename(self, number: int, name: str) -> None:
+        self._drop_spellings([self.names[number]])
+        self._unusual |= _unusual([name], self._spelling)
+        super().rename(number, name)
+
     def remove(self, numbers: Ints) -> None:
         if self._unusual:
-            for usual, name in _unusual(self.names[numbers], self._spelling).items():
-                if self._unusual.get(usual) == name:
-                    del self._unusual[usual]
+            self._drop_spellings(self.names[numbers])
         super().remove(numbers)
+
+    def _drop_spellings(self, names: Collection[str]) -> None:
+        for usual, name in _unusual(names, self._spelling).items():
+            if self._unusual.get(usual) == name:
+                del self._unusual[usual]
 
     def twins_of(self, names: Sequence[str]) -> dict[str, str]:
         """For each of these names that is not here, its twin that is."""

@@ -28,6 +28,25 @@ def set_arm_state(registry: Registry, request: api.SetArmStateRequest) -> api.Se
     return api.SetArmStateResponse()
 
 
+@method("RenameArm", Role.ADMIN)
+def rename_arm(registry: Registry, request: api.RenameArmRequest) -> api.RenameArmResponse:
+    live = registry.get(request.bandit)
+    managing.rename_arm(live, request.old, request.new, request.key, request.validate_only)
+    return api.RenameArmResponse()
+
+
+@method("ResetArms", Role.ADMIN, sizes={"names": check_names})
+def reset_arms(registry: Registry, request: api.ResetArmsRequest) -> api.ResetArmsResponse:
+    managing.reset_arms(registry.get(request.bandit), request.names[:], request.key)
+    return api.ResetArmsResponse()
+
+
+@method("ReopenArms", Role.ADMIN, sizes={"names": check_names})
+def reopen_arms(registry: Registry, request: api.ReopenArmsRequest) -> api.ReopenArmsResponse:
+    managing.reopen_arms(registry.get(request.bandit), request.names[:], request.key)
+    return api.ReopenArmsResponse()
+
+
 @method("ForgetArms", Role.ADMIN, sizes={"names": check_names})
 def forget_arms(registry: Registry, request: api.ForgetArmsRequest) -> api.ForgetArmsResponse:
     managing.forget_arms(registry.get(request.bandit), request.names[:])
