@@ -13,6 +13,7 @@ from betabucket._operations.updating import Stamp, reward_of, send_rewards, time
 from betabucket._transport import exits
 from betabucket._transport.outbox import Outbox, close_every_outbox
 from betabucket._wire import scalars
+from betabucket._wire.values import next_times, total_of
 from betabucket.errors import BufferFullError, LimitExceededError, UnavailableError
 from betabucket.updates import UpdateStatus
 
@@ -25,6 +26,7 @@ class BufferedUpdate(NamedTuple):
     id: str
     reward: float
     occurred_at: float
+    value: float | None = None
 
 
 OnDrop: TypeAlias = Callable[[list[BufferedUpdate], Exception], object]
@@ -50,12 +52,18 @@ class BufferBase:
         exits.before_worker_ends(close_every_outbox)
 
     def update(
-        self, id: str | None, reward: float, *, occurred_at: scalars.Moment | None = None
+        self,
+        id: str | None,
+        reward: float,
+        *,
+        value: float | None = None,
+        occurred_at: scalars.Moment | None = None,
     ) -> None:
         """Take an update without waiting, and note its time. It may raise `BufferFullError`."""
-        update = BufferedUpdate(
-            scalars.text(id, "id"), reward_of(reward), time_of(occurred_at) or Stamp(time.time())
-        )
+        id, reward = scalars.text(id, "id"), reward_of(reward)
+        value = total_of(value, reward)
+        at = time_of(occurred_at) or Stamp(time.time() if value is None else next_times(1)[0])
+        update = BufferedUpdate(id, reward, at, value)
         if not update.id:
             self._count(Counter([UpdateStatus.UNKNOWN]))
         elif not self._outbox.put(update):
@@ -83,9 +91,12 @@ class BufferBase:
             raise UnavailableError(f"{self.pending:,} updates are still waiting for the server")
 
     def _send(self, updates: list[BufferedUpdate]) -> None:
-        ids, rewards, times = zip(*updates, strict=True)
+        ids, rewards, times, values = zip(*updates, strict=True)
         stamped = [isinstance(each, Stamp) for each in times]
-        sending = send_rewards(self._session.background, self._name, ids, rewards, times, stamped)
+        totals = None if values.count(None) == len(values) else values
+        sending = send_rewards(
+            self._session.background, self._name, ids, rewards, times, stamped, totals
+        )
         batch = self._session.background_driver.run(sending)
         self._count(counts := batch.counts)
         if counts[UpdateStatus.OVER_LIMIT]:

@@ -40,6 +40,12 @@ class Posteriors(Rows[Posterior]):
         self.trials: NDArray[np.int64] = np.rint(cells.trials).astype(np.int64)
         self.successes: NDArray[np.float64] = np.array(cells.successes, np.float64)
         self.pending: NDArray[np.int64] = np.array(cells.pending, np.int64)
+        self.values: NDArray[np.float64] = np.array(cells.values or [0] * len(self), np.float64)
+        """Each cell's lifetime sum of values."""
+        self.mean_values: NDArray[np.float64] = np.array(
+            cells.mean_values or [np.nan] * len(self), np.float64
+        )
+        """The mean value of a reward that draws use, or NaN if they use none."""
 
     def __len__(self) -> int:
         return len(self.alphas)
@@ -53,11 +59,14 @@ class Posteriors(Rows[Posterior]):
         return self._cells.arms[:]
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """A column for each field of `Posterior`. This alone needs pandas to be installed."""
+        """A column for each field of `Posterior`, and for any values. This alone needs pandas."""
         import pandas
 
         columns = (self.buckets, self.arms, *self._numbers)
-        return pandas.DataFrame(dict(zip(Posterior._fields, columns, strict=True)))
+        frame = pandas.DataFrame(dict(zip(Posterior._fields, columns, strict=True)))
+        if self._cells.values:
+            frame["value"], frame["mean_value"] = self.values, self.mean_values
+        return frame
 
     @property
     def _numbers(self) -> tuple[NDArray[np.float64] | NDArray[np.int64], ...]:

@@ -13,9 +13,9 @@ class UpdateStatus(StrEnum):
     """What became of one reward."""
 
     APPLIED = "applied"
-    """It was the decision's first reward or its highest so far, and counts."""
+    """It was the decision's first reward, its highest so far or a new total, and counts."""
     DUPLICATE = "duplicate"
-    """The decision already counts at this reward or a higher one."""
+    """The decision already counts at this reward or a higher one, and its total is unchanged."""
     LATE = "late"
     """It occurred after the window or arrived after the horizon, and is not learned."""
     UNKNOWN = "unknown"

@@ -32,6 +32,8 @@ class Settings:
     """How many leading positions a rerank never touches."""
     max_explored: int = 1
     """The most items that a rerank puts in or moves up."""
+    goal: Literal['rate', 'value'] = 'rate'
+    """What arms compete on: the chance of a reward, or that times its value."""
 
 
 class SettingChanges(TypedDict, total=False):
@@ -48,6 +50,7 @@ class SettingChanges(TypedDict, total=False):
     forget_after: Duration | None
     protected_slots: int | None
     max_explored: int | None
+    goal: Literal['rate', 'value'] | None
 
 
 KINDS = {
@@ -62,4 +65,5 @@ KINDS = {
     'forget_after': 'duration',
     'protected_slots': 'whole',
     'max_explored': 'whole',
+    'goal': 'choice',
 }

@@ -1,6 +1,7 @@
 """Outcomes that had no decision here."""
 
 import hashlib
+import math
 import os
 from collections.abc import Iterable
 from functools import partial
@@ -25,8 +26,11 @@ def record(
     trials: Iterable[float] | float,
     successes: Iterable[float] | float,
     *,
+    values: Iterable[float | None] | float | None = None,
     occurred_at: Iterable[scalars.Moment | None] | scalars.Moment | None = None,
     squares: Iterable[float] | float | None = None,
+    value_squares: Iterable[float | None] | float | None = None,
+    valued: Iterable[float] | float | None = None,
     key: str | None = None,
     keep_key: bool = False,
     validate_only: bool = False,
@@ -42,6 +46,9 @@ def record(
     timeline and in an analysis of that time. Give a long history in order of time.
     `squares` is each row's sum of squared rewards, which sharpens the analysis of fractions.
 
+    `values` is each row's sum of values, or None where that is not known. For a row with several
+    rewards, `value_squares` says how much they vary, and `valued` how many of them have a value.
+
     At a limit on cells or segments, `LimitExceededError.rows` are the rows that have no room. With
     no `key`, the others were added. With one, repeat the call once there is room.
     """
@@ -56,6 +63,9 @@ def record(
         counts["occurred_at"] = columns.moments(occurred_at, "occurred_at", batch.rows)
     if squares is not None:
         counts["squares"] = columns.numbers(squares, "squares", batch.rows)
+    for field, given in (("values", values), ("value_squares", value_squares), ("valued", valued)):
+        if given is not None:
+            counts[field] = columns.numbers(given, field, batch.rows, _number_or_missing)
     batch_key = os.urandom(16).hex() if key is None else scalars.name(key, "key")
 
     def build(part: slice) -> api.RecordRequest:
@@ -79,6 +89,10 @@ def record(
     _raise_for_refused_rows(parts)
     # With a key of our own making, a duplicate is this call's own retry, so the rows were added.
     return any(key is None or not reply.duplicate for _, reply in parts)
+
+
+def _number_or_missing(value: object, field: str) -> float:
+    return math.nan if scalars.is_missing(value) else scalars.number(value, field)
 
 
 def _raise_for_refused_rows(parts: list[tuple[api.RecordRequest, api.RecordResponse]]) -> None:

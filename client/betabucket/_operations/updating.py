@@ -1,8 +1,11 @@
 """Rewards for decisions. They are checked here, since an update may be split or buffered."""
 
+import math
 import time
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.parts import send_in_parts
@@ -12,6 +15,7 @@ from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
 from betabucket._wire.columns import Floats
 from betabucket._wire.scalars import Moment
+from betabucket._wire.values import next_times, total_of, totals_of
 from betabucket.updates import STATUS_BY_NUMBER, UpdateBatch, UpdateStatus
 from betabucket.v1 import bandit_service_pb2 as api
 
@@ -33,18 +37,24 @@ def update(
     id: str | None,
     reward: float,
     *,
+    value: float | None = None,
     occurred_at: Moment | None = None,
     timeout: scalars.Duration | None = None,
 ) -> Operation[UpdateStatus]:
     """Report a reward from 0 to 1. A decision counts once, at the highest reported for it.
 
-    `occurred_at`, in seconds since the epoch or as a datetime, matters with an attribution window.
+    `value` is the decision's total so far, such as its revenue. The total with the latest
+    `occurred_at` stands, so a second order or a refund is a new total. That time, in seconds since
+    the epoch or as a datetime, is this call's by default. It also matters with a window.
     An `id` of None, as a fallback has, is `UNKNOWN`.
     """
-    id = scalars.text(id, "id")
+    id, reward = scalars.text(id, "id"), reward_of(reward)
+    value, at = total_of(value, reward), time_of(occurred_at)
     request = api.UpdateRequest(
-        bandit=bandit.name, id=id, reward=reward_of(reward), occurred_at=time_of(occurred_at)
+        bandit=bandit.name, id=id, reward=reward, occurred_at=at, value=value
     )
+    if value is not None and not at:
+        request.occurred_at, request.stamped = next_times(1)[0], True
     if not id:
         return UpdateStatus.UNKNOWN
     merger = bandit.session.merger(("update", bandit.name), _alone, _together)
@@ -57,13 +67,15 @@ def update_batch(
     ids: Iterable[str | None],
     rewards: Iterable[float] | float,
     *,
+    values: Iterable[float | None] | float | None = None,
     occurred_at: Iterable[Moment | None] | Moment | None = None,
 ) -> Operation[UpdateBatch]:
-    """Report a reward for each id. `rewards` and `occurred_at` are columns, or one value for all.
+    """Report a reward for each id, as `update` does. The rest are columns, or one value for all.
 
+    A row whose value is None or NaN leaves its decision's total as it is.
     A status concerns its own row. A malformed row refuses the whole batch, and nothing is stored.
     """
-    return send_rewards(bandit.session, bandit.name, ids, rewards, occurred_at)
+    return send_rewards(bandit.session, bandit.name, ids, rewards, occurred_at, values=values)
 
 
 def send_rewards(
@@ -73,8 +85,14 @@ def send_rewards(
     rewards: Any,
     occurred_at: Any,
     stamped: Sequence[bool] = (),
+    values: Any = None,
 ) -> Operation[UpdateBatch]:
     ids, rewards, occurred_at = reward_columns(ids, rewards, occurred_at)
+    if (values := totals_of(values, rewards)) is not None:
+        occurred_at = np.zeros(len(ids)) if occurred_at is None else occurred_at
+        untimed = occurred_at == 0
+        stamped = stamped or untimed.tolist()
+        occurred_at[untimed] = next_times(np.count_nonzero(untimed))
     reported_at = time.time()
     delayed = False
 
@@ -83,6 +101,8 @@ def send_rewards(
         columns.put_doubles(request, "rewards", rewards[part])
         if occurred_at is not None:
             columns.put_doubles(request, "occurred_at", occurred_at[part])
+        if values is not None:
+            columns.put_doubles(request, "values", values[part])
         return request
 
     def send(request: api.UpdateBatchRequest) -> Operation[api.UpdateBatchResponse]:
@@ -124,6 +144,10 @@ def _together(
         rewards=[row.request.reward for row in rows],
         occurred_at=[row.request.occurred_at for row in rows],
     )
+    if any(row.request.HasField("value") for row in rows):
+        asked = [row.request for row in rows]
+        request.stamped[:] = [each.stamped or not each.occurred_at for each in asked]
+        request.values[:] = [each.value if each.HasField("value") else math.nan for each in asked]
 
     def fill_times(_: bool) -> None:
         _fill_times(request, [row.at for row in rows])

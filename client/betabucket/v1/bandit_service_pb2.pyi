@@ -275,18 +275,20 @@ class FindBucketsResponse(_message.Message):
     def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class UpdateRequest(_message.Message):
-    __slots__ = ("bandit", "id", "reward", "occurred_at", "stamped")
+    __slots__ = ("bandit", "id", "reward", "occurred_at", "stamped", "value")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     REWARD_FIELD_NUMBER: _ClassVar[int]
     OCCURRED_AT_FIELD_NUMBER: _ClassVar[int]
     STAMPED_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     id: str
     reward: float
     occurred_at: float
     stamped: bool
-    def __init__(self, bandit: _Optional[str] = ..., id: _Optional[str] = ..., reward: _Optional[float] = ..., occurred_at: _Optional[float] = ..., stamped: bool = ...) -> None: ...
+    value: float
+    def __init__(self, bandit: _Optional[str] = ..., id: _Optional[str] = ..., reward: _Optional[float] = ..., occurred_at: _Optional[float] = ..., stamped: bool = ..., value: _Optional[float] = ...) -> None: ...
 
 class UpdateResponse(_message.Message):
     __slots__ = ("status",)
@@ -295,18 +297,20 @@ class UpdateResponse(_message.Message):
     def __init__(self, status: _Optional[_Union[_types_pb2.UpdateStatus, str]] = ...) -> None: ...
 
 class UpdateBatchRequest(_message.Message):
-    __slots__ = ("bandit", "ids", "rewards", "occurred_at", "stamped")
+    __slots__ = ("bandit", "ids", "rewards", "occurred_at", "stamped", "values")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
     REWARDS_FIELD_NUMBER: _ClassVar[int]
     OCCURRED_AT_FIELD_NUMBER: _ClassVar[int]
     STAMPED_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     ids: _containers.RepeatedScalarFieldContainer[str]
     rewards: _containers.RepeatedScalarFieldContainer[float]
     occurred_at: _containers.RepeatedScalarFieldContainer[float]
     stamped: _containers.RepeatedScalarFieldContainer[bool]
-    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., rewards: _Optional[_Iterable[float]] = ..., occurred_at: _Optional[_Iterable[float]] = ..., stamped: _Optional[_Iterable[bool]] = ...) -> None: ...
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., rewards: _Optional[_Iterable[float]] = ..., occurred_at: _Optional[_Iterable[float]] = ..., stamped: _Optional[_Iterable[bool]] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class UpdateBatchResponse(_message.Message):
     __slots__ = ("statuses",)
@@ -315,7 +319,7 @@ class UpdateBatchResponse(_message.Message):
     def __init__(self, statuses: _Optional[_Iterable[_Union[_types_pb2.UpdateStatus, str]]] = ...) -> None: ...
 
 class RecordRequest(_message.Message):
-    __slots__ = ("bandit", "contexts", "arms", "trials", "successes", "key", "keep_key", "validate_only", "occurred_at", "allow_partial", "squares")
+    __slots__ = ("bandit", "contexts", "arms", "trials", "successes", "key", "keep_key", "validate_only", "occurred_at", "allow_partial", "squares", "values", "value_squares", "valued")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     CONTEXTS_FIELD_NUMBER: _ClassVar[int]
     ARMS_FIELD_NUMBER: _ClassVar[int]
@@ -327,6 +331,9 @@ class RecordRequest(_message.Message):
     OCCURRED_AT_FIELD_NUMBER: _ClassVar[int]
     ALLOW_PARTIAL_FIELD_NUMBER: _ClassVar[int]
     SQUARES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    VALUE_SQUARES_FIELD_NUMBER: _ClassVar[int]
+    VALUED_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     contexts: _types_pb2.Contexts
     arms: _containers.RepeatedScalarFieldContainer[str]
@@ -338,7 +345,10 @@ class RecordRequest(_message.Message):
     occurred_at: _containers.RepeatedScalarFieldContainer[float]
     allow_partial: bool
     squares: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., arms: _Optional[_Iterable[str]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., key: _Optional[str] = ..., keep_key: bool = ..., validate_only: bool = ..., occurred_at: _Optional[_Iterable[float]] = ..., allow_partial: bool = ..., squares: _Optional[_Iterable[float]] = ...) -> None: ...
+    values: _containers.RepeatedScalarFieldContainer[float]
+    value_squares: _containers.RepeatedScalarFieldContainer[float]
+    valued: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., arms: _Optional[_Iterable[str]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., key: _Optional[str] = ..., keep_key: bool = ..., validate_only: bool = ..., occurred_at: _Optional[_Iterable[float]] = ..., allow_partial: bool = ..., squares: _Optional[_Iterable[float]] = ..., values: _Optional[_Iterable[float]] = ..., value_squares: _Optional[_Iterable[float]] = ..., valued: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RecordResponse(_message.Message):
     __slots__ = ("duplicate", "refused_rows")
@@ -499,7 +509,7 @@ class ListPosteriorsRequest(_message.Message):
     def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class ListPosteriorsResponse(_message.Message):
-    __slots__ = ("segments", "hash_buckets", "arms", "alphas", "betas", "trials", "successes", "pending", "next_page_token")
+    __slots__ = ("segments", "hash_buckets", "arms", "alphas", "betas", "trials", "successes", "pending", "next_page_token", "values", "mean_values")
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     HASH_BUCKETS_FIELD_NUMBER: _ClassVar[int]
     ARMS_FIELD_NUMBER: _ClassVar[int]
@@ -509,6 +519,8 @@ class ListPosteriorsResponse(_message.Message):
     SUCCESSES_FIELD_NUMBER: _ClassVar[int]
     PENDING_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    MEAN_VALUES_FIELD_NUMBER: _ClassVar[int]
     segments: _containers.RepeatedScalarFieldContainer[str]
     hash_buckets: _containers.RepeatedScalarFieldContainer[int]
     arms: _containers.RepeatedScalarFieldContainer[str]
@@ -518,4 +530,6 @@ class ListPosteriorsResponse(_message.Message):
     successes: _containers.RepeatedScalarFieldContainer[float]
     pending: _containers.RepeatedScalarFieldContainer[int]
     next_page_token: str
-    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., alphas: _Optional[_Iterable[float]] = ..., betas: _Optional[_Iterable[float]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[int]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    values: _containers.RepeatedScalarFieldContainer[float]
+    mean_values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., alphas: _Optional[_Iterable[float]] = ..., betas: _Optional[_Iterable[float]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[int]] = ..., next_page_token: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ..., mean_values: _Optional[_Iterable[float]] = ...) -> None: ...

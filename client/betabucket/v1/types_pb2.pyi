@@ -12,6 +12,12 @@ class Silence(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SILENCE_FAILURE: _ClassVar[Silence]
     SILENCE_IGNORE: _ClassVar[Silence]
 
+class Goal(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GOAL_UNSPECIFIED: _ClassVar[Goal]
+    GOAL_RATE: _ClassVar[Goal]
+    GOAL_VALUE: _ClassVar[Goal]
+
 class ArmState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     ARM_STATE_UNSPECIFIED: _ClassVar[ArmState]
@@ -31,6 +37,9 @@ class UpdateStatus(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 SILENCE_UNSPECIFIED: Silence
 SILENCE_FAILURE: Silence
 SILENCE_IGNORE: Silence
+GOAL_UNSPECIFIED: Goal
+GOAL_RATE: Goal
+GOAL_VALUE: Goal
 ARM_STATE_UNSPECIFIED: ArmState
 ARM_STATE_ACTIVE: ArmState
 ARM_STATE_PAUSED: ArmState
@@ -104,7 +113,7 @@ class Prior(_message.Message):
     def __init__(self, alpha: _Optional[float] = ..., beta: _Optional[float] = ..., learned: bool = ...) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("prior", "update_horizon", "attribution_window", "silence", "half_life", "max_arm_share", "exploration_ratio", "graduate_after", "max_arm_age", "forget_after", "protected_slots", "max_explored")
+    __slots__ = ("prior", "update_horizon", "attribution_window", "silence", "half_life", "max_arm_share", "exploration_ratio", "graduate_after", "max_arm_age", "forget_after", "protected_slots", "max_explored", "goal")
     PRIOR_FIELD_NUMBER: _ClassVar[int]
     UPDATE_HORIZON_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTION_WINDOW_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +126,7 @@ class Settings(_message.Message):
     FORGET_AFTER_FIELD_NUMBER: _ClassVar[int]
     PROTECTED_SLOTS_FIELD_NUMBER: _ClassVar[int]
     MAX_EXPLORED_FIELD_NUMBER: _ClassVar[int]
+    GOAL_FIELD_NUMBER: _ClassVar[int]
     prior: Prior
     update_horizon: float
     attribution_window: float
@@ -129,7 +139,8 @@ class Settings(_message.Message):
     forget_after: float
     protected_slots: int
     max_explored: int
-    def __init__(self, prior: _Optional[_Union[Prior, _Mapping]] = ..., update_horizon: _Optional[float] = ..., attribution_window: _Optional[float] = ..., silence: _Optional[_Union[Silence, str]] = ..., half_life: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., exploration_ratio: _Optional[float] = ..., graduate_after: _Optional[int] = ..., max_arm_age: _Optional[float] = ..., forget_after: _Optional[float] = ..., protected_slots: _Optional[int] = ..., max_explored: _Optional[int] = ...) -> None: ...
+    goal: Goal
+    def __init__(self, prior: _Optional[_Union[Prior, _Mapping]] = ..., update_horizon: _Optional[float] = ..., attribution_window: _Optional[float] = ..., silence: _Optional[_Union[Silence, str]] = ..., half_life: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., exploration_ratio: _Optional[float] = ..., graduate_after: _Optional[int] = ..., max_arm_age: _Optional[float] = ..., forget_after: _Optional[float] = ..., protected_slots: _Optional[int] = ..., max_explored: _Optional[int] = ..., goal: _Optional[_Union[Goal, str]] = ...) -> None: ...
 
 class Arm(_message.Message):
     __slots__ = ("name", "state", "prior", "exposures", "trials", "successes", "pending", "alpha", "beta", "added_at", "first_shown_at", "first_rewarded_at", "left_at", "features")

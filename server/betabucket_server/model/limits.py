@@ -28,6 +28,7 @@ FEATURE_CHANGES = 1_000
 CELLS = 50_000_000
 REVISIONS = 1_000_000
 COUNT = 1e12
+VALUE = 1e15  # of one reward
 
 # Of `occurred_at`, in seconds
 EARLIEST_TIME = 631_152_000  # 1990, for a record. An earlier one is a date written as a number.

@@ -93,6 +93,10 @@ class Settings(Struct, frozen=True):
     max_explored: Annotated[
         int, Setting("The most items that a rerank puts in or moves up.", (0, limits.TOP))
     ] = 1
+    goal: Annotated[
+        Literal["rate", "value"],
+        Setting("What arms compete on: the chance of a reward, or that times its value.", since=2),
+    ] = "rate"
 
     def check(self) -> None:
         self.prior.check()

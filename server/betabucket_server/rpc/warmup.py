@@ -4,7 +4,7 @@ import numpy as np
 
 from betabucket.v1.types_pb2 import Decisions
 from betabucket_server.analysis.analyze import analyze
-from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
+from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Buckets, Features, Segments
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.rpc.messages.packing import put_integers
@@ -37,7 +37,8 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
 
     served = selecting.select(live, batch, candidates=arms)
     assert served is not None
-    updating.report(live, served.selection.ids, np.full(contexts.rows, 0.5), NO_FLOATS)
+    halves = np.full(contexts.rows, 0.5)
+    updating.report(live, served.selection.ids, halves, halves, values=np.array([halves, halves]))
     prefetching.count_served(live, served.selection.ids)
     reranking.rescore(live, batch, arms, np.zeros(2), weight=1)
     now = 2.0

@@ -5,11 +5,12 @@ import re
 import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
-from betabucket_server.model.arrays.types import NO_INTS, Codes, Ints
+from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS, Codes, Ints
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.counts.planes import PENDING, TALLY_KEY, TRIALS
+from betabucket_server.model.state.values.sums import LIFETIME, VALUES
 from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.live import LiveBandit
 
@@ -49,6 +50,10 @@ class CellListing:
         places = bandit.cells.grid.find(buckets, arms)
         self.counts = np.zeros((3, len(arms)))  # trials, successes and pending
         self.counts[:, places >= 0] = bandit.cells.grid.values[TRIALS:, places[places >= 0]]
+        self.values = NO_FLOATS
+        if bandit.values.in_use:
+            age = bandit.revisions.age(now)
+            self.values = bandit.values.sums.read(buckets, arms, age)[LIFETIME][VALUES]
 
 
 def page_size(asked: int, limit: int) -> int:

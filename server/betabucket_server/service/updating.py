@@ -22,10 +22,12 @@ from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, NONE, id_length, id_rows
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.outcomes import totals_of
 from betabucket_server.service.columns import Contexts, Located, locate, unleased
 from betabucket_server.service.lateness import dated_in_window
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
+from betabucket_server.service.value_checks import RecordedValues, reported_values
 
 OVER_LIMIT = 5  # a status beside the ledger's, for a reward that is kept out of the journal
 
@@ -36,6 +38,7 @@ def update(
     rewards: Floats,
     occurred_at: Floats = NO_FLOATS,
     stamped: Flags = NO_FLAGS,
+    values: Floats = NO_FLOATS,
 ) -> Bytes:
     """Return a `Status` for each row, once the rewards are durable."""
     require_length("rewards", len(rewards), len(ids))
@@ -44,11 +47,12 @@ def update(
         _check_times(occurred_at, len(ids))
     if len(stamped):
         require_length("stamped", len(stamped), len(ids))
+    totals = reported_values(values, rewards, occurred_at)
     if not ids:
         return np.empty(0, np.uint8)
     padded = padded_ids(live, ids)
     occurred_at = dated_in_window(live, padded, occurred_at, stamped)
-    return report(live, padded, rewards, occurred_at)
+    return report(live, padded, rewards, occurred_at, totals)
 
 
 def padded_ids(live: LiveBandit, ids: Sequence[str]) -> Bytes:
@@ -72,7 +76,9 @@ def _check_past(occurred_at: Floats, now: float) -> None:
     require("occurred_at", (occurred_at == 0) | (occurred_at >= limits.EARLIEST_TIME), text)
 
 
-def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -> Bytes:
+def report(
+    live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats, values: Floats | None = None
+) -> Bytes:
     """As `update`, for columns that have been checked."""
     if live.near_cell_limit(len(ids)):
         with live.state as (bandit, _):
@@ -81,12 +87,13 @@ def report(live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats) -
         if not fits.all():
             live.rows_over_limit += int(np.count_nonzero(~fits))
             times = occurred_at[fits] if len(occurred_at) else occurred_at
+            totals = None if values is None else values.compress(fits, axis=1)
             statuses = np.full(len(ids), OVER_LIMIT, np.uint8)
             statuses[fits] = live.commit(
-                events.Reported(live.now(), ids[fits], rewards[fits], times)
+                events.Reported(live.now(), ids[fits], rewards[fits], times, totals)
             )
             return statuses
-    return cast(Bytes, live.commit(events.Reported(live.now(), ids, rewards, occurred_at)))
+    return cast(Bytes, live.commit(events.Reported(live.now(), ids, rewards, occurred_at, values)))
 
 
 class Recording(NamedTuple):
@@ -103,6 +110,7 @@ def record(
     *,
     occurred_at: Floats = NO_FLOATS,
     squares: Floats = NO_FLOATS,
+    values: RecordedValues | None = None,
     keep_key: bool = False,
     allow_partial: bool = False,
     validate_only: bool = False,
@@ -124,12 +132,14 @@ def record(
         _check_past(occurred_at, live.now())
     if len(squares):
         _check_squares(squares, trials, successes)
+    stored_values = None if values is None else values.stored(successes)
+    totals = totals_of(trials, successes, stored_values)
 
     def attempt() -> Recording:
         while True:
             with live.state as (bandit, _):
                 now = live.now()
-                repeat = bandit.outcomes.is_repeat(key, trials, successes, now)
+                repeat = bandit.outcomes.is_repeat(key, totals, now)
                 if repeat and not allow_partial:
                     return Recording(False)
                 located = locate(bandit, contexts, by_number=True)
@@ -149,6 +159,7 @@ def record(
                 event = events.Recorded(now, key, keep_key, as_of, buckets, numbers, *counts)
                 event.revision, event.codes = revision, located.codes
                 event.occurred_at = occurred_at if occurred_at.any() else None
+                event.values = stored_values
                 event.squares = squares if len(squares) else None
                 return Recording(bool(live.commit(event, bandit)), refused)
             with suppress(OverLimit):  # Another call took the last room first.

@@ -151,6 +151,9 @@ class Reported(_Event):
     ids: Bytes
     rewards: Floats
     occurred_at: Floats
+    values: Floats | None = None  # [the total or NaN, its time as the caller gave it; rows]
+
+    fields_since: ClassVar = {"values": 2}
 
 
 class Recorded(_Event):
@@ -165,8 +168,10 @@ class Recorded(_Event):
     codes: Codes | None = None
     occurred_at: Floats | None = None  # 0 for a row with no time
     squares: Floats | None = None  # They change no count, so version 1 may pass over them.
+    values: Floats | None = None  # [the successes that have values, Σ value, Σ value², rows]
 
-    fields_since: ClassVar = {"occurred_at": 2}  # Version 1 would age it from the wrong time.
+    # Version 1 would age it from the wrong time.
+    fields_since: ClassVar = {"occurred_at": 2, "values": 2}
 
 
 Event = (

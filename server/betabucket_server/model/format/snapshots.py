@@ -18,8 +18,8 @@ from betabucket_server.model.format import codec
 from betabucket_server.model.format.events import Pairs, Shown
 from betabucket_server.model.settings import Settings
 
-# The rows, trials and successes of a `record`: enough to tell a repeat from a reused key.
-Totals = tuple[int, float, float]
+# The rows, trials, successes and any values of a `record`: they tell a repeat from a reused key.
+Totals = tuple[int | float, ...]
 
 
 class Definition(Struct, frozen=True):
@@ -71,6 +71,12 @@ class ArmPast(Struct, frozen=True):
     exposures: int = 0
 
 
+class SavedValues(Struct):
+    present: int = 0  # These two are the `Ladder` of "values-bins".
+    halvings: int = 0
+    waiting: list[float] = []  # the closing time of each "values-waiting-<i>"
+
+
 class Core(Struct):
     definition: Definition
     now: Moment
@@ -89,6 +95,7 @@ class Core(Struct):
     history: SavedHistory | None = None
     arm_pasts: dict[int, ArmPast] = {}  # by number
     added_segments: dict[str, int] = {}  # the sequence that declared each
+    values: SavedValues | None = None
 
 
 class RosterPiece(Struct):
@@ -141,6 +148,7 @@ _FORMS: dict[str, Any] = {
     "pooled": SavedRows,
     "history": SavedRows,
     "window": SavedRows,
+    "values": SavedRows,
     "contexts": dict[int, list[Pairs]],
     "features": SavedFeatures,
     "estimator": Records,

@@ -47,6 +47,7 @@ class Bandit:
         self.arms, self.segments = self.outcomes.arms, self.outcomes.segments
         self.cells, self.revisions = self.outcomes.cells, self.outcomes.revisions
         self.features, self.history = self.outcomes.features, self.outcomes.history
+        self.values = self.outcomes.values
         self.contexts = BucketContexts(snapshot.parts("contexts").get(0, {}))
         self.priors = PriorTable(self.arms, self.cells)
 
@@ -279,6 +280,7 @@ class Bandit:
     def _erase_evidence(self, numbers: Ints) -> None:
         self.history.forget_arms(numbers)
         self.cells.forget_arms(numbers)
+        self.values.forget_arms(numbers)
         self.outcomes.windows.forget_arms(numbers)
         self.priors.forget_arms(numbers)
         if self.features is not None:
@@ -290,4 +292,5 @@ class Bandit:
         self.outcomes.windows.forget_keys(keys_of(numbers))
         self.priors.forget_rows(self.cells.forget_buckets(numbers))
         self.history.by_bucket.forget_buckets(numbers)
+        self.values.forget_buckets(numbers, self.now.time)
         self.segments.remove(numbers)

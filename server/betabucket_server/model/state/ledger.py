@@ -66,7 +66,7 @@ class Ledger:
         rows = self._block_rows(decisions)
         fractions = np.zeros(len(decisions))
         if self._fractions.size:
-            places = self._fractions.find(*_fraction_cells(decisions))
+            places = self._fractions.find(*serial_cells(decisions))
             fractions[places >= 0] = self._fractions.values[0][places[places >= 0]]
         return _mark_served(self._blocks, rows, fractions, decisions, revisions, sequence)
 
@@ -79,7 +79,7 @@ class Ledger:
         rows = self._block_rows(decisions)
         places = NO_INTS
         if fractional or self._fractions.size:
-            keys, columns = _fraction_cells(decisions)
+            keys, columns = serial_cells(decisions)
             wanted = (rows >= 0) & (rewards > 0) & (rewards < 1)
             self._fractions.reserve(keys[wanted], columns[wanted], give_way)
             places = self._fractions.find(keys, columns)
@@ -97,6 +97,18 @@ class Ledger:
             now.time,
         )
         return statuses, gains
+
+    def highest_rewards(self, decisions: Records) -> Floats:
+        """The reward at which each decision counts, or 0."""
+        serials, rewards = decisions["serial"], np.zeros(len(decisions))
+        if self._fractions.size:
+            places = self._fractions.find(*serial_cells(decisions))
+            rewards[places >= 0] = self._fractions.values[0, places[places >= 0]]
+        rows = self._index.find((serials >> BLOCK_BITS).astype(np.int64))
+        known, offsets = rows >= 0, (serials[rows >= 0] & (2**BLOCK_BITS - 1)).astype(np.int64)
+        full = self._blocks["bits"][rows[known], offsets >> 3, FULL] >> (offsets & 7) & 1
+        rewards[known] = np.maximum(rewards[known], full)
+        return rewards
 
     def _block_rows(self, decisions: Records) -> Ints:
         """Return the block of each tagged decision, and -1 for the rest."""
@@ -152,7 +164,8 @@ class Ledger:
         return self._index.nbytes + self._blocks.nbytes + self._fractions.nbytes
 
 
-def _fraction_cells(decisions: Records) -> tuple[Ints, Ints]:
+def serial_cells(decisions: Records) -> tuple[Ints, Ints]:
+    """Each decision's key and column, in a grid that holds something for just a few of them."""
     keys, columns = decisions["serial"] >> FRACTION_BITS, decisions["serial"] % 2**FRACTION_BITS
     return keys.astype(np.int64), columns.astype(np.int64)
 

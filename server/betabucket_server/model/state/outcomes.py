@@ -23,6 +23,7 @@ from betabucket_server.model.state.ledger import Gains, Ledger, Status
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
 from betabucket_server.model.state.timeline.history import History
+from betabucket_server.model.state.values.values import Values
 
 WITHDRAWAL_TIME = 75.0  # a minute, and a margin for the journey
 KEY_LIFETIME = DAY
@@ -50,6 +51,7 @@ class Outcomes:
         self.kept_keys, self.last_reward_at = core.kept_keys, core.last_reward_at
         self.status_counts = core.status_counts  # by Status
         self.history = History(snapshot, self.arms, self.cells, self.status_counts)
+        self.values = Values(snapshot, self.revisions, self.history.by_bucket)
         self.features = None
         if isinstance(rule, Features):
             self.features = FeatureState(snapshot, rule, self.arms, self.revisions)
@@ -70,8 +72,12 @@ class Outcomes:
         decisions, codes = self.decisions_of(event.ids, now.sequence)
         revisions = self.revisions.table
         schedule(decisions, revisions)
+        has_totals = event.values is not None or self.values.totals.grid.size
+        earlier_rewards = self.ledger.highest_rewards(decisions) if has_totals else None
         statuses, gains = self.ledger.report(decisions, event, revisions, now)
         self._credit(decisions, codes, gains, now)
+        if earlier_rewards is not None:
+            self.values.report(decisions, event, earlier_rewards, statuses, now)
         self.status_counts += np.bincount(statuses, minlength=len(self.status_counts))
         if np.count_nonzero(gains.successes):
             self.last_reward_at = now.time
@@ -144,18 +150,18 @@ class Outcomes:
         if now.settings.graduate_after is not None:
             self.arms.graduate(exposed, now.settings, now.time)
 
-    def is_repeat(self, key: str, trials: Floats, successes: Floats, time: float) -> bool:
+    def is_repeat(self, key: str, totals: Totals, time: float) -> bool:
         """Whether a `record` with this key has counted. Refuses a key that was used for another."""
         seen = self.kept_keys.get(key) or self.recent_keys.get(key, time)
-        if seen is not None and not np.allclose(seen, _totals(trials, successes), 1e-12, 0):
+        if seen and not (len(seen) == len(totals) and np.allclose(seen, totals, 1e-12, 0)):
             raise Conflict("key", f"{quoted(key)} was used for other outcomes; give a new key")
         return seen is not None
 
     def record(self, event: events.Recorded, now: Moment) -> bool:
         """Count outcomes that had no decision, and return False for a repeat."""
-        if self.is_repeat(event.key, event.trials, event.successes, now.time):
+        totals = totals_of(event.trials, event.successes, event.values)
+        if self.is_repeat(event.key, totals, now.time):
             return False
-        totals = _totals(event.trials, event.successes)
         if event.keep_key:
             self.kept_keys[event.key] = totals
         else:
@@ -174,6 +180,7 @@ class Outcomes:
         if self.features is not None and event.codes is not None:
             codes = event.codes[counted]
             self.features.record(credits.only(counted), codes, event.revision, now.time)
+        self.values.record(event, counted, times, now)
         for timed, source in ((True, Source.TIMED_HISTORY), (False, Source.UNTIMED_HISTORY)):
             if len(rows := np.flatnonzero(counted & ((given > 0) == timed))):
                 in_order = credits.only(rows[np.argsort(times[rows], kind="stable")])
@@ -186,7 +193,7 @@ class Outcomes:
 
     def next_close(self) -> float:
         waiting = math.inf if self.features is None else self.features.next_release()
-        return min(self.windows.next_close(), waiting)
+        return min(self.windows.next_close(), self.values.next_close(), waiting)
 
     def next_expiry(self) -> float:
         memories = (self.receipts, self.early_withdrawals, self.recent_keys)
@@ -202,12 +209,14 @@ class Outcomes:
             room -= len(credits.keys) + _CELLS_PER_SLICE
         if self.features is not None:
             self.features.settle(time)
+        self.values.settle(time)
         for memory in (self.ledger, self.receipts, self.early_withdrawals, self.recent_keys):
             memory.expire(time)
 
 
-def _totals(trials: Floats, successes: Floats) -> Totals:
-    return len(trials), float(trials.sum()), float(successes.sum())
+def totals_of(trials: Floats, successes: Floats, values: Floats | None) -> Totals:
+    of_values = () if values is None else (float(values[1].sum()),)
+    return len(trials), float(trials.sum()), float(successes.sum()), *of_values
 
 
 def _in_rows(event: events.Shown, rows: list[int]) -> Flags:

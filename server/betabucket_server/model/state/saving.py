@@ -77,7 +77,7 @@ class Copying:
     def __init__(self, bandit: Bandit, since: int = -1) -> None:
         slices = bandit.outcomes.windows.slices.values()
         grids = {"cells": bandit.cells.grid, "pooled": bandit.cells.pooled.grid}
-        grids |= bandit.history.grids()
+        grids |= bandit.history.grids() | bandit.values.grids()
         grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
         if bandit.features is not None:
             grids |= bandit.features.grids()
@@ -146,6 +146,7 @@ def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
         history_start=history.start,
         history_width=MINUTE,
         history=history.save(),
+        values=bandit.values.save(),
         origins=bandit.cells.origins[: bandit.cells.grid.index.count].copy(),
         graduations=bandit.arms.graduations,
         forgotten_arms=bandit.arms.forgotten,

@@ -106,5 +106,6 @@ def posteriors(listing: CellListing) -> api.ListPosteriorsResponse:
         trials=trials.tolist(),
         successes=successes.tolist(),
         pending=pending.astype(np.int64).tolist(),
+        values=listing.values.tolist(),
         next_page_token=listing.token,
     )

@@ -5,6 +5,7 @@ from operator import attrgetter
 import numpy as np
 
 from betabucket.v1 import bandit_service_pb2 as api
+from betabucket_server.model.arrays.types import NO_FLOATS, Floats
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.messages.packing import put_integers
 from betabucket_server.rpc.methods.table import Role, method
@@ -12,6 +13,7 @@ from betabucket_server.service import reading, updating
 from betabucket_server.service.checkpoints import checkpoint
 from betabucket_server.service.columns import check_rows
 from betabucket_server.service.registry import Registry
+from betabucket_server.service.value_checks import RecordedValues
 
 
 @method("Update", Role.SERVE, lane="update", merge_key=attrgetter("bandit"))
@@ -22,15 +24,22 @@ def update(registry: Registry, rows: list[api.UpdateRequest]) -> list[api.Update
         np.array([row.reward for row in rows]),
         np.array([row.occurred_at for row in rows]),
         np.array([row.stamped for row in rows]),
+        _values_of(rows),
     )
     return [api.UpdateResponse(status=status) for status in statuses.tolist()]
+
+
+def _values_of(rows: list[api.UpdateRequest]) -> Floats:
+    if not any(row.HasField("value") for row in rows):
+        return NO_FLOATS
+    return np.array([row.value if row.HasField("value") else np.nan for row in rows])
 
 
 @method(
     "UpdateBatch",
     Role.SERVE,
     lane="update",
-    sizes=dict.fromkeys(["ids", "rewards", "occurred_at", "stamped"], check_rows),
+    sizes=dict.fromkeys(["ids", "rewards", "occurred_at", "stamped", "values"], check_rows),
 )
 def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.UpdateBatchResponse:
     statuses = updating.update(
@@ -39,6 +48,7 @@ def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.Upd
         np.array(request.rewards, np.float64),
         np.array(request.occurred_at, np.float64),
         np.array(request.stamped, np.bool_),
+        np.array(request.values, np.float64) if request.values else NO_FLOATS,
     )
     reply = api.UpdateBatchResponse()
     put_integers(reply, "statuses", statuses.astype(np.int64))
@@ -48,7 +58,10 @@ def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.Upd
 @method(
     "Record",
     Role.ADMIN,
-    sizes=dict.fromkeys(["arms", "trials", "successes", "occurred_at", "squares"], check_rows),
+    sizes=dict.fromkeys(
+        ["arms", "trials", "successes", "occurred_at", "squares", *RecordedValues._fields],
+        check_rows,
+    ),
 )
 def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse:
     is_new, refused_rows = updating.record(
@@ -62,6 +75,9 @@ def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse
         request.key,
         occurred_at=np.array(request.occurred_at, np.float64),
         squares=np.array(request.squares, np.float64),
+        values=RecordedValues._make(
+            np.array(getattr(request, name), np.float64) for name in RecordedValues._fields
+        ),
         keep_key=request.keep_key,
         allow_partial=request.allow_partial,
         validate_only=request.validate_only,

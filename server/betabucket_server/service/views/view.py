@@ -34,6 +34,7 @@ class Gauges:
             self.active_arms, self.shares_used = len(bandit.arms.active), shares_used(bandit)
             self.state_bytes = bandit.cells.grid.nbytes + bandit.outcomes.ledger.nbytes
             self.state_bytes += sum(grid.nbytes for grid in bandit.history.grids().values())
+            self.state_bytes += sum(grid.nbytes for grid in bandit.values.grids().values())
             self.state_bytes += 0 if bandit.features is None else bandit.features.nbytes
 
 

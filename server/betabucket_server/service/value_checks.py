@@ -1,0 +1,60 @@
+"""Checks the values that come with an update or a record, and gives them their stored form."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from betabucket_server.model import limits
+from betabucket_server.model.arrays.types import NO_FLOATS, Floats
+from betabucket_server.model.errors import Invalid, require, require_length
+
+_ROUNDING = 1e-6
+
+
+def reported_values(values: Floats, rewards: Floats, occurred_at: Floats) -> Floats | None:
+    """As `Reported.values` has them, or None if no row has a value."""
+    if not len(values):
+        return None
+    _check(values, rewards, limits.VALUE)
+    unstated = np.isnan(values)
+    text = "give the time of each value, so that a retry cannot undo a later total"
+    require("occurred_at", unstated | (occurred_at > 0 if len(occurred_at) else False), text)
+    return None if unstated.all() else np.array([values, occurred_at])
+
+
+class RecordedValues(NamedTuple):
+    """Columns of a record. Any may be empty."""
+
+    values: Floats = NO_FLOATS
+    value_squares: Floats = NO_FLOATS
+    valued: Floats = NO_FLOATS
+
+    def stored(self, successes: Floats) -> Floats | None:
+        """As `Recorded.values` has them, or None if no row has a value."""
+        for name, column in self._asdict().items():
+            if len(column):
+                require_length(name, len(column), len(successes))
+                if not len(self.values):
+                    raise Invalid(name, "give values with it")
+        if not len(self.values):
+            return None
+        valued = self.valued if len(self.valued) else successes
+        require("valued", (valued >= 0) & (valued <= successes), "use 0 to the row's successes")
+        rewards = np.maximum(valued, 1)
+        _check(self.values, valued, limits.VALUE * rewards)
+        values, valued = np.nan_to_num(self.values), np.where(np.isnan(self.values), 0, valued)
+        least = values**2 / rewards
+        squares = least * (2 - 1 / rewards)  # as if their deviation were as large as their mean
+        if len(given := self.value_squares):
+            # Rewards under 1 are more in number than their sum, so their squares may be fewer.
+            impossible = (given < 0) | (given > values**2 * (1 + _ROUNDING))
+            require("value_squares", ~impossible, "use a number from 0 to the value squared")
+            squares = np.where(np.isnan(given), squares, np.maximum(given, least))
+        return np.array([valued, values, squares]) if valued.any() else None
+
+
+def _check(values: Floats, rewards: Floats, most: float | Floats) -> None:
+    require_length("values", len(values), len(rewards))
+    text = "a value is a total from 0 to 1e15; after a refund, give what is left"
+    require("values", ~((values < 0) | (values > most)), text)
+    require("values", ~(values > 0) | (rewards > 0), "a value above 0 needs a reward above 0")
