@@ -1,4 +1,4 @@
-"""Whether the learned prior tells the truth, and is fooled by time, on the bandit's own traffic.
+"""Whether intervals and chances are true, and the learned prior is fooled by time.
 
 python -m benchmarks.prior_truth [--only PART] [--runs N]
 """
@@ -11,8 +11,10 @@ import numpy as np
 
 from benchmarks import prior_worlds as worlds
 from benchmarks.prior_worlds import Run, World
+from benchmarks.verdicts import unpaced
 from betabucket_server.analysis.analyze import list_cells
 from betabucket_server.model.arrays.types import Flags, Floats
+from betabucket_server.model.settings import Prior
 from betabucket_server.service.views.view import BanditView
 
 FIRST_SEED = 5000
@@ -30,7 +32,7 @@ class Claims:
     @classmethod
     def of(cls, run: Run) -> "Claims":
         cells = list_cells(BanditView(run.live), "").cells
-        chances, rates = np.array(cells.probability_best), run.rates
+        chances, rates = np.array(cells.probability_best), run.mean_rates
         buckets = np.repeat(cells.hash_buckets, cells.lengths)
         truth, compared = rates[buckets, np.array(cells.arms, int)], ~np.isnan(chances)
         highest = np.zeros(len(rates))
@@ -51,11 +53,11 @@ class Claims:
         )
 
 
-def claims_in(world: World, runs: int) -> Claims:
+def claims_in(world: World, runs: int, prior: Prior = worlds.LEARNED) -> Claims:
     """Each run is analysed a third of the way through, and at its end."""
     return Claims.joined(
         Claims.of(run.play(until))
-        for run in (Run(world, FIRST_SEED + number) for number in range(runs))
+        for run in (Run(world, FIRST_SEED + number, prior) for number in range(runs))
         for until in (world.periods // 3, world.periods)
     )
 
@@ -66,12 +68,26 @@ def last_arms_share(world: World, runs: int) -> Floats:
     return np.asarray(shown[..., -1].sum(axis=1) / shown.sum(axis=(1, 2)))
 
 
-def honesty(runs: int) -> None:
+def learned(runs: int) -> None:
     """Coverage of 95% intervals; and points by which truth exceeds the stated chance, by bin"""
+    _honesty({name: (world, worlds.LEARNED) for name, world in worlds.HELD_OUT.items()}, runs)
+
+
+def right(runs: int) -> None:
+    """The same, under the fixed prior that the rates are drawn from"""
+    _honesty(worlds.DRAWN, runs)
+
+
+def flat(runs: int) -> None:
+    """The same, under Beta(1, 1) where rates are nothing like it"""
+    _honesty({name: (world, worlds.FLAT) for name, world in worlds.HELD_OUT.items()}, runs)
+
+
+def _honesty(played: dict[str, tuple[World, Prior]], runs: int) -> None:
     print(f"{'bins part at':<36}{''.join(f'{edge:>7.0%}' for edge in BIN_EDGES)}")
     coverages, tables = [], []
-    for name, world in worlds.HELD_OUT.items():
-        claims = claims_in(world, runs)
+    for name, (world, prior) in played.items():
+        claims = claims_in(world, runs, prior)
         coverages.append(float(claims.covered.mean()))
         tables.append(claims.by_bin() / len(claims.chances))
         _print_honesty(name, coverages[-1], tables[-1])
@@ -99,7 +115,7 @@ def time(runs: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (honesty, time)}
+    parts = {part.__name__: part for part in (learned, right, flat, time)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="repeat it for more parts")
     parser.add_argument("--runs", type=int, default=200)
@@ -110,4 +126,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with unpaced():
+        main()

@@ -1,6 +1,6 @@
 """Worlds whose rates are known, and a bandit with the learned prior that lives in one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -55,6 +55,12 @@ class Run:
         self.live = unstored_bandit(names, rule, settings, lambda: self.period * PERIOD, own_random)
 
     @property
+    def mean_rates(self) -> Floats:
+        """[buckets, arms], over the periods played."""
+        shifts = [self.world.shift(period) for period in range(self.period)]
+        return np.asarray(expit(np.add.outer(shifts, self._log_odds)).mean(axis=0))
+
+    @property
     def rates(self) -> Floats:
         """[buckets, arms], in the last period played."""
         return np.asarray(expit(self._log_odds + self.world.shift(self.period - 1)))
@@ -93,6 +99,17 @@ class Run:
             managing.move_arms(self.live, [str(self.active.pop(0))], ArmState.RETIRED)
 
 
+@dataclass(frozen=True)
+class DrawnFrom:
+    """Every cell has a rate of its own from this prior, which is thus the right one."""
+
+    prior: Prior
+
+    def supply(self, contexts: int, random: np.random.Generator) -> Iterator[Floats]:
+        while True:
+            yield random.beta(self.prior.alpha, self.prior.beta, contexts)
+
+
 def late_arm(buckets: int, late_rate: float = 0.032, before: float = 0.02) -> World:
     """One arm pays `before`, and 4% from period 50, when a second joins."""
     rates, step = ListedRates(np.tile([0.04, late_rate], (buckets, 1))), logit(before) - logit(0.04)
@@ -111,4 +128,19 @@ HELD_OUT = {
     "turnover": World(15, 12, LogitRates(0.05, 0.4, 0.3, 0.3), replace_every=3),
     "decay": World(40, 8, LogitRates(0.08, 0.4, 0.3, 0.3), half_life=8),
     "fractional rewards": World(60, 8, LogitRates(0.3, 0.15, 0.3, 0.12), 30, 500, concentration=12),
+}
+
+
+FLAT, CLICKS = Prior(), Prior(4, 76)
+# Each with the fixed prior that its rates are drawn from.
+DRAWN = {
+    "Beta(1, 1), thin": (World(500, 5, DrawnFrom(FLAT), 15), FLAT),
+    "Beta(1, 1), thick": (World(10, 20, DrawnFrom(FLAT)), FLAT),
+    "Beta(4, 76), thin": (World(120, 12, DrawnFrom(CLICKS)), CLICKS),
+    "Beta(4, 76), thick": (World(5, 6, DrawnFrom(CLICKS)), CLICKS),
+    "Beta(4, 76), turnover": (World(15, 12, DrawnFrom(CLICKS), replace_every=3), CLICKS),
+    "Beta(4, 76), day and night": (
+        World(5, 6, DrawnFrom(CLICKS), shift=lambda period: 0.4 if period // 8 % 2 else -0.4),
+        CLICKS,
+    ),
 }

@@ -50,7 +50,7 @@ def unpaced() -> Iterator[None]:
         yield
 
 
-def judge(world: World, seed: int, periods: int = PERIODS) -> dict[str, float]:
+def judge(world: World, seed: int, periods: int = PERIODS, every: int = 1) -> dict[str, float]:
     """What is false counts at any look, and what is true at the last."""
     rates, found, covered = world.table, dict.fromkeys(COLUMNS, 0.0), []
 
@@ -58,6 +58,8 @@ def judge(world: World, seed: int, periods: int = PERIODS) -> dict[str, float]:
         return truth[arm] > np.delete(truth, arm).max()
 
     for period, live in enumerate(play(world, seed, periods)):
+        if (period + 1) % every:
+            continue
         view, cells = BanditView(live), api.CellFigures()
         judged = Judgement(view, cells)
         verdicts, truths = judged.verdicts, rates[judged.found.keys]
@@ -93,6 +95,7 @@ def main() -> None:
     parser.add_argument("worlds", nargs="*", default=[""])
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--periods", type=int, default=PERIODS)
+    parser.add_argument("--every", type=int, default=1, help="periods between looks")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     parser.add_argument("--learned", action="store_true", help="use the learned prior")
     options = parser.parse_args()
@@ -104,7 +107,7 @@ def main() -> None:
             world = replace(world, settings=world.settings | {"prior": Prior(learned=True)})
         results = defaultdict(list)
         for seed in range(options.first_seed, options.first_seed + options.runs):
-            for column, value in judge(world, seed, options.periods).items():
+            for column, value in judge(world, seed, options.periods, options.every).items():
                 results[column].append(value)
         shares = (f"{np.mean(results[column]):.1%}" for column in COLUMNS)
         print(f"| {name} |", " | ".join(shares), "|", flush=True)

@@ -168,3 +168,11 @@ def test_rates_do_not_drift_as_arms_come_and_go(server, client):
     cells = [each for each in bandit.analysis().cells if each.trials > 500 and int(each.arm) > 120]
     ratios = [each.rate / (each.successes / each.trials) for each in cells]
     assert np.mean(ratios) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.one_client
+def test_intervals_hold_though_the_bandit_drops_arms_while_they_are_unlucky():
+    world = WORLDS["five equal, a daily wave"]  # Central intervals hold 88% here.
+    with unpaced():
+        covered = [judge(world, seed, periods=40, every=10)["coverage"] for seed in range(40)]
+    assert 0.92 <= np.mean(covered) <= 0.98

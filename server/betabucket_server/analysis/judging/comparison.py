@@ -1,10 +1,10 @@
 """The figures of cells: each arm's standing in its bucket."""
 
 import numpy as np
-from scipy.special import betaincinv
 
 from betabucket.v1.analysis_service_pb2 import CellFigures
 from betabucket_server.analysis.judging.contenders import Contenders
+from betabucket_server.analysis.judging.intervals import rates_and_intervals
 from betabucket_server.analysis.judging.quadrature import compare
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
@@ -15,7 +15,6 @@ CELLS_LISTED = 60_000
 UNTRIED_LISTED = 20
 MOST_PER_BUCKET = 50_000
 _CELLS_PER_COMPARISON = 500  # Low priority alone does not take a core from a running thread.
-_INTERVAL = np.array([[0.025], [0.975]])
 
 
 class Contest:
@@ -65,10 +64,7 @@ class Contest:
         ranks = np.arange(len(order)) - np.searchsorted(block.owners, block.owners)
         wanted = block.has_data()[order] | (ranks < UNTRIED_LISTED) | self._every_arm
         cells = order[wanted & (ranks < most)]
-        alphas, betas = self._of_rates[:, cells]
-        kept = 1 / (1 + block.evidence[2, cells] * alphas * betas / (alphas + betas))
-        alphas, betas = alphas * kept, betas * kept  # The doubt of the base rate widens them all.
-        low, high = in_background(betaincinv, alphas, betas, _INTERVAL)
+        alphas, betas, low, high = rates_and_intervals(view, block, self._of_rates, cells)
         columns = {
             "trials": block.values[TRIALS, cells],
             "successes": block.values[SUCCESSES, cells],

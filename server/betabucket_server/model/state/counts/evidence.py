@@ -108,6 +108,16 @@ def dispersion(values: Floats, notes: Float32s, cell: int, unit: float) -> float
     return float(max((trials * seen + coins) / (trials + coins), _LEAST_DISPERSION))
 
 
+@inlined
+def drop_variance_between_periods(values: Floats, notes: Float32s, cell: int) -> None:
+    """Rewards differ from one period to the next by the base rate, which is no noise."""
+    earlier, (later, successes) = notes[cell, EARLIER_TRIALS], open_counts(values, notes, cell)
+    if notes[cell, VARIANCE] > 0 and earlier > 0 and later > 0:
+        gap = successes / later - notes[cell, EARLIER_SUCCESSES] / earlier
+        between = earlier * later * (gap / (earlier + later)) ** 2
+        notes[cell, VARIANCE] = max(notes[cell, VARIANCE] - between, notes[cell, VARIANCE] / 2)
+
+
 @kernel
 def merge_periods(
     values: Floats,
@@ -118,9 +128,9 @@ def merge_periods(
     unit: float,
 ) -> tuple[Floats, float, float]:
     """The [trials, successes] that a bucket's cells are worth, its `level_doubt` and `unrest`."""
-    merged, has_closed = np.empty((2, stop - start)), False
+    merged, scales, has_closed = np.empty((2, stop - start)), np.empty(stop - start), False
     for cell in range(start, stop):
-        scale = 1 / (unit * dispersion(values, notes, cell, unit))
+        scale = scales[cell - start] = 1 / (unit * dispersion(values, notes, cell, unit))
         trials, successes = open_counts(values, notes, cell)
         merged[0, cell - start], merged[1, cell - start] = scale * trials, scale * successes
         has_closed |= notes[cell, CLOSED_TRIALS] > 0
@@ -130,9 +140,8 @@ def merge_periods(
     closed = np.empty((2, stop - start))
     trials = successes = recent = 0.0
     for cell in range(start, stop):
-        scale = 1 / (unit * dispersion(values, notes, cell, unit))
-        closed[0, cell - start] = scale * notes[cell, CLOSED_TRIALS]
-        closed[1, cell - start] = scale * notes[cell, CLOSED_SUCCESSES]
+        closed[0, cell - start] = scales[cell - start] * notes[cell, CLOSED_TRIALS]
+        closed[1, cell - start] = scales[cell - start] * notes[cell, CLOSED_SUCCESSES]
         trials += values[WEIGHED_TRIALS, cell]
         successes += values[WEIGHED_SUCCESSES, cell]
         recent += open_counts(values, notes, cell)[0]
@@ -141,7 +150,7 @@ def merge_periods(
     overall = (successes + unit / 2) / (trials + unit)
     weights = np.empty(stop - start)
     for cell in range(start, stop):
-        scale = min(overall, 1 - overall) / (unit * dispersion(values, notes, cell, unit))
+        scale = min(overall, 1 - overall) * scales[cell - start]
         weights[cell - start] = reliability(scale * notes[cell, EARLIER_TRIALS])
     shift, unrest = _shift(closed, merged, weights, float(period.unrest))
     share, doubt = recent / (trials + 1e-300), float(period.level_doubt)
@@ -198,7 +207,10 @@ def _merge(
         kept = information[i] / (1 + information[i] * (shares[i] - reference) ** 2 * variance)
         later[0, i] = kept / spreads[i] if spreads[i] > 0 else trials[i]
         later[1, i] = later[0, i] * rates[i]
-    return (1 - reference) ** 2 * level_doubt + (reference - later_share) ** 2 * variance
+    # The bucket's average rate moves with δ by the later period's share of its information.
+    p0, p1 = _rates(1 - later_share, later_share, overall, shift)
+    c, t = (1 - later_share) * p0 * (1 - p0), later_share * p1 * (1 - p1)
+    return (1 - reference) ** 2 * level_doubt + (reference - t / (c + t)) ** 2 * variance
 
 
 @inlined

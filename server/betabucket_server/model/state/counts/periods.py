@@ -19,6 +19,7 @@ from betabucket_server.model.arrays.types import Float32s, Floats
 from betabucket_server.model.state.counts.evidence import (
     Period,
     dispersion,
+    drop_variance_between_periods,
     is_uncompared,
     merge_periods,
     open_counts,
@@ -146,6 +147,8 @@ def begin(
     unit: float,
 ) -> None:
     """Merge the open period of a bucket's cells into the closed ones, and open another."""
+    for cell in range(start, stop):
+        drop_variance_between_periods(values, notes, cell)
     merged, doubt, unrest = merge_periods(values, notes, start, stop, period, unit)
     period.level_doubt, period.unrest = doubt, unrest
     for cell in range(start, stop):

@@ -48,7 +48,7 @@ def shared_evidence(
     multiples = multiples.take(arms, axis=1, mode="clip")
     pooled, own = counts * multiples, outcomes_of(own) * _steadiness(values, multiples)
     blended = _no_harsher(own + leaning * (pooled - own), counts)
-    successes, failures = blended * _effective_share(values)
+    successes, failures = blended * effective_share(values)
     return np.array([successes + failures, successes])
 
 
@@ -71,7 +71,7 @@ def _no_harsher(outcomes: Floats, counts: Floats) -> Floats:
     return np.asarray(outcomes / np.maximum(multiples[1] / np.maximum(multiples[0], 1), 1))
 
 
-def _effective_share(values: Floats) -> Floats:
+def effective_share(values: Floats) -> Floats:
     """Σw / Σw²: decayed counts are as sure as (Σw)² / Σw² trials, which is more than their Σw.
 
     Under steady traffic Σw² / Σw = (1 + w₀) / 2, and the oldest weight w₀ is close to the square of
