@@ -4,11 +4,13 @@ import asyncio
 from typing import Self
 
 from betabucket._operations import (
+    assigning,
     bandits,
     pool,
     reading,
     recording,
     reranking,
+    retracting,
     select_many,
     select_one,
     updating,
@@ -48,9 +50,12 @@ class Bandit(BanditSurface[AsyncDriver]):
     select_top_batch = awaitable(select_many.select_top_batch)
     rerank = awaitable(reranking.rerank)
     rerank_batch = awaitable(reranking.rerank_batch)
+    assign = awaitable(assigning.assign)
+    assign_batch = awaitable(assigning.assign_batch)
 
     update = awaitable(updating.update)
     update_batch = awaitable(updating.update_batch)
+    retract = awaitable(retracting.retract)
     record = awaitable(recording.record)
 
     add_arms = awaitable(pool.add_arms)

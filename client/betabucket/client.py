@@ -3,11 +3,13 @@
 from typing import Self
 
 from betabucket._operations import (
+    assigning,
     bandits,
     pool,
     reading,
     recording,
     reranking,
+    retracting,
     select_many,
     select_one,
     updating,
@@ -26,9 +28,12 @@ class Bandit(BanditSurface[BlockingDriver]):
     select_top_batch = blocking(select_many.select_top_batch)
     rerank = blocking(reranking.rerank)
     rerank_batch = blocking(reranking.rerank_batch)
+    assign = blocking(assigning.assign)
+    assign_batch = blocking(assigning.assign_batch)
 
     update = blocking(updating.update)
     update_batch = blocking(updating.update_batch)
+    retract = blocking(retracting.retract)
     record = blocking(recording.record)
 
     add_arms = blocking(pool.add_arms)

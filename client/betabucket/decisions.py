@@ -24,7 +24,7 @@ class Decision(NamedTuple):
     id: str | None
     """What `update` needs. None in a fallback, or where the store was down or the bandit full."""
     explored: bool
-    """False in the control group and in a fallback."""
+    """False in the control group, in a fallback, and for an assigned arm."""
     over_cap: bool = False
     """It broke `max_arm_share` for want of eligible arms."""
     fell_back: bool = False

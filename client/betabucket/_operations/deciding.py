@@ -13,13 +13,16 @@ from betabucket._transport.session import Session
 from betabucket._transport.steps import Operation
 from betabucket.v1 import bandit_service_pb2 as api
 
-BatchRequest = TypeVar("BatchRequest", bound=api.SelectBatchRequest | api.RerankBatchRequest)
-BatchReply = TypeVar("BatchReply", api.SelectBatchResponse, api.RerankBatchResponse)
+AnyBatchRequest = api.SelectBatchRequest | api.RerankBatchRequest | api.AssignBatchRequest
+BatchRequest = TypeVar("BatchRequest", bound=AnyBatchRequest)
+BatchReply = TypeVar(
+    "BatchReply", api.SelectBatchResponse, api.RerankBatchResponse, api.AssignBatchResponse
+)
 
 
 def decide(
     session: Session,
-    request: api.SelectRequest | api.SelectBatchRequest | api.RerankBatchRequest,
+    request: api.SelectRequest | AnyBatchRequest,
     reply_type: type[Reply],
     deadline: float | None = None,
 ) -> Operation[Reply]:

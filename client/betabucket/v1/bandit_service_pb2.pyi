@@ -198,6 +198,28 @@ class RerankBatchResponse(_message.Message):
     withdrawable: bool
     def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., positions: _Optional[_Iterable[int]] = ..., withdrawable: bool = ...) -> None: ...
 
+class AssignBatchRequest(_message.Message):
+    __slots__ = ("bandit", "contexts", "arms", "request_id", "validate_only")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    ARMS_FIELD_NUMBER: _ClassVar[int]
+    REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    contexts: _types_pb2.Contexts
+    arms: _containers.RepeatedScalarFieldContainer[str]
+    request_id: str
+    validate_only: bool
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., arms: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., validate_only: bool = ...) -> None: ...
+
+class AssignBatchResponse(_message.Message):
+    __slots__ = ("decisions", "withdrawable")
+    DECISIONS_FIELD_NUMBER: _ClassVar[int]
+    WITHDRAWABLE_FIELD_NUMBER: _ClassVar[int]
+    decisions: _types_pb2.Decisions
+    withdrawable: bool
+    def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., withdrawable: bool = ...) -> None: ...
+
 class WithdrawRequest(_message.Message):
     __slots__ = ("bandit", "withdrawals")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
@@ -313,6 +335,20 @@ class UpdateBatchRequest(_message.Message):
     def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., rewards: _Optional[_Iterable[float]] = ..., occurred_at: _Optional[_Iterable[float]] = ..., stamped: _Optional[_Iterable[bool]] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class UpdateBatchResponse(_message.Message):
+    __slots__ = ("statuses",)
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    statuses: _containers.RepeatedScalarFieldContainer[_types_pb2.UpdateStatus]
+    def __init__(self, statuses: _Optional[_Iterable[_Union[_types_pb2.UpdateStatus, str]]] = ...) -> None: ...
+
+class RetractRequest(_message.Message):
+    __slots__ = ("bandit", "ids")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class RetractResponse(_message.Message):
     __slots__ = ("statuses",)
     STATUSES_FIELD_NUMBER: _ClassVar[int]
     statuses: _containers.RepeatedScalarFieldContainer[_types_pb2.UpdateStatus]

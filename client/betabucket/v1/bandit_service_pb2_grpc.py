@@ -77,6 +77,11 @@ class BanditServiceStub(object):
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.RerankBatchRequest.SerializeToString,
                 response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.RerankBatchResponse.FromString,
                 _registered_method=True)
+        self.AssignBatch = channel.unary_unary(
+                '/betabucket.v1.BanditService/AssignBatch',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.AssignBatchRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.AssignBatchResponse.FromString,
+                _registered_method=True)
         self.Withdraw = channel.unary_unary(
                 '/betabucket.v1.BanditService/Withdraw',
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.WithdrawRequest.SerializeToString,
@@ -106,6 +111,11 @@ class BanditServiceStub(object):
                 '/betabucket.v1.BanditService/UpdateBatch',
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.UpdateBatchRequest.SerializeToString,
                 response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.UpdateBatchResponse.FromString,
+                _registered_method=True)
+        self.Retract = channel.unary_unary(
+                '/betabucket.v1.BanditService/Retract',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.RetractRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.RetractResponse.FromString,
                 _registered_method=True)
         self.Record = channel.unary_unary(
                 '/betabucket.v1.BanditService/Record',
@@ -227,6 +237,14 @@ class BanditServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AssignBatch(self, request, context):
+        """Makes a decision for each row, for an arm that the caller chose. It counts like any other,
+        but is in neither side of lift.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Withdraw(self, request, context):
         """Takes back decisions that never reached their caller, so that they do not become failures.
         Send it within a minute. It may overtake the call that it withdraws.
@@ -270,6 +288,14 @@ class BanditServiceServicer(object):
     def UpdateBatch(self, request, context):
         """Reports rewards, in the order of the rows. A decision counts once, at its highest reward.
         A status concerns its own row alone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Retract(self, request, context):
+        """Undoes decisions within their horizon, such as a bot's: exposure and outcome both go, and
+        later updates are UNKNOWN.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -398,6 +424,11 @@ def add_BanditServiceServicer_to_server(servicer, server):
                     request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.RerankBatchRequest.FromString,
                     response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.RerankBatchResponse.SerializeToString,
             ),
+            'AssignBatch': grpc.unary_unary_rpc_method_handler(
+                    servicer.AssignBatch,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.AssignBatchRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.AssignBatchResponse.SerializeToString,
+            ),
             'Withdraw': grpc.unary_unary_rpc_method_handler(
                     servicer.Withdraw,
                     request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.WithdrawRequest.FromString,
@@ -427,6 +458,11 @@ def add_BanditServiceServicer_to_server(servicer, server):
                     servicer.UpdateBatch,
                     request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.UpdateBatchRequest.FromString,
                     response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.UpdateBatchResponse.SerializeToString,
+            ),
+            'Retract': grpc.unary_unary_rpc_method_handler(
+                    servicer.Retract,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.RetractRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.RetractResponse.SerializeToString,
             ),
             'Record': grpc.unary_unary_rpc_method_handler(
                     servicer.Record,
@@ -714,6 +750,33 @@ class BanditService(object):
             _registered_method=True)
 
     @staticmethod
+    def AssignBatch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/AssignBatch',
+            betabucket_dot_v1_dot_bandit__service__pb2.AssignBatchRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.AssignBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Withdraw(request,
             target,
             options=(),
@@ -865,6 +928,33 @@ class BanditService(object):
             '/betabucket.v1.BanditService/UpdateBatch',
             betabucket_dot_v1_dot_bandit__service__pb2.UpdateBatchRequest.SerializeToString,
             betabucket_dot_v1_dot_bandit__service__pb2.UpdateBatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Retract(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/Retract',
+            betabucket_dot_v1_dot_bandit__service__pb2.RetractRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.RetractResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,7 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
     halves = np.full(contexts.rows, 0.5)
     updating.report(live, served.selection.ids, halves, halves, values=np.array([halves, halves]))
     prefetching.count_served(live, served.selection.ids)
+    updating.retract(live, [served.selection.ids[0].tobytes().decode()])
     reranking.rescore(live, batch, arms, np.zeros(2), weight=1)
     now = 2.0
     reading.all_posteriors(live, 0, "")

@@ -82,6 +82,17 @@ def select(
     return serve(live, batch, number)
 
 
+def assign(live: LiveBandit, batch: Batch, arms: Sequence[str]) -> Served | None:
+    """Return a decision for each row's own arm; or None if it was only to check."""
+    require_length("arms", len(arms), batch.contexts.rows)
+
+    def number(bandit: Bandit, buckets: Ints) -> Request:
+        bandit.arms.refuse_twins("arms", arms)
+        return Request(buckets, NO_LISTS, assigned=bandit.arms.require("arms", arms))
+
+    return serve(live, batch, number)
+
+
 def serve(live: LiveBandit, batch: Batch, number: Numbering) -> Served | None:
     if batch.units:
         require_length("units", len(batch.units), batch.contexts.rows)

@@ -55,6 +55,13 @@ def update(
     return report(live, padded, rewards, occurred_at, totals)
 
 
+def retract(live: LiveBandit, ids: Sequence[str]) -> Bytes:
+    """Undo decisions. Returns a `Status` for each row, once that is durable."""
+    if not ids:
+        return np.empty(0, np.uint8)
+    return cast(Bytes, live.commit(events.Retracted(live.now(), padded_ids(live, ids))))
+
+
 def padded_ids(live: LiveBandit, ids: Sequence[str]) -> Bytes:
     longest = id_length(limits.FEATURES) if isinstance(live.buckets, Features) else BODY_LENGTH
     padded, advice = id_rows(ids, longest), "send fewer rows"

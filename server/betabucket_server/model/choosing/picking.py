@@ -91,6 +91,13 @@ def scratch_for(arms: int, space: Workspace) -> Scratch:
 LISTED, ARM, RANK, OVER_CAP = range(4)
 
 
+def given(arms: Ints) -> Ints:
+    """The table of picks for rows whose arms the caller chose."""
+    picks = np.zeros((4, len(arms)), np.int64)
+    picks[LISTED], picks[ARM] = 1, arms
+    return picks
+
+
 @vector_kernel
 def _span(lists: Lists, row: int) -> slice:
     if len(lists.bounds):

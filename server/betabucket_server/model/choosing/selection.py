@@ -73,7 +73,7 @@ class Selection:
             request_id=request_id,
             as_of=self.as_of,
             revision=revision,
-            first_serial=serial,
+            first_serial=serial - (serial >> 63 << 64),  # signed, as the kernels take it
             buckets=decisions["bucket"].astype(np.int32),
             arms=decisions["arm"].copy(),
             tallies=(decisions["tally"] + 1).astype(np.uint8),

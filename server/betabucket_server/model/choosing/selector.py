@@ -29,6 +29,7 @@ from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.choosing.stocked import StockedExposures
 from betabucket_server.model.format.ids import (
     AHEAD,
+    ASSIGNED,
     KIND_SHIFT,
     NONE,
     by_decision,
@@ -54,6 +55,7 @@ class Request:
     top: int | None = None  # set for lists
     floors: Floats | None = None  # the rate that a row's draws must pass
     codes: Codes | None = None  # of the contexts, under `Features`
+    assigned: Ints | None = None  # each row's arm, if the caller has chosen it
 
 
 class Selector:
@@ -65,6 +67,7 @@ class Selector:
         self._random = random
         # A random start, whatever the seed, keeps this process's serials apart from all others'.
         self._next_serial = secrets.randbits(61 if ahead else 63)
+        self._next_assigned = secrets.randbits(61)
         self._reserved = np.zeros(0, np.int64)
         self._paid, self._owed = np.zeros(1), np.zeros(0)
         self._scratch = picking.scratch_for(0, draws.workspace(random))
@@ -140,7 +143,7 @@ class Selector:
         revision = bandit.revisions.current
         offered, excluded = eligible or self.eligible(request, now)
         tallies = NO_INTS
-        if settings.exploration_ratio < 1:
+        if settings.exploration_ratio < 1 and request.assigned is None:
             salt, ratio = bandit.definition.salt, settings.exploration_ratio
             tallies = tallies_of(request.units, rows, salt, ratio, self._random)
         top, listed = (1, False) if request.top is None else (request.top, True)
@@ -149,18 +152,25 @@ class Selector:
         asked = Rows(
             buckets, offered, excluded, tallies, floors, top, NO_CODES if codes is None else codes
         )
-        picks = self.pick(asked, now, pause)
+        if request.assigned is None:
+            picks, serial = self.pick(asked, now, pause), self._next_serial
+        else:
+            picks, serial = picking.given(request.assigned), self._next_assigned
 
-        serial, tables = self._next_serial, bandit.outcomes.tables()
+        tables = bandit.outcomes.tables()
         secret = bandit.definition.secret
         decisions, over_cap, unbacked, unshown = decisions_of(
             picks, buckets, tallies, top, listed, serial, now, revision, tables.arms
         )
         if self._is_ahead:
             decisions["serial"] |= AHEAD << KIND_SHIFT
+        if request.assigned is None:
+            self._next_serial += len(decisions)
+        else:
+            self._next_assigned += len(decisions)
+            decisions["serial"] |= ASSIGNED << KIND_SHIFT
         identify(decisions, *tables, as_of)
-        self._next_serial += len(decisions)
-        lengths, reserved = None, settings.graduate_after is not None
+        lengths, reserved = None, settings.graduate_after is not None and request.assigned is None
         if listed:
             lengths = picks[LISTED, ::top].copy() if top else np.zeros(rows, np.int64)
         ids = seal(decisions, secret, None if codes is None else by_decision(codes, lengths))

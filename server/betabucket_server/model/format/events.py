@@ -156,6 +156,12 @@ class Reported(_Event):
     fields_since: ClassVar = {"values": 2}
 
 
+class Retracted(_Event):
+    since: ClassVar[int] = 2
+
+    ids: Bytes
+
+
 class Recorded(_Event):
     key: str
     keep_key: bool
@@ -190,5 +196,6 @@ Event = (
     | Served
     | Withdrawn
     | Reported
+    | Retracted
     | Recorded
 )

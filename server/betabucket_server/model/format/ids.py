@@ -42,6 +42,7 @@ NONE = -1
 # A serial's top two bits are its kind. An ordinary one begins with 0.
 KIND_SHIFT = uint64(62)
 AHEAD = uint64(0b10)  # fetched ahead
+ASSIGNED = uint64(0b11)  # for an arm that the caller chose
 WITH_CONTEXT, WITH_PLACEMENT = 2, 3  # versions
 
 DECISION = np.dtype(

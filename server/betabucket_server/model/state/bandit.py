@@ -107,6 +107,8 @@ class Bandit:
                 return self.outcomes.serve(event, now)
             case events.Withdrawn():
                 return self.outcomes.withdraw(event, now)
+            case events.Retracted():
+                return self.outcomes.retract(event, now)
             case events.Recorded():
                 return self.outcomes.record(event, now)
             case events.Tick():

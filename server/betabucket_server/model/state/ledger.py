@@ -2,7 +2,7 @@
 
 Serials are consecutive, so three bits, kept in blocks, say all there is to say of most decisions:
 SHOWN, REPORTED, and FULL for a reward of 1. Only a reward between 0 and 1 takes more. A block
-goes when the last of its ids can no longer be updated.
+goes when the last of its ids can no longer be updated. FULL alone marks a retracted decision.
 
 Where silence is failure, a reward for a decision that was fetched ahead is noted as REPORTED, but
 not credited until the decision is SHOWN. Otherwise a caller that died before saying what it had
@@ -19,7 +19,7 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.index import FREE, Index
-from betabucket_server.model.arrays.types import NO_INTS, Bytes, Floats, Ints, Records
+from betabucket_server.model.arrays.types import NO_INTS, Bytes, Flags, Floats, Ints, Records
 from betabucket_server.model.format.events import Reported
 from betabucket_server.model.format.ids import AHEAD, KIND_SHIFT
 from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
@@ -63,11 +63,7 @@ class Ledger:
 
     def mark_served(self, decisions: Records, revisions: Records, sequence: int) -> Gains:
         """Note that decisions fetched ahead were shown, and credit the rewards that waited."""
-        rows = self._block_rows(decisions)
-        fractions = np.zeros(len(decisions))
-        if self._fractions.size:
-            places = self._fractions.find(*serial_cells(decisions))
-            fractions[places >= 0] = self._fractions.values[0][places[places >= 0]]
+        rows, fractions = self._block_rows(decisions), self._fractions_of(decisions)
         return _mark_served(self._blocks, rows, fractions, decisions, revisions, sequence)
 
     def report(
@@ -98,17 +94,38 @@ class Ledger:
         )
         return statuses, gains
 
+    def retract(self, decisions: Records, revisions: Records, now: Moment) -> tuple[Bytes, Gains]:
+        """Take back all that the decisions have gained, and return a status for each."""
+        statuses, _ = _screen(decisions, np.zeros(len(decisions)), now.time)
+        rows, fractions = self._block_rows(decisions), self._fractions_of(decisions)
+        gains = _retract(
+            self._blocks, rows, fractions, decisions, statuses, revisions, now.sequence
+        )
+        return statuses, gains
+
     def highest_rewards(self, decisions: Records) -> Floats:
         """The reward at which each decision counts, or 0."""
-        serials, rewards = decisions["serial"], np.zeros(len(decisions))
+        return np.maximum(self._fractions_of(decisions), self._bits_of(decisions)[FULL])
+
+    def standing(self, decisions: Records) -> tuple[Flags, Flags]:
+        """Say which decisions count as shown, and which were retracted."""
+        bits = self._bits_of(decisions)
+        return bits[SHOWN], bits[FULL] & ~bits[REPORTED]
+
+    def _bits_of(self, decisions: Records) -> Flags:
+        serials, bits = decisions["serial"], np.zeros((3, len(decisions)), np.bool_)
+        rows = self._index.find((serials >> BLOCK_BITS).astype(np.int64))
+        known = np.flatnonzero((rows >= 0) & (rows < len(self._blocks)))
+        offsets = (serials[known] & (2**BLOCK_BITS - 1)).astype(np.int64)
+        bits[:, known] = self._blocks["bits"][rows[known], offsets >> 3].T >> (offsets & 7) & 1
+        return bits
+
+    def _fractions_of(self, decisions: Records) -> Floats:
+        fractions = np.zeros(len(decisions))
         if self._fractions.size:
             places = self._fractions.find(*serial_cells(decisions))
-            rewards[places >= 0] = self._fractions.values[0, places[places >= 0]]
-        rows = self._index.find((serials >> BLOCK_BITS).astype(np.int64))
-        known, offsets = rows >= 0, (serials[rows >= 0] & (2**BLOCK_BITS - 1)).astype(np.int64)
-        full = self._blocks["bits"][rows[known], offsets >> 3, FULL] >> (offsets & 7) & 1
-        rewards[known] = np.maximum(rewards[known], full)
-        return rewards
+            fractions[places >= 0] = self._fractions.values[0, places[places >= 0]]
+        return fractions
 
     def _block_rows(self, decisions: Records) -> Ints:
         """Return the block of each tagged decision, and -1 for the rest."""
@@ -215,7 +232,8 @@ def _mark_shown(
             continue
         byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
         bits = blocks[rows[i]].bits
-        if not bits[byte, REPORTED] & bit and bool(bits[byte, SHOWN] & bit) != shown:
+        settled = (bits[byte, REPORTED] | bits[byte, FULL]) & bit
+        if not settled and bool(bits[byte, SHOWN] & bit) != shown:
             bits[byte, SHOWN] ^= bit
             exposures[i] = 1 if shown else -1
             trials[i] = exposures[i] * revisions[decisions[i].revision].silence_fails
@@ -273,7 +291,9 @@ def _report(
         highest = 1.0 if bits[byte, FULL] & bit else fraction
         occurred = min(occurred_at[i], now) if len(occurred_at) and occurred_at[i] else now
 
-        if reported and rewards[i] <= highest:
+        if bits[byte, FULL] & bit and not reported:
+            statuses[i] = Status.UNKNOWN.value
+        elif reported and rewards[i] <= highest:
             statuses[i] = Status.DUPLICATE.value
         elif revision.window and occurred > decision.time + revision.window:
             statuses[i] = Status.LATE.value
@@ -290,4 +310,34 @@ def _report(
                 bits[byte, FULL] |= bit
             elif rewards[i] > 0:
                 fractions[places[i]] = rewards[i]
+    return Gains(exposures, trials, successes, spreads)
+
+
+@kernel
+def _retract(
+    blocks: Records,
+    rows: Ints,
+    fractions: Floats,
+    decisions: Records,
+    statuses: Bytes,
+    revisions: Records,
+    sequence: int,
+) -> Gains:
+    """Fill in `statuses`. Decision i is in `blocks[rows[i]]`, and has `fractions[i]` if any."""
+    exposures, trials, successes, spreads = np.zeros((4, len(decisions)))
+    for i in range(len(decisions)):
+        if rows[i] < 0:
+            continue
+        byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
+        bits = blocks[rows[i]].bits
+        reported, full = bits[byte, REPORTED] & bit != 0, bits[byte, FULL] & bit != 0
+        statuses[i] = Status.DUPLICATE.value if full and not reported else Status.APPLIED.value
+        if bits[byte, SHOWN] & bit:
+            reward = 1.0 if full else fractions[i]
+            exposures[i] = -1
+            trials[i] = -1 if reported or revisions[decisions[i].revision].silence_fails else 0
+            successes[i], spreads[i] = -reward, -reward * (1 - reward)
+        bits[byte, SHOWN] &= ~bit
+        bits[byte, REPORTED] &= ~bit
+        bits[byte, FULL] |= bit
     return Gains(exposures, trials, successes, spreads)

@@ -83,6 +83,15 @@ class Outcomes:
             self.last_reward_at = now.time
         return statuses
 
+    def retract(self, event: events.Retracted, now: Moment) -> Bytes:
+        now.require_version(2)  # A reader of version 1 would take rewards for them again.
+        decisions, codes = self.decisions_of(event.ids, now.sequence)
+        schedule(decisions, self.revisions.table)
+        statuses, gains = self.ledger.retract(decisions, self.revisions.table, now)
+        self.values.retract(decisions, now.time)
+        self.history.take_back(self._credit(decisions, codes, gains, now))
+        return statuses
+
     def show(self, event: events.Shown, now: Moment) -> None:
         withdrawn = self.early_withdrawals.get(event.request_id, now.time)
         kept = slice(None) if withdrawn is None else ~_in_rows(event, withdrawn)
@@ -133,22 +142,21 @@ class Outcomes:
         gains = self.ledger.mark_shown(decisions, self.revisions.table, now.sequence, shown)
         self._credit(decisions, codes, gains, now)
 
-    def _credit(self, decisions: Records, codes: Codes, gains: Gains, now: Moment) -> None:
+    def _credit(self, decisions: Records, codes: Codes, gains: Gains, now: Moment) -> Credits:
+        """Returns the credits that the cells took at once."""
         arms, revisions = self.arms.table, self.revisions.table
         credits, windowed, exposed = cells.credit(decisions, gains, arms, revisions, now.time)
         if np.count_nonzero(windowed):
             held = self.windows.hold(credits, windowed, now.time)
-            if held.all():
-                self.cells.add_pending(credits)
-            else:
-                self.cells.add_pending(credits.only(held))
-                self.cells.learn(credits.only(~held), now.time)
-        elif len(credits.keys):
+            self.cells.add_pending(credits if held.all() else credits.only(held))
+            credits = credits.only(~held)
+        if len(credits.keys):
             self.cells.learn(credits, now.time)
         if self.features is not None:
             self.features.credit(decisions, gains, codes, now.time)
         if now.settings.graduate_after is not None:
             self.arms.graduate(exposed, now.settings, now.time)
+        return credits
 
     def is_repeat(self, key: str, totals: Totals, time: float) -> bool:
         """Whether a `record` with this key has counted. Refuses a key that was used for another."""

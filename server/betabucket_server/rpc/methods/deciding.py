@@ -69,6 +69,18 @@ def rerank_batch(registry: Registry, request: api.RerankBatchRequest) -> api.Rer
     return reply
 
 
+@method("AssignBatch", Role.SERVE, lane="select", sizes={"arms": check_rows})
+def assign_batch(registry: Registry, request: api.AssignBatchRequest) -> api.AssignBatchResponse:
+    contexts = requests.contexts(request.contexts)
+    batch = selecting.Batch(contexts, None, request.request_id, request.validate_only)
+    served = selecting.assign(registry.get(request.bandit), batch, request.arms[:])
+    reply = api.AssignBatchResponse()
+    if served is not None:
+        reply.withdrawable = served.withdrawable
+        replies.write_decisions(reply.decisions, served, contexts)
+    return reply
+
+
 @method("Withdraw", Role.SERVE, lane="update", sizes={"withdrawals": check_rows})
 def withdraw(registry: Registry, request: api.WithdrawRequest) -> api.WithdrawResponse:
     rows = sum(len(each.rows) for each in request.withdrawals)

@@ -55,6 +55,14 @@ def update_batch(registry: Registry, request: api.UpdateBatchRequest) -> api.Upd
     return reply
 
 
+@method("Retract", Role.SERVE, lane="update", sizes={"ids": check_rows})
+def retract(registry: Registry, request: api.RetractRequest) -> api.RetractResponse:
+    statuses = updating.retract(registry.get(request.bandit), request.ids[:])
+    reply = api.RetractResponse()
+    put_integers(reply, "statuses", statuses.astype(np.int64))
+    return reply
+
+
 @method(
     "Record",
     Role.ADMIN,

@@ -219,7 +219,7 @@ def learn_rows(
         if trials == 0:
             # Nothing pushes back on a long series of raises, though the log-odds should grow only
             # as the log of the successes. So each counts by the share of those that came before.
-            successes *= 1 - clock.raising / (clock.successes + 10)
+            successes *= 1 - max(clock.raising, 0.0) / (clock.successes + 10)
         weight /= dispersion(effects.arms[arm])
         mean = _learn_outcome(effects, touched[:count], weight * trials, weight * successes)
         if are_single and trials == 1:

@@ -38,7 +38,7 @@ def note_raises(clock: Record, trials: float, successes: float) -> None:
     Zeros are kept from the estimator for a while in case of that, but rewards can take longer.
     """
     clock.raising = clock.raising + successes if trials == 0 else 0.0
-    clock.swing = max(clock.swing, clock.raising)
+    clock.swing = max(clock.swing, abs(clock.raising))
     if trials == 0:
         clock.raised_at = clock.steps
 

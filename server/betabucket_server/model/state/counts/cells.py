@@ -137,7 +137,7 @@ def _add_to_arms(credits: Credits, arms: Records, decided: bool) -> Credits:
             continue
         arm, slot = arms[column], column % _RECENT_ARMS
         arm.trials += credits.trials[i]
-        arm.successes = min(arm.successes + credits.successes[i], arm.trials)
+        arm.successes = min(max(arm.successes + credits.successes[i], 0.0), arm.trials)
         if decided:
             arm.recent_trials += credits.trials[i]
             arm.recent_successes += credits.successes[i]

@@ -198,3 +198,31 @@ def include(
     period.latest, period.source = max(period.latest, time), source
     period.trials += unit * trials
     period.successes += unit * successes
+
+
+@inlined
+def exclude(
+    period: Period,
+    values: Floats,
+    notes: Float32s,
+    cell: int,
+    time: float,
+    trials: float,
+    successes: float,
+    unit: float,
+) -> None:
+    """Take outcomes back from the period that had them. That is no move of the base rate.
+
+    The closed periods have been merged, so there each goes at the mean worth of its cell's trials.
+    """
+    earlier = notes[cell, EARLIER_TRIALS]
+    is_open = time >= period.opened_at and open_counts(values, notes, cell)[0] > unit * trials / 2
+    if is_open or earlier <= 0:
+        period.trials = max(period.trials - unit * trials, 0.0)
+        period.successes = min(max(period.successes - unit * successes, 0.0), period.trials)
+        return
+    worth = notes[cell, CLOSED_TRIALS] / earlier
+    for note, weight in ((EARLIER_TRIALS, unit), (CLOSED_TRIALS, unit * worth)):
+        notes[cell, note] = max(notes[cell, note] - weight * trials, 0.0)
+        left = max(notes[cell, note + 1] - weight * successes, 0.0)
+        notes[cell, note + 1] = min(left, notes[cell, note])

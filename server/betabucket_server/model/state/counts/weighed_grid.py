@@ -97,7 +97,7 @@ def _learn(
             end += 1
         for i in range(first, end):
             weights[i] = weight_at(arrays.origins[rows[i]], weights[i])
-            if credits.columns[i] < TALLY_COLUMN:
+            if credits.columns[i] < TALLY_COLUMN and credits.trials[i] >= 0:
                 trials, successes = credits.trials[i], credits.successes[i]
                 period, time = headers[rows[i]], min(credits.times[i], now)
                 unit = max(weights[i], _LEAST_WEIGHT)
@@ -109,11 +109,14 @@ def _learn(
                 period, time = headers[row], min(credits.times[i], now)
                 start, length = extents[row, START], extents[row, LENGTH]
                 unit = max(weight, _LEAST_WEIGHT)
-                if periods.is_over(period, time, now, source, length, unit):
-                    periods.begin(period, values, notes, start, start + length, time, unit)
-                periods.include(
-                    period, values, notes, cell, time, source, trials, successes, weight
-                )
+                if trials < 0:
+                    periods.exclude(period, values, notes, cell, time, -trials, -successes, weight)
+                else:
+                    if periods.is_over(period, time, now, source, length, unit):
+                        periods.begin(period, values, notes, start, start + length, time, unit)
+                    periods.include(
+                        period, values, notes, cell, time, source, trials, successes, weight
+                    )
             if credits.fractions[i] != 0 or notes[cell, VARIANCE] != 0:
                 squares = weight * (successes - credits.fractions[i])
                 _add_squares(values, notes, cell, weight * trials, weight * successes, squares)
@@ -157,4 +160,5 @@ def _add_squares(
 def _add(values: Floats, plane: int, place: int, trials: float, successes: float) -> None:
     """Add to a plane of trials and the plane of successes after it. Rounding cannot cross them."""
     values[plane, place] = max(values[plane, place] + trials, 0.0)
-    values[plane + 1, place] = min(values[plane + 1, place] + successes, values[plane, place])
+    successes = max(values[plane + 1, place] + successes, 0.0)
+    values[plane + 1, place] = min(successes, values[plane, place])

@@ -22,6 +22,7 @@ from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Slice
 from betabucket_server.model.state.features.mixing import Mixer
+from betabucket_server.model.state.features.unlearning import unlearn
 from betabucket_server.model.state.features.waiting import FIRST_CODE, Lessons, Waiting
 from betabucket_server.model.state.ledger import Gains
 from betabucket_server.model.state.revisions import Revisions
@@ -156,6 +157,9 @@ class FeatureState:
             trials, successes = gains.trials[rows], gains.successes[rows]
             lessons = Lessons(arms, born, codes[rows, :width], trials, successes, own["closes_at"])
             serials = (own["serial"] & np.uint64(2**63 - 1)).astype(np.int64)
+            if (trials < 0).all():  # They were withdrawn or retracted.
+                self._take_back(lessons, serials, feature_set, now)
+                continue
             if (windowed := self._revisions.table["window"][own["revision"]] > 0).any():
                 held = self.waiting.hold(lessons, serials, windowed, feature_set, now)
             else:
@@ -165,6 +169,12 @@ class FeatureState:
                 self._make_room(arrivals, now)
         for _ in range(_RELEASES_IN_AN_UPDATE):
             self._release(self.mixer, now)
+
+    def _take_back(self, lessons: Lessons, serials: Ints, feature_set: int, now: float) -> None:
+        kept = self.waiting.take_back(lessons, serials)
+        learned = lessons.only(~(kept | self.mixer.waiting.take_back(lessons, serials)))
+        ages = self._revisions.ages(learned.times.clip(0, now))
+        unlearn(self.estimator, self._layouts[feature_set], learned, ages, self._arms.table)
 
     def record(self, credits: Credits, codes: Codes, revision: int, now: float) -> None:
         arms, born = credits.columns, self._arms.table["born"][credits.columns]

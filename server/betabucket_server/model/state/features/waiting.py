@@ -51,7 +51,7 @@ class Waiting:
     ) -> Flags:
         """Keep new trials whose windows are open, and whatever follows a trial that is kept."""
         held = np.zeros(len(serials), np.bool_)
-        keys, columns = serials >> _COLUMN_BITS, serials & (2**_COLUMN_BITS - 1)
+        keys, columns = np.divmod(serials, 2**_COLUMN_BITS)
         for closes_at in np.unique(lessons.times[windowed]).tolist():
             if closes_at > now and (closes_at, feature_set) not in self.slices:
                 planes = FIRST_CODE + lessons.codes.shape[1]
@@ -65,13 +65,15 @@ class Waiting:
                 grid.values[ARM, places] = lessons.arms[new]
                 grid.values[BORN, places] = lessons.born[new]
                 grid.values[FIRST_CODE:, places] = lessons.codes[new].T
-            unreleased = grid.index.find(keys[rows]) >= waiting.released_rows
-            rows = rows[unreleased & (grid.find(keys[rows], columns[rows]) >= 0)]
-            _, places = grid.reserve(keys[rows], columns[rows])
-            np.add.at(grid.values[TRIALS], places, lessons.trials[rows])
-            np.add.at(grid.values[SUCCESSES], places, lessons.successes[rows])
-            held[rows] = True
+            held[_add_to_kept(waiting, lessons, serials, rows)] = True
         return held
+
+    def take_back(self, lessons: Lessons, serials: Ints) -> Flags:
+        """Cancel the trials that are still kept, in whichever slice, and say which those are."""
+        found = np.zeros(len(serials), np.bool_)
+        for waiting in self.slices.values():
+            found[_add_to_kept(waiting, lessons, serials, np.flatnonzero(~found))] = True
+        return found
 
     def release(self) -> tuple[Lessons, int]:
         """Give up some of the slice that closes first, and say which set of features it has."""
@@ -86,3 +88,14 @@ class Waiting:
 
     def listed(self) -> list[tuple[float, int, int]]:
         return [(*key, each.released_rows) for key, each in self.slices.items()]
+
+
+def _add_to_kept(waiting: Slice, lessons: Lessons, serials: Ints, rows: Ints) -> Ints:
+    """Add those of the rows whose decisions the slice has yet to release, and return them."""
+    grid, (keys, columns) = waiting.grid, np.divmod(serials[rows], 2**_COLUMN_BITS)
+    kept = (grid.index.find(keys) >= waiting.released_rows) & (grid.find(keys, columns) >= 0)
+    _, places = grid.reserve(keys[kept], columns[kept])
+    rows = rows[kept]
+    np.add.at(grid.values[TRIALS], places, lessons.trials[rows])
+    np.add.at(grid.values[SUCCESSES], places, lessons.successes[rows])
+    return rows

@@ -65,6 +65,33 @@ class Bins:
         while self.grid.size > self._room and self.ladder.halvings < _MOST_HALVINGS:
             self._widen(Ladder(self.ladder.present, self.ladder.halvings + 1))
 
+    def take_back(self, owed: Counts, open_minute: int) -> Counts:
+        """Take each amount out of its time's bin, and what that lacks out of the bins that follow.
+
+        Returns what was taken. The rest came in the `open_minute`.
+        """
+        owed = owed.only(owed.times < open_minute)
+        cells, owners = np.unique(np.stack([owed.items, owed.columns]), axis=1, return_inverse=True)
+        (items, columns), owners, firsts = cells, owners.ravel(), self.ladder.starts(owed.times)
+        minutes = np.arange(owed.times.min(initial=open_minute), open_minute + MINUTE, MINUTE)
+        left, taken = np.zeros((2, len(items))), [owed.only(NO_INTS)]
+        for start in np.unique(self.ladder.starts(minutes)).tolist():
+            due = firsts == start
+            np.add.at(left.T, owners[due], owed.values[:, due].T)
+            if not len(some := np.flatnonzero(left.any(axis=0))):
+                continue
+            places = self.grid.find(start * self._stride + items[some], columns[some])
+            some, places = some[places >= 0], places[places >= 0]
+            held = self.grid.values[:, places]
+            amounts = np.minimum(left[:, some], held.clip(0))
+            left[:, some] -= amounts
+            shares = np.divide(amounts[0], held[0], out=np.zeros(len(some)), where=held[0] > 0)
+            adjustments = (self.grid.notes[places].T * shares).astype(np.float32)
+            times = np.full(len(some), start)
+            taken.append(Counts(times, items[some], columns[some], amounts, adjustments))
+            self._add(taken[-1].negated())
+        return joined(taken)
+
     def advance(self, present: int) -> None:
         if present // _PACE > self.ladder.present // _PACE:
             self._widen(Ladder(present, self.ladder.halvings))

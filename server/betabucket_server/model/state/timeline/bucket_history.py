@@ -90,6 +90,10 @@ class BucketHistory:
         if self.followed is not None and self._counted.size > CELLS_FOLLOWED:
             self._follow(self.followed, self._busiest(self.followed.buckets, NO_INTS), start)
 
+    def take_back(self, owed: Counts, start: int) -> None:
+        """Have closed bins bear a loss of the cells, in place of the minute from `start`."""
+        self._count(self.bins.take_back(owed, start).negated())
+
     def forget_buckets(self, buckets: Ints) -> None:
         self._counted.drop_rows(self._counted.rows_of(keys_of(buckets)))
         rows, _, keys = self.bins.rows()

@@ -11,6 +11,7 @@ from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.format.snapshots import SavedHistory, Snapshot
 from betabucket_server.model.state.counts.cells import CellCounts
+from betabucket_server.model.state.counts.planes import TALLY_COLUMN
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.timeline.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
 from betabucket_server.model.state.timeline.bucket_history import BucketHistory
@@ -85,18 +86,34 @@ class History:
 
     def record(self, credits: Credits, timed: bool) -> None:
         """Take in recorded outcomes, once the cells have."""
-        times, values = (
-            credits.times.astype(np.int64),
-            np.stack([credits.trials, credits.successes]),
-        )
-        self.by_bucket.record(
-            Counts.plain(times, credits.keys, credits.columns, values), timed, self.start
-        )
+        counts = _counts_of(credits)
+        self.by_bucket.record(counts, timed, self.start)
         if timed:
-            for columns in (credits.columns, np.full(len(times), RECORDED)):
-                self.by_arm.add(Counts.plain(times, 0 * times, columns, values))
+            by_arm = counts._replace(items=0 * counts.items)
+            self.by_arm.add(by_arm)
+            self.by_arm.add(by_arm._replace(columns=np.full(len(counts.times), RECORDED)))
+
+    def take_back(self, credits: Credits) -> None:
+        """Move retractions, which the cells have just had, from the open minute to their own.
+
+        Nothing says when a decision was learned, but it was not before its credit's time.
+        """
+        owed = _counts_of(credits).negated()
+        self.by_bucket.take_back(owed, self.start)
+        owed = owed._replace(items=0 * owed.items).only(owed.columns < TALLY_COLUMN)
+        taken = self.by_arm.take_back(owed, self.start)
+        for field, amounts in zip(("recent_trials", "recent_successes"), taken.values, strict=True):
+            np.add.at(self._arms.table[field], taken.columns, amounts)
+        self.closings += 1
+        totals = np.full(len(taken.times), DECIDED)
+        self.by_arm.add(Counts.plain(taken.times, taken.items, totals, -taken.values))
 
     def forget_arms(self, numbers: Ints) -> None:
         self._close()
         for grid in self.grids().values():
             grid.drop_columns(numbers)
+
+
+def _counts_of(credits: Credits) -> Counts:
+    values = np.stack([credits.trials, credits.successes])
+    return Counts.plain(credits.times.astype(np.int64), credits.keys, credits.columns, values)

@@ -35,6 +35,9 @@ class Counts(NamedTuple):
     def only(self, which: Flags | Ints) -> "Counts":
         return Counts._make(np.asarray(field)[..., which] for field in self)
 
+    def negated(self) -> "Counts":
+        return self._replace(values=-self.values, adjustments=-self.adjustments)
+
 
 def joined(parts: list[Counts]) -> Counts:
     return Counts._make(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
