@@ -1,3 +1,4 @@
+import shutil
 import sys
 from typing import NamedTuple
 
@@ -52,3 +53,13 @@ def counts(client):
 @pytest.fixture
 def feed(client):
     return client.create_bandit("feed")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium") or shutil.which("google-chrome")) is None:
+        pytest.skip("there is no Chromium on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )

@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -6,14 +5,9 @@ import pytest
 
 from betabucket import BucketStatus, Features, Hashed, Segments
 from betabucket_cli.report import html
+from tests.cli.browsers import A4, ODD_NAMES, PATIENCE, PHONE, expect, overflowing, texts
 from tests.replicas import eventually
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-
-ODD_NAMES = ["</script><b>bold</b>", '<a href="#">link</a>', "007", "新しい", "مرحبا", "&amp; %{x}"]
-PHONE, A4 = {"width": 390, "height": 800}, {"width": 703, "height": 1000}
-PATIENCE = 120_000  # milliseconds
 BUCKET_NAMES, CELL_NAMES = "#bucket-table tbody a", "#cell-table tbody th bdi"
 MARKUP = 'main :is(b, a[href="#"])'
 
@@ -34,17 +28,6 @@ def rendered(tmp_path):
         return tmp_path / "report.html"
 
     return write
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if (chromium := shutil.which("chromium") or shutil.which("google-chrome")) is None:
-        pytest.skip("there is no Chromium on PATH")
-    expect.set_options(timeout=PATIENCE)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
-        )
 
 
 @pytest.fixture
@@ -79,15 +62,6 @@ def feed(server, client):
         bandit.update_batch(batch.ids, 1.0 * (np.random.default_rng(0).random(1000) < rates))
         server.advance(600)
     return bandit
-
-
-def texts(page, selector):
-    return page.locator(selector).all_text_contents()
-
-
-def overflowing(page, selector):
-    wider = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.id)"
-    return page.locator(selector).evaluate_all(wider)
 
 
 def test_the_answers_come_first_and_fit_a_phone_paper_and_the_dark(feed, report, view):
@@ -217,6 +191,8 @@ def test_a_timeline_of_many_days_shows_dates_and_a_pause(server, client, report,
     steps.last.hover()
     expect(page.locator("#rates + .readout")).to_contain_text("2027-02-0")
     expect(page.locator("#rates + .readout")).to_contain_text("25.0% of")
+    page.select_option("#scale", "numbers")
+    assert texts(page, "#shares .y-axis span") == ["0", "5", "10", "15", "20"]
 
 
 @pytest.mark.parametrize(

@@ -28,14 +28,20 @@ export function axis(low, high, step, write) {
 }
 
 // Ticks are 1, 2, 2.5 or 5 times a power of ten apart.
+function roundStep(span, ticks) {
+  const power = 10 ** Math.floor(Math.log10(span / ticks));
+  return power * [1, 2, 2.5, 5, 10].find((factor) => span / (factor * power) <= ticks);
+}
+
+const SHORT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
+export const countAxis = (high) => axis(0, high, Math.ceil(roundStep(high, TICKS)), SHORT.format);
+
 export function percentAxis(low, high, { sign = "", ticks = TICKS } = {}) {
   const span = high - low || 0.01;
-  const power = 10 ** Math.floor(Math.log10(span / ticks));
-  const step = power * [1, 2, 2.5, 5, 10].find((factor) => span / (factor * power) <= ticks);
   return axis(
     low,
     low + span,
-    step,
+    roundStep(span, ticks),
     (share) => `${share > 0 ? sign : ""}${Number((100 * share).toPrecision(9))}%`,
   );
 }

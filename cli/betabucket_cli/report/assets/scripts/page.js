@@ -28,7 +28,7 @@ export function drawPage(report, state) {
   fill("list", bucketTable(report, state, list));
   fill("detail", bucketDetail(report, state, list));
   fill("lift", lift(report, state));
-  fill("time", timeline(report));
+  fill("time", timeline(report, state));
   fill("arms", arms(report, state));
   byId("buckets").hidden = report.buckets.length < 2;
   fill("contents", contents(report, state));

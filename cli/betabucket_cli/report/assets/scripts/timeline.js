@@ -1,8 +1,20 @@
 // Traffic and reward over time.
 
-import { area, axis, chart, coloursOf, figure, GREY, legend, line, percentAxis } from "charts";
+import {
+  area,
+  axis,
+  chart,
+  coloursOf,
+  countAxis,
+  figure,
+  GREY,
+  legend,
+  line,
+  percentAxis,
+} from "charts";
+import { menu } from "controls";
 import { element, heading, note, shape } from "dom";
-import { amount, clock, counted, day, moment, month, percent, sum } from "format";
+import { amount, clock, counted, day, moment, month, percent, sum, whole } from "format";
 import { shortener } from "names";
 import { fill } from "patch";
 
@@ -84,15 +96,20 @@ function timeChart({ id, label, x, y, marks, key }, steps, describe) {
   return figure(label, chart({ id, label, x, y, marks: [marks, targets] }), key, readout);
 }
 
-function shares(report, steps, x) {
+// Each arm's trials, as shares of their step or, if `inNumbers`, as they are.
+function traffic(report, steps, x, inNumbers) {
   const arms = report.timeline.arms.map(({ arm }) => arm);
   const armName = shortener(arms, 28);
   const colours = coloursOf(report, arms);
-  const label = "Share of trials";
+  const label = inNumbers ? "Trials in each step" : "Share of trials";
+  const y = inNumbers
+    ? countAxis(Math.max(...steps.map((step) => step.trials)))
+    : percentAxis(0, 1, { ticks: 4 });
+  const figureOf = (trials, step) => (inNumbers ? trials : trials / step.trials);
   const marks = steps.map((step) => {
     let top = 0;
     return [...step.arms, step.trials - sum(step.arms)].map((trials, place) =>
-      area(column(x, step, top, (top += (100 * trials) / step.trials)), colours[place] ?? GREY),
+      area(column(x, step, top, (top += y.at(figureOf(trials, step)))), colours[place] ?? GREY),
     );
   });
   const entries = arms.map((arm, place) => [armName(arm), colours[place]]);
@@ -102,13 +119,9 @@ function shares(report, steps, x) {
     arms.flatMap((arm, place) => [
       place ? ", " : "",
       armName(arm),
-      ` ${percent(step.arms[place] / step.trials)}`,
+      ` ${(inNumbers ? whole : percent)(figureOf(step.arms[place], step))}`,
     ]);
-  return timeChart(
-    { id: "shares", label, x, y: percentAxis(0, 1, { ticks: 4 }), marks, key: legend(entries) },
-    steps,
-    describe,
-  );
+  return timeChart({ id: "shares", label, x, y, marks, key: legend(entries) }, steps, describe);
 }
 
 function rates(steps, x) {
@@ -136,7 +149,7 @@ function rates(steps, x) {
   return timeChart({ id: "rates", label, x, y, marks }, steps, describe);
 }
 
-export function timeline(report) {
+export function timeline(report, state) {
   if (!report.summary.trials) return null;
   const title = heading("time", "Over time");
   const steps = report.timeline.starts.length ? stepsOf(report.timeline) : [];
@@ -151,13 +164,26 @@ export function timeline(report) {
   const to = steps.at(-1).end;
   const x = timeAxis(from, to);
   const last = Math.min(to, report.summary.made_at);
+  const scales = [
+    ["", "Traffic as shares"],
+    ["numbers", "Traffic in numbers"],
+  ];
   return [
-    title,
+    element("div", { class: "titled" }, [
+      title,
+      menu("scale", "How traffic is shown", scales, state.scale, (scale) => ({
+        view: "time",
+        scale,
+      })),
+    ]),
     element(
       "p",
       { id: "time-span", class: "note" },
       `${moment(from)} to ${moment(last)} UTC, in steps of ${inWords(steps[0].end - from)}.`,
     ),
-    element("div", { class: "pair" }, [shares(report, steps, x), rates(steps, x)]),
+    element("div", { class: "pair" }, [
+      traffic(report, steps, x, state.scale === "numbers"),
+      rates(steps, x),
+    ]),
   ];
 }
