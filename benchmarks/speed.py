@@ -4,7 +4,7 @@ import argparse
 import importlib
 
 SECTIONS = ["peers", "singles", "controls", "ledger", "stores", "wide", "importing", "report"]
-SECTIONS += ["features_speed", "housekeeping"]
+SECTIONS += ["dashboard", "features_speed", "housekeeping"]
 
 
 def main() -> None:

@@ -18,11 +18,10 @@ from betabucket_cli.report import facts
 
 BUCKETS = 5000  # have their arms in the report; the others have a verdict
 ASSETS = files(__package__) / "assets"
+LOADER = PackageLoader(__package__, "assets")
 STYLES = [ASSETS / "styles" / f"{name}.css" for name in ("page", "tables", "charts", "print")]
 
-templates = Environment(
-    loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined
-)
+templates = Environment(loader=LOADER, autoescape=True, undefined=StrictUndefined)
 templates.filters["printable"] = printable
 
 

@@ -5,7 +5,7 @@ import { element } from "dom";
 
 export const readState = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-function addressOf(state) {
+export function addressOf(state) {
   const chosen = Object.entries(state).filter(([, value]) => value !== null && value !== "");
   return `#${new URLSearchParams(chosen)}`;
 }

@@ -6,7 +6,7 @@ import { element, NARROW } from "dom";
 const WORD = /[\p{L}\p{M}\p{N}]{1,12}[^\p{L}\p{M}\p{N}]{0,3}|[^]/gu;
 
 // Left as they are, these marks would be unseen, or reverse the words after the name.
-const printable = (name) =>
+export const printable = (name) =>
   String(name).replace(
     /[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu,
     (mark) => `\\u${mark.charCodeAt().toString(16).padStart(4, "0")}`,

@@ -1,0 +1,1 @@
+"""`betabucket dashboard`: the report's views, kept fresh, for every bandit of a server."""
