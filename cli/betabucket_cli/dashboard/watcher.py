@@ -125,17 +125,18 @@ class Watcher:
         self._readings = {key: each for key, each in self._readings.items() if key.bandit in names}
 
     def _read(self, subject: Subject) -> None:
-        started = self._clock()
+        started, previous = self._clock(), self._readings.get(subject, Reading())
         try:
             found = figures.read(self._client, subject)
             readings = {key: Reading(each, read_at=self._clock()) for key, each in found.items()}
         except Exception as error:  # Whatever is wrong with one bandit, the others are still read.
             if not isinstance(error, BetabucketError):
                 log.exception("cannot show %s", subject.bandit)
-            readings = {subject: replace(self._readings.get(subject, Reading()), error=str(error))}
+            readings = {subject: replace(previous, error=str(error))}
         ended = self._clock()
-        # Time spent waiting for a server to come back cost that server nothing.
-        cost = ended - max(started, min(self._health_changed_at, ended))
+        # A reading that waited for a server to come back says nothing of what one costs.
+        was_away = set(self._health.values()) <= {Health.DOWN, Health.NOT_READY}
+        cost = previous.cost if was_away or started < self._health_changed_at else ended - started
         for key, reading in readings.items():
             self._readings[key] = replace(reading, tried_at=ended, cost=cost)
 

@@ -105,7 +105,7 @@ def test_waiting_out_an_outage_is_not_taken_for_cost(server, watcher, clock, mon
         turn_ready(False)
         if fails:
             raise UnavailableError("no answer")
-        turn_ready(True)
+        clock.time += 60  # It gets through before a health check sees that the server is back.
         return {subject: "late"}
 
     turn_ready(True)
