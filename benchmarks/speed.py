@@ -3,7 +3,17 @@
 import argparse
 import importlib
 
-SECTIONS = ["peers", "singles", "controls", "ledger", "stores", "wide", "importing", "report"]
+SECTIONS = [
+    "peers",
+    "singles",
+    "prefetching",
+    "controls",
+    "ledger",
+    "stores",
+    "wide",
+    "importing",
+    "report",
+]
 SECTIONS += ["dashboard", "features_speed", "housekeeping"]
 
 

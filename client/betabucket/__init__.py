@@ -31,6 +31,7 @@ from betabucket.errors import (
 from betabucket.posteriors import Posterior, Posteriors
 from betabucket.prior import Prior
 from betabucket.settings import BanditInfo, SettingChanges, Settings
+from betabucket.stock import Stock
 from betabucket.tls import TLS
 from betabucket.updates import UpdateBatch, UpdateStatus
 
@@ -72,6 +73,7 @@ __all__ = [
     "ServerError",
     "SettingChanges",
     "Settings",
+    "Stock",
     "UnavailableError",
     "UpdateBatch",
     "UpdateBuffer",

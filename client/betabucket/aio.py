@@ -17,10 +17,14 @@ from betabucket._operations import (
 )
 from betabucket._surface import BanditSurface, ClientSurface, awaitable, returning
 from betabucket._transport.awaiting import AsyncDriver
-from betabucket._wire.scalars import Duration
+from betabucket._wire.contexts import Context
+from betabucket._wire.name_lists import Names
+from betabucket._wire.scalars import Duration, Key
 from betabucket.buffer import DEFAULT_CAPACITY, BufferBase, OnDrop
+from betabucket.decisions import Decision
+from betabucket.stock import DEFAULT_STOCK, StockBase
 
-__all__ = ["Bandit", "Client", "UpdateBuffer"]
+__all__ = ["Bandit", "Client", "Stock", "UpdateBuffer"]
 
 
 class UpdateBuffer(BufferBase):
@@ -33,6 +37,38 @@ class UpdateBuffer(BufferBase):
     async def close(self) -> None:
         """Flush, and drop what cannot be sent in time. Closing the client, or exiting, does too."""
         await asyncio.to_thread(self._outbox.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+class Stock(StockBase[AsyncDriver]):
+    """As `betabucket.Stock`."""
+
+    async def select(
+        self,
+        context: Context = None,
+        *,
+        candidates: Names | None = None,
+        exclude: Names | None = None,
+        unit: Key | None = None,
+        fallback: str | None = None,
+        timeout: Duration | None = None,
+    ) -> Decision:
+        """As `Bandit.select`, which it calls if no decision is in stock."""
+        found = self._select(context, candidates, exclude, unit, fallback, timeout)
+        return found if isinstance(found, Decision) else await self._driver.run(found)
+
+    async def flush(self, timeout: Duration | None = None) -> None:
+        """Wait until the server knows of every decision served so far."""
+        await asyncio.to_thread(self._served.wait, timeout)
+
+    async def close(self) -> None:
+        """Flush, and drop the rest of the stock. Closing the client, or exiting, does too."""
+        await asyncio.to_thread(self._close)
 
     async def __aenter__(self) -> Self:
         return self
@@ -81,6 +117,10 @@ class Bandit(BanditSurface[AsyncDriver]):
     ) -> UpdateBuffer:
         """As `betabucket.Bandit.buffered`, for `async with`. This call is not awaited."""
         return UpdateBuffer(self._state, capacity, on_drop)
+
+    def prefetched(self, max_age: Duration = 1.0, *, capacity: int = DEFAULT_STOCK) -> Stock:
+        """As `betabucket.Bandit.prefetched`, for `async with`. This call is not awaited."""
+        return Stock(self._state, self._driver, max_age, capacity)
 
 
 class Client(ClientSurface[AsyncDriver]):

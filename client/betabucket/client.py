@@ -16,7 +16,9 @@ from betabucket._operations import (
 )
 from betabucket._surface import BanditSurface, ClientSurface, blocking, returning
 from betabucket._transport.blocking import BlockingDriver
+from betabucket._wire.scalars import Duration
 from betabucket.buffer import DEFAULT_CAPACITY, OnDrop, UpdateBuffer
+from betabucket.stock import DEFAULT_STOCK, Stock
 
 
 class Bandit(BanditSurface[BlockingDriver]):
@@ -62,6 +64,14 @@ class Bandit(BanditSurface[BlockingDriver]):
         Any that it has to give up are logged, and passed with the error to `on_drop`.
         """
         return UpdateBuffer(self._state, capacity, on_drop)
+
+    def prefetched(self, max_age: Duration = 1.0, *, capacity: int = DEFAULT_STOCK) -> Stock:
+        """A stock whose `select` serves decisions that were fetched ahead, in batches.
+
+        None is served twice or after `max_age`, and only those served count. It holds up to
+        `capacity` decisions.
+        """
+        return Stock(self._state, self._driver, max_age, capacity)
 
 
 class Client(ClientSurface[BlockingDriver]):

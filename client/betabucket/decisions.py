@@ -1,9 +1,9 @@
 """What selecting and reranking return."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, pairwise
+from functools import cached_property, partial
+from itertools import accumulate, pairwise, repeat
 from typing import NamedTuple, TypeVar
 
 from betabucket._rows import Row, Rows
@@ -114,6 +114,11 @@ class DecisionBatch(_Batch[Decision]):
 
     def _row(self, index: int) -> Decision:
         return self._decision(index, index)
+
+    def __iter__(self) -> Iterator[Decision]:
+        over_cap = map(self._over_cap.__contains__, range(len(self)))
+        rows = zip(self._arms, self.buckets, self._ids, self.explored, over_cap, repeat(False))
+        return map(partial(tuple.__new__, Decision), rows)  # `Decision._make` takes twice as long
 
 
 class _Pages(_Batch[Row]):

@@ -10,7 +10,7 @@ from betabucket import aio
 
 _ASYNCIO = tuple(getattr(aio, name) for name in aio.__all__)
 _BLOCKING = tuple(getattr(betabucket, name) for name in aio.__all__)
-_NOT_AWAITED = {(aio.Bandit, "buffered"), (aio.UpdateBuffer, "update")}
+_NOT_AWAITED = {(aio.Bandit, "buffered"), (aio.Bandit, "prefetched"), (aio.UpdateBuffer, "update")}
 
 
 class Awaited:

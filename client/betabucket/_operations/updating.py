@@ -9,6 +9,7 @@ import numpy as np
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.parts import send_in_parts
+from betabucket._prefetching.served import until_reported
 from betabucket._transport.calls import Caller
 from betabucket._transport.merging import STALLED_AFTER, Answers
 from betabucket._transport.steps import Operation
@@ -58,7 +59,10 @@ def update(
     if not id:
         return UpdateStatus.UNKNOWN
     merger = bandit.session.merger(("update", bandit.name), _alone, _together)
-    return (yield from merger.ask(_Reported(request, time.time()), bandit.session.allowed(timeout)))
+    reported, seconds = _Reported(request, time.time()), bandit.session.allowed(timeout)
+    if bandit.session.unreported:
+        seconds = yield from until_reported(bandit, seconds, id)
+    return (yield from merger.ask(reported, seconds))
 
 
 def update_batch(
@@ -75,7 +79,9 @@ def update_batch(
     A row whose value is None or NaN leaves its decision's total as it is.
     A status concerns its own row. A malformed row refuses the whole batch, and nothing is stored.
     """
-    return send_rewards(bandit.session, bandit.name, ids, rewards, occurred_at, values=values)
+    yield from until_reported(bandit, bandit.session.timeout)
+    sending = send_rewards(bandit.session, bandit.name, ids, rewards, occurred_at, values=values)
+    return (yield from sending)
 
 
 def send_rewards(

@@ -14,7 +14,9 @@ from betabucket.errors import UnavailableError, UsageError
 
 Item = TypeVar("Item")
 
-_MOST_AT_ONCE = 5000
+CLOSED = "the buffer or stock, or its client, is closed"
+
+_MOST_AT_ONCE = 10_000
 _IDLE_SECONDS = 2.0
 
 _every_outbox: "WeakSet[Outbox[Any]]" = WeakSet()
@@ -24,7 +26,8 @@ class Outbox(Generic[Item]):
     """Calls `send` with the oldest items until it ends with no `UnavailableError`.
 
     `give_up` gets the items for which `send` raised anything else, and those still here
-    `grace` seconds into `close`.
+    `grace` seconds into `close`. Unless someone waits for it, an item waits `linger` seconds for
+    others to go with it.
     """
 
     def __init__(
@@ -34,16 +37,18 @@ class Outbox(Generic[Item]):
         *,
         capacity: int,
         grace: float,
+        linger: float = 0,
     ) -> None:
         self._send = send
         self._give_up = give_up
         self._capacity = capacity
         self._grace = grace
+        self._linger = linger
         # Taken directly: Ctrl-C can come between a condition's taking it and the `with` block.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
         self._items: deque[Item] = deque()
-        self._finished = 0
+        self._finished = self._awaited = 0  # counts of items, from the first
         self._refused = 0  # the oldest items, while `give_up` has them
         self._worker: object = None  # A thread whose start was interrupted is not it, and ends.
         self._closed = False
@@ -52,12 +57,20 @@ class Outbox(Generic[Item]):
     def __len__(self) -> int:
         return len(self._items)
 
+    def __contains__(self, item: Item) -> bool:
+        with self._lock:
+            return item in self._items
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
     def put(self, item: Item) -> bool:
         """False if there is no room."""
         forks.refuse_if_inherited()
         with self._lock:
             if self._closed:
-                raise UsageError("the buffer, or its client, is closed")
+                raise UsageError(CLOSED)
             if len(self._items) >= self._capacity:
                 return False
             if self._worker is None:
@@ -74,10 +87,17 @@ class Outbox(Generic[Item]):
 
     def flush(self, timeout: float) -> bool:
         """Wait for the items that are here now. False if time ran out."""
+        is_done = self.hurry()
+        with self._lock:
+            return self._changed.wait_for(is_done, timeout)
+
+    def hurry(self) -> Callable[[], bool]:
+        """Send the present items without lingering. Returns a test of whether they have gone."""
         forks.refuse_if_inherited()
         with self._lock:
-            goal = self._finished + len(self._items)
-            return self._changed.wait_for(lambda: self._finished >= goal, timeout)
+            goal = self._awaited = self._finished + len(self._items)
+            self._changed.notify_all()
+        return lambda: self._finished >= goal
 
     def close(self, *, waited: float = 0) -> None:
         """`waited` seconds of the grace have passed already."""
@@ -112,6 +132,8 @@ class Outbox(Generic[Item]):
             self._changed.wait_for(lambda: self._items or self._closed, _IDLE_SECONDS)
             if not self._items:
                 self._worker = None
+            elif self._linger and len(self._items) < _MOST_AT_ONCE:
+                self._changed.wait_for(lambda: self._awaited > self._finished, self._linger)
             return list(islice(self._items, _MOST_AT_ONCE))
 
     def _finish(self, count: int) -> None:

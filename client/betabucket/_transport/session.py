@@ -33,6 +33,8 @@ class Session(Caller):
         self.background_driver = background_driver
         self.withdrawals = Withdrawals(self.background, background_driver)
         self.buffers: WeakSet[Outbox[Any]] = WeakSet()
+        # By bandit, the ids that stocks have served, where rewards wait for them to be reported.
+        self.unreported: dict[str, WeakSet[Outbox[str]]] = {}
         self.driver = driver
         self._mergers: dict[Hashable, Merger[Any, Any]] = {}
 

@@ -35,6 +35,18 @@ class ContextColumns:
     hash_buckets: list[int] = field(default_factory=list)
     numbers: dict[str, columns.Floats] = field(default_factory=dict)
 
+    def take(self, rows: list[int]) -> "ContextColumns":
+        """These rows, in this order. They may repeat."""
+
+        def some(column: list[Any]) -> list[Any]:
+            return list(map(column.__getitem__, rows)) if column else []
+
+        features = {name: some(values) for name, values in self.features.items()}
+        numbers = {name: values[rows] for name, values in self.numbers.items()}
+        return ContextColumns(
+            len(rows), some(self.segments), features, some(self.hash_buckets), numbers
+        )
+
     def write(self, message: types.Contexts, part: slice = slice(None)) -> None:
         message.rows = len(range(self.rows)[part])
         message.segments.extend(self.segments[part])
