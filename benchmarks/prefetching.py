@@ -15,7 +15,7 @@ from betabucket import Bandit, Client, aio
 from betabucket_cli.serving.server_process import temporary_server
 
 CONTEXTS = SEGMENTS[:20]
-SECONDS = 1.0  # of a contender's turn, in which its stock starts from nothing
+SECONDS = 2.0  # of a contender's turn, in which its stock starts from nothing
 REGRET_RATE, REGRET_SECONDS, REGRET_RUNS = 500, 10, 4
 
 Requests = list[tuple[str, int]]  # each one's context and reward

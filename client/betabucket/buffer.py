@@ -6,10 +6,11 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from itertools import compress
+from operator import itemgetter
 from typing import NamedTuple, Self, TypeAlias
 
 from betabucket._operations.handle import Handle
-from betabucket._operations.updating import Stamp, reward_of, send_rewards, time_of
+from betabucket._operations.updating import reward_of, send_rewards, time_of
 from betabucket._transport import exits
 from betabucket._transport.outbox import Outbox, close_every_outbox
 from betabucket._wire import scalars
@@ -18,6 +19,7 @@ from betabucket.errors import BufferFullError, LimitExceededError, UnavailableEr
 from betabucket.updates import UpdateStatus
 
 DEFAULT_CAPACITY = 100_000
+_PLAIN_NUMBERS = (int, float, bool)
 
 _log = logging.getLogger("betabucket")
 
@@ -29,6 +31,8 @@ class BufferedUpdate(NamedTuple):
     value: float | None = None
 
 
+# The same, and whether the time is only when it was taken. A plain tuple is quicker to make.
+_Row: TypeAlias = tuple[str, float, float, float | None, bool]
 OnDrop: TypeAlias = Callable[[list[BufferedUpdate], Exception], object]
 
 
@@ -60,11 +64,18 @@ class BufferBase:
         occurred_at: scalars.Moment | None = None,
     ) -> None:
         """Take an update without waiting, and note its time. It may raise `BufferFullError`."""
-        id, reward = scalars.text(id, "id"), reward_of(reward)
-        value = total_of(value, reward)
-        at = time_of(occurred_at) or Stamp(time.time() if value is None else next_times(1)[0])
-        update = BufferedUpdate(id, reward, at, value)
-        if not update.id:
+        # The usual arguments are checked here, which saves half of the time.
+        if type(id) is not str or not id.isascii():
+            id = scalars.text(id, "id")
+        if type(reward) not in _PLAIN_NUMBERS or not 0 <= reward <= 1:
+            reward = reward_of(reward)
+        if value is not None:
+            value = total_of(value, reward)
+        if occurred_at is not None and (at := time_of(occurred_at)):
+            update = id, reward, at, value, False
+        else:
+            update = id, reward, time.time() if value is None else next_times(1)[0], value, True
+        if not id:
             self._count(Counter([UpdateStatus.UNKNOWN]))
         elif not self._outbox.put(update):
             raise BufferFullError(f"{self.pending:,} updates are waiting; this one was not taken")
@@ -90,9 +101,9 @@ class BufferBase:
         if not self._outbox.flush(scalars.time_allowed(allowed)):
             raise UnavailableError(f"{self.pending:,} updates are still waiting for the server")
 
-    def _send(self, updates: list[BufferedUpdate]) -> None:
-        ids, rewards, times, values = zip(*updates, strict=True)
-        stamped = [isinstance(each, Stamp) for each in times]
+    def _send(self, updates: list[_Row]) -> None:
+        # `zip(*updates)` would make an iterator of every row, for the garbage collector to visit.
+        ids, rewards, times, values, stamped = (list(map(itemgetter(i), updates)) for i in range(5))
         totals = None if values.count(None) == len(values) else values
         sending = send_rewards(
             self._session.background, self._name, ids, rewards, times, stamped, totals
@@ -109,7 +120,10 @@ class BufferBase:
         with self._lock:
             self._counts += statuses
 
-    def _drop(self, updates: list[BufferedUpdate], error: Exception) -> None:
+    def _drop(self, rows: list[_Row], error: Exception) -> None:
+        updates = [
+            BufferedUpdate(id, float(reward), at, value) for id, reward, at, value, _ in rows
+        ]
         with self._lock:
             self._dropped += len(updates)
         _log.error("dropped %d buffered updates of %s: %s", len(updates), self._name, error)

@@ -23,10 +23,6 @@ from betabucket.v1 import bandit_service_pb2 as api
 _YEAR_5000 = 9.6e10
 
 
-class Stamp(float):
-    """When a reward that had no time was handed to the client."""
-
-
 class _Reported(NamedTuple):
     request: api.UpdateRequest
     at: float

@@ -22,6 +22,7 @@ from betabucket.v1 import bandit_service_pb2 as api
 # These bound the memory of the orders themselves: 10,000 of them, or fewer with long lists.
 _MOST_NAMES = 100_000
 _NAMES_PER_SHELF = 9
+_SHARE_LEFT_UNMIXED = 0.02  # of the requests. So few are not worth replacing every lot for.
 _SHORTEST_PERIOD = 0.005  # seconds
 _LONGEST_PAUSE = 1.0  # after a failure or a refusal
 
@@ -71,13 +72,18 @@ class Refiller:
             self.wake.wait(renewed_at + self._period - monotonic())
             self.wake.clear()
             began = monotonic()
-            # Under the cap a context that is fetched alone would get less of its best arm.
-            if everything := began >= renewed_at + self._period or self.cap.share < 1:
+            if everything := began >= renewed_at + self._period or self._must_mix():
                 renewed_at = began
             if not self._served.closed and not self._refill(everything):
                 sleep(min(self._period, _LONGEST_PAUSE))
             else:  # Let other shelves run low too, and leave the process half of its time.
                 sleep(min(monotonic() - began, self._period / 4))
+
+    def _must_mix(self) -> bool:
+        """Under the cap, contexts that are fetched without the rest get less of their best arms."""
+        shelves = self.shelves.copy().values()
+        low = sum(shelf.asked for shelf in shelves if shelf.is_wanted and shelf.is_low)
+        return self.cap.share < 1 and low > _SHARE_LEFT_UNMIXED * sum(s.asked for s in shelves)
 
     def _has_work(self) -> bool:
         """Remove the shelves that nobody wants, and say whether any is left."""

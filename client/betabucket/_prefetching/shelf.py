@@ -6,8 +6,8 @@ from typing import NamedTuple
 from betabucket.decisions import Decision
 
 _MOST_GROWTH = 4  # Two requests in a millisecond do not promise two thousand a second.
-_FASTEST_DECLINE = 4
-_LEAST_DEMAND = 1 / _FASTEST_DECLINE
+_REMEMBERED = 0.25  # the share of a demand that is still expected a period later
+_LEAST_DEMAND = 0.2
 
 
 class Lot(NamedTuple):
@@ -47,8 +47,9 @@ class Shelf:
 
     def judge_demand(self, now: float, period: float) -> None:
         asked, self.asked = self.asked, 0
-        periods = max((now - self.since) / period, 1 / _MOST_GROWTH)
-        self.demand, self.since = max(asked / periods, self.demand / _FASTEST_DECLINE), now
+        periods, self.since = (now - self.since) / period, now
+        seen = asked / max(periods, 1 / _MOST_GROWTH)
+        self.demand = max(seen, self.demand * _REMEMBERED**periods)
 
     @property
     def size(self) -> int:

@@ -3,9 +3,7 @@
 import atexit
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
-from itertools import islice
 from typing import Any, Generic, TypeVar
 from weakref import WeakSet
 
@@ -47,7 +45,7 @@ class Outbox(Generic[Item]):
         # Taken directly: Ctrl-C can come between a condition's taking it and the `with` block.
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
-        self._items: deque[Item] = deque()
+        self._items: list[Item] = []
         self._finished = self._awaited = 0  # counts of items, from the first
         self._refused = 0  # the oldest items, while `give_up` has them
         self._worker: object = None  # A thread whose start was interrupted is not it, and ends.
@@ -106,7 +104,7 @@ class Outbox(Generic[Item]):
         with self._lock:
             self._closed = True
             self.flush(self._grace - waited)
-            unsent = list(self._items)[self._refused :]
+            unsent = self._items[self._refused :]
             self._finish(len(self._items))
         if unsent:
             self._give_up(unsent, UnavailableError("the server did not answer before closing"))
@@ -134,13 +132,13 @@ class Outbox(Generic[Item]):
                 self._worker = None
             elif self._linger and len(self._items) < _MOST_AT_ONCE:
                 self._changed.wait_for(lambda: self._awaited > self._finished, self._linger)
-            return list(islice(self._items, _MOST_AT_ONCE))
+            return self._items[:_MOST_AT_ONCE]
 
     def _finish(self, count: int) -> None:
         with self._lock:
-            for _ in range(min(count, len(self._items))):
-                self._items.popleft()
-                self._finished += 1
+            count = min(count, len(self._items))
+            del self._items[:count]
+            self._finished += count
             self._refused = 0
             self._changed.notify_all()
 
