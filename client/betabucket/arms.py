@@ -7,7 +7,7 @@ from betabucket.prior import Prior
 
 
 class ArmState(StrEnum):
-    """Where an arm stands. Only an active one is chosen, and only a paused one comes back."""
+    """Where an arm stands. Only an active one is chosen."""
 
     ACTIVE = "active"
     PAUSED = "paused"

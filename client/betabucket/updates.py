@@ -19,7 +19,7 @@ class UpdateStatus(StrEnum):
     LATE = "late"
     """It occurred after the window or arrived after the horizon, and is not learned."""
     UNKNOWN = "unknown"
-    """The bandit did not issue the id, it was retracted, or its arm or segment was forgotten."""
+    """It is not the bandit's, or was retracted; or its arm or segment was reset or forgotten."""
     OVER_LIMIT = "over_limit"
     """It needs a new cell, and the bandit is at its limit. Send it again once there is room."""
 

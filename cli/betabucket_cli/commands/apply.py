@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from betabucket import Features
+from betabucket import Features, Segments
 from betabucket_cli.configuration.declarations import read_declarations
 from betabucket_cli.configuration.plan import (
     Plan,
@@ -55,10 +55,15 @@ def _in_words(plan: Plan) -> Iterator[str]:
         yield f"buckets: {describe_buckets(plan.declaration.buckets)}"
     for name, values in plan.changes.items():
         if name == "buckets":
-            yield from _feature_changes(*values)
+            of_segments = isinstance(values[0], Segments)
+            yield from _segment_changes(*values) if of_segments else _feature_changes(*values)
             continue
         old, new = (describe_setting(name, value) for value in values)
         yield f"{name}: {new}" if plan.live is None else f"{name}: {old} -> {new}"
+    for old, new in plan.renamed.items():
+        yield f"renamed arm: {quoted(old)} -> {quoted(new)}"
+    if plan.reopened:
+        yield f"reopened arms: {listed(plan.reopened)}"
     if plan.new_arms:
         yield f"new arms: {listed(plan.new_arms)}"
     for arm, features in list(plan.arm_changes.items())[:_ARMS_SHOWN]:
@@ -68,6 +73,14 @@ def _in_words(plan: Plan) -> Iterator[str]:
         yield f"and the features of {counted(more, 'more arm')}"
     if plan.undeclared_arms and plan.declaration.arms:
         yield f"arms that are not in the file, and are kept: {listed(plan.undeclared_arms)}"
+
+
+def _segment_changes(present: Segments, declared: Segments) -> Iterator[str]:
+    had = set(present.names or ())
+    if added := [name for name in declared.names or () if name not in had]:
+        yield f"new segments: {listed(added)}"
+    if declared.other != present.other:
+        yield f"any other segment goes to {quoted(declared.other)}"
 
 
 def _feature_changes(present: Features, declared: Features) -> Iterator[str]:
@@ -92,6 +105,8 @@ def _as_data(plan: Plan) -> dict[str, Any]:
         "action": plan.action,
         "settings": _from_and_to(plan.changes),
         "new_arms": plan.new_arms,
+        "renamed_arms": plan.renamed,
+        "reopened_arms": plan.reopened,
         "undeclared_arms": plan.undeclared_arms,
         "arm_features": _from_and_to(plan.arm_changes),
     }

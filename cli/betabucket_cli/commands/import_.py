@@ -21,10 +21,12 @@ def command(
     connection: Connection,
     as_json: JsonFlag = False,
 ) -> None:
-    """Warm-start a bandit from logged outcomes or an export. A file counts once."""
+    """Warm-start a bandit from logged outcomes or an export, or reward its decisions by --id."""
+    from betabucket_cli.importing.by_id import import_rewards
     from betabucket_cli.importing.job import import_file
 
+    job = import_file if options.id is None else import_rewards
     with connection.client() as client, progress_bar() as show_progress:
-        summary = import_file(client.bandit(bandit), file, options, show_progress)
+        summary = job(client.bandit(bandit), file, options, show_progress)
     figures = {"bandit": bandit, "dry_run": options.dry_run} | asdict(summary)
     print_result(as_json, figures, "\n".join(summary.in_words(bandit, options.dry_run)))

@@ -54,6 +54,9 @@ class Declaration:
     prior: Prior
     settings: Settings
     section: Section
+    renamed: dict[str, str]
+    """The new name for each old one."""
+    reopened: list[str]
 
     def create(self, client: Client, *, validate_only: bool = False) -> Bandit:
         with refusals_located(self.section):
@@ -83,14 +86,27 @@ def read_declaration(name: str, section: Section) -> Declaration:
     for parent, keys in (("buckets", _BUCKET_KEYS), ("prior", _PRIOR_KEYS)):
         for key in filter(section.__contains__, keys):
             raise section.error(key, f"this belongs in {parent}: {parent} = {{ {key} = … }}")
-    section.allow(["arms", "buckets", "prior", *SETTING_READERS])
+    if "reset" in section:
+        raise section.error("reset", f"apply deletes no count; use betabucket arms {name} reset")
+    section.allow(["arms", "renamed", "reopened", "buckets", "prior", *SETTING_READERS])
     settings = {key: read(section, key) for key, read in SETTING_READERS.items() if key in section}
     buckets = read_buckets(section.section("buckets")) if "buckets" in section else Segments()
     prior = read_prior(section) if "prior" in section else Prior(1, 1)
     if isinstance(buckets, Features) and prior == Prior(1, 1):  # as the server reads it
         prior = Prior.learned()
     arms, features = read_arms(section, buckets) if "arms" in section else ([], {})
-    return Declaration(name, arms, features, buckets, prior, Settings(**settings), section)
+    renamed = read_renamed(section.section("renamed"), arms) if "renamed" in section else {}
+    reopened = section.names("reopened") if "reopened" in section else []
+    return Declaration(
+        name, arms, features, buckets, prior, Settings(**settings), section, renamed, reopened
+    )
+
+
+def read_renamed(section: Section, arms: list[str]) -> dict[str, str]:
+    renamed = {old: section.text(old) for old in section.values}
+    for old in renamed.keys() & {*arms, *renamed.values()}:  # A second run would rename again.
+        raise section.error(old, "the file uses this name too; give only the arm's new one")
+    return renamed
 
 
 def read_arms(section: Section, buckets: Buckets) -> tuple[list[str], ArmFeatures]:

@@ -9,6 +9,7 @@ _ALWAYS = ("bucket", "arm", "trials", "successes", "pending", "alpha", "beta")
 _OF_VALUES = ("feature", "value", "arm", "probability_best")
 _ESTIMATES = ("rate", "low", "high", "probability_best", "expected_loss", "alpha", "beta")
 _SOURCE = "exported_from"
+ARM_STATE = "arm_state"
 
 
 def export_columns(bandit: Bandit) -> tuple[Columns, int]:
@@ -50,6 +51,8 @@ def _cell_columns(bandit: Bandit) -> Columns:
     }
     if isinstance(buckets, Hashed):
         columns["hashing"] = (str, [hashing_of(buckets)] * len(cells))
+    states = {arm.name: str(arm.state) for arm in bandit.arms()}
+    columns[ARM_STATE] = (str, [states.get(arm, "") for arm in cells.arms])
     return columns
 
 

@@ -6,9 +6,17 @@ from functools import partial
 from pathlib import Path
 from tempfile import gettempdir
 
-from betabucket import Bandit, Features, LimitExceededError, OverloadedError, UnavailableError
+from betabucket import (
+    ArmState,
+    Bandit,
+    Features,
+    LimitExceededError,
+    OverloadedError,
+    UnavailableError,
+)
 from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import identity_of, sources_of
+from betabucket_cli.exporting.states import add_arms_as_they_were, inactive_arms
 from betabucket_cli.importing.layout import Layout, features_wanted, find_layout
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.reading import read_contents
@@ -37,6 +45,8 @@ class Summary:
     counted_from_another_file: bool
     marks_read_as_names: list[tuple[str, str]]
     """Text such as NA, after the name of its column."""
+    active_only_here: list[str]
+    """Arms that the bandit already had, and that the export has as paused or out of the pool."""
 
     def in_words(self, bandit: str, dry_run: bool) -> Iterator[str]:
         trials, context = counted(self.trials, "trial"), self.context_columns
@@ -51,6 +61,8 @@ class Summary:
         added = "Would add" if dry_run else "Added"
         if self.new_arms:
             yield f"{added} {counted(len(self.new_arms), 'arm')}: {listed(self.new_arms)}."
+        if self.active_only_here:
+            yield f"Left active, though not so in the export: {listed(self.active_only_here)}."
         if self.trials_added == self.trials:
             yield f"{added} {trials} to {bandit}."
         elif self.trials_added:
@@ -81,7 +93,7 @@ def import_file(
     with scratch_database(f"the rows could not be added up in {gettempdir()}") as scratch:
         totals = (MixedTotals if isinstance(bandit.buckets, Features) else Totals)(*scratch)
         checking = partial(on_progress, "Checking")
-        known = {arm.name for arm in bandit.arms()}
+        known = {arm.name: arm.state for arm in bandit.arms()}
         contents = read_contents(table, layout, bandit.buckets, known, options, totals, checking)
         sender = Sender(bandit, table, layout, totals, options.label, table.fingerprints(), sources)
         missing = sender.missing()
@@ -98,10 +110,11 @@ def import_file(
         if new and not options.add_arms:
             raise _unknown_arms(table, layout, new, known)
         new_arms, added = list(new), missing.trials
+        inactive = inactive_arms(table, layout.arm)
         if not options.dry_run:
             try:
                 for start in range(0, len(new_arms), _ARMS_A_CALL):
-                    bandit.add_arms(new_arms[start : start + _ARMS_A_CALL])
+                    add_arms_as_they_were(bandit, new_arms[start : start + _ARMS_A_CALL], inactive)
                 added = sender.send(missing, partial(on_progress, "Sending"))
             except (UnavailableError, OverloadedError, LimitExceededError) as error:
                 advice = "run the same command again, and it will add only what is missing"
@@ -115,6 +128,7 @@ def import_file(
         added,
         missing.from_another_file,
         contents.marks_read_as_names,
+        [arm for arm in inactive if known.get(arm) == ArmState.ACTIVE],
     )
 
 

@@ -84,10 +84,7 @@ def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layou
         layout = Layout("hash bucket", context, arm, outcome)
     if options.time is not None:
         layout = replace(layout, time=table.column(options.time))
-    for column in (arm, *outcome):
-        if layout.columns.count(column) > 1:
-            name = quoted(table.columns[column])
-            raise CommandError(f"column {name} is used twice; give each option its own column")
+    table.refuse_repeated([arm, *outcome], among=layout.columns)
     return layout
 
 

@@ -15,6 +15,7 @@ def _column(text: str) -> Any:
 @dataclass(frozen=True)
 class ImportOptions:
     arm: Annotated[str, _column("The arm's name.")] = "arm"
+    id: Annotated[str | None, _column("A decision's id, in place of its arm and context.")] = None
     reward: Annotated[str | None, _column("From 0 to 1, where each row is one trial.")] = None
     trials: Annotated[str | None, _column("A count, where each row is many trials.")] = None
     successes: Annotated[str | None, _column("The sum of those trials' rewards.")] = None
@@ -51,8 +52,25 @@ class ImportOptions:
         for option, reading in [("--features-as", self.features_as), ("--names-as", self.names_as)]:
             if reading not in (None, "text", "typed"):
                 raise CommandError(f"{option} is either text or typed")
+        if self.id is not None:
+            self._check_with_ids()
+
+    def _check_with_ids(self) -> None:
+        for name in ("arm", "trials", "segment", "without", "add_arms", "label"):
+            if getattr(self, name) != getattr(ImportOptions, name):
+                problem = "a row is one decision, which has its arm and context and counts once"
+                raise CommandError(f"leave --{name.replace('_', '-')} out: with --id, {problem}")
 
     @property
     def named_columns(self) -> list[str]:
-        named = (self.arm, self.reward, self.trials, self.successes, self.segment, self.time)
+        """With an id, they are in the order of `update`'s arguments."""
+        reward = self.reward or (None if self.id is None else "reward")
+        named = (
+            self.arm if self.id is None else self.id,
+            reward,
+            self.trials,
+            self.successes,
+            self.segment,
+            self.time,
+        )
         return [name for name in named if name is not None]

@@ -12,7 +12,7 @@ from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.names import NameReader
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.outcomes import ONE_SUCCESS, OutcomeReader
-from betabucket_cli.importing.times import HourReader
+from betabucket_cli.importing.times import TimeReader
 from betabucket_cli.importing.totals import Totals
 from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Row, Table, folded
@@ -50,7 +50,7 @@ def read_contents(
     numbers = NumberReader(table, options.decimal)
     names = NameReader(table, layout, buckets, known_arms, options, numbers)
     read_outcome = OutcomeReader(layout, numbers)
-    read_hour = None if layout.time is None else HourReader(table, layout.time)
+    read_hour = None if layout.time is None else TimeReader(table, layout.time).hour
 
     def outcome(values: Row) -> tuple[int, int, bytes]:
         counts = read_outcome(values[: len(layout.outcome)])

@@ -1,4 +1,4 @@
-"""The hour in which a row happened."""
+"""When a row happened."""
 
 import math
 import time
@@ -11,12 +11,16 @@ from betabucket_server.model.limits import CLOCK_SKEW, EARLIEST_TIME, LATEST_TIM
 _HOUR = 3600
 
 
-class HourReader:
+class TimeReader:
     def __init__(self, table: Table, column: int) -> None:
         self._table, self._column, self._now = table, column, time.time()
 
-    def __call__(self, text: str) -> int:
-        """Return the hour's start, in seconds since the epoch."""
+    def hour(self, text: str) -> int:
+        """Return the hour's start."""
+        return math.floor(self(text) / _HOUR) * _HOUR
+
+    def __call__(self, text: str) -> float:
+        """Return seconds since the epoch."""
         if not text.strip():
             problem = "the time is missing; fill it in, or import such rows apart, with no --time"
         elif (seconds := parse_time(text)) is None:
@@ -29,5 +33,5 @@ class HourReader:
         elif seconds < EARLIEST_TIME:
             problem = f"{quoted(text)} is before 1990; give a date, or seconds since 1970"
         else:
-            return math.floor(seconds / _HOUR) * _HOUR
+            return seconds
         raise self._table.error(problem, self._column)

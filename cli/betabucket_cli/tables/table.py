@@ -105,6 +105,12 @@ class Table(ABC):
             raise CommandError(f"{self.path} has {len(found)} columns {quoted(name)}; rename one")
         return found[0]
 
+    def refuse_repeated(self, columns: Sequence[int], among: Sequence[int]) -> None:
+        for column in columns:
+            if among.count(column) > 1:
+                name = quoted(self.columns[column])
+                raise CommandError(f"column {name} is used twice; give each option its own column")
+
     def error(self, problem: str, column: int | None = None) -> CommandError:
         """An error about the row that `rows` last gave."""
         where = "" if column is None else f", column {quoted(self.columns[column])}"

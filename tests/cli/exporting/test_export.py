@@ -26,12 +26,28 @@ def test_an_export_imports_to_the_same_names_and_counts(run, client, counts, ext
     assert len(counts("fresh")) == len(NAMES)
 
 
+def test_an_import_adds_arms_in_the_states_that_they_were_exported_in(run, client):
+    names = ["graduated", "active", "paused", "=retired", "declared"]
+    feed = client.create_bandit("feed", names, graduate_after=1)
+    feed.record([None] * 5, names, 3, 1)
+    feed.select(candidates=["graduated"])
+    feed.pause_arms("paused")
+    feed.retire_arms(["=retired", "declared"])
+    copy = client.create_bandit("copy", ["declared"])
+    run("export", "feed", "-o", "cells.csv")
+    said = run("import", "copy", "cells.csv", "--add-arms").out
+    assert "Left active, though not so in the export: 'declared'." in said
+    states = {arm.name: arm.state for arm in copy.arms()}
+    assert [states[name] for name in names] == ["retired", "active", "paused", "retired", "active"]
+
+
 def test_a_spreadsheet_sees_text(run, feed, tmp_path):
     feed.add_arms(["=SUM(A1)", "é"])
     feed.record(["+1", "+1"], ["=SUM(A1)", "é"], 3, 1)
     run("export", "feed", "-o", "cells.csv")
     rows = list(csv.reader((tmp_path / "cells.csv").read_text("utf-8").splitlines()))
     source = "feed created 2027-01-15T08:00:00.000+00:00"
+    assert [row.pop() for row in rows] == ["arm_state", "active", "active"]
     assert [row.pop() for row in rows] == ["exported_from", source, source]
     assert rows == [
         ["\ufeffbucket", "arm", "trials", "successes", "pending", "alpha", "beta", "mean"],
