@@ -64,6 +64,7 @@ class Analysis:
     features: list[figures.FeatureFigures]
     other_buckets: figures.OtherBuckets
     time_range: figures.TimeRange | None
+    positions: list[figures.PositionFigures]
 
     def to_pandas(
         self, table: Literal["cells", "buckets", "arms", "timeline", "features"] = "cells"

@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf.descriptor import FieldDescriptor
 
 from betabucket._generated.settings import KINDS, SettingChanges, Settings
-from betabucket._wire import scalars
+from betabucket._wire import columns, scalars
 from betabucket.buckets import Buckets, read_buckets
 from betabucket.prior import Prior, prior_message, read_prior
 from betabucket.v1 import types_pb2 as types
@@ -62,7 +62,20 @@ def _on_the_wire(name: str, value: object) -> Any:
                 if word == value:
                     return number
             raise scalars.unfit(name, value, " or ".join(f'"{word}"' for word in choices.values()))
+        case "weights":
+            return _weights_message(name, value)
     return prior_message(value)
+
+
+def _weights_message(name: str, value: Any) -> types.PositionWeights:
+    wanted = '"learned", "equal" or a list of weights, such as [1, 0.6, 0.4]'
+    if isinstance(value, str):
+        if value not in ("learned", "equal"):
+            raise scalars.unfit(name, value, wanted)
+        return types.PositionWeights(equal=value == "equal")
+    if not (weights := columns.as_list(value, name)):
+        raise scalars.unfit(name, value, wanted)
+    return types.PositionWeights(weights=[scalars.number(each, name) for each in weights])
 
 
 def enum_words(enum: Any) -> dict[int, str]:
@@ -82,6 +95,8 @@ def read_info(bandit: types.Bandit) -> BanditInfo:
     for name, value in settings.items():
         if KINDS[name] == "choice":  # A newer server may have choices that this client has not.
             settings[name] = enum_words(_FIELDS[name].enum_type).get(value, "unknown")
+        elif KINDS[name] == "weights":
+            settings[name] = "equal" if value.equal else tuple(value.weights) or "learned"
     buckets = read_buckets(bandit.buckets)
     return BanditInfo(
         bandit.name, buckets, prior, Settings(**settings), bandit.version, bandit.created_at

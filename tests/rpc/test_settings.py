@@ -14,6 +14,7 @@ from betabucket_server.rpc.messages.settings import read_settings, settings_mess
 FIELDS = wire.Settings.DESCRIPTOR.fields_by_name
 WIRE_TYPES = {
     "prior": ["MESSAGE"],
+    "weights": ["MESSAGE"],
     "duration": ["DOUBLE"],
     "number": ["DOUBLE"],
     "whole": ["UINT32", "UINT64"],
@@ -47,6 +48,7 @@ def other_values(name):
     if setting.range:
         return [int(end) if setting.kind == "whole" else end for end in setting.range]
     by_kind = {"prior": [Prior(2, 3), Prior(learned=True)], "flag": [False, True], "text": ["é"]}
+    by_kind["weights"] = ["learned", "equal", (10.0, 0.001)]
     return setting.choices or by_kind[setting.kind]
 
 

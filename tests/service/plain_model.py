@@ -33,6 +33,7 @@ class Decision:
     terms: Settings
     shown: bool = False
     reward: float | None = None
+    weight: float = 1.0  # of its failure
 
     @property
     def closes_at(self):
@@ -99,8 +100,10 @@ class Model:
         segment.used_at = self.now
         return segment
 
-    def issue(self, id, segment, arm):
+    def issue(self, id, segment, arm, place=None):
         decision = Decision(id, self.use(segment), self.arms.get(arm), self.now, self.settings)
+        if place and (weights := self.settings.position_weights) != "equal":
+            decision.weight = weights[min(place, len(weights)) - 1]
         self.decisions.append(decision)
         graduating = self.settings.graduate_after and self.settings.silence == "failure"
         if decision.silence_fails or graduating:
@@ -146,24 +149,25 @@ class Model:
     def cells(self):
         """(alpha, beta, trials, successes, pending) by (segment, arm), for those with data."""
         outcomes = [
-            (each.segment, each.arm, each.closes_at, 1, each.reward or 0)
+            (each.segment, each.arm, each.closes_at, 1, each.reward or 0, each.weight)
             for each in self.decisions
             if each.arm and each.is_trial
         ]
         by_cell = defaultdict(list)
-        for segment, arm, time, trials, successes in outcomes + self.records:
+        outcomes += [(*record, 1) for record in self.records]
+        for segment, arm, time, trials, successes, seen in outcomes:
             if trials and self.knows(segment, arm):
-                by_cell[segment.name, arm.name].append((time, trials, successes))
+                by_cell[segment.name, arm.name].append((time, trials, successes, seen))
         return {key: self._cell(self.arms[key[1]], rows) for key, rows in by_cell.items()}
 
     def _cell(self, arm, outcomes):
         prior = arm.prior or self.prior
-        closed = [(self.weight(time), n, wins) for time, n, wins in outcomes if time <= self.now]
+        closed = [(self.weight(time), *rest) for time, *rest in outcomes if time <= self.now]
         return (
-            prior.alpha + sum(weight * wins for weight, _, wins in closed),
-            prior.beta + sum(weight * (n - wins) for weight, n, wins in closed),
-            sum(n for _, n, _ in closed),
-            sum(wins for *_, wins in closed),
+            prior.alpha + sum(weight * wins for weight, _, wins, _ in closed),
+            prior.beta + sum(weight * seen * (n - wins) for weight, n, wins, seen in closed),
+            sum(n for _, n, _, _ in closed),
+            sum(wins for _, _, wins, _ in closed),
             len(outcomes) - len(closed),
         )
 

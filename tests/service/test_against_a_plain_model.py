@@ -45,6 +45,7 @@ SETTINGS = {
     "graduate_after": st.sampled_from([None, 20, 4]),
     "max_arm_age": st.sampled_from([None, None, 40]),
     "forget_after": st.sampled_from([None, 5, 100]),
+    "position_weights": st.sampled_from([(1, 0.25), (0.5, 2, 0.125), "equal"]),
 }
 
 
@@ -107,7 +108,10 @@ class Histories(RuleBasedStateMachine):
             assert len(set(chosen)) == len(chosen) == min(top, len(+room)) * is_explored
             assert set(chosen) <= set(+room)
             room.subtract(chosen)
-            decisions += [model.issue(id, segment, arm) for id, arm in row]
+            decisions += [
+                model.issue(id, segment, arm, place * (len(row) > 1))
+                for place, (id, arm) in enumerate(row, 1)
+            ]
         model.graduate()
         return decisions
 

@@ -199,5 +199,6 @@ def test_every_replica_has_what_callers_were_told_at_every_stage(
         replace(2, replica, snapshots_by=0)
 
     assert_all_agree(replicas, flowing.callers)
-    states = valkey_server.client.scan_iter("betabucket:*:state")
-    assert [valkey_server.client.hget(key, "format") for key in states] == [b"1"] * 4
+    # "newer" may have begun to weigh its lists, now that no old server is left.
+    states = [f"betabucket:{{{name}}}:state" for name in BANDITS]
+    assert [valkey_server.client.hget(key, "format") for key in states] == [b"1"] * 3

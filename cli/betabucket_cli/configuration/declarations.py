@@ -20,6 +20,7 @@ _READERS: dict[str, Callable[[Section, str], Any]] = {
     "flag": Section.flag,
     "text": Section.text,
     "choice": Section.text,
+    "weights": Section.weights,
 }
 SETTING_READERS = {name: _READERS[kind] for name, kind in KINDS.items()}
 _PRIOR_FORMS: dict[tuple[str, ...], Callable[..., Prior]] = {

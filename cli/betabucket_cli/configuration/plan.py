@@ -186,6 +186,8 @@ def describe_setting(name: str, value: Any) -> str:
         return "learned" if value.is_learned else f"Beta({value.alpha:.10g}, {value.beta:.10g})"
     if SETTING_READERS[name] is Section.duration:
         return format_duration(value)
+    if isinstance(value, tuple):
+        return f"[{', '.join(f'{each:.15g}' for each in value)}]"
     if isinstance(value, bool):
         return "true" if value else "false"
     return value if isinstance(value, str) else f"{value:.15g}"

@@ -72,6 +72,15 @@ class Section:
                 raise self.error(key, f"{quoted(name)} is not a name; put it in quotes")
         return list(map(str, names))
 
+    def weights(self, key: str) -> str | tuple[float, ...]:
+        wanted = '"learned", "equal" or a list of numbers, such as [1, 0.6, 0.4]'
+        value = self._get(key, (str, list), wanted)
+        if isinstance(value, str):
+            return value
+        if any(type(each) not in (int, float) for each in value):
+            raise self.error(key, f"{quoted(value)} is not {wanted}")
+        return tuple(float(str(each)) for each in value)
+
     def feature_value(self, key: str) -> str:
         """As a client would send it."""
         value = self._get(key, (str, int, bool), "text in quotes, a whole number, true or false")

@@ -100,7 +100,16 @@ def key_facts(analysis: Analysis) -> list[Fact]:
 
 def as_data(analysis: Analysis) -> dict[str, Any]:
     """All but the cells, ready for JSON."""
-    parts = ("summary", "findings", "arms", "buckets", "timeline", "features", "time_range")
+    parts = (
+        "summary",
+        "findings",
+        "arms",
+        "buckets",
+        "timeline",
+        "features",
+        "positions",
+        "time_range",
+    )
     figures: dict[str, Any] = _plain({part: getattr(analysis, part) for part in parts})
     return {"bandit": analysis.bandit.name, "settings": asdict(analysis.bandit.settings)} | figures
 

@@ -16,6 +16,7 @@ __all__ = [
     'Finding',
     'Lift',
     'OtherBuckets',
+    'PositionFigures',
     'SampleRatio',
     'Summary',
     'TimeRange',
@@ -35,6 +36,20 @@ class BucketStatus(StrEnum):
     """It has too little data to compare arms."""
     TIED = 'tied'
     """It has no winner, but choosing its leader loses under 2% of the rate, at 95%."""
+
+
+@dataclass(frozen=True)
+class PositionFigures:
+    """How much one place of a list is looked at, against the first."""
+
+    position: int
+    """The place, from 1."""
+    weight: float
+    """What a failure there now weighs in beta."""
+    low: float | None
+    """The low end of a learned weight's 95% interval. Absent until places have been compared."""
+    high: float | None
+    """Its high end."""
 
 
 @dataclass(frozen=True)

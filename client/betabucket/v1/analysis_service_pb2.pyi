@@ -37,7 +37,7 @@ class AnalyzeRequest(_message.Message):
     def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., busiest: _Optional[int] = ..., extended: bool = ..., since: _Optional[float] = ..., until: _Optional[float] = ...) -> None: ...
 
 class AnalyzeResponse(_message.Message):
-    __slots__ = ("bandit", "summary", "findings", "arms", "buckets", "cells", "complete", "timeline", "features", "other_buckets", "time_range")
+    __slots__ = ("bandit", "summary", "findings", "arms", "buckets", "cells", "complete", "timeline", "features", "other_buckets", "time_range", "positions")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     FINDINGS_FIELD_NUMBER: _ClassVar[int]
@@ -49,6 +49,7 @@ class AnalyzeResponse(_message.Message):
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     OTHER_BUCKETS_FIELD_NUMBER: _ClassVar[int]
     TIME_RANGE_FIELD_NUMBER: _ClassVar[int]
+    POSITIONS_FIELD_NUMBER: _ClassVar[int]
     bandit: _types_pb2.Bandit
     summary: Summary
     findings: _containers.RepeatedCompositeFieldContainer[Finding]
@@ -60,7 +61,20 @@ class AnalyzeResponse(_message.Message):
     features: _containers.RepeatedCompositeFieldContainer[FeatureFigures]
     other_buckets: OtherBuckets
     time_range: TimeRange
-    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., arms: _Optional[_Iterable[_Union[ArmFigures, _Mapping]]] = ..., buckets: _Optional[_Iterable[_Union[BucketFigures, _Mapping]]] = ..., cells: _Optional[_Union[CellFigures, _Mapping]] = ..., complete: bool = ..., timeline: _Optional[_Union[Timeline, _Mapping]] = ..., features: _Optional[_Iterable[_Union[FeatureFigures, _Mapping]]] = ..., other_buckets: _Optional[_Union[OtherBuckets, _Mapping]] = ..., time_range: _Optional[_Union[TimeRange, _Mapping]] = ...) -> None: ...
+    positions: _containers.RepeatedCompositeFieldContainer[PositionFigures]
+    def __init__(self, bandit: _Optional[_Union[_types_pb2.Bandit, _Mapping]] = ..., summary: _Optional[_Union[Summary, _Mapping]] = ..., findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., arms: _Optional[_Iterable[_Union[ArmFigures, _Mapping]]] = ..., buckets: _Optional[_Iterable[_Union[BucketFigures, _Mapping]]] = ..., cells: _Optional[_Union[CellFigures, _Mapping]] = ..., complete: bool = ..., timeline: _Optional[_Union[Timeline, _Mapping]] = ..., features: _Optional[_Iterable[_Union[FeatureFigures, _Mapping]]] = ..., other_buckets: _Optional[_Union[OtherBuckets, _Mapping]] = ..., time_range: _Optional[_Union[TimeRange, _Mapping]] = ..., positions: _Optional[_Iterable[_Union[PositionFigures, _Mapping]]] = ...) -> None: ...
+
+class PositionFigures(_message.Message):
+    __slots__ = ("position", "weight", "low", "high")
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    LOW_FIELD_NUMBER: _ClassVar[int]
+    HIGH_FIELD_NUMBER: _ClassVar[int]
+    position: int
+    weight: float
+    low: float
+    high: float
+    def __init__(self, position: _Optional[int] = ..., weight: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
 
 class TimeRange(_message.Message):
     __slots__ = ("since", "until", "resolution", "has_every_bucket")

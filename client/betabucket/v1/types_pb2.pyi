@@ -112,8 +112,16 @@ class Prior(_message.Message):
     learned: bool
     def __init__(self, alpha: _Optional[float] = ..., beta: _Optional[float] = ..., learned: bool = ...) -> None: ...
 
+class PositionWeights(_message.Message):
+    __slots__ = ("equal", "weights")
+    EQUAL_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    equal: bool
+    weights: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, equal: bool = ..., weights: _Optional[_Iterable[float]] = ...) -> None: ...
+
 class Settings(_message.Message):
-    __slots__ = ("prior", "update_horizon", "attribution_window", "silence", "half_life", "max_arm_share", "exploration_ratio", "graduate_after", "max_arm_age", "forget_after", "protected_slots", "max_explored", "goal")
+    __slots__ = ("prior", "update_horizon", "attribution_window", "silence", "half_life", "max_arm_share", "exploration_ratio", "graduate_after", "max_arm_age", "forget_after", "protected_slots", "max_explored", "goal", "position_weights")
     PRIOR_FIELD_NUMBER: _ClassVar[int]
     UPDATE_HORIZON_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTION_WINDOW_FIELD_NUMBER: _ClassVar[int]
@@ -127,6 +135,7 @@ class Settings(_message.Message):
     PROTECTED_SLOTS_FIELD_NUMBER: _ClassVar[int]
     MAX_EXPLORED_FIELD_NUMBER: _ClassVar[int]
     GOAL_FIELD_NUMBER: _ClassVar[int]
+    POSITION_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     prior: Prior
     update_horizon: float
     attribution_window: float
@@ -140,7 +149,8 @@ class Settings(_message.Message):
     protected_slots: int
     max_explored: int
     goal: Goal
-    def __init__(self, prior: _Optional[_Union[Prior, _Mapping]] = ..., update_horizon: _Optional[float] = ..., attribution_window: _Optional[float] = ..., silence: _Optional[_Union[Silence, str]] = ..., half_life: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., exploration_ratio: _Optional[float] = ..., graduate_after: _Optional[int] = ..., max_arm_age: _Optional[float] = ..., forget_after: _Optional[float] = ..., protected_slots: _Optional[int] = ..., max_explored: _Optional[int] = ..., goal: _Optional[_Union[Goal, str]] = ...) -> None: ...
+    position_weights: PositionWeights
+    def __init__(self, prior: _Optional[_Union[Prior, _Mapping]] = ..., update_horizon: _Optional[float] = ..., attribution_window: _Optional[float] = ..., silence: _Optional[_Union[Silence, str]] = ..., half_life: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., exploration_ratio: _Optional[float] = ..., graduate_after: _Optional[int] = ..., max_arm_age: _Optional[float] = ..., forget_after: _Optional[float] = ..., protected_slots: _Optional[int] = ..., max_explored: _Optional[int] = ..., goal: _Optional[_Union[Goal, str]] = ..., position_weights: _Optional[_Union[PositionWeights, _Mapping]] = ...) -> None: ...
 
 class Arm(_message.Message):
     __slots__ = ("name", "state", "prior", "exposures", "trials", "successes", "pending", "alpha", "beta", "added_at", "first_shown_at", "first_rewarded_at", "left_at", "features")

@@ -14,6 +14,7 @@ from betabucket_server.analysis.figures.timeline import timeline
 from betabucket_server.analysis.findings.answers import Standing, answers
 from betabucket_server.analysis.findings.diagnostics import diagnose
 from betabucket_server.analysis.findings.in_range import confine, findings_in_range
+from betabucket_server.analysis.findings.positions import position_figures, position_findings
 from betabucket_server.analysis.judging.comparison import CELLS_LISTED, bucket_contest
 from betabucket_server.analysis.judging.feature_survey import FeatureSurvey
 from betabucket_server.analysis.judging.judgement import Found, Judgement
@@ -84,6 +85,8 @@ def analyze(
         reply.findings.extend(findings_in_range(standing, view))
     else:
         reply.findings.extend(answers(standing) + diagnose(standing, view, past, found.keys))
+    reply.positions.extend(position_figures(view))
+    reply.findings.extend(position_findings(view, reply.positions))
     return reply
 
 

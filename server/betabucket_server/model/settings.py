@@ -2,7 +2,7 @@
 
 To add one, give it a field in the proto's `Settings` and a line below, and run `make protos`.
 Checks, the wire, the clients and `betabucket apply` follow. Its type is a float, an int, a bool,
-a str, or a Literal of the lower-case names of an enum in the proto.
+a str, a Literal of the lower-case names of an enum in the proto, or `PositionWeights`.
 """
 
 from collections.abc import Collection
@@ -16,6 +16,9 @@ from betabucket_server.model.errors import Invalid
 DAY = 86_400.0
 CENTURY = 36_525 * DAY
 SMALLEST_SHAPE = 0.01
+LEAST_WEIGHT, MOST_WEIGHT = 0.001, 10.0
+
+PositionWeights = Literal["learned", "equal"] | tuple[float, ...]
 
 
 class Prior(Struct, frozen=True):
@@ -97,9 +100,14 @@ class Settings(Struct, frozen=True):
         Literal["rate", "value"],
         Setting("What arms compete on: the chance of a reward, or that times its value.", since=2),
     ] = "rate"
+    position_weights: Annotated[
+        PositionWeights,
+        Setting("What a failure at each place of a list weighs.", since=2, kind="weights"),
+    ] = "learned"
 
     def check(self) -> None:
         self.prior.check()
+        _check_weights(self.position_weights)
         for name, setting in DECLARED.items():
             if setting.range and (value := getattr(self, name)) is not None:
                 low, high = setting.range
@@ -137,6 +145,16 @@ class Settings(Struct, frozen=True):
         """Whether a select must write its exposures before it answers."""
         needed = self.attribution_window is not None or self.graduate_after is not None
         return needed and self.silence == "failure"
+
+
+def _check_weights(weights: PositionWeights) -> None:
+    if isinstance(weights, str):
+        return
+    limits.within("position_weights", len(weights), limits.TOP, "places", "give fewer")
+    for weight in weights:
+        if not LEAST_WEIGHT <= weight <= MOST_WEIGHT:
+            text = f"{weight} is out of range; use {LEAST_WEIGHT:g} to {MOST_WEIGHT:g}"
+            raise Invalid("position_weights", text)
 
 
 _KINDS = {Prior: "prior", float: "number", int: "whole", bool: "flag", str: "text"}

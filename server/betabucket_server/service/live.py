@@ -59,6 +59,7 @@ class LiveBandit(Journaled):
         self.unknown_arms: set[int] = set()  # hashes of names that were looked for in vain
         self.decisions_served = self.decisions_over_cap = self.rows_over_limit = 0
         self._last_reward: tuple[float | None, int] = None, 0  # its time, and `decisions_served`
+        self.next_try_to_weigh = -math.inf  # the places of lists
         self.fitting = threading.Lock()
         self._snapshots = Snapshots(self, journal)
         self._clock = SteadyClock(clock)
@@ -88,6 +89,10 @@ class LiveBandit(Journaled):
     @property
     def ever_ignored_silence(self) -> bool:
         return self._bandit.revisions.ever_ignored_silence
+
+    @property
+    def weighs_places(self) -> bool:
+        return self._bandit.now.weighs_places
 
     @property
     def last_written_at(self) -> float:

@@ -26,6 +26,8 @@ class ArmListing:
         self.priors = priors.arm_terms[numbers]  # [arms, 4] terms
         if bandit.settings.prior.learned:  # An arm's fitted terms already hold its counts.
             self.priors[self.records["alpha"] == 0] = priors.newcomer
+        failures = self.records["trials"] - self.records["successes"]
+        self.failures = np.maximum(failures - bandit.cells.discounts.of_arms(numbers), 0)
         of_arms = {} if bandit.features is None else bandit.features.of_arms
         self.features = [of_arms.get(arm) for arm in numbers.tolist()]
 

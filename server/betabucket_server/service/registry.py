@@ -185,7 +185,7 @@ class Registry:
             secret = np.frombuffer(bytearray(secrets.token_bytes(16)), np.uint64)
             salt = int(self._random(name, "salt").integers(2**63))
             created_at = round(self.clock.read()[0] * 1000) / 1000
-            definition = Definition(buckets, settings, created_at, secret, salt)
+            definition = Definition(buckets, settings, created_at, secret, salt, knows_places=True)
             bandit = saving.create(definition, arms, new_tag())
             if validate_only:
                 return Description(name, bandit)

@@ -1,11 +1,10 @@
 """Exploration in a list that the caller has ranked. Both forms are a select with floors."""
 
-from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints
+from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.choosing import reranking
 from betabucket_server.model.choosing.draws import rates_of
 from betabucket_server.model.choosing.picking import Lists
@@ -20,14 +19,7 @@ from betabucket_server.service.selecting import Batch, Served, serve
 _LARGEST = 1e100  # so that no sum or product of scores overflows
 
 
-@dataclass(slots=True)
-class Reranked:
-    served: Served
-    order: Ints  # puts the decisions of each row in the order of their positions
-    positions: Ints
-
-
-def fill_slot(live: LiveBandit, batch: Batch, items: NameLists, slot: int) -> Reranked | None:
+def fill_slot(live: LiveBandit, batch: Batch, items: NameLists, slot: int) -> Served | None:
     """Give one position of each list to an active arm that is not in that list."""
     if not batch.contexts.rows:
         return None
@@ -41,17 +33,14 @@ def fill_slot(live: LiveBandit, batch: Batch, items: NameLists, slot: int) -> Re
         _check_distinct(items, listed)
         # No draw is above 1, so a list that has no such position gets no arm.
         floors = np.where((items.lengths >= slot) & (settings.max_explored > 0), 0.0, 1.0)
-        return Request(buckets, None, listed, batch.units, 1, floors)
+        return Request(buckets, None, listed, batch.units, 1, floors, arrangement=slot)
 
-    if (served := serve(live, batch, number)) is None:
-        return None
-    placed = served.selection.count
-    return Reranked(served, np.arange(placed), np.full(placed, slot))
+    return serve(live, batch, number)
 
 
 def rescore(
     live: LiveBandit, batch: Batch, items: NameLists, scores: Floats, weight: float
-) -> Reranked | None:
+) -> Served | None:
     """Move up the arms whose draws are furthest above the mean of their list's scores."""
     require_length("scores", len(scores), items.size)
     if not 0 <= weight <= _LARGEST:
@@ -60,10 +49,8 @@ def rescore(
         return None
     shared, items = not len(items.lengths), _by_row(items, batch.contexts.rows)
     scores = np.tile(scores, batch.contexts.rows) if shared else scores
-    listed, means, protected = Lists(NO_INTS, NO_INTS), np.empty(0), 0
 
     def number(bandit: Bandit, buckets: Ints) -> Request:
-        nonlocal listed, means, protected
         listed, settings = items.numbered(bandit.arms, len(buckets)), bandit.settings
         if len(bad := np.flatnonzero(~(np.abs(scores) <= _LARGEST))):
             raise Invalid("scores", "every score must be finite", rows_holding(listed, bad))
@@ -72,18 +59,18 @@ def rescore(
         index_in_list = np.arange(len(scores)) - np.repeat(listed.bounds[:-1], items.lengths)
         movable = Lists(np.where(index_in_list < protected, NONE, listed.arms), listed.bounds)
         top = settings.max_explored if weight else 0
-        return Request(buckets, movable, units=batch.units, top=top, floors=means)
 
-    if (served := serve(live, batch, number)) is None:
-        return None
-    selection = served.selection
-    assert selection.lengths is not None
-    lifts = weight * (rates_of(selection.ranks()) - np.repeat(means, selection.lengths))
-    arms = selection.decisions["arm"][: len(lifts)].astype(np.int64)
-    places = reranking.place(
-        listed.arms, scores, listed.bounds, protected, selection.lengths, arms, lifts
-    )
-    return Reranked(served, *places)
+        def place(lengths: Ints, arms: Ints, ranks: Ints) -> Ints:
+            lifts = weight * (rates_of(ranks) - np.repeat(means, lengths))
+            return reranking.place(
+                listed.arms, scores, listed.bounds, protected, lengths, arms, lifts
+            )
+
+        return Request(
+            buckets, movable, units=batch.units, top=top, floors=means, arrangement=place
+        )
+
+    return serve(live, batch, number)
 
 
 def _by_row(items: NameLists, rows: int) -> NameLists:

@@ -20,6 +20,7 @@ from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
 from betabucket_server.service.delivery import if_undelivered
+from betabucket_server.service.first_list import begin_weighing, is_time_to_weigh
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import look_for_arms, segments_seen, with_all_arms
 
@@ -119,10 +120,16 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         if len(new_rows := unleased(bandit, located, now)) and may_write:
             no_room = room.segments_past_limit(bandit, located.segments, located.numbers)
             seen = segments_seen(located, new_rows[~no_room[new_rows]], now)
-        if seen is None:
+        is_first_list = (
+            request.top is not None and may_write and is_time_to_weigh(live, bandit, now)
+        )
+        if seen is None and not is_first_list:
             selection = selector.select(request, now, eligible, live.state.pause_call)
     if seen is not None:
         return _serve(live, batch, number, may_write=_lost_race(live, seen))
+    if is_first_list:
+        begin_weighing(live)
+        return _serve(live, batch, number, may_write=not live.store_down)
 
     if len(new_rows):
         # These were served from any evidence that they have, but nothing keeps their segments.

@@ -49,7 +49,9 @@ def unstored_bandit(
 ) -> LiveBandit:
     """With no upkeep: its owner calls `tick_if_due` and `refit`."""
     secret = random.integers(2**64, size=2, dtype=np.uint64)
-    definition = Definition(buckets, suited_to(buckets, settings), clock(), secret, salt=0)
+    definition = Definition(
+        buckets, suited_to(buckets, settings), clock(), secret, salt=0, knows_places=True
+    )
     bandit = saving.create(definition, arms, new_tag())
     journal = cast(Journal, _NoJournal(dict(saving.capture(bandit).encoded())))
     return LiveBandit("unstored", journal, Clock(clock), random, context_samples=False)

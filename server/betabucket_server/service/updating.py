@@ -20,6 +20,7 @@ from betabucket_server.model.buckets import Features
 from betabucket_server.model.errors import OverLimit, require, require_length
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, NONE, id_length, id_rows
+from betabucket_server.model.format.placements import PLACEMENT_CODES
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.outcomes import totals_of
@@ -63,11 +64,20 @@ def retract(live: LiveBandit, ids: Sequence[str]) -> Bytes:
 
 
 def padded_ids(live: LiveBandit, ids: Sequence[str]) -> Bytes:
-    longest = id_length(limits.FEATURES) if isinstance(live.buckets, Features) else BODY_LENGTH
-    padded, advice = id_rows(ids, longest), "send fewer rows"
+    padded, advice = id_rows(ids, _longest_id(live, ids)), "send fewer rows"
     # Each is stored at the length of the longest, so a small request could make a huge event.
     limits.within("ids", padded.size, limits.ID_CHARACTERS, "characters of ids", advice, len(ids))
     return padded
+
+
+def _longest_id(live: LiveBandit, ids: Sequence[str]) -> int:
+    """A journal of version 1 must hold no row that is longer than its readers expect."""
+    if isinstance(live.buckets, Features):
+        return id_length(limits.FEATURES + PLACEMENT_CODES)
+    of_lists = id_length(PLACEMENT_CODES)
+    if live.shared and not live.weighs_places and of_lists in map(len, ids):
+        live.catch_up()  # Another replica may just have served the first list.
+    return of_lists if live.weighs_places else BODY_LENGTH
 
 
 def _check_times(occurred_at: Floats, rows: int) -> None:

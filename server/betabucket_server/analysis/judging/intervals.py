@@ -31,7 +31,7 @@ def rates_and_intervals(view: BanditView, block: Block, shapes: Floats, cells: I
     if view.updates[Status.APPLIED] and not view.description.settings.prior.learned:
         leans = _leans(block)[cells]
         some = block.only(cells)
-        surer = (effective_share(some.values) - 1) * outcomes_of(some.evidence)
+        surer = (effective_share(some.values, view.discounted) - 1) * outcomes_of(some.evidence)
         bounding = _with_level_doubt(shapes[:, cells] + surer, some.evidence[2])
     levels = np.array([[_TAIL], [1 - _TAIL]]) + _TAIL * leans
     return np.vstack([shown, in_background(betaincinv, *bounding, levels)])

@@ -34,14 +34,14 @@ def place(
     lengths: Ints,
     arms: Ints,
     lifts: Floats,
-) -> tuple[Ints, Ints]:
-    """Return the order that puts each row's lifted arms by position, and those positions, from 1.
+) -> Ints:
+    """Return the position of each lifted arm, from 1.
 
     `items` are arm numbers. Row i has `lengths[i]` of the lifted `arms`, each of whose scores rises
     by its lift. An arm goes ahead of the first unprotected item that now scores less, and never
     behind one that it was ahead of.
     """
-    order, positions = np.empty(len(arms), np.int64), np.empty(len(arms), np.int64)
+    positions = np.empty(len(arms), np.int64)
     new_scores, passed = np.empty(len(arms)), np.empty(len(arms), np.int64)
     stays = np.ones(len(items), np.bool_)
     first = 0
@@ -63,6 +63,6 @@ def place(
             rank = 0
             for other in range(first, stop):
                 rank += (passed[other], -new_scores[other], other) < (passed[i], -new_scores[i], i)
-            order[first + rank], positions[first + rank] = i, protected + passed[i] + rank + 1
+            positions[i] = protected + passed[i] + rank + 1
         first = stop
-    return order, positions
+    return positions

@@ -6,7 +6,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import NO_INTS, Bytes, Codes, Flags, Ints, Records
-from betabucket_server.model.choosing.picking import ARM, LISTED, OVER_CAP, RANK
+from betabucket_server.model.choosing.picking import ARM, LISTED, OVER_CAP
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import DECISION, GROUPS, NONE
 
@@ -27,6 +27,8 @@ class Selection:
     as_of: int
     reserved: bool  # whether `Selector.release` is owed
     codes: Codes | None  # by row
+    places: Ints  # of the lists' arms, from 1
+    placements: Codes | None  # where the ids have them
 
     @property
     def count(self) -> int:
@@ -52,10 +54,6 @@ class Selection:
         """The indexes of the decisions that broke the cap."""
         return self._by_decision(OVER_CAP).nonzero()[0] if self.over_cap_count else NO_INTS
 
-    def ranks(self) -> Ints:
-        """The rank of each decision's draw, for a request that gave floors."""
-        return self._by_decision(RANK)
-
     def _by_decision(self, field: int) -> Ints:
         values: Ints = self.picks[field]
         if self.lengths is None or not len(self.lengths):
@@ -79,6 +77,7 @@ class Selection:
             tallies=(decisions["tally"] + 1).astype(np.uint8),
             lengths=None if self.lengths is None else self.lengths.astype(np.int32),
             codes=self.codes,
+            placements=self.placements,
         )
 
 
@@ -107,7 +106,6 @@ def decisions_of(
         for place in range(row * top, row * top + (picks[LISTED, row * top] if top else 0)):
             if listed:
                 decisions[count].bucket, decisions[count].tally = buckets[row], NONE
-                decisions[count].place, decisions[count].weight = place - row * top + 1, 1
             decisions[count if listed else row].arm = picks[ARM, place]
             over_cap += picks[OVER_CAP, place]
             unshown += arms[picks[ARM, place]].first_shown_at == np.inf

@@ -5,6 +5,7 @@ None of this is stored, and selecting leaves the bandit as it was.
 
 import secrets
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +25,7 @@ from betabucket_server.model.arrays.types import (
 from betabucket_server.model.choosing import draws, picking
 from betabucket_server.model.choosing.control_group import tallies_of
 from betabucket_server.model.choosing.picking import ARM, LISTED, Lists, Quotas, Rows, pick_rows
+from betabucket_server.model.choosing.placing import Arrangement, Placing
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
 from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.choosing.stocked import StockedExposures
@@ -37,6 +39,7 @@ from betabucket_server.model.format.ids import (
     identify,
     seal,
 )
+from betabucket_server.model.format.placements import LAST_PLACE, PLACEMENT_CODES
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.priors.fitted import FittedPrior
 from betabucket_server.model.state.bandit import Bandit
@@ -56,6 +59,7 @@ class Request:
     floors: Floats | None = None  # the rate that a row's draws must pass
     codes: Codes | None = None  # of the contexts, under `Features`
     assigned: Ints | None = None  # each row's arm, if the caller has chosen it
+    arrangement: Arrangement = None  # of a list's arms
 
 
 class Selector:
@@ -124,7 +128,9 @@ class Selector:
         count = rows * (request.top or 1)
         limits.within("contexts", count, limits.DECISIONS, "decisions", advice, rows)
         if request.codes is not None:
-            count = (count + rows * (request.top is not None)) * id_length(request.codes.shape[1])
+            listed = request.top is not None
+            length = id_length(request.codes.shape[1] + listed * PLACEMENT_CODES)
+            count = (count + rows * listed) * length
             limits.within(
                 "contexts", count, limits.ID_CHARACTERS, "characters of ids", advice, rows
             )
@@ -152,10 +158,17 @@ class Selector:
         asked = Rows(
             buckets, offered, excluded, tallies, floors, top, NO_CODES if codes is None else codes
         )
+        lengths, places, placed = None, NO_INTS, None
+        if listed:
+            placing = Placing(bandit, rows, top, request.arrangement, self._random)
+            if placing.wants_second_draw():
+                placing.take_second_draw(self._understudy().pick(asked, now, pause))
         if request.assigned is None:
             picks, serial = self.pick(asked, now, pause), self._next_serial
         else:
             picks, serial = picking.given(request.assigned), self._next_assigned
+        if listed:
+            lengths, places, placed = placing.place(picks)
 
         tables = bandit.outcomes.tables()
         secret = bandit.definition.secret
@@ -170,10 +183,11 @@ class Selector:
             self._next_assigned += len(decisions)
             decisions["serial"] |= ASSIGNED << KIND_SHIFT
         identify(decisions, *tables, as_of)
-        lengths, reserved = None, settings.graduate_after is not None and request.assigned is None
         if listed:
-            lengths = picks[LISTED, ::top].copy() if top else np.zeros(rows, np.int64)
-        ids = seal(decisions, secret, None if codes is None else by_decision(codes, lengths))
+            decisions["place"][: len(places)] = np.minimum(places, LAST_PLACE)
+        reserved = settings.graduate_after is not None and request.assigned is None
+        contexts = None if codes is None else by_decision(codes, lengths)
+        ids = seal(decisions, secret, contexts, placed)
         return Selection(
             decisions,
             ids,
@@ -187,7 +201,18 @@ class Selector:
             as_of,
             reserved,
             codes,
+            places,
+            placed,
         )
+
+    def _understudy(self) -> "Selector":
+        """One that picks as this would now, but uses up none of its cap or exposures."""
+        other, settings = copy(self), self.bandit.settings
+        if settings.max_arm_share < 1 or settings.graduate_after:
+            other._reserved, other._paid, other._owed = map(
+                np.copy, (self._reserved, self._paid, self._owed)
+            )
+        return other
 
     def pick(self, rows: Rows, now: float, pause: Callable[[], None] = lambda: None) -> Ints:
         """Choose the arms, a step at a time, and return the table of picks. `pause` may raise."""

@@ -30,6 +30,7 @@ class Definition(Struct, frozen=True):
     created_at: float
     secret: Words  # keys the ids' checks
     salt: int  # makes the control group this bandit's own
+    knows_places: bool = False  # Version 0.1.0 counted all the places of a list alike.
 
 
 class Moment(Struct):
@@ -40,6 +41,7 @@ class Moment(Struct):
     settings: Settings
     buckets: Buckets
     version: int = 1  # of the stored format, that what has been folded needs
+    weighs_places: bool = False  # whether `position_weights` has taken effect
 
     def require_version(self, version: int) -> None:
         """Note, for good, that the state holds something that older readers would get wrong."""
@@ -141,6 +143,12 @@ class SavedFeatures(Struct):
     streak: Streak = field(default_factory=Streak)
 
 
+class SavedPositions(Struct):
+    counts: Floats
+    fitted_on: tuple[float, float]
+    curve: Floats | None
+
+
 _FORMS: dict[str, Any] = {
     "arms": RosterPiece,
     "segments": RosterPiece,
@@ -149,6 +157,9 @@ _FORMS: dict[str, Any] = {
     "history": SavedRows,
     "window": SavedRows,
     "values": SavedRows,
+    "discounts": SavedRows,
+    "armdiscounts": Floats,
+    "positions": SavedPositions,
     "contexts": dict[int, list[Pairs]],
     "features": SavedFeatures,
     "estimator": Records,

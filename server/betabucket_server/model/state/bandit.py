@@ -129,6 +129,9 @@ class Bandit:
         match event:
             case events.Configured():
                 self._configure(self.reconfigured(event), self._rebucketed(event), event.tag)
+                if "position_weights" in event.fields:
+                    now.weighs_places = True
+                    now.require_version(2)
             case events.ArmsChanged() if not self._is_repeat(event):
                 self._change_arms(event)
             case events.ArmsAdded():
@@ -215,6 +218,8 @@ class Bandit:
         now, segments = self.now, self.segments
         if (settings, buckets) == (now.settings, now.buckets):
             return
+        if settings.position_weights != now.settings.position_weights:
+            self.outcomes.positions.start_again()
         if settings.forget_after != now.settings.forget_after:
             self.next_sweep = 0.0
         if segments is not None and settings.forget_after and not now.settings.forget_after:

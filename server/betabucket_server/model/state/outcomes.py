@@ -20,6 +20,7 @@ from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Windows
 from betabucket_server.model.state.features.feature_state import FeatureState
 from betabucket_server.model.state.ledger import Gains, Ledger, Status
+from betabucket_server.model.state.positions import Positions
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
 from betabucket_server.model.state.timeline.history import History
@@ -52,6 +53,7 @@ class Outcomes:
         self.status_counts = core.status_counts  # by Status
         self.history = History(snapshot, self.arms, self.cells, self.status_counts)
         self.values = Values(snapshot, self.revisions, self.history.by_bucket)
+        self.positions = Positions(snapshot.parts("positions").get(0))
         self.features = None
         if isinstance(rule, Features):
             self.features = FeatureState(snapshot, rule, self.arms, self.revisions)
@@ -152,6 +154,8 @@ class Outcomes:
             credits = credits.only(~held)
         if len(credits.keys):
             self.cells.learn(credits, now.time)
+        if now.weighs_places:
+            self.positions.count(decisions, gains)
         if self.features is not None:
             self.features.credit(decisions, gains, codes, now.time)
         if now.settings.graduate_after is not None:

@@ -15,7 +15,7 @@ import numpy as np
 from betabucket_server.model.arrays.grid_copy import GridCopy
 from betabucket_server.model.arrays.roster import Roster, RosterCopy
 from betabucket_server.model.arrays.types import NO_FLOATS, no_pause, steps
-from betabucket_server.model.format import codec, snapshots
+from betabucket_server.model.format import codec, migrations, snapshots
 from betabucket_server.model.format.records import REVISION
 from betabucket_server.model.format.snapshots import (
     Core,
@@ -41,6 +41,8 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
     revisions.add(settings, tag, 0, time)
     statuses = np.zeros(len(Status) + 1, np.int64)
     now = Moment(0, time, settings, definition.first_buckets)
+    # A bandit that needs nothing else of version 2 stays in version 1 until it serves a list.
+    now.weighs_places = migrations.version_needed(now.buckets, settings) > 1
     minute = int(time) // MINUTE * MINUTE
     core = Core(definition, now, revisions.table, statuses, minute, MINUTE, NO_FLOATS)
     core.history = SavedHistory(statuses.copy())
@@ -75,10 +77,9 @@ class Copying:
     """
 
     def __init__(self, bandit: Bandit, since: int = -1) -> None:
-        slices = bandit.outcomes.windows.slices.values()
         grids = {"cells": bandit.cells.grid, "pooled": bandit.cells.pooled.grid}
         grids |= bandit.history.grids() | bandit.values.grids()
-        grids |= {f"window-{i}": each.grid for i, each in enumerate(slices)}
+        grids |= bandit.outcomes.windows.grids() | bandit.cells.discounts.grids()
         if bandit.features is not None:
             grids |= bandit.features.grids()
         self._parts = _copied_at_once(bandit, since)
@@ -134,6 +135,8 @@ def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
         "ledger": outcomes.ledger.save(since),
         "receipts": outcomes.receipts.save(since),
         "withdrawals": outcomes.early_withdrawals.save(since),
+        "positions": outcomes.positions.save(),
+        "armdiscounts": bandit.cells.discounts.save(),
         "keys": outcomes.recent_keys.save(since),
     }
     if bandit.features is not None:

@@ -7,7 +7,6 @@ from msgspec import structs
 
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
-from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Buckets, Features, Hashed
 from betabucket_server.rpc.messages.packing import put_integers, put_texts
 from betabucket_server.rpc.messages.settings import settings_message
@@ -35,19 +34,10 @@ def _buckets(buckets: Buckets) -> wire.Buckets:
     return wire.Buckets(segments=wire.Segments(**structs.asdict(buckets)))
 
 
-def write_decisions(
-    message: wire.Decisions, served: Served, asked: Contexts, order: Ints | None = None
-) -> None:
-    """Fill in a reply. `order`, if given, rearranges the decisions but not the page ids."""
+def write_decisions(message: wire.Decisions, served: Served, asked: Contexts) -> None:
     selection, located, count = served.selection, served.located, served.selection.count
     arms, ids, over_cap = selection.arms(), selection.ids, selection.over_cap()
     void = served.void_ids()
-    if order is not None:
-        arms = [arms[index] for index in order.tolist()]
-        ids = np.concatenate([ids[order], ids[count:]])
-        over_cap = np.flatnonzero(np.isin(order, over_cap)) if len(over_cap) else over_cap
-        if len(void):
-            void = np.concatenate([np.flatnonzero(np.isin(order, void)), void[void >= count]])
     message.arms.extend(arms)
     put_texts(message, "ids", ids[:count])
     if selection.lengths is not None:
@@ -80,15 +70,20 @@ def arms(listing: ArmListing) -> list[wire.Arm]:
             successes=row["successes"],
             pending=round(row["pending"]),
             alpha=terms[0] + terms[1] + row["successes"],
-            beta=terms[2] + terms[3] + max(row["trials"] - row["successes"], 0),
+            beta=terms[2] + terms[3] + failures,
             **{
                 field: row[field]
                 for field in fields
                 if field.endswith("_at") and row[field] < math.inf
             },
         )
-        for name, row, terms, features in zip(
-            listing.names, rows, listing.priors.tolist(), listing.features, strict=True
+        for name, row, terms, failures, features in zip(
+            listing.names,
+            rows,
+            listing.priors.tolist(),
+            listing.failures.tolist(),
+            listing.features,
+            strict=True,
         )
     ]
 

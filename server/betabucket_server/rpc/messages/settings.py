@@ -6,7 +6,7 @@ from msgspec import structs
 
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model.errors import Invalid
-from betabucket_server.model.settings import DECLARED, Prior, Settings
+from betabucket_server.model.settings import DECLARED, PositionWeights, Prior, Settings
 
 
 def read_prior(message: wire.Prior) -> Prior:
@@ -17,12 +17,20 @@ def read_prior(message: wire.Prior) -> Prior:
     return Prior(learned=True)
 
 
+def _read_weights(message: wire.PositionWeights) -> PositionWeights:
+    if message.equal and message.weights:
+        raise Invalid("position_weights", "give either equal or weights, not both")
+    return "equal" if message.equal else tuple(message.weights) or "learned"
+
+
 def read_settings(message: wire.Settings) -> Settings:
     """A setting that is absent, or an enum's UNSPECIFIED, has its default."""
     given: dict[str, Any] = {}
     for field, value in message.ListFields():
         if field.name == "prior":
             given["prior"] = read_prior(value)
+        elif field.name == "position_weights":
+            given[field.name] = _read_weights(value)
         elif field.enum_type is None:
             given[field.name] = value
         elif value:
@@ -36,6 +44,10 @@ def read_settings(message: wire.Settings) -> Settings:
 def settings_message(settings: Settings) -> wire.Settings:
     fields, prior = structs.asdict(settings), settings.prior
     fields["prior"] = {"learned": True} if prior.learned else structs.asdict(prior)
+    weights = settings.position_weights
+    fields["position_weights"] = (
+        {"equal": weights == "equal"} if isinstance(weights, str) else {"weights": weights}
+    )
     for name, setting in DECLARED.items():
         if setting.choices:
             enum_names = {choice: key for key, choice in _choices_by_enum_name(name).items()}

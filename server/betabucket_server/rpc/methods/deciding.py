@@ -63,9 +63,9 @@ def rerank_batch(registry: Registry, request: api.RerankBatchRequest) -> api.Rer
         raise Invalid("slot", "give either a slot, or scores and a weight")
     reply = api.RerankBatchResponse()
     if reranked is not None:
-        reply.withdrawable = reranked.served.withdrawable
-        reply.positions.extend(reranked.positions.tolist())
-        replies.write_decisions(reply.decisions, reranked.served, batch.contexts, reranked.order)
+        reply.withdrawable = reranked.withdrawable
+        reply.positions.extend(reranked.selection.places.tolist())
+        replies.write_decisions(reply.decisions, reranked, batch.contexts)
     return reply
 
 

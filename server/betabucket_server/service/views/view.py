@@ -1,6 +1,7 @@
 """What analysis and metrics may know of a running bandit: copies, taken a little at a time."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,6 +79,8 @@ class BanditView:
             self.arms, self.arm_names = bandit.arms.table.copy(), bandit.arms.names.copy()
             self.ratios = bandit.revisions.ratio_by_period()
             self.updates = bandit.outcomes.updates()
+            self.discounted = bandit.cells.discounts.exist
+            self.positions = deepcopy(bandit.outcomes.positions)
             self.last_reward_at = bandit.outcomes.last_reward_at
             self.served_since_reward = live.served_since_reward
         self.exists: Flags = self.arms["tag"] != 0

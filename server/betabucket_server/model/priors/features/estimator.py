@@ -148,10 +148,12 @@ class Estimator:
         trials: Floats,
         successes: Floats,
         ages: Floats,
+        failure_weights: Floats | None = None,
     ) -> None:
         """Learn from rows in order. A slot that is neither known nor dropped becomes a feature."""
         self._add_features(layout)
-        numbers = (_own(column, np.float64) for column in (trials, successes, ages))
+        weights = np.ones(len(arms)) if failure_weights is None else failure_weights
+        numbers = (_own(column, np.float64) for column in (trials, successes, ages, weights))
         given = Outcomes(_own(codes, np.uint32), _own(arms, np.int64), *numbers)
         context = new_context(self.columns(layout))
         self.effects = with_arms(self.effects, int(given.arms.max(initial=0)) + 1)

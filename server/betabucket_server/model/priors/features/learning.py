@@ -56,6 +56,7 @@ class Outcomes(NamedTuple):
     trials: Floats
     successes: Floats
     ages: Floats
+    failure_weights: Floats
 
 
 class Sketches(NamedTuple):
@@ -160,7 +161,9 @@ def _touch_all(
 
 
 @inlined
-def _learn_outcome(effects: Effects, touched: Records, trials: float, successes: float) -> float:
+def _learn_outcome(
+    effects: Effects, touched: Records, trials: float, successes: float, failure_weight: float
+) -> float:
     """Returns the log-odds that were expected. The first cell touched is the arm's in the root."""
     clock, own = effects.clock[0], touched[0]
     if trials > 0 and effects.cells[own.block, PRECISION, own.cell % LANES] == 0:
@@ -172,7 +175,7 @@ def _learn_outcome(effects: Effects, touched: Records, trials: float, successes:
     for each in touched:
         mean += each.multiplier * each.mean
         variance += each.multiplier**2 * each.variance
-    slope, curvature = response(mean, variance, trials, successes)
+    slope, curvature = response(mean, variance, trials, successes, failure_weight)
     effects.arms[own.cell].recent += _add_evidence(effects, own, slope, curvature)
     for each in touched[1:]:
         _add_evidence(effects, each, slope, curvature)
@@ -221,7 +224,13 @@ def learn_rows(
             # as the log of the successes. So each counts by the share of those that came before.
             successes *= 1 - max(clock.raising, 0.0) / (clock.successes + 10)
         weight /= dispersion(effects.arms[arm])
-        mean = _learn_outcome(effects, touched[:count], weight * trials, weight * successes)
+        mean = _learn_outcome(
+            effects,
+            touched[:count],
+            weight * trials,
+            weight * successes,
+            outcomes.failure_weights[i],
+        )
         if are_single and trials == 1:
             note_reward(effects.arms[arm], mean, successes)
     return len(outcomes.arms)

@@ -75,18 +75,23 @@ def _of_raise(mean: float, variance: float, amount: float) -> tuple[float, float
 
 
 @inlined
-def response(mean: float, variance: float, trials: float, successes: float) -> tuple[float, float]:
+def response(
+    mean: float, variance: float, trials: float, successes: float, failure_weight: float
+) -> tuple[float, float]:
+    """A raise takes back a whole failure, so what its place had taken off that one is put back."""
     if trials > 1:
-        residual, information = _at_mode(mean, variance, trials, successes)
+        weighed = trials - (1 - failure_weight) * (trials - successes)
+        residual, information = _at_mode(mean, variance, weighed, successes)
         return residual, information / (1 + variance * information)
+    slope, curvature, failures = 0.0, 0.0, failure_weight * (trials - successes)
     if trials == 0:
-        return _of_raise(mean, variance, successes)
-    slope = curvature = 0.0
-    if successes != 0:
+        slope, curvature = _of_raise(mean, variance, successes)
+        failures += successes
+    elif successes != 0:
         rise, bend = _of_success(mean, variance)
         slope, curvature = successes * rise, successes * bend
-    if successes != trials:
+    if failures != 0:
         fall, bend = _of_success(-mean, variance)
-        slope -= (trials - successes) * fall
-        curvature += (trials - successes) * bend
+        slope -= failures * fall
+        curvature += failures * bend
     return slope, curvature

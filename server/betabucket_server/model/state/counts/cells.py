@@ -8,6 +8,7 @@ from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records
 from betabucket_server.model.format.ids import GROUPS, NONE
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way
+from betabucket_server.model.state.counts.discounts import Discounts
 from betabucket_server.model.state.counts.periods import Source
 from betabucket_server.model.state.counts.planes import (
     LAYOUT,
@@ -34,6 +35,7 @@ class CellCounts(WeighedGrid):
         core, self._arms = snapshot.core, arms
         super().__init__(snapshot.grid("cells", LAYOUT), core.origins, revisions)
         self.pooled = WeighedGrid(snapshot.grid("pooled", LAYOUT), core.pooled_origins, revisions)
+        self.discounts = Discounts(snapshot)
         if not self.pooled.grid.size and len(tried := np.flatnonzero(arms.table["trials"])):
             # It was stored by a release that did not pool.
             sums, times = arms.table[tried], np.full(len(tried), core.now.time)
@@ -43,6 +45,7 @@ class CellCounts(WeighedGrid):
 
     def learn(self, credits: Credits, now: float, source: Source = Source.DECISIONS) -> Ints:
         places = super().learn(credits, now, source)
+        self.discounts.add(credits)
         by_arm = _add_to_arms(credits, self._arms.table, source is Source.DECISIONS)
         self.pooled.learn(by_arm, now, source)
         return places
@@ -55,20 +58,23 @@ class CellCounts(WeighedGrid):
         """No pause comes between the two changes, so a reader finds each trial exactly once."""
         places = super().learn(credits, now)
         _add_pending(self.grid.values, places, credits, self._arms.table, -1)
+        self.discounts.add(credits)
         self.pooled.learn(_add_to_arms(credits, self._arms.table, True), now)
 
     def forget_arms(self, arms: Ints) -> None:
         self.grid.drop_columns(arms, give_way)
         self.pooled.grid.drop_columns(arms)
+        self.discounts.forget_arms(arms)
 
     def forget_buckets(self, buckets: Ints) -> Ints:
         """Erase buckets, tallies and all, and return the rows that their cells had."""
         rows, arms = self.grid.rows_of(buckets), self._arms.table
-        lost = self.grid.copy_rows(rows)
+        lost, failures = self.grid.copy_rows(rows), arms["trials"] - arms["successes"]
         for name, plane in (("trials", TRIALS), ("successes", SUCCESSES), ("pending", PENDING)):
             left = arms[name] - np.bincount(lost.columns, lost.values[plane], len(arms))
             arms[name] = np.maximum(left, 0)
         arms["successes"] = np.minimum(arms["successes"], arms["trials"])
+        self.discounts.forget_buckets(buckets, failures, arms["trials"] - arms["successes"])
         self.grid.drop_rows(self.grid.rows_of(keys_of(buckets)))
         return rows
 
@@ -88,9 +94,9 @@ def credit(
     """
     room = 2 * len(decisions)
     keys, columns, exposed = np.empty((3, room), np.int64)
-    times, trials, successes, fractions = np.empty((4, room))
+    times, trials, successes, fractions, discounts = np.empty((5, room))
     windowed = np.empty(room, np.bool_)
-    count = exposed_count = 0
+    count, exposed_count, any_discount = 0, 0, False
     for i in range(len(decisions)):
         decision = decisions[i]
         if decision.arm != NONE and gains.exposures[i]:
@@ -112,13 +118,24 @@ def credit(
             keys[count] = TALLY_KEY + decision.bucket
             columns[count] = TALLY_COLUMN + 2 * GROUPS * revision.period + decision.tally
             count += 1
+        # Only the ids of a list's arms have a place, and they are in no tally.
+        discount = 0.0
+        if decision.place and decision.weight != 1:
+            discount = (1.0 - decision.weight) * (gains.trials[i] - gains.successes[i])
+            any_discount = True
         for made in range(first, count):
             times[made], windowed[made] = decision.closes_at, revision.window > 0
             trials[made], successes[made] = gains.trials[i], gains.successes[i]
-            fractions[made] = gains.fractions[i]
+            fractions[made], discounts[made] = gains.fractions[i], discount
     some = slice(count)
     credits = Credits(
-        keys[some], columns[some], times[some], trials[some], successes[some], fractions[some]
+        keys[some],
+        columns[some],
+        times[some],
+        trials[some],
+        successes[some],
+        fractions[some],
+        discounts[: count if any_discount else 0],
     )
     return credits, windowed[some], exposed[:exposed_count]
 
@@ -129,6 +146,7 @@ def _add_to_arms(credits: Credits, arms: Records, decided: bool) -> Credits:
     room = len(credits.keys)
     keys, columns = np.zeros((2, room), np.int64)
     times, trials, successes, fractions = np.zeros((4, room))
+    discounts = np.zeros(len(credits.discounts))
     recent = np.full(_RECENT_ARMS, -1)  # where each arm's sum may be, by its low bits
     count = 0
     for i in range(room):
@@ -149,9 +167,17 @@ def _add_to_arms(credits: Credits, arms: Records, decided: bool) -> Credits:
         trials[place] += credits.trials[i]
         successes[place] += credits.successes[i]
         fractions[place] += credits.fractions[i]
+        if len(discounts):
+            discounts[place] += credits.discounts[i]
     some = slice(count)
     return Credits(
-        keys[some], columns[some], times[some], trials[some], successes[some], fractions[some]
+        keys[some],
+        columns[some],
+        times[some],
+        trials[some],
+        successes[some],
+        fractions[some],
+        discounts[some],
     )
 
 

@@ -2,7 +2,8 @@
 
 Decay is lazy. Ages are counted in half-lives, and each bucket has an age of its own, its origin.
 What is *weighed* holds Σ count · 2^(age of the count − origin). So reading a bucket takes one
-factor for all its cells, and adding to it touches one cell.
+factor for all its cells, and adding to it touches one cell. Weighed trials also count a
+failure in a list by the weight of its place.
 """
 
 from betabucket_server.model.arrays.grid import Layout

@@ -8,7 +8,15 @@ from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.decay import weight_at, weights_at
 from betabucket_server.model.arrays.extents import LENGTH, START
 from betabucket_server.model.arrays.grid import Grid, Piece
-from betabucket_server.model.arrays.types import Flags, Float32s, Floats, Ints, Records, grown
+from betabucket_server.model.arrays.types import (
+    NO_FLOATS,
+    Flags,
+    Float32s,
+    Floats,
+    Ints,
+    Records,
+    grown,
+)
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.counts import periods
 from betabucket_server.model.state.counts.periods import Source
@@ -35,9 +43,11 @@ class Credits(NamedTuple):
     trials: Floats
     successes: Floats
     fractions: Floats  # Σ r·(1 − r) over the rewards, where they are known one by one
+    # What position weights take off the trials as evidence: Σ (1 − weight)·(1 − r). Empty for none.
+    discounts: Floats = NO_FLOATS
 
     def only(self, rows: Flags | Ints) -> "Credits":
-        return Credits._make([column[rows] for column in self])
+        return Credits._make([column[rows] if len(column) else column for column in self])
 
 
 class _Arrays(NamedTuple):
@@ -98,18 +108,18 @@ def _learn(
         for i in range(first, end):
             weights[i] = weight_at(arrays.origins[rows[i]], weights[i])
             if credits.columns[i] < TALLY_COLUMN and credits.trials[i] >= 0:
-                trials, successes = credits.trials[i], credits.successes[i]
+                trials, successes = _discounted_trials(credits, i), credits.successes[i]
                 period, time = headers[rows[i]], min(credits.times[i], now)
                 unit = max(weights[i], _LEAST_WEIGHT)
                 periods.watch(period, values, notes, places[i], time, trials, successes, unit)
         for i in range(first, end):
             row, cell, weight = rows[i], places[i], weights[i]
-            trials, successes = credits.trials[i], credits.successes[i]
+            trials, successes = _discounted_trials(credits, i), credits.successes[i]
             if credits.columns[i] < TALLY_COLUMN:
                 period, time = headers[row], min(credits.times[i], now)
                 start, length = extents[row, START], extents[row, LENGTH]
                 unit = max(weight, _LEAST_WEIGHT)
-                if trials < 0:
+                if credits.trials[i] < 0:
                     periods.exclude(period, values, notes, cell, time, -trials, -successes, weight)
                 else:
                     if periods.is_over(period, time, now, source, length, unit):
@@ -121,8 +131,13 @@ def _learn(
                 squares = weight * (successes - credits.fractions[i])
                 _add_squares(values, notes, cell, weight * trials, weight * successes, squares)
             _add(values, WEIGHED_TRIALS, cell, weight * trials, weight * successes)
-            _add(values, TRIALS, cell, trials, successes)
+            _add(values, TRIALS, cell, credits.trials[i], successes)
         first = end
+
+
+@inlined
+def _discounted_trials(credits: Credits, i: int) -> float:
+    return float(credits.trials[i] - (credits.discounts[i] if len(credits.discounts) else 0.0))
 
 
 @inlined

@@ -7,9 +7,10 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.grid import Grid, Layout, Piece
-from betabucket_server.model.arrays.types import Flags, Float32s, Floats, Ints
+from betabucket_server.model.arrays.types import NO_FLOATS, Flags, Float32s, Floats, Ints
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way
+from betabucket_server.model.state.counts.discounts import add_discounts, discounts_in
 from betabucket_server.model.state.counts.weighed_grid import Credits
 
 _LAYOUT = Layout(planes=2, notes=1)  # trials and successes; fractions
@@ -21,6 +22,7 @@ class Slice:
 
     grid: Grid = field(default_factory=lambda: Grid(_LAYOUT))
     released_rows: int = 0
+    discounts: Grid | None = None  # of the cells that have any
 
     def release(self, cells: int) -> Piece:
         piece = self.grid.copy_rows(self.grid.next_rows(self.released_rows, cells))
@@ -37,6 +39,18 @@ class Windows:
         self.slices = {
             closes_at: Slice(snapshot.grid(f"window-{i}", _LAYOUT), released_rows)
             for i, (closes_at, released_rows) in enumerate(snapshot.core.slices)
+        }
+        for i, waiting in enumerate(self.slices.values()):
+            if f"discounts-{i}" in snapshot.payloads:
+                waiting.discounts = snapshot.grid(f"discounts-{i}", 1)
+
+    def grids(self) -> dict[str, Grid]:
+        """By their names in a snapshot."""
+        return {
+            f"{kind}-{i}": grid
+            for i, waiting in enumerate(self.slices.values())
+            for kind, grid in (("window", waiting.grid), ("discounts", waiting.discounts))
+            if grid is not None
         }
 
     def next_close(self) -> float:
@@ -60,26 +74,36 @@ class Windows:
                 rows = rows[waiting.grid.index.find(credits.keys[rows]) >= waiting.released_rows]
             _, places = waiting.grid.reserve(credits.keys[rows], credits.columns[rows], give_way)
             _add(waiting.grid.values, waiting.grid.notes, places, credits, rows)
+            if len(credits.discounts):
+                waiting.discounts = waiting.discounts or Grid(1)
+                add_discounts(waiting.discounts, credits.only(rows))
             held[rows] = True
         return held
 
     def release(self, cells: int) -> Credits:
         """Give up about so many cells of the slice that closes first."""
         closes_at = self.next_close()
-        piece = self.slices[closes_at].release(cells)
-        if self.slices[closes_at].is_spent:
+        waiting = self.slices[closes_at]
+        piece = waiting.release(cells)
+        if waiting.is_spent:
             del self.slices[closes_at]
         times = np.full(len(piece.columns), closes_at)
         amounts = *piece.values, piece.notes[:, 0].astype(np.float64)
-        return Credits(piece.cell_keys(), piece.columns.astype(np.int64), times, *amounts)
+        keys, columns = piece.cell_keys(), piece.columns.astype(np.int64)
+        discounts = (
+            NO_FLOATS
+            if waiting.discounts is None
+            else discounts_in(waiting.discounts, keys, columns)
+        )
+        return Credits(keys, columns, times, *amounts, discounts)
 
     def forget_arms(self, arms: Ints) -> None:
-        for waiting in self.slices.values():
-            waiting.grid.drop_columns(arms, give_way)
+        for grid in self.grids().values():
+            grid.drop_columns(arms, give_way)
 
     def forget_keys(self, keys: Ints) -> None:
-        for waiting in self.slices.values():
-            waiting.grid.drop_rows(waiting.grid.rows_of(keys))
+        for grid in self.grids().values():
+            grid.drop_rows(grid.rows_of(keys))
 
 
 @kernel

@@ -155,7 +155,8 @@ class FeatureState:
             arms = own["arm"].astype(np.int64)
             born = self._arms.table["born"][arms]
             trials, successes = gains.trials[rows], gains.successes[rows]
-            lessons = Lessons(arms, born, codes[rows, :width], trials, successes, own["closes_at"])
+            times, weights = own["closes_at"], np.where(own["place"] > 0, own["weight"], 1.0)
+            lessons = Lessons(arms, born, codes[rows, :width], trials, successes, times, weights)
             serials = (own["serial"] & np.uint64(2**63 - 1)).astype(np.int64)
             if (trials < 0).all():  # They were withdrawn or retracted.
                 self._take_back(lessons, serials, feature_set, now)
@@ -178,7 +179,8 @@ class FeatureState:
 
     def record(self, credits: Credits, codes: Codes, revision: int, now: float) -> None:
         arms, born = credits.columns, self._arms.table["born"][credits.columns]
-        lessons = Lessons(arms, born, codes, credits.trials, credits.successes, credits.times)
+        counts = credits.trials, credits.successes
+        lessons = Lessons(arms, born, codes, *counts, credits.times, np.ones(len(arms)))
         # A log that is sorted would teach the early estimates of one arm or one audience alone.
         shuffled = np.lexsort((np.random.PCG64(len(arms)).random_raw(len(arms)), credits.times))
         self._learn(lessons.only(shuffled), bisect_right(self._first_revisions, revision) - 1, now)
@@ -213,7 +215,13 @@ class FeatureState:
             layout = self._layouts[feature_set]
             ages = self._revisions.ages(lessons.times.clip(0, now))
             self.estimator.learn(
-                layout, lessons.codes, lessons.arms, lessons.trials, lessons.successes, ages
+                layout,
+                lessons.codes,
+                lessons.arms,
+                lessons.trials,
+                lessons.successes,
+                ages,
+                lessons.weights,
             )
 
 

@@ -15,7 +15,7 @@ from betabucket_server.model.arrays.types import Codes, Flags, Floats, Ints
 from betabucket_server.model.state.counts.windows import Slice
 
 MOST_NUMBERS = 2**24  # A decision takes one for each feature, and FIRST_CODE more.
-TRIALS, SUCCESSES, ARM, BORN, FIRST_CODE = range(5)  # the planes of a slice's grid
+TRIALS, SUCCESSES, ARM, BORN, WEIGHT, FIRST_CODE = range(6)  # the planes of a slice's grid
 _COLUMN_BITS = 8  # A serial's low bits are its column in the grid, and the rest its key.
 _NUMBERS_PER_RELEASE = 16_384
 
@@ -29,6 +29,7 @@ class Lessons(NamedTuple):
     trials: Floats
     successes: Floats
     times: Floats  # from which they decay
+    weights: Floats  # of their failures
 
     def only(self, rows: Flags | Ints) -> "Lessons":
         return Lessons._make(column[rows] for column in self)
@@ -64,6 +65,7 @@ class Waiting:
                 _, places = grid.reserve(keys[new], columns[new])
                 grid.values[ARM, places] = lessons.arms[new]
                 grid.values[BORN, places] = lessons.born[new]
+                grid.values[WEIGHT, places] = lessons.weights[new]
                 grid.values[FIRST_CODE:, places] = lessons.codes[new].T
             held[_add_to_kept(waiting, lessons, serials, rows)] = True
         return held
@@ -84,7 +86,10 @@ class Waiting:
             del self.slices[first]
         arms, born = values[ARM].astype(np.int64), values[BORN].astype(np.int64)
         codes, times = values[FIRST_CODE:].T.astype(np.uint32), np.full(len(arms), closes_at)
-        return Lessons(arms, born, codes, values[TRIALS], values[SUCCESSES], times), feature_set
+        lessons = Lessons(
+            arms, born, codes, values[TRIALS], values[SUCCESSES], times, values[WEIGHT]
+        )
+        return lessons, feature_set
 
     def listed(self) -> list[tuple[float, int, int]]:
         return [(*key, each.released_rows) for key, each in self.slices.items()]

@@ -50,14 +50,14 @@ class Fit(NamedTuple):
 class Sample:
     """The cells to be fitted: their weighed counts, and the evidence that those are worth."""
 
-    def __init__(self, pooled: Piece, pieces: Iterable[Piece]) -> None:
+    def __init__(self, pooled: Piece, pieces: Iterable[Piece], discounted: bool) -> None:
         self._pooled = pooled
         multiples = multiples_by_arm(pooled, int(pooled.columns.max(initial=-1)) + 1)
         lengths, arms, planes = [np.zeros(1, np.int64)], [NO_INT32S], [np.empty((4, 0))]
         for piece in pieces:
             owners, own = np.repeat(np.arange(len(piece.keys)), piece.lengths), evidence_of(piece)
             evidence = shared_evidence(
-                owners, piece.columns, piece.values, np.array(own), multiples
+                owners, piece.columns, piece.values, np.array(own), multiples, discounted
             )
             is_cell = piece.cell_keys() < TALLY_KEY
             lengths.append(np.where(piece.keys < TALLY_KEY, piece.lengths, 0))

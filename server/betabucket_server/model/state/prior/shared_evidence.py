@@ -36,7 +36,12 @@ def multiples_by_arm(pooled: Piece, arms: int) -> Floats:
 
 
 def shared_evidence(
-    owners: Ints, arms: Ints | Int32s, values: Floats, own: Floats, multiples: Floats
+    owners: Ints,
+    arms: Ints | Int32s,
+    values: Floats,
+    own: Floats,
+    multiples: Floats,
+    discounted: bool,
 ) -> Floats:
     """Return the [trials, successes] of all the cells of some buckets, which `owners` index.
 
@@ -48,7 +53,7 @@ def shared_evidence(
     multiples = multiples.take(arms, axis=1, mode="clip")
     pooled, own = counts * multiples, outcomes_of(own) * _steadiness(values, multiples)
     blended = _no_harsher(own + leaning * (pooled - own), counts)
-    successes, failures = blended * effective_share(values)
+    successes, failures = blended * effective_share(values, discounted)
     return np.array([successes + failures, successes])
 
 
@@ -71,11 +76,14 @@ def _no_harsher(outcomes: Floats, counts: Floats) -> Floats:
     return np.asarray(outcomes / np.maximum(multiples[1] / np.maximum(multiples[0], 1), 1))
 
 
-def effective_share(values: Floats) -> Floats:
+def effective_share(values: Floats, discounted: bool) -> Floats:
     """Σw / Σw²: decayed counts are as sure as (Σw)² / Σw² trials, which is more than their Σw.
 
     Under steady traffic Σw² / Σw = (1 + w₀) / 2, and the oldest weight w₀ is close to the square of
     the mean one. So the share is at most 2, and a cell that is no longer shown is still forgotten.
+    Where position weights have `discounted` trials, the counts do not show the decay, and it is 1.
     """
+    if discounted:
+        return np.ones(values.shape[1])
     mean_weights = np.minimum(values[WEIGHED_TRIALS] / np.maximum(values[TRIALS], 1e-300), 1)
     return np.asarray(2 / (1 + mean_weights**2))

@@ -32,12 +32,15 @@ class Belief(NamedTuple):
     rows: Ints  # by bucket
     arms: Ints  # by cell
     terms: Floats  # [cells, 4]: those of the cell's arm
+    discounted: bool  # by position weights
 
     def posteriors(self, owners: Ints, values: Floats, evidence: Floats) -> Floats:
         """Return [OF_RATES or FOR_COMPARING, α or β, cells]. `owners` index the buckets."""
         priors = np.stack([self.terms[:, [A0, B0]].T] * 2)
         if (fit := self.fit) is not None:
-            evidence = shared_evidence(owners, self.arms, values, evidence, fit.multiples)
+            evidence = shared_evidence(
+                owners, self.arms, values, evidence, fit.multiples, self.discounted
+            )
             learned = fit.priors(self.rows, owners, self.arms, evidence)
             priors = np.where(self.terms[:, A1] > 0, learned, priors)
         return priors + outcomes_of(evidence)
@@ -66,7 +69,9 @@ class PriorTable:
 
     def belief(self, prior: Prior, buckets: Ints, arms: Ints) -> Belief:
         rows, terms = self._cells.grid.index.find(buckets), self.table(prior).arm_terms[arms]
-        return Belief(self._fit if prior.learned else None, rows, arms, terms)
+        return Belief(
+            self._fit if prior.learned else None, rows, arms, terms, self._cells.discounts.exist
+        )
 
     def refit(self, age: float, lock: AbstractContextManager[object]) -> None:
         """Fit the evidence as it weighs at `age`. It takes the bandit's `lock`, for moments."""
@@ -76,7 +81,7 @@ class PriorTable:
             pooled = self._cells.pooled.copy_decayed(
                 np.arange(self._cells.pooled.grid.index.count), age
             )
-        sample = Sample(pooled, self._pieces(age, lock))
+        sample = Sample(pooled, self._pieces(age, lock), self._cells.discounts.exist)
         with lock:
             arms = self._arms.table[: self._arms.count]
             own_priors = np.array([arms["alpha"], arms["beta"]])

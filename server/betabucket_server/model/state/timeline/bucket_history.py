@@ -12,6 +12,7 @@ from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import NO_INTS, Ints, distinct
 from betabucket_server.model.format.snapshots import Followed, SavedHistory, Snapshot
 from betabucket_server.model.state.counts.cells import CellCounts, keys_of
+from betabucket_server.model.state.counts.discounts import discounts_in
 from betabucket_server.model.state.counts.planes import SUCCESSES, TALLY_KEY, TRIALS
 from betabucket_server.model.state.timeline.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
 from betabucket_server.model.state.timeline.timed_counts import Counts
@@ -68,12 +69,17 @@ class BucketHistory:
         places = self._counted.find(keys, columns)
         values[:, places >= 0] -= self._counted.values[:, places[places >= 0]]
         some = np.flatnonzero(values.any(axis=0))
-        return Counts.plain(np.full(len(some), start), keys[some], columns[some], values[:, some])
+        counts = Counts.plain(np.full(len(some), start), keys[some], columns[some], values[:, some])
+        if (recent := self._cells.discounts.recent).size:
+            counts.adjustments[0] = -discounts_in(recent, counts.items, counts.columns)
+        return counts
 
     def close(self, ended: int, begun: int) -> None:
         """Count the minute that began at `ended`."""
         self._notice_overflow(ended)
-        self.bins.add(self._catch_up(self.chosen(ended).buckets, ended))
+        gains = self._catch_up(self.chosen(ended).buckets, ended)
+        self._cells.discounts.close_minute()
+        self.bins.add(gains)
         self.bins.advance(begun)
         if self.followed is not None:
             busiest = self._busiest(self.followed.buckets, self._surveyed(begun))

@@ -11,6 +11,7 @@ from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.format.snapshots import SavedHistory, Snapshot
 from betabucket_server.model.state.counts.cells import CellCounts
+from betabucket_server.model.state.counts.discounts import RECENT
 from betabucket_server.model.state.counts.planes import TALLY_COLUMN
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.timeline.bins import BIN_LAYOUT, MINUTE, Bins, Ladder
@@ -30,6 +31,7 @@ class History:
         self, snapshot: Snapshot, arms: Roster, cells: CellCounts, status_counts: Ints
     ) -> None:
         core, self._arms, self._status_counts = snapshot.core, arms, status_counts
+        self._discounts = cells.discounts
         self.start = core.history_start  # of the open minute
         self.closings = 0  # since it was loaded, for a reader to tell that counts have moved
         if (saved := core.history) is None:  # Version 0.1.0 kept one width, and no buckets.
@@ -73,13 +75,16 @@ class History:
         columns = np.concatenate([shown, [DECIDED], UPDATES + np.arange(len(updates))])
         values = np.column_stack([recent[:, shown], recent.sum(axis=1), [updates, 0 * updates]])
         some = np.flatnonzero(values.any(axis=0))
-        return Counts.plain(
+        counts = Counts.plain(
             np.full(len(some), self.start), 0 * some, columns[some], values[:, some]
         )
+        counts.adjustments[0] = -self._discounts.of_arms(counts.columns, RECENT)
+        return counts
 
     def _close(self) -> None:
         closed = self.open_minute()
         self._arms.table["recent_trials"] = self._arms.table["recent_successes"] = 0
+        self._discounts.by_arm[:, RECENT] = 0
         self._counted_statuses = self._status_counts.copy()
         self.closings += 1
         self.by_arm.add(closed)  # Last, since others may read while it merges.

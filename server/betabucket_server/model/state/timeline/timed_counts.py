@@ -1,7 +1,8 @@
 """Counts that have times, and what they are worth for comparing arms.
 
 To add up a day's hours would favour an arm that had more of its traffic when the base rate was
-high. So a sum has an adjustment beside it, and the two together are its `Evidence`.
+high. So a sum has an adjustment beside it, and the two together are its `Evidence`. What
+position weights take off the trials is in the adjustment too.
 """
 
 from collections.abc import Callable
