@@ -1,7 +1,7 @@
 """What selecting and reranking return."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import accumulate, pairwise, repeat
 from typing import NamedTuple, TypeVar
@@ -39,6 +39,8 @@ class Page:
     page_id: str | None
     bucket: Bucket
     explored: bool
+    fell_back: bool = field(default=False, kw_only=True)
+    """The server did not answer, and the list is the caller's `fallback`."""
 
     @property
     def arms(self) -> list[str]:
@@ -62,6 +64,8 @@ class _Batch(Rows[Row]):
 
     `named_segments` are the request's, which the reply does not repeat.
     """
+
+    fell_back = False
 
     def __init__(self, decisions: types.Decisions, named_segments: Sequence[str]) -> None:
         self._decisions = decisions
@@ -98,7 +102,7 @@ class _Batch(Rows[Row]):
 
     def _decision(self, row: int, index: int) -> Decision:
         arm, id, over_cap = self._arms[index], self._ids[index], index in self._over_cap
-        return Decision(arm, self.buckets[row], id, self.explored[row], over_cap)
+        return Decision(arm, self.buckets[row], id, self.explored[row], over_cap, self.fell_back)
 
 
 class DecisionBatch(_Batch[Decision]):
@@ -143,11 +147,23 @@ class _Pages(_Batch[Row]):
 
     def _page(self, row: int) -> Page:
         decisions = [self._decision(row, index) for index in range(*self._starts[row : row + 2])]
-        return Page(decisions, self.page_ids[row], self.buckets[row], self.explored[row])
+        return Page(
+            decisions,
+            self.page_ids[row],
+            self.buckets[row],
+            self.explored[row],
+            fell_back=self.fell_back,
+        )
 
 
 class PageBatch(_Pages[Page]):
     """A page for each row. `arms` and `ids` hold a list for each, and `page_ids` an id."""
+
+    @classmethod
+    def fallback(cls, arms: list[list[str]]) -> "PageBatch":
+        pages = cls(_unanswered(arms), ())
+        pages.fell_back = True
+        return pages
 
     def _row(self, index: int) -> Page:
         return self._page(index)
@@ -169,6 +185,13 @@ class RerankedBatch(_Pages[RerankedPage]):
         self._positions = reply.positions[:]
         self._replaces = replaces
 
+    @classmethod
+    def fallback(cls, items: list[list[str]]) -> "RerankedBatch":
+        reply = api.RerankBatchResponse(decisions=_unanswered([[] for _ in items]))
+        pages = cls(reply, (), items, replaces=False)
+        pages.fell_back = True
+        return pages
+
     @cached_property
     def positions(self) -> list[list[int]]:
         return self._by_row(self._positions)
@@ -188,6 +211,18 @@ class RerankedBatch(_Pages[RerankedPage]):
     def _row(self, index: int) -> RerankedPage:
         page = vars(self._page(index))
         return RerankedPage(**page, items=self.items[index], positions=self.positions[index])
+
+
+def _unanswered(lists: list[list[str]]) -> types.Decisions:
+    """These lists with no ids, and none of them explored."""
+    arms = [arm for row in lists for arm in row]
+    return types.Decisions(
+        arms=arms,
+        ids=[""] * len(arms),
+        lengths=map(len, lists),
+        page_ids=[""] * len(lists),
+        control_rows=range(len(lists)),
+    )
 
 
 def _none_for_empty(texts: list[str]) -> list[str | None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations  # or those of the inner functions are evaluated on each call
 
 import os
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -11,6 +12,8 @@ from betabucket._operations.parts import send_in_parts
 from betabucket._transport.calls import Reply
 from betabucket._transport.session import Session
 from betabucket._transport.steps import Operation
+from betabucket._wire import scalars
+from betabucket.errors import ServerError, UnavailableError
 from betabucket.v1 import bandit_service_pb2 as api
 
 AnyBatchRequest = api.SelectBatchRequest | api.RerankBatchRequest | api.AssignBatchRequest
@@ -18,6 +21,7 @@ BatchRequest = TypeVar("BatchRequest", bound=AnyBatchRequest)
 BatchReply = TypeVar(
     "BatchReply", api.SelectBatchResponse, api.RerankBatchResponse, api.AssignBatchResponse
 )
+NO_ANSWER = (UnavailableError, ServerError)  # what a fallback stands in for; never a mistake
 
 
 def decide(
@@ -43,21 +47,24 @@ def decide_in_parts(
     reply_type: type[BatchReply],
     rows: int,
     size: int,
+    timeout: scalars.Duration | None = None,
 ) -> Operation[tuple[BatchReply, Sequence[str]]]:
     """One reply for all the parts, and the segments asked for, which a reply may leave out.
 
     The caller gets every part or none, so a failure withdraws the parts that came before.
+    A `timeout` is for all of them together. Without one, each has the client's.
     """
     shown: list[BatchRequest] = []
+    deadline = None if timeout is None else time.monotonic() + session.allowed(timeout)
 
     def send(request: BatchRequest) -> Operation[BatchReply]:
-        reply = yield from decide(session, request, reply_type)
+        reply = yield from decide(session, request, reply_type, deadline)
         if reply.withdrawable:
             shown.append(request)
         return reply
 
     try:
-        check = partial(session.call, reply_type=reply_type)
+        check = partial(session.call, reply_type=reply_type, deadline=deadline)
         parts = yield from send_in_parts(build, send, rows, size=size, check=check)
     except BaseException:
         for request in shown:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from betabucket._operations.deciding import decide
+from betabucket._operations.deciding import NO_ANSWER, decide
 from betabucket._operations.handle import Handle
 from betabucket._transport.merging import Answers
 from betabucket._transport.session import Session
@@ -16,7 +16,6 @@ from betabucket._wire.contexts import Context, ContextColumns, features_of, segm
 from betabucket._wire.name_lists import Names, RowLists
 from betabucket.buckets import Segments
 from betabucket.decisions import Decision, DecisionBatch
-from betabucket.errors import ServerError, UnavailableError
 from betabucket.v1 import bandit_service_pb2 as api
 
 
@@ -56,7 +55,7 @@ def select(
     merger = bandit.session.merger(("select", bandit.name, candidates is None), _alone, _together)
     try:
         return (yield from merger.ask(request, bandit.session.allowed(timeout)))
-    except (UnavailableError, ServerError):
+    except NO_ANSWER:
         if fallback is None:
             raise
         return Decision(fallback, bucket=None, id=None, explored=False, fell_back=True)

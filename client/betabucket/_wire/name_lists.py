@@ -50,6 +50,11 @@ class RowLists:
         columns.put_packed(message, "indexes", indexes)
 
 
+def copied_by_row(given: NamesByRow, field: str, rows: int) -> list[list[str]]:
+    found = name_lists(given, field, rows)
+    return list(map(list, found.lists if isinstance(found, RowLists) else [found.names] * rows))
+
+
 def name_lists(values: Any, field: str, rows: int) -> SharedList | RowLists:
     given = columns.as_list([values] if isinstance(values, str) else values, field)
     if not given or not (is_missing(given[0]) or is_row(given[0])):
