@@ -37,6 +37,8 @@ class Settings:
     """What arms compete on: the chance of a reward, or that times its value."""
     position_weights: Literal['learned', 'equal'] | tuple[float, ...] = 'learned'
     """What a failure at each place of a list weighs."""
+    sticky_for: float | None = None
+    """How long a unit keeps its decision."""
 
 
 class SettingChanges(TypedDict, total=False):
@@ -55,6 +57,7 @@ class SettingChanges(TypedDict, total=False):
     max_explored: int | None
     goal: Literal['rate', 'value'] | None
     position_weights: Literal['learned', 'equal'] | Iterable[float] | None
+    sticky_for: Duration | None
 
 
 KINDS = {
@@ -71,4 +74,5 @@ KINDS = {
     'max_explored': 'whole',
     'goal': 'choice',
     'position_weights': 'weights',
+    'sticky_for': 'duration',
 }

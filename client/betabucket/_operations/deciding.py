@@ -31,6 +31,10 @@ def decide(
     deadline: float | None = None,
 ) -> Operation[Reply]:
     """Call with a new request id for each attempt, and withdraw those whose reply was lost."""
+    if isinstance(request, api.SelectRequest) and request.unit:
+        return _decide_for_units(session, request, [request.unit], reply_type, deadline)
+    if isinstance(request, api.SelectBatchRequest) and request.units:
+        return _decide_for_units(session, request, request.units, reply_type, deadline)
 
     def after_failure(may_have_run: bool) -> None:
         if may_have_run:
@@ -39,6 +43,36 @@ def decide(
 
     request.request_id = _new_request_id()
     return session.call(request, reply_type, deadline=deadline, after_failure=after_failure)
+
+
+def _decide_for_units(
+    session: Session,
+    request: api.SelectRequest | api.SelectBatchRequest,
+    units: Sequence[str],
+    reply_type: type[Reply],
+    deadline: float | None,
+) -> Operation[Reply]:
+    """Withdraw only at the end: under `sticky_for`, a retry delivers a lost attempt's decisions."""
+    lost: list[str] = []
+    reply = None
+
+    def after_failure(may_have_run: bool) -> None:
+        if may_have_run:
+            lost.append(request.request_id)
+        request.request_id = _new_request_id()
+
+    request.request_id = _new_request_id()
+    try:
+        reply = yield from session.call(
+            request, reply_type, deadline=deadline, after_failure=after_failure
+        )
+        return reply
+    finally:
+        for request_id in lost:
+            if not getattr(reply, "sticky", False):
+                session.withdrawals.add(request.bandit, request_id)
+            elif rows := [row for row, unit in enumerate(units) if not unit]:
+                session.withdrawals.add(request.bandit, request_id, rows)
 
 
 def decide_in_parts(

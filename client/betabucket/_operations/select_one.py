@@ -33,8 +33,9 @@ def select(
     """Choose an arm for a context: a segment's name, or a dict of features.
 
     The choice is among `candidates`, if given, and never in `exclude`. `unit`, such as a user id,
-    is always in the control group or never in it. If the server cannot answer within `timeout`,
-    the decision is the `fallback` arm, where there is one, and is never learned from.
+    is always in the control group or never in it, and under `sticky_for` keeps its decision. If
+    the server cannot answer within `timeout`, the decision is the `fallback` arm, where there is
+    one, and is never learned from.
     """
     if isinstance(bandit.buckets, Segments):
         request = api.SelectRequest(bandit=bandit.name, segment=segment_of(context))

@@ -123,20 +123,22 @@ class SelectRequest(_message.Message):
     def __init__(self, bandit: _Optional[str] = ..., segment: _Optional[str] = ..., features: _Optional[_Mapping[str, str]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., request_id: _Optional[str] = ..., numbers: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
 class SelectResponse(_message.Message):
-    __slots__ = ("arm", "id", "segment", "hash_bucket", "explored", "over_cap")
+    __slots__ = ("arm", "id", "segment", "hash_bucket", "explored", "over_cap", "sticky")
     ARM_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     HASH_BUCKET_FIELD_NUMBER: _ClassVar[int]
     EXPLORED_FIELD_NUMBER: _ClassVar[int]
     OVER_CAP_FIELD_NUMBER: _ClassVar[int]
+    STICKY_FIELD_NUMBER: _ClassVar[int]
     arm: str
     id: str
     segment: str
     hash_bucket: int
     explored: bool
     over_cap: bool
-    def __init__(self, arm: _Optional[str] = ..., id: _Optional[str] = ..., segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., explored: bool = ..., over_cap: bool = ...) -> None: ...
+    sticky: bool
+    def __init__(self, arm: _Optional[str] = ..., id: _Optional[str] = ..., segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., explored: bool = ..., over_cap: bool = ..., sticky: bool = ...) -> None: ...
 
 class SelectBatchRequest(_message.Message):
     __slots__ = ("bandit", "contexts", "candidates", "exclude", "units", "top", "request_id", "validate_only")
@@ -159,12 +161,14 @@ class SelectBatchRequest(_message.Message):
     def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., units: _Optional[_Iterable[str]] = ..., top: _Optional[int] = ..., request_id: _Optional[str] = ..., validate_only: bool = ...) -> None: ...
 
 class SelectBatchResponse(_message.Message):
-    __slots__ = ("decisions", "withdrawable")
+    __slots__ = ("decisions", "withdrawable", "sticky")
     DECISIONS_FIELD_NUMBER: _ClassVar[int]
     WITHDRAWABLE_FIELD_NUMBER: _ClassVar[int]
+    STICKY_FIELD_NUMBER: _ClassVar[int]
     decisions: _types_pb2.Decisions
     withdrawable: bool
-    def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., withdrawable: bool = ...) -> None: ...
+    sticky: bool
+    def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., withdrawable: bool = ..., sticky: bool = ...) -> None: ...
 
 class RerankBatchRequest(_message.Message):
     __slots__ = ("bandit", "contexts", "items", "slot", "scores", "weight", "units", "request_id", "validate_only")

@@ -121,7 +121,7 @@ class PositionWeights(_message.Message):
     def __init__(self, equal: bool = ..., weights: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Settings(_message.Message):
-    __slots__ = ("prior", "update_horizon", "attribution_window", "silence", "half_life", "max_arm_share", "exploration_ratio", "graduate_after", "max_arm_age", "forget_after", "protected_slots", "max_explored", "goal", "position_weights")
+    __slots__ = ("prior", "update_horizon", "attribution_window", "silence", "half_life", "max_arm_share", "exploration_ratio", "graduate_after", "max_arm_age", "forget_after", "protected_slots", "max_explored", "goal", "position_weights", "sticky_for")
     PRIOR_FIELD_NUMBER: _ClassVar[int]
     UPDATE_HORIZON_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTION_WINDOW_FIELD_NUMBER: _ClassVar[int]
@@ -136,6 +136,7 @@ class Settings(_message.Message):
     MAX_EXPLORED_FIELD_NUMBER: _ClassVar[int]
     GOAL_FIELD_NUMBER: _ClassVar[int]
     POSITION_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    STICKY_FOR_FIELD_NUMBER: _ClassVar[int]
     prior: Prior
     update_horizon: float
     attribution_window: float
@@ -150,7 +151,8 @@ class Settings(_message.Message):
     max_explored: int
     goal: Goal
     position_weights: PositionWeights
-    def __init__(self, prior: _Optional[_Union[Prior, _Mapping]] = ..., update_horizon: _Optional[float] = ..., attribution_window: _Optional[float] = ..., silence: _Optional[_Union[Silence, str]] = ..., half_life: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., exploration_ratio: _Optional[float] = ..., graduate_after: _Optional[int] = ..., max_arm_age: _Optional[float] = ..., forget_after: _Optional[float] = ..., protected_slots: _Optional[int] = ..., max_explored: _Optional[int] = ..., goal: _Optional[_Union[Goal, str]] = ..., position_weights: _Optional[_Union[PositionWeights, _Mapping]] = ...) -> None: ...
+    sticky_for: float
+    def __init__(self, prior: _Optional[_Union[Prior, _Mapping]] = ..., update_horizon: _Optional[float] = ..., attribution_window: _Optional[float] = ..., silence: _Optional[_Union[Silence, str]] = ..., half_life: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., exploration_ratio: _Optional[float] = ..., graduate_after: _Optional[int] = ..., max_arm_age: _Optional[float] = ..., forget_after: _Optional[float] = ..., protected_slots: _Optional[int] = ..., max_explored: _Optional[int] = ..., goal: _Optional[_Union[Goal, str]] = ..., position_weights: _Optional[_Union[PositionWeights, _Mapping]] = ..., sticky_for: _Optional[float] = ...) -> None: ...
 
 class Arm(_message.Message):
     __slots__ = ("name", "state", "prior", "exposures", "trials", "successes", "pending", "alpha", "beta", "added_at", "first_shown_at", "first_rewarded_at", "left_at", "features")

@@ -26,6 +26,7 @@ FEATURES = 256
 ARM_FEATURES = 16
 FEATURE_CHANGES = 1_000
 CELLS = 50_000_000
+UNIT_BYTES = 2**30  # of the units that hold decisions: 16.7 million, or fewer with `Features`
 REVISIONS = 1_000_000
 COUNT = 1e12
 VALUE = 1e15  # of one reward

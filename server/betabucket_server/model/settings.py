@@ -104,6 +104,9 @@ class Settings(Struct, frozen=True):
         PositionWeights,
         Setting("What a failure at each place of a list weighs.", since=2, kind="weights"),
     ] = "learned"
+    sticky_for: Annotated[
+        float | None, Duration("How long a unit keeps its decision.", (0.001, 366 * DAY), since=2)
+    ] = None
 
     def check(self) -> None:
         self.prior.check()
@@ -135,6 +138,11 @@ class Settings(Struct, frozen=True):
     def format_version(self) -> int:
         """The lowest version of the stored format that can hold these settings."""
         return max((DECLARED[name].since for name in self.differences(Settings())), default=1)
+
+    @property
+    def sticks(self) -> bool:
+        """A ratio of 0 switches the bandit off at once, even for the units that hold decisions."""
+        return self.sticky_for is not None and self.exploration_ratio > 0
 
     @property
     def silence_fails(self) -> bool:

@@ -111,6 +111,7 @@ def harmless_leap(settings: Settings) -> float:
         settings.half_life,
         settings.max_arm_age,
         settings.forget_after,
+        settings.sticky_for,
     )
     return max(min(filter(None, durations)) / 24, 60)
 

@@ -18,7 +18,7 @@ def dated_in_window(live: LiveBandit, texts: Bytes, occurred_at: Floats, stamped
     if not live.ever_ignored_silence:
         return occurred_at
     with live.state as (bandit, _):
-        revisions = bandit.revisions.table
+        revisions = bandit.revisions.for_rewards
     decisions = ids.claims(ids.unpack(texts)[0])  # unchecked, since the fold refuses a forged id
     terms = revisions.take(decisions["revision"], mode="clip")
     window_ends = decisions["time"] + terms["window"]

@@ -13,7 +13,7 @@ from betabucket_server.journal.contract import (
     StoreUnavailable,
 )
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Floats
+from betabucket_server.model.arrays.types import Floats, Words
 from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.format import events
 from betabucket_server.model.settings import Settings
@@ -93,6 +93,10 @@ class LiveBandit(Journaled):
     @property
     def weighs_places(self) -> bool:
         return self._bandit.now.weighs_places
+
+    @property
+    def secret(self) -> Words:
+        return self._bandit.definition.secret
 
     @property
     def last_written_at(self) -> float:

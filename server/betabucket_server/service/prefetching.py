@@ -56,7 +56,7 @@ def prefetch(
         served if fits else None,
         max_age,
         settings.max_arm_share,
-        units_matter=settings.exploration_ratio < 1,
+        units_matter=settings.exploration_ratio < 1 or settings.sticks,
         rewards_wait=settings.silence_fails,
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from betabucket_server.journal.contract import Diverged, StoreError, StoreUnavailable
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Int32s, Ints
+from betabucket_server.model.arrays.types import NO_FLAGS, Flags, Int32s, Ints
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import NO_LISTS, Request
 from betabucket_server.model.errors import Invalid, OverLimit, require_length
@@ -21,8 +21,9 @@ from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
 from betabucket_server.service.delivery import if_undelivered
 from betabucket_server.service.first_list import begin_weighing, is_time_to_weigh
-from betabucket_server.service.live import LiveBandit
+from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.preconditions import look_for_arms, segments_seen, with_all_arms
+from betabucket_server.service.visits import Visits
 
 REQUEST_ID_LENGTH = 64
 
@@ -45,6 +46,7 @@ class Served:
     located: Located
     withdrawable: bool = False
     void: bool = False  # every id needed the store, and it was down
+    sticky: bool = False
 
     def void_ids(self) -> Ints:
         """The indexes of the ids that could never be credited, and so are not given out."""
@@ -98,7 +100,20 @@ def serve(live: LiveBandit, batch: Batch, number: Numbering) -> Served | None:
     if batch.units:
         require_length("units", len(batch.units), batch.contexts.rows)
     check_request_id(batch.request_id)
+    if batch.units and live.settings.sticks and any(batch.units):
+        return with_all_arms(live, partial(_serve_units, live, batch, batch.units, number))
     return with_all_arms(live, lambda: _serve(live, batch, number, may_write=not live.store_down))
+
+
+def _serve_units(
+    live: LiveBandit, batch: Batch, units: list[str], number: Numbering
+) -> Served | None:
+    visits, withdrawable = Visits(units, live.secret), False
+    while served := _serve(live, batch, number, not live.store_down, visits):
+        withdrawable |= served.withdrawable
+        if visits.are_answered:
+            return Served(*visits.joined(served.selection), withdrawable, sticky=True)
+    return None
 
 
 def check_request_id(request_id: str) -> None:
@@ -106,7 +121,9 @@ def check_request_id(request_id: str) -> None:
         raise Invalid("request_id", f"use at most {REQUEST_ID_LENGTH} characters")
 
 
-def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -> Served | None:
+def _serve(
+    live: LiveBandit, batch: Batch, number: Numbering, may_write: bool, visits: Visits | None = None
+) -> Served | None:
     seen = None
     with live.state as (bandit, selector):
         now, settings = live.now(), bandit.settings
@@ -115,8 +132,14 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         request = number(bandit, located.numbers)
         request.codes = located.codes
         eligible = selector.eligible(request, now)
+        if request.top is not None and settings.sticky_for and any(batch.units or ()):
+            text = "sticky_for keeps single decisions, not lists; give no units, or switch it off"
+            raise Invalid("units", text)
         if batch.validate_only:
             return None
+        every_row = located
+        if visits is not None:
+            located, request, eligible = visits.narrow(bandit, located, request, eligible, now)
         if len(new_rows := unleased(bandit, located, now)) and may_write:
             no_room = room.segments_past_limit(bandit, located.segments, located.numbers)
             seen = segments_seen(located, new_rows[~no_room[new_rows]], now)
@@ -126,29 +149,36 @@ def _serve(live: LiveBandit, batch: Batch, number: Numbering, may_write: bool) -
         if seen is None and not is_first_list:
             selection = selector.select(request, now, eligible, live.state.pause_call)
     if seen is not None:
-        return _serve(live, batch, number, may_write=_lost_race(live, seen))
+        return _serve(live, batch, number, _lost_race(live, seen), visits)
     if is_first_list:
         begin_weighing(live)
-        return _serve(live, batch, number, may_write=not live.store_down)
+        return _serve(live, batch, number, not live.store_down, visits)
 
     if len(new_rows):
         # These were served from any evidence that they have, but nothing keeps their segments.
         selection.void(
-            by_decision(np.isin(np.arange(batch.contexts.rows), new_rows), selection.lengths)
+            by_decision(np.isin(np.arange(len(located.numbers)), new_rows), selection.lengths)
         )
         if not live.store_down:
             live.rows_over_limit += int(np.count_nonzero(located.numbers < 0))
-    live.sample(batch.contexts, located, now)
+    live.sample(batch.contexts, every_row, now)
     served = Served(selection, located)
     try:
         if settings.counts_when_issued:
             _void_past_cell_limit(live, bandit, selection)
         if batch.ahead:
             return served
-        if settings.counts_when_issued and batch.contexts.rows:
-            served.withdrawable = _write_exposures(live, bandit, selection, batch.request_id)
+        if visits is not None:
+            served.withdrawable = _write_units(live, bandit, visits, selection, batch.request_id)
+        elif settings.counts_when_issued and batch.contexts.rows:
+            shown = selection.shown(batch.request_id or f"{selection.decisions[0]['serial']:x}")
+            served.withdrawable = _write(live, bandit, shown, withdrawable=True) is not None
             served.void = not served.withdrawable
-        elif settings.silence == "failure" and selection.unshown_count:
+        if (
+            settings.silence == "failure"
+            and selection.unshown_count
+            and not settings.counts_when_issued
+        ):
             write_first_showings(live, bandit, selection.decisions["arm"], selection.as_of, now)
     finally:
         if selection.reserved:
@@ -177,20 +207,34 @@ def _void_past_cell_limit(live: LiveBandit, bandit: Bandit, selection: Selection
         live.rows_over_limit += int(np.count_nonzero(no_room))
 
 
-def _write_exposures(
-    live: LiveBandit, bandit: Bandit, selection: Selection, request_id: str
+def _write_units(
+    live: LiveBandit, bandit: Bandit, visits: Visits, selection: Selection, request_id: str
 ) -> bool:
+    """Settle a round of visits, and say whether that counted any decision as shown."""
+    stuck = visits.event(selection, request_id or f"{new_tag():x}", live.now())
+    withdrawable = stuck is not None and bandit.revisions.any_counted_when_issued()
+    visits.settle(
+        selection, NO_FLAGS if stuck is None else _write(live, bandit, stuck, withdrawable)
+    )
+    return withdrawable
+
+
+def _write(
+    live: LiveBandit, bandit: Bandit, event: events.Shown | events.Stuck, withdrawable: bool
+) -> Flags | None:
+    """Return which decisions stand, if the fold judges that; or None if the store is down."""
     if live.store_down:
-        return False
-    request_id = request_id or f"{selection.decisions[0]['serial']:x}"
+        return None
     try:
-        live.commit(selection.shown(request_id), bandit)
+        stands: Flags | None = live.commit(event, bandit)
     except StoreUnavailable:
         # It may have been written all the same, and nobody will have its ids to update.
-        live.withdraw_later(request_id)
-        return False
-    if_undelivered(partial(_take_back, live, request_id))
-    return True
+        if withdrawable:
+            live.withdraw_later(event.request_id)
+        return None
+    if withdrawable:
+        if_undelivered(partial(_take_back, live, event.request_id))
+    return NO_FLAGS if stands is None else stands
 
 
 def _take_back(live: LiveBandit, request_id: str, rows: list[int]) -> None:

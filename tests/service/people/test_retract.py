@@ -1,15 +1,9 @@
 import numpy as np
 import pytest
 
-from betabucket import Client, Features
+from betabucket import Features
 from tests.servers import START
 from tests.service.calls import arms_by_name, counts, select_as, shapes, withdraw
-
-
-@pytest.fixture
-def plain_client(server):
-    with Client(server.address, timeout=30) as client:
-        yield client
 
 
 def test_exposure_and_outcome_go_and_later_updates_are_unknown(server, client):
@@ -30,8 +24,9 @@ def test_exposure_and_outcome_go_and_later_updates_are_unknown(server, client):
 
 
 @pytest.mark.parametrize("wait", [0, 200])
-def test_an_abandoned_batch_leaves_no_trace_in_rates_or_lift(server, plain_client, wait):
-    feed = plain_client.create_bandit("feed", ["a"], attribution_window=10, exploration_ratio=0.99)
+@pytest.mark.one_client
+def test_an_abandoned_batch_leaves_no_trace_in_rates_or_lift(server, client, wait):
+    feed = client.create_bandit("feed", ["a"], attribution_window=10, exploration_ratio=0.99)
     real = feed.select_batch([None] * 1000)
     shown = [each.id for each in real if each.arm]
     feed.update_batch(shown[::5], 1)
@@ -47,8 +42,9 @@ def test_an_abandoned_batch_leaves_no_trace_in_rates_or_lift(server, plain_clien
     assert after.summary.lift == before.summary.lift
 
 
-def test_retracted_outcomes_leave_the_period_that_had_them(server, plain_client):
-    feed = plain_client.create_bandit("feed", ["a", "b", "c"])
+@pytest.mark.one_client
+def test_retracted_outcomes_leave_the_period_that_had_them(server, client):
+    feed = client.create_bandit("feed", ["a", "b", "c"])
 
     def show(arms, every):
         ids = feed.assign_batch([None] * 1000 * len(arms), list(np.repeat(list(arms), 1000))).ids
@@ -64,8 +60,9 @@ def test_retracted_outcomes_leave_the_period_that_had_them(server, plain_client)
 
 
 @pytest.mark.parametrize("later", [60, 3 * 3600, 20 * 3600])
-def test_the_timeline_loses_them_where_it_had_them(server, plain_client, later):
-    feed = plain_client.create_bandit("feed", ["a"])
+@pytest.mark.one_client
+def test_the_timeline_loses_them_where_it_had_them(server, client, later):
+    feed = client.create_bandit("feed", ["a"])
     early, bots = feed.select_batch([None] * 2).ids, feed.select_batch([None] * 10).ids
     feed.update_batch(bots[:5], 0)
     server.advance(120)
@@ -85,8 +82,9 @@ def test_the_timeline_loses_them_where_it_had_them(server, plain_client, later):
         server.advance(600)
 
 
-def test_a_page_id_takes_its_page_out_of_lift(server, plain_client):
-    feed = plain_client.create_bandit("feed", ["a", "b"], exploration_ratio=0.999)
+@pytest.mark.one_client
+def test_a_page_id_takes_its_page_out_of_lift(server, client):
+    feed = client.create_bandit("feed", ["a", "b"], exploration_ratio=0.999)
     page = feed.select_top(None, 2)
     feed.update_batch([*page.ids, page.page_id], 1)
     feed.retract([page.page_id])
@@ -95,8 +93,9 @@ def test_a_page_id_takes_its_page_out_of_lift(server, plain_client):
     assert (counts(feed), shapes(feed)) == ((0, 0, 0), (1, 1))
 
 
-def test_a_withdrawal_after_a_retraction_takes_nothing_more(server, plain_client):
-    feed = plain_client.create_bandit("feed", ["a"], attribution_window=10)
+@pytest.mark.one_client
+def test_a_withdrawal_after_a_retraction_takes_nothing_more(server, client):
+    feed = client.create_bandit("feed", ["a"], attribution_window=10)
     feed.select()
     feed.retract(select_as(server, feed, "lost", ["default"]).ids)
     withdraw(server, feed, "lost")
@@ -105,8 +104,9 @@ def test_a_withdrawal_after_a_retraction_takes_nothing_more(server, plain_client
 
 @pytest.mark.parametrize("window", [None, 10])
 @pytest.mark.parametrize("bot_reward", [0, 1])
-def test_features_unlearn_what_bots_taught(server, plain_client, window, bot_reward):
-    feed = plain_client.create_bandit(
+@pytest.mark.one_client
+def test_features_unlearn_what_bots_taught(server, client, window, bot_reward):
+    feed = client.create_bandit(
         "feed", ["a", "b"], buckets=Features(["f"]), attribution_window=window
     )
     random = np.random.default_rng(0)
@@ -126,8 +126,9 @@ def test_features_unlearn_what_bots_taught(server, plain_client, window, bot_rew
 
 
 @pytest.mark.parametrize("window", [None, 10])
-def test_a_retracted_order_takes_its_value_with_it(server, plain_client, window):
-    shop = plain_client.create_bandit("shop", ["a"], goal="value", attribution_window=window)
+@pytest.mark.one_client
+def test_a_retracted_order_takes_its_value_with_it(server, client, window):
+    shop = client.create_bandit("shop", ["a"], goal="value", attribution_window=window)
     real, fraud = shop.select_batch([None] * 2).ids
     shop.update_batch([real, fraud], 1, values=[30, 5000], occurred_at=START)
     shop.retract([fraud, fraud])

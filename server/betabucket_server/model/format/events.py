@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
-from betabucket_server.model.arrays.types import Bytes, Codes, Floats, Int32s, Ints
+from betabucket_server.model.arrays.types import Bytes, Codes, Floats, Int32s, Ints, Words
 from betabucket_server.model.buckets import Features, Segments
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
@@ -136,6 +136,18 @@ class Served(_Event):
     since: ClassVar[int] = 2
 
 
+class Stuck(_Event):
+    """Decisions for units to keep. One stands only if its unit still has what the writer saw."""
+
+    since: ClassVar[int] = 2
+
+    request_id: str
+    rows: Int32s  # of the request
+    ids: Bytes
+    units: Ints  # their keys; -1 for a decision that is only to be counted as shown
+    replaced: Words  # the serial of the decision that each unit had; 0 for none
+
+
 class Withdrawn(_Event):
     rows_by_request: dict[str, list[int]]  # no rows means all
 
@@ -194,6 +206,7 @@ Event = (
     | SegmentsForgotten
     | Shown
     | Served
+    | Stuck
     | Withdrawn
     | Reported
     | Retracted

@@ -111,6 +111,11 @@ def id_rows(texts: Sequence[str], longest: int = BODY_LENGTH) -> Bytes:
     return np.frombuffer(joined, np.uint8).reshape(-1, width)
 
 
+def widened(rows: Bytes, width: int) -> Bytes:
+    """Pad rows of ids with zeros, to at least this width."""
+    return rows if rows.shape[1] >= width else np.pad(rows, ((0, 0), (0, width - rows.shape[1])))
+
+
 @kernel
 def unpack(ids: Bytes) -> tuple[Words, Codes, Ints]:
     """Return each id's three words and its check; its codes; and [how many, its version].

@@ -11,11 +11,19 @@ from msgspec import Struct, field
 from betabucket_server.model.arrays.expiring import Generation
 from betabucket_server.model.arrays.grid import Grid, Layout, Piece
 from betabucket_server.model.arrays.grid_copy import SavedRows, restored
-from betabucket_server.model.arrays.types import NO_FLOATS, Codes, Floats, Ints, Records, Words
+from betabucket_server.model.arrays.types import (
+    NO_FLOATS,
+    Bytes,
+    Codes,
+    Floats,
+    Ints,
+    Records,
+    Words,
+)
 from betabucket_server.model.buckets import Buckets, Features
 from betabucket_server.model.errors import Unreadable
 from betabucket_server.model.format import codec
-from betabucket_server.model.format.events import Pairs, Shown
+from betabucket_server.model.format.events import Pairs, Shown, Stuck
 from betabucket_server.model.settings import Settings
 
 # The rows, trials, successes and any values of a `record`: they tell a repeat from a reused key.
@@ -95,6 +103,7 @@ class Core(Struct):
     kept_keys: dict[str, Totals] = {}
     slices: list[tuple[float, int]] = []  # closing time and released rows of each "window-<i>"
     history: SavedHistory | None = None
+    sticky_for: Floats | None = None  # by revision, if any has it
     arm_pasts: dict[int, ArmPast] = {}  # by number
     added_segments: dict[str, int] = {}  # the sequence that declared each
     values: SavedValues | None = None
@@ -109,6 +118,16 @@ class LedgerBlock(Struct):
     key: int
     block: Records = field(name="page")
     fractions: Piece
+
+
+class SavedUnits(Struct):
+    """A generation of units, and the id that each holds."""
+
+    keys: Ints
+    ids: Bytes
+    closes_at: float  # when it takes no more
+    expires_at: float
+    changed: int  # the sequence of the event that last added to it
 
 
 class FeatureSet(Struct, frozen=True):
@@ -166,7 +185,8 @@ _FORMS: dict[str, Any] = {
     "waiting": SavedRows,
     "kept": SavedRows,
     "ledger": LedgerBlock,
-    "receipts": Generation[list[Shown]],
+    "receipts": Generation[list[Shown | Stuck]],
+    "units": SavedUnits,
     "withdrawals": Generation[list[int]],
     "keys": Generation[Totals],
 }

@@ -105,6 +105,8 @@ class Bandit:
                 return self.outcomes.show(event, now)
             case events.Served():
                 return self.outcomes.serve(event, now)
+            case events.Stuck():
+                return self.outcomes.stick(event, now)
             case events.Withdrawn():
                 return self.outcomes.withdraw(event, now)
             case events.Retracted():
@@ -226,6 +228,8 @@ class Bandit:
             # Until now a segment could be in use without a trace.
             for some in steps(0, segments.count, give_way):
                 segments.lease(np.arange(some.start, some.stop), now.time + LATE_ISSUE)
+        if settings.sticky_for is None:
+            self.outcomes.units.clear()
         now.settings = settings
         now.require_version(settings.format_version)
         self.revisions.add(settings, tag, now.sequence, now.time)

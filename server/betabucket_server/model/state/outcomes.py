@@ -3,9 +3,18 @@
 import math
 
 import numpy as np
+from msgspec import structs
 
 from betabucket_server.model.arrays.expiring import ExpiringDict
-from betabucket_server.model.arrays.types import NO_CODES, Bytes, Codes, Flags, Floats, Records
+from betabucket_server.model.arrays.types import (
+    NO_CODES,
+    NO_INTS,
+    Bytes,
+    Codes,
+    Flags,
+    Floats,
+    Records,
+)
 from betabucket_server.model.buckets import Features, Segments
 from betabucket_server.model.errors import Conflict, quoted
 from betabucket_server.model.format import events, ids, placements
@@ -24,6 +33,7 @@ from betabucket_server.model.state.positions import Positions
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
 from betabucket_server.model.state.timeline.history import History
+from betabucket_server.model.state.units import Units
 from betabucket_server.model.state.values.values import Values
 
 WITHDRAWAL_TIME = 75.0  # a minute, and a margin for the journey
@@ -33,11 +43,14 @@ _CELLS_PER_SLICE = 256  # what it costs to release a slice, however small, count
 
 _NO_SEGMENTS = np.empty(0, SEGMENT)
 
+Receipt = events.Shown | events.Stuck
+
 
 class Outcomes:
     def __init__(self, snapshot: Snapshot) -> None:
         core, parts, rule = snapshot.core, snapshot.parts, snapshot.core.now.buckets
-        self.secret, self.revisions = core.definition.secret, Revisions(core.revisions)
+        self.secret, self.units = core.definition.secret, Units(parts("units"))
+        self.revisions = Revisions(core.revisions, core.sticky_for)
         self.arms = Arms(*snapshot.roster("arms", ARM), core)
         segments = snapshot.roster("segments", SEGMENT)
         self.segments = None
@@ -46,7 +59,7 @@ class Outcomes:
         self.cells = CellCounts(snapshot, self.arms, self.revisions)
         self.ledger, self.windows = Ledger(parts("ledger").values()), Windows(snapshot)
         # What each request got, in case it is withdrawn; and withdrawals that came before that.
-        self.receipts = ExpiringDict[list[events.Shown]](WITHDRAWAL_TIME, parts("receipts"))
+        self.receipts = ExpiringDict[list[Receipt]](WITHDRAWAL_TIME, parts("receipts"))
         self.early_withdrawals = ExpiringDict[list[int]](WITHDRAWAL_TIME, parts("withdrawals"))
         self.recent_keys = ExpiringDict[Totals](KEY_LIFETIME, parts("keys"))
         self.kept_keys, self.last_reward_at = core.kept_keys, core.last_reward_at
@@ -72,11 +85,10 @@ class Outcomes:
 
     def report(self, event: events.Reported, now: Moment) -> Bytes:
         decisions, codes = self.decisions_of(event.ids, now.sequence)
-        revisions = self.revisions.table
-        schedule(decisions, revisions)
+        schedule(decisions, self.revisions.table)
         has_totals = event.values is not None or self.values.totals.grid.size
         earlier_rewards = self.ledger.highest_rewards(decisions) if has_totals else None
-        statuses, gains = self.ledger.report(decisions, event, revisions, now)
+        statuses, gains = self.ledger.report(decisions, event, self.revisions.for_rewards, now)
         self._credit(decisions, codes, gains, now)
         if earlier_rewards is not None:
             self.values.report(decisions, event, earlier_rewards, statuses, now)
@@ -94,7 +106,15 @@ class Outcomes:
         self.history.take_back(self._credit(decisions, codes, gains, now))
         return statuses
 
-    def show(self, event: events.Shown, now: Moment) -> None:
+    def stick(self, event: events.Stuck, now: Moment) -> Flags:
+        """Say which decisions stand. The others were never shown: their units had got one first."""
+        stands = self.units.claim(event, now)
+        if self.revisions.any_counted_when_issued():
+            standing = structs.replace(event, ids=event.ids * stands[:, None], units=NO_INTS)
+            self.show(structs.replace(standing, replaced=event.replaced[:0]), now)
+        return stands
+
+    def show(self, event: Receipt, now: Moment) -> None:
         withdrawn = self.early_withdrawals.get(event.request_id, now.time)
         kept = slice(None) if withdrawn is None else ~_in_rows(event, withdrawn)
         # gRPC itself can repeat a call, request id and all.
@@ -125,24 +145,31 @@ class Outcomes:
                 both = rows if earlier is None else events.joined_rows([earlier, rows])
                 self.early_withdrawals.put(request_id, both, now.sequence, now.time)
 
-    def _mark_shown(
-        self, event: events.Shown, which: Flags | slice, now: Moment, shown: bool
-    ) -> None:
+    def _mark_shown(self, event: Receipt, which: Flags | slice, now: Moment, shown: bool) -> None:
+        decisions, codes = self._issued(event)
+        schedule(decisions, self.revisions.table)
+        # However short the horizon, the ledger must know them while they can be withdrawn.
+        decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
+        decisions, codes = decisions[which], codes[which] if codes.size else codes
+        gains = self.ledger.mark_shown(decisions, self.revisions.table, now.sequence, shown)
+        self._credit(decisions, codes, gains, now)
+
+    def _issued(self, event: Receipt) -> tuple[Records, Codes]:
+        """Return a call's decisions, of which those that count when issued have tags."""
+        if isinstance(event, events.Stuck):
+            decisions, codes = self.decisions_of(event.ids, as_of=2**63 - 1)
+            counted = self.revisions.table["counts_when_issued"]
+            decisions["tag"] *= counted.take(decisions["revision"], mode="clip") != 0
+            return decisions, codes
         decisions = ids.consecutive(
             event.first_serial, event.time, event.revision, event.buckets, event.arms, event.tallies
         )
         if event.placements is not None:
             placements.read_all(decisions, event.placements)
         ids.identify(decisions, *self.tables(), event.as_of)
-        schedule(decisions, self.revisions.table)
-        # However short the horizon, the ledger must know them while they can be withdrawn.
-        decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
-        decisions = decisions[which]
-        codes = (
-            NO_CODES if event.codes is None else ids.by_decision(event.codes, event.lengths)[which]
+        return decisions, NO_CODES if event.codes is None else ids.by_decision(
+            event.codes, event.lengths
         )
-        gains = self.ledger.mark_shown(decisions, self.revisions.table, now.sequence, shown)
-        self._credit(decisions, codes, gains, now)
 
     def _credit(self, decisions: Records, codes: Codes, gains: Gains, now: Moment) -> Credits:
         """Returns the credits that the cells took at once."""
@@ -208,7 +235,7 @@ class Outcomes:
         return min(self.windows.next_close(), self.values.next_close(), waiting)
 
     def next_expiry(self) -> float:
-        memories = (self.receipts, self.early_withdrawals, self.recent_keys)
+        memories = (self.units, self.receipts, self.early_withdrawals, self.recent_keys)
         # Expiry only frees memory, so it can wait to be done in bulk.
         return min(self.ledger.next_expiry(), *(each.next_expiry() for each in memories)) + 2
 
@@ -224,6 +251,7 @@ class Outcomes:
         self.values.settle(time)
         for memory in (self.ledger, self.receipts, self.early_withdrawals, self.recent_keys):
             memory.expire(time)
+        self.units.expire(time)
 
 
 def totals_of(trials: Floats, successes: Floats, values: Floats | None) -> Totals:
@@ -231,8 +259,10 @@ def totals_of(trials: Floats, successes: Floats, values: Floats | None) -> Total
     return len(trials), float(trials.sum()), float(successes.sum()), *of_values
 
 
-def _in_rows(event: events.Shown, rows: list[int]) -> Flags:
+def _in_rows(event: Receipt, rows: list[int]) -> Flags:
     """Which of a call's decisions and pages belong to the given rows; all, if none is given."""
+    if isinstance(event, events.Stuck):
+        return np.isin(event.rows, rows or event.rows)
     count = len(event.arms if event.lengths is None else event.lengths)
     chosen = np.isin(np.arange(count), rows) if rows else np.ones(count, np.bool_)
     return ids.by_decision(chosen, event.lengths)

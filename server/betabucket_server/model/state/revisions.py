@@ -11,8 +11,10 @@ from betabucket_server.model.settings import Settings
 
 
 class Revisions:
-    def __init__(self, table: Records) -> None:
+    def __init__(self, table: Records, sticky_for: Floats | None = None) -> None:
         self.table = table
+        self.sticky_for = np.zeros(len(table)) if sticky_for is None else sticky_for
+        self.for_rewards = _for_rewards(table, self.sticky_for)
         self._ever_decayed = bool(table["ageing_rate"].any())
         self.ever_ignored_silence = _ignore_silence(table)
 
@@ -24,6 +26,7 @@ class Revisions:
         new = np.zeros(1, REVISION)
         new["tag"], new["born"], new["start"] = tag, sequence, time
         new["window"], new["horizon"] = settings.attribution_window or 0, settings.update_horizon
+        new["horizon"] += settings.sticky_for or 0
         new["silence_fails"] = settings.silence_fails
         new["counts_when_issued"] = settings.counts_when_issued
         new["ageing_rate"] = 1 / (settings.half_life or math.inf)
@@ -34,6 +37,8 @@ class Revisions:
             new["period"] = last["period"] + (last["ratio"] != settings.exploration_ratio)
             new["earlier_deadline"] = _deadlines(self.table, np.array([time]))
         self.table = np.append(self.table, new)
+        self.sticky_for = np.append(self.sticky_for, settings.sticky_for or 0)
+        self.for_rewards = _for_rewards(self.table, self.sticky_for)
         self._ever_decayed |= settings.half_life is not None
         self.ever_ignored_silence |= _ignore_silence(new)
 
@@ -58,6 +63,18 @@ class Revisions:
         open_before = np.cumsum(table["earlier_deadline"] >= now)
         earlier: Flags = open_before[last] > open_before[first]
         return earlier | (_deadlines(table, last_used) >= now)
+
+
+def _for_rewards(table: Records, sticky_for: Floats) -> Records:
+    """The table, with the windows that rewards are held against: a unit may return until the last.
+
+    Trials are still learned when the window of the first visit closes.
+    """
+    if not sticky_for.any():
+        return table
+    longer = table.copy()
+    longer["window"] += sticky_for * (table["window"] > 0)
+    return longer
 
 
 def _ignore_silence(table: Records) -> bool:

@@ -21,6 +21,7 @@ def shares_used(bandit: Bandit) -> dict[str, float]:
         "arms": len(bandit.arms) / limits.ARMS,
         "segments": len(bandit.segments or ()) / limits.SEGMENTS,
         "cells": bandit.cells.grid.size / limits.CELLS,
+        "units": bandit.outcomes.units.size / limits.UNIT_BYTES,
         "settings": len(bandit.revisions.table) / limits.REVISIONS,
         "features": feature_sets / limits.FEATURE_CHANGES,
     }

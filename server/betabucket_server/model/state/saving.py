@@ -45,6 +45,7 @@ def create(definition: Definition, arms: Sequence[str], tag: int) -> Bandit:
     now.weighs_places = migrations.version_needed(now.buckets, settings) > 1
     minute = int(time) // MINUTE * MINUTE
     core = Core(definition, now, revisions.table, statuses, minute, MINUTE, NO_FLOATS)
+    core.sticky_for = revisions.sticky_for
     core.history = SavedHistory(statuses.copy())
     bandit = Bandit(Snapshot(core, {}))
     bandit.arms.check_admission(arms)
@@ -137,6 +138,7 @@ def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
         "withdrawals": outcomes.early_withdrawals.save(since),
         "positions": outcomes.positions.save(),
         "armdiscounts": bandit.cells.discounts.save(),
+        "units": outcomes.units.save(since),
         "keys": outcomes.recent_keys.save(since),
     }
     if bandit.features is not None:
@@ -145,6 +147,7 @@ def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
         definition=bandit.definition,
         now=copy(bandit.now),
         revisions=bandit.revisions.table,
+        sticky_for=bandit.revisions.sticky_for if bandit.revisions.sticky_for.any() else None,
         status_counts=outcomes.status_counts.copy(),
         history_start=history.start,
         history_width=MINUTE,

@@ -64,7 +64,8 @@ def decisions(served: Served) -> list[api.SelectResponse]:
     for row, arm in enumerate(selection.decisions["arm"].tolist()):
         reply = api.SelectResponse()
         reply.arm, reply.explored = selection.arm_names[arm], True
-        reply.id = ids[row * width : (row + 1) * width]
+        reply.id = ids[row * width : (row + 1) * width].rstrip("\0")
+        reply.sticky = served.sticky
         if located.segments is not None:
             reply.segment = located.segments[row]
         elif located.codes is None:

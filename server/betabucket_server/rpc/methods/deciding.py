@@ -44,7 +44,7 @@ def select_batch(registry: Registry, request: api.SelectBatchRequest) -> api.Sel
     )
     reply = api.SelectBatchResponse()
     if served is not None:
-        reply.withdrawable = served.withdrawable
+        reply.withdrawable, reply.sticky = served.withdrawable, served.sticky
         replies.write_decisions(reply.decisions, served, batch.contexts)
     return reply
 

@@ -76,7 +76,7 @@ class Values:
         if event.values is not None:  # With none, a total's reward may still have risen.
             (given, totals_at), occurred_at = event.values, event.occurred_at
         reports = Reports(event.rewards, given, totals_at, occurred_at, earlier_rewards, statuses)
-        changes = self.totals.report(decisions, reports, self._revisions.table, now.time)
+        changes = self.totals.report(decisions, reports, self._revisions.for_rewards, now.time)
         self._credit(decisions, changes, now.time)
 
     def retract(self, decisions: Records, now: float) -> None:
