@@ -73,6 +73,7 @@ class App:
                 status, body, content_type, more = response
                 length = b"content-length", b"%d" % len(body)
                 described = [(b"content-type", content_type), length, *more]
+                connection.corked.hold_next_write = scope["method"] != "HEAD"
                 await send({"type": "http.response.start", "status": status, "headers": described})
                 await send({"type": "http.response.body", "body": body})
         finally:

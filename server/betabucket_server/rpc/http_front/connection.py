@@ -8,7 +8,7 @@ from asyncio import Transport
 from collections.abc import Iterable
 from operator import attrgetter
 from time import monotonic
-from typing import Any
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
@@ -19,6 +19,28 @@ IDLE_SECONDS = 75  # longer than the usual balancer's 60, so that it is the one 
 SENDING_SECONDS, SLOWEST_RATE = 10, 100_000  # A request has that long, and a second for such bytes.
 MOST_CONNECTIONS = 4096
 HEAD_BYTES, MOST_HEADERS, MOST_PIPELINED = 64 * 2**10, 200, 100
+
+
+class _Corked:
+    """A transport that can send a reply's head with its body, where uvicorn writes each alone.
+
+    That halves the system calls and packets of a small call, which are its largest cost.
+    """
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.is_closing = transport.is_closing
+        self.hold_next_write = False
+
+    def write(self, data: bytes) -> None:
+        if self.hold_next_write:
+            self._head, self.hold_next_write = data, False
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
 
 
 class Connection(HttpToolsProtocol):
@@ -32,7 +54,8 @@ class Connection(HttpToolsProtocol):
         self.since = monotonic()  # when that began to arrive, or the last reply was sent
 
     def connection_made(self, transport: Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
+        self.corked = _Corked(transport)
+        super().connection_made(cast(Transport, self.corked))
         # Half of the files that the process may open are kept for the store and for gRPC.
         most_files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         if len(self.connections) > min(MOST_CONNECTIONS, most_files // 2):
