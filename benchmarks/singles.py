@@ -40,14 +40,22 @@ async def rate_in_tasks(work: Callable[[], Awaitable[object]], tasks: int) -> fl
     return sum(await asyncio.gather(*(repeat() for _ in range(tasks)))) / SECONDS
 
 
-async def _async_rates(address: str, name: str, empty_address: str) -> tuple[float, float]:
-    async with (
-        aio.Client(address) as client,
-        grpc.aio.insecure_channel(empty_address, NO_PROXY) as channel,
-    ):
-        bandit, call = await client.bandit(name), channel.unary_unary(METHOD)
-        empty = [await rate_in_tasks(lambda: call(b""), tasks) for tasks in (8, 64, 256)]
-        return await rate_in_tasks(lambda: bandit.select(SEGMENTS[7]), 256), max(empty)
+def best_empty_rate(address: str) -> float:
+    async def in_tasks() -> list[float]:
+        async with grpc.aio.insecure_channel(address, NO_PROXY) as channel:
+            call = channel.unary_unary(METHOD)
+            return [await rate_in_tasks(lambda: call(b""), tasks) for tasks in (8, 64, 256)]
+
+    with grpc.insecure_channel(address, NO_PROXY) as channel:
+        call = channel.unary_unary(METHOD)
+        in_threads = [rate_in_threads(lambda: call(b""), count) for count in (1, 4, 16)]
+    return max(*in_threads, *asyncio.run(in_tasks()))
+
+
+async def _rate_in_asyncio(address: str, name: str) -> float:
+    async with aio.Client(address) as client:
+        bandit = await client.bandit(name)
+        return await rate_in_tasks(lambda: bandit.select(SEGMENTS[7]), 256)
 
 
 def _send_huge_batches(address: str, name: str, started: Event, stop: Event) -> None:
@@ -87,8 +95,8 @@ def measure() -> Iterator[Figure]:
         yield Figure("one select, median", took["select"] * 1e6, "µs")
         yield Figure("one select ÷ empty call", took["select"] / took["empty"], "×", at_most=1.35)
 
-        ours, empty = asyncio.run(_async_rates(server.address, bandit.name, empty_address))
-        empty = max(empty, *(rate_in_threads(lambda: call(b""), count) for count in (1, 4, 16)))
+        ours = asyncio.run(_rate_in_asyncio(server.address, bandit.name))
+        empty = best_empty_rate(empty_address)
         yield Figure("empty call, best rate from threads or tasks", empty, "calls/s")
         yield Figure("256 asyncio tasks, one select each", ours, "selects/s")
         yield Figure("… ÷ empty call's best rate", ours / empty, "×", at_least=5)

@@ -36,6 +36,8 @@ class LocalServer:
         store.changes = lambda timeout: changes(min(timeout, 0.01))
         self.running = Server(store, self.address, **self.options)
         self.address = self.running.address
+        if self.running.http:
+            self.url, self.options["http"] = self.running.http.url, str(self.running.http.address)
 
     def stop(self):
         if self.running is not None:

@@ -1,6 +1,7 @@
 """What a run is asked to do: the options of `betabucket load`."""
 
 import math
+import re
 import secrets
 from dataclasses import dataclass, field
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ import typer
 from betabucket import Buckets, Features, Segments
 from betabucket_server.model import limits
 
+_URL = re.compile(r" *https?://([\w.-]+|\[[0-9A-Fa-f:.]+\])(:[0-9]{1,5})?/? *")
 _CLOSED_LOOP_CALLERS = 4
 _OPEN_LOOP_CALLERS = 64
 _CALLERS_HELP = f"Callers a process: {_CLOSED_LOOP_CALLERS}, or {_OPEN_LOOP_CALLERS} with --rate."
@@ -25,11 +27,24 @@ def _refuse_nan(value: float | None) -> float | None:
     return value
 
 
+def _require_urls(text: str | None) -> str | None:
+    if text is not None and not all(map(_URL.fullmatch, text.split(","))):
+        raise typer.BadParameter("give a URL such as http://127.0.0.1:8080")
+    return text
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """A round is one select call, and then one update call for all of its rows."""
 
     bandit: str = field(init=False, default_factory=lambda: f"load-{secrets.token_hex(8)}")
+    http: Annotated[
+        str | None,
+        typer.Option(
+            help="Send the traffic as JSON to this URL, or to several with commas between.",
+            callback=_require_urls,
+        ),
+    ] = None
     duration: Annotated[float, _between(0.1, 604_800, "Seconds of traffic.")] = 10
     rate: Annotated[
         float | None,

@@ -49,7 +49,8 @@ def figures(plan: Plan, measures: Measures, audit: Audit) -> dict[str, Any]:
 
 def print_report(plan: Plan, figures: dict[str, Any]) -> None:
     loop = "Closed loop" if plan.rate is None else f"Open loop at {plan.rate:,g} selects a second"
-    out.print(f"{loop} for {figures['seconds']:.1f} s", style="bold")
+    protocol = " over HTTP" if plan.http else ""
+    out.print(f"{loop} for {figures['seconds']:.1f} s{protocol}", style="bold")
     contexts = f"buckets {plan.buckets:,}"
     if plan.features or plan.numbers:
         contexts = f"features {plan.features}, values {plan.buckets:,}, numbers {plan.numbers}"

@@ -14,6 +14,7 @@ from betabucket._wire.contexts import ContextColumns
 from betabucket.updates import UpdateBatch
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_cli.connection import Connection
+from betabucket_cli.load.http_channels import HttpChannels
 
 
 class CallFailed(Exception):
@@ -29,11 +30,13 @@ class CallFailed(Exception):
 class Wire:
     """Each call is one attempt at one RPC. Addresses take turns, and one row is a one-row RPC."""
 
-    def __init__(self, connection: Connection, bandit: str) -> None:
+    def __init__(self, connection: Connection, bandit: str, urls: str | None = None) -> None:
         self._bandit = bandit
         self._timeout = connection.timeout
-        self._channels = Channels(grpc, Credentials(connection.token, connection.security()))
-        self._routes = [Route(each, False) for each in connection.addresses]
+        credentials = Credentials(connection.token, connection.security())
+        self._channels = HttpChannels(connection) if urls else Channels(grpc, credentials)
+        places = urls.split(",") if urls else connection.addresses
+        self._routes = [Route(each.strip(), False) for each in places]
         # With one cycle and two addresses, one would get every select and the other every update.
         self._select_turns = itertools.cycle(self._routes)
         self._update_turns = itertools.cycle(self._routes)

@@ -82,7 +82,10 @@ def _work(pipe: Pipe, connection: Connection, plan: Plan, number: int) -> None:
         return not pipe.poll()
 
     # If the pipe breaks, the parent has gone, and there is nobody to tell.
-    with closing(Wire(connection, plan.bandit)) as wire, suppress(EOFError, ConnectionError):
+    with (
+        closing(Wire(connection, plan.bandit, plan.http)) as wire,
+        suppress(EOFError, ConnectionError),
+    ):
         try:
             wire.connect(plan.batch_size)
         except CallFailed as failure:

@@ -10,6 +10,7 @@ from betabucket import TLS, Client
 from betabucket_cli.serving.server_process import ServerProcess, temporary_server
 from tests.cli.jobs import finish, job, press_ctrl_c, wait_until
 from tests.operating import TOKENS, TOKENS_TEXT, certificates
+from tests.servers import LocalServer
 from tests.valkey_servers import freeze
 
 SMALL = ["--arms", 5, "--buckets", 3]
@@ -139,3 +140,13 @@ def test_a_batch_that_the_server_would_refuse_is_an_error_at_once(server, client
     assert "over the limit" in complaints
     assert "Traceback" not in complaints
     assert client.list_bandits() == []
+
+
+def test_one_row_calls_over_http_are_audited(tmp_path):
+    with LocalServer(tmp_path, http="0") as server, Client(server.address, timeout=60) as client:
+        options = ["--http", server.url, "--batch-size", 1, "--concurrency", 8]
+        with under_way(server.address, client, *options) as (load, _):
+            assert len(server.running.http._connections) > 1
+            figures = stop(load)
+    assert (figures["audit"]["verdict"], figures["update"]["errors"]) == ("passed", {})
+    assert figures["audit"]["counted"]["trials"] == figures["select"]["rows"]
