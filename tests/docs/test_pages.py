@@ -5,15 +5,23 @@ import pytest
 
 from betabucket import Client, aio
 from tests.docs.pages import run_page
+from tests.servers import LocalServer
 
 ROOT = Path(__file__).parents[2]
 PAGES = [
     "README.md",
+    "docs/http.md",
     "docs/howto/cold-start.md",
     "docs/howto/delayed-rewards.md",
     "docs/howto/existing-ranker.md",
     "docs/howto/many-features.md",
 ]
+
+
+@pytest.fixture
+def server(tmp_path):
+    with LocalServer(tmp_path / "data", http="0") as running:
+        yield running
 
 
 @pytest.fixture(autouse=True)
