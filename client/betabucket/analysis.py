@@ -21,6 +21,7 @@ class Cell(NamedTuple):
 
     `probability_best` and `expected_loss` are NaN for an arm that is not compared in the bucket.
     With `Features`, the three counts are not kept by value, and are NaN.
+    The last five fields are None unless the goal is value, and one is known.
     """
 
     bucket: Bucket
@@ -35,19 +36,24 @@ class Cell(NamedTuple):
     high: float
     probability_best: float
     expected_loss: float
+    total_value: float | None = None
+    mean_value: float | None = None
+    value_per_trial: float | None = None
+    value_low: float | None = None
+    value_high: float | None = None
 
 
 class CellRows(Rows[Cell]):
     """Cells, as rows and as `columns`. A bucket's cells are adjacent, likeliest first."""
 
     def __init__(self, columns: "dict[str, NDArray[np.generic]]") -> None:
-        self.columns = {name: columns[name] for name in Cell._fields}
+        self.columns = {name: columns[name] for name in Cell._fields if name in columns}
 
     def __len__(self) -> int:
         return len(self.columns["arm"])
 
     def _row(self, index: int) -> Cell:
-        return Cell._make(column.item(index) for column in self.columns.values())
+        return Cell(*(column.item(index) for column in self.columns.values()))
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,6 +76,12 @@ class Analysis:
         self, table: Literal["cells", "buckets", "arms", "timeline", "features"] = "cells"
     ) -> "pandas.DataFrame":
         """One of the tables as a DataFrame. This alone needs pandas to be installed."""
+        frame = self._frame(table)
+        if self.summary.total_value is None:
+            return frame.drop(columns=_ONLY_WITH_VALUES, errors="ignore")
+        return frame
+
+    def _frame(self, table: str) -> "pandas.DataFrame":
         import pandas
 
         match table:
@@ -98,9 +110,8 @@ class Analysis:
             case "timeline":
                 times = self.timeline
                 starts = pandas.to_datetime(times.starts, unit="s", utc=True)
-                return pandas.DataFrame(
-                    {"start": starts, "trials": times.trials, "successes": times.successes}
-                )
+                sums = {"trials": times.trials, "successes": times.successes}
+                return pandas.DataFrame({"start": starts, **sums, "total_value": times.values or 0})
         raise refusal("table", 'give "cells", "buckets", "arms", "timeline" or "features"')
 
     def __repr__(self) -> str:
@@ -112,6 +123,13 @@ def _names(kind: type) -> list[str]:
 
 
 _OF_A_VALUE = ("feature", "value")
+_ONLY_WITH_VALUES = [
+    "total_value",
+    "mean_value",
+    "adjusted_value",
+    "explored_value",
+    "control_value",
+]
 _NO_LIFT = dict.fromkeys(_names(figures.Lift)) | {
     "explored_trials": 0,
     "control_trials": 0,

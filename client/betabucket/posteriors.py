@@ -65,7 +65,7 @@ class Posteriors(Rows[Posterior]):
         columns = (self.buckets, self.arms, *self._numbers)
         frame = pandas.DataFrame(dict(zip(Posterior._fields, columns, strict=True)))
         if self._cells.values:
-            frame["value"], frame["mean_value"] = self.values, self.mean_values
+            frame["total_value"], frame["mean_value"] = self.values, self.mean_values
         return frame
 
     @property

@@ -97,13 +97,18 @@ class Lift:
     control_rate: float | None
     """The control rate."""
     lift: float | None
-    """Their ratio, less 1. Absent with too few rewards, or when the sample ratio is wrong."""
+    """Their ratio, or that of the values, less 1. Absent with too few rewards, or when the sample
+    ratio is wrong."""
     low: float | None
     """The lower end of its 95% interval."""
     high: float | None
     """The upper end."""
     credible: bool
     """It is not zero, at 99% and allowing for the number of buckets."""
+    explored_value: float | None
+    """The value of an explored request, with periods weighted as for the rates."""
+    control_value: float | None
+    """The value of a request in the control group."""
 
 
 @dataclass(frozen=True)
@@ -206,6 +211,10 @@ class Summary:
     """Lifetime counts of what became of updates."""
     tied: int
     """Buckets with no winner, whose leader is as good as any other arm."""
+    total_value: float | None
+    """Lifetime sum of values. It and every other figure of value are present only if the goal is
+    value and one is known. Then leaders, chances, losses, verdicts and lift are of value per
+    trial."""
 
 
 @dataclass(frozen=True)
@@ -242,6 +251,12 @@ class ArmFigures:
     """The rate that it would have if every bucket were shown it. Absent with no trials."""
     wins: int
     """The settled buckets that it wins."""
+    total_value: float | None
+    """Lifetime sum of values."""
+    mean_value: float | None
+    """The mean value of its rewards that have one."""
+    adjusted_value: float | None
+    """The value per trial that it would have if every bucket were shown it."""
 
 
 @dataclass(frozen=True)
@@ -265,7 +280,7 @@ class BucketFigures:
     probability_best: float | None
     """How likely that is."""
     expected_loss: float | None
-    """The rate that choosing the leader is expected to lose."""
+    """The rate, or value, that choosing the leader is expected to lose."""
     differs: bool
     """The leader credibly beats the overall leader here."""
     lift: Lift | None
@@ -278,6 +293,8 @@ class BucketFigures:
     """The value's text: empty if it is missing, a range such as "18 to 33", or # and its hash."""
     tied_arms: list[str]
     """If it is tied, the arms that share the lead, the likeliest first."""
+    total_value: float | None
+    """Lifetime sum of values. With Features it is not kept."""
 
 
 @dataclass(frozen=True)
@@ -309,6 +326,8 @@ class OtherBuckets:
     """For a hashed bandit, how many of `contexts` are each bucket's."""
     contexts: list[str]
     """Contexts that fell in these buckets, in the buckets' order."""
+    total_value: list[float]
+    """Lifetime sum of values. Empty unless `Summary.total_value` is present."""
 
 
 @dataclass(frozen=True)
@@ -321,6 +340,8 @@ class ArmTimeline:
     """Its trials."""
     successes: list[float]
     """Its sum of rewards."""
+    values: list[float]
+    """Its sum of values."""
 
 
 @dataclass(frozen=True)
@@ -338,3 +359,5 @@ class Timeline:
     """Each bin's sum of rewards."""
     arms: list[ArmTimeline]
     """The busiest arms' part in them."""
+    values: list[float]
+    """Each bin's sum of values. A later total is in the bin of its decision's first."""

@@ -35,7 +35,7 @@ def _read_cells(cells: api.CellFigures) -> CellRows:
         "arm": np.array(cells.arms[:], object),
     }
     for name, kind in get_type_hints(Cell).items():
-        if hasattr(cells, name):
+        if hasattr(cells, name) and (cells.total_value or name not in Cell._field_defaults):
             column = np.array(getattr(cells, name), np.float64)
             whole = kind is int and not np.isnan(column).any()
             columns[name] = np.rint(column).astype(np.int64) if whole else column

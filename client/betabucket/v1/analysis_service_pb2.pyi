@@ -103,7 +103,7 @@ class FeatureFigures(_message.Message):
     def __init__(self, name: _Optional[str] = ..., importance: _Optional[float] = ..., matters: bool = ..., common_values: _Optional[int] = ..., judged_values: _Optional[int] = ...) -> None: ...
 
 class Summary(_message.Message):
-    __slots__ = ("made_at", "trials", "successes", "pending", "arms", "buckets", "settled", "learning", "starved", "differing", "occupancy", "overall_leader", "overall_settled", "lift", "sample_ratio", "cold_start", "concentration", "updates", "tied")
+    __slots__ = ("made_at", "trials", "successes", "pending", "arms", "buckets", "settled", "learning", "starved", "differing", "occupancy", "overall_leader", "overall_settled", "lift", "sample_ratio", "cold_start", "concentration", "updates", "tied", "total_value")
     MADE_AT_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
     SUCCESSES_FIELD_NUMBER: _ClassVar[int]
@@ -123,6 +123,7 @@ class Summary(_message.Message):
     CONCENTRATION_FIELD_NUMBER: _ClassVar[int]
     UPDATES_FIELD_NUMBER: _ClassVar[int]
     TIED_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_VALUE_FIELD_NUMBER: _ClassVar[int]
     made_at: float
     trials: float
     successes: float
@@ -142,7 +143,8 @@ class Summary(_message.Message):
     concentration: Concentration
     updates: UpdateCounts
     tied: int
-    def __init__(self, made_at: _Optional[float] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., arms: _Optional[int] = ..., buckets: _Optional[int] = ..., settled: _Optional[int] = ..., learning: _Optional[int] = ..., starved: _Optional[int] = ..., differing: _Optional[int] = ..., occupancy: _Optional[float] = ..., overall_leader: _Optional[str] = ..., overall_settled: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., sample_ratio: _Optional[_Union[SampleRatio, _Mapping]] = ..., cold_start: _Optional[_Union[ColdStart, _Mapping]] = ..., concentration: _Optional[_Union[Concentration, _Mapping]] = ..., updates: _Optional[_Union[UpdateCounts, _Mapping]] = ..., tied: _Optional[int] = ...) -> None: ...
+    total_value: float
+    def __init__(self, made_at: _Optional[float] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., arms: _Optional[int] = ..., buckets: _Optional[int] = ..., settled: _Optional[int] = ..., learning: _Optional[int] = ..., starved: _Optional[int] = ..., differing: _Optional[int] = ..., occupancy: _Optional[float] = ..., overall_leader: _Optional[str] = ..., overall_settled: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., sample_ratio: _Optional[_Union[SampleRatio, _Mapping]] = ..., cold_start: _Optional[_Union[ColdStart, _Mapping]] = ..., concentration: _Optional[_Union[Concentration, _Mapping]] = ..., updates: _Optional[_Union[UpdateCounts, _Mapping]] = ..., tied: _Optional[int] = ..., total_value: _Optional[float] = ...) -> None: ...
 
 class Finding(_message.Message):
     __slots__ = ("code", "warning", "title", "detail", "advice")
@@ -159,7 +161,7 @@ class Finding(_message.Message):
     def __init__(self, code: _Optional[str] = ..., warning: bool = ..., title: _Optional[str] = ..., detail: _Optional[str] = ..., advice: _Optional[str] = ...) -> None: ...
 
 class Lift(_message.Message):
-    __slots__ = ("explored_trials", "control_trials", "explored_rate", "control_rate", "lift", "low", "high", "credible")
+    __slots__ = ("explored_trials", "control_trials", "explored_rate", "control_rate", "lift", "low", "high", "credible", "explored_value", "control_value")
     EXPLORED_TRIALS_FIELD_NUMBER: _ClassVar[int]
     CONTROL_TRIALS_FIELD_NUMBER: _ClassVar[int]
     EXPLORED_RATE_FIELD_NUMBER: _ClassVar[int]
@@ -168,6 +170,8 @@ class Lift(_message.Message):
     LOW_FIELD_NUMBER: _ClassVar[int]
     HIGH_FIELD_NUMBER: _ClassVar[int]
     CREDIBLE_FIELD_NUMBER: _ClassVar[int]
+    EXPLORED_VALUE_FIELD_NUMBER: _ClassVar[int]
+    CONTROL_VALUE_FIELD_NUMBER: _ClassVar[int]
     explored_trials: float
     control_trials: float
     explored_rate: float
@@ -176,7 +180,9 @@ class Lift(_message.Message):
     low: float
     high: float
     credible: bool
-    def __init__(self, explored_trials: _Optional[float] = ..., control_trials: _Optional[float] = ..., explored_rate: _Optional[float] = ..., control_rate: _Optional[float] = ..., lift: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., credible: bool = ...) -> None: ...
+    explored_value: float
+    control_value: float
+    def __init__(self, explored_trials: _Optional[float] = ..., control_trials: _Optional[float] = ..., explored_rate: _Optional[float] = ..., control_rate: _Optional[float] = ..., lift: _Optional[float] = ..., low: _Optional[float] = ..., high: _Optional[float] = ..., credible: bool = ..., explored_value: _Optional[float] = ..., control_value: _Optional[float] = ...) -> None: ...
 
 class SampleRatio(_message.Message):
     __slots__ = ("expected", "observed", "p_value", "mismatch")
@@ -227,7 +233,7 @@ class UpdateCounts(_message.Message):
     def __init__(self, applied: _Optional[int] = ..., duplicate: _Optional[int] = ..., late: _Optional[int] = ..., unknown: _Optional[int] = ...) -> None: ...
 
 class ArmFigures(_message.Message):
-    __slots__ = ("arm", "active", "trials", "successes", "share", "adjusted_rate", "wins")
+    __slots__ = ("arm", "active", "trials", "successes", "share", "adjusted_rate", "wins", "total_value", "mean_value", "adjusted_value")
     ARM_FIELD_NUMBER: _ClassVar[int]
     ACTIVE_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
@@ -235,6 +241,9 @@ class ArmFigures(_message.Message):
     SHARE_FIELD_NUMBER: _ClassVar[int]
     ADJUSTED_RATE_FIELD_NUMBER: _ClassVar[int]
     WINS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_VALUE_FIELD_NUMBER: _ClassVar[int]
+    MEAN_VALUE_FIELD_NUMBER: _ClassVar[int]
+    ADJUSTED_VALUE_FIELD_NUMBER: _ClassVar[int]
     arm: str
     active: bool
     trials: float
@@ -242,10 +251,13 @@ class ArmFigures(_message.Message):
     share: float
     adjusted_rate: float
     wins: int
-    def __init__(self, arm: _Optional[str] = ..., active: bool = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., share: _Optional[float] = ..., adjusted_rate: _Optional[float] = ..., wins: _Optional[int] = ...) -> None: ...
+    total_value: float
+    mean_value: float
+    adjusted_value: float
+    def __init__(self, arm: _Optional[str] = ..., active: bool = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., share: _Optional[float] = ..., adjusted_rate: _Optional[float] = ..., wins: _Optional[int] = ..., total_value: _Optional[float] = ..., mean_value: _Optional[float] = ..., adjusted_value: _Optional[float] = ...) -> None: ...
 
 class BucketFigures(_message.Message):
-    __slots__ = ("segment", "hash_bucket", "trials", "successes", "pending", "share", "status", "leader", "probability_best", "expected_loss", "differs", "lift", "contexts", "feature", "value", "tied_arms")
+    __slots__ = ("segment", "hash_bucket", "trials", "successes", "pending", "share", "status", "leader", "probability_best", "expected_loss", "differs", "lift", "contexts", "feature", "value", "tied_arms", "total_value")
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
     HASH_BUCKET_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
@@ -262,6 +274,7 @@ class BucketFigures(_message.Message):
     FEATURE_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
     TIED_ARMS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_VALUE_FIELD_NUMBER: _ClassVar[int]
     segment: str
     hash_bucket: int
     trials: float
@@ -278,10 +291,11 @@ class BucketFigures(_message.Message):
     feature: str
     value: str
     tied_arms: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., share: _Optional[float] = ..., status: _Optional[_Union[BucketStatus, str]] = ..., leader: _Optional[str] = ..., probability_best: _Optional[float] = ..., expected_loss: _Optional[float] = ..., differs: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., contexts: _Optional[_Iterable[str]] = ..., feature: _Optional[str] = ..., value: _Optional[str] = ..., tied_arms: _Optional[_Iterable[str]] = ...) -> None: ...
+    total_value: float
+    def __init__(self, segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., trials: _Optional[float] = ..., successes: _Optional[float] = ..., pending: _Optional[float] = ..., share: _Optional[float] = ..., status: _Optional[_Union[BucketStatus, str]] = ..., leader: _Optional[str] = ..., probability_best: _Optional[float] = ..., expected_loss: _Optional[float] = ..., differs: bool = ..., lift: _Optional[_Union[Lift, _Mapping]] = ..., contexts: _Optional[_Iterable[str]] = ..., feature: _Optional[str] = ..., value: _Optional[str] = ..., tied_arms: _Optional[_Iterable[str]] = ..., total_value: _Optional[float] = ...) -> None: ...
 
 class OtherBuckets(_message.Message):
-    __slots__ = ("segments", "hash_buckets", "trials", "successes", "pending", "statuses", "leaders", "arms", "probability_best", "differs", "context_counts", "contexts")
+    __slots__ = ("segments", "hash_buckets", "trials", "successes", "pending", "statuses", "leaders", "arms", "probability_best", "differs", "context_counts", "contexts", "total_value")
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     HASH_BUCKETS_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
@@ -294,6 +308,7 @@ class OtherBuckets(_message.Message):
     DIFFERS_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_COUNTS_FIELD_NUMBER: _ClassVar[int]
     CONTEXTS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_VALUE_FIELD_NUMBER: _ClassVar[int]
     segments: _containers.RepeatedScalarFieldContainer[str]
     hash_buckets: _containers.RepeatedScalarFieldContainer[int]
     trials: _containers.RepeatedScalarFieldContainer[float]
@@ -306,10 +321,11 @@ class OtherBuckets(_message.Message):
     differs: _containers.RepeatedScalarFieldContainer[bool]
     context_counts: _containers.RepeatedScalarFieldContainer[int]
     contexts: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[float]] = ..., statuses: _Optional[_Iterable[_Union[BucketStatus, str]]] = ..., leaders: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., probability_best: _Optional[_Iterable[float]] = ..., differs: _Optional[_Iterable[bool]] = ..., context_counts: _Optional[_Iterable[int]] = ..., contexts: _Optional[_Iterable[str]] = ...) -> None: ...
+    total_value: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[float]] = ..., statuses: _Optional[_Iterable[_Union[BucketStatus, str]]] = ..., leaders: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., probability_best: _Optional[_Iterable[float]] = ..., differs: _Optional[_Iterable[bool]] = ..., context_counts: _Optional[_Iterable[int]] = ..., contexts: _Optional[_Iterable[str]] = ..., total_value: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class CellFigures(_message.Message):
-    __slots__ = ("segments", "hash_buckets", "lengths", "arms", "trials", "successes", "pending", "alpha", "beta", "low", "high", "probability_best", "expected_loss")
+    __slots__ = ("segments", "hash_buckets", "lengths", "arms", "trials", "successes", "pending", "alpha", "beta", "low", "high", "probability_best", "expected_loss", "total_value", "mean_value", "value_per_trial", "value_low", "value_high")
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     HASH_BUCKETS_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
@@ -323,6 +339,11 @@ class CellFigures(_message.Message):
     HIGH_FIELD_NUMBER: _ClassVar[int]
     PROBABILITY_BEST_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_LOSS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_VALUE_FIELD_NUMBER: _ClassVar[int]
+    MEAN_VALUE_FIELD_NUMBER: _ClassVar[int]
+    VALUE_PER_TRIAL_FIELD_NUMBER: _ClassVar[int]
+    VALUE_LOW_FIELD_NUMBER: _ClassVar[int]
+    VALUE_HIGH_FIELD_NUMBER: _ClassVar[int]
     segments: _containers.RepeatedScalarFieldContainer[str]
     hash_buckets: _containers.RepeatedScalarFieldContainer[int]
     lengths: _containers.RepeatedScalarFieldContainer[int]
@@ -336,31 +357,40 @@ class CellFigures(_message.Message):
     high: _containers.RepeatedScalarFieldContainer[float]
     probability_best: _containers.RepeatedScalarFieldContainer[float]
     expected_loss: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., lengths: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[float]] = ..., alpha: _Optional[_Iterable[float]] = ..., beta: _Optional[_Iterable[float]] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ..., probability_best: _Optional[_Iterable[float]] = ..., expected_loss: _Optional[_Iterable[float]] = ...) -> None: ...
+    total_value: _containers.RepeatedScalarFieldContainer[float]
+    mean_value: _containers.RepeatedScalarFieldContainer[float]
+    value_per_trial: _containers.RepeatedScalarFieldContainer[float]
+    value_low: _containers.RepeatedScalarFieldContainer[float]
+    value_high: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., lengths: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[float]] = ..., alpha: _Optional[_Iterable[float]] = ..., beta: _Optional[_Iterable[float]] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ..., probability_best: _Optional[_Iterable[float]] = ..., expected_loss: _Optional[_Iterable[float]] = ..., total_value: _Optional[_Iterable[float]] = ..., mean_value: _Optional[_Iterable[float]] = ..., value_per_trial: _Optional[_Iterable[float]] = ..., value_low: _Optional[_Iterable[float]] = ..., value_high: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Timeline(_message.Message):
-    __slots__ = ("width", "starts", "trials", "successes", "arms")
+    __slots__ = ("width", "starts", "trials", "successes", "arms", "values")
     WIDTH_FIELD_NUMBER: _ClassVar[int]
     STARTS_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
     SUCCESSES_FIELD_NUMBER: _ClassVar[int]
     ARMS_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
     width: float
     starts: _containers.RepeatedScalarFieldContainer[float]
     trials: _containers.RepeatedScalarFieldContainer[float]
     successes: _containers.RepeatedScalarFieldContainer[float]
     arms: _containers.RepeatedCompositeFieldContainer[ArmTimeline]
-    def __init__(self, width: _Optional[float] = ..., starts: _Optional[_Iterable[float]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., arms: _Optional[_Iterable[_Union[ArmTimeline, _Mapping]]] = ...) -> None: ...
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, width: _Optional[float] = ..., starts: _Optional[_Iterable[float]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., arms: _Optional[_Iterable[_Union[ArmTimeline, _Mapping]]] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ArmTimeline(_message.Message):
-    __slots__ = ("arm", "trials", "successes")
+    __slots__ = ("arm", "trials", "successes", "values")
     ARM_FIELD_NUMBER: _ClassVar[int]
     TRIALS_FIELD_NUMBER: _ClassVar[int]
     SUCCESSES_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
     arm: str
     trials: _containers.RepeatedScalarFieldContainer[float]
     successes: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, arm: _Optional[str] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ...) -> None: ...
+    values: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, arm: _Optional[str] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., values: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ListCellFiguresRequest(_message.Message):
     __slots__ = ("bandit", "page_token")

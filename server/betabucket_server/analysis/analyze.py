@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.buckets import Features, Hashed
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.counts.planes import TRIALS
+from betabucket_server.model.state.values.sums import LIFETIME, VALUES, means_of
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.views.range_view import RangeView
 from betabucket_server.service.views.view import BanditView
@@ -55,6 +57,7 @@ def analyze(
         trials=trials,
         successes=successes,
         pending=pending,
+        total_value=view.values.by_arm[LIFETIME][VALUES].sum() if view.values.decide else None,
         arms=len(table),
         buckets=int(found.counted.sum()),
         settled=int(settled.sum()),
@@ -122,7 +125,20 @@ def _arms(view: BanditView, found: Found, winners: Ints) -> Iterator[api.ArmFigu
             share=shares[arm],
             adjusted_rate=None if math.isnan(rate) else rate,
             wins=wins[arm],
+            **_arm_values(view, found, arm),
         )
+
+
+def _arm_values(view: BanditView, found: Found, arm: int) -> dict[str, Any]:
+    if found.adjusted_values is None:
+        return {}
+    sums = view.values.by_arm[LIFETIME, arm]
+    figures = {
+        "total_value": sums[VALUES],
+        "mean_value": float(means_of(sums, math.nan)),
+        "adjusted_value": found.adjusted_values[arm],
+    }
+    return {name: figure for name, figure in figures.items() if not math.isnan(figure)}
 
 
 def _buckets(
@@ -138,6 +154,7 @@ def _buckets(
             trials=trials,
             successes=successes,
             pending=pending,
+            total_value=None if found.total_values is None else found.total_values[place],
             share=found.shares[place],
             status=judged.statuses[place].item(),
             leader=view.arm_names[verdicts.leaders[place]] if led else None,

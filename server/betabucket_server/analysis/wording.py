@@ -7,6 +7,11 @@ def percent(share: float, sign: str = "") -> str:
     return f"{value:{sign}.2g}%" if 0 < abs(value) < 0.1 else f"{value:{sign},.{digits}f}%"
 
 
+def amount(value: float) -> str:
+    """A value, in whatever unit it has."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.2f}" if value >= 1 else f"{value:.3g}"
+
+
 def counted(number: float, noun: str, plural: str = "") -> str:
     return f"1 {noun}" if number == 1 else f"{number:,.15g} {plural or noun + 's'}"
 

@@ -33,6 +33,7 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
         exploration_ratio=0.9,
         forget_after=1,
         protected_slots=0,
+        goal="value",
     )
     live = unstored_bandit(["x", "y"], buckets, settings, lambda: now, np.random.default_rng(0))
     batch, arms = selecting.Batch(contexts), NameLists("items", ["x", "y"], NO_INTS)

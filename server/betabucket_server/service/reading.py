@@ -7,6 +7,7 @@ import numpy as np
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS, Codes, Ints
 from betabucket_server.model.choosing.selector import Selector
+from betabucket_server.model.choosing.worth import NO_WORTHS, mean_values
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.counts.planes import PENDING, TALLY_KEY, TRIALS
@@ -52,10 +53,13 @@ class CellListing:
         places = bandit.cells.grid.find(buckets, arms)
         self.counts = np.zeros((3, len(arms)))  # trials, successes and pending
         self.counts[:, places >= 0] = bandit.cells.grid.values[TRIALS:, places[places >= 0]]
-        self.values = NO_FLOATS
+        self.values = self.mean_values = NO_FLOATS
         if bandit.values.in_use:
             age = bandit.revisions.age(now)
             self.values = bandit.values.sums.read(buckets, arms, age)[LIFETIME][VALUES]
+            if (worths := selector.worths.at(age)) is not NO_WORTHS:
+                listed = arms.astype(np.int32)
+                self.mean_values = mean_values(buckets[firsts], lengths, listed, worths)
 
 
 def page_size(asked: int, limit: int) -> int:

@@ -49,6 +49,7 @@ def rescore(
         return None
     shared, items = not len(items.lengths), _by_row(items, batch.contexts.rows)
     scores = np.tile(scores, batch.contexts.rows) if shared else scores
+    unit = _unit_of_draws(live)
 
     def number(bandit: Bandit, buckets: Ints) -> Request:
         listed, settings = items.numbered(bandit.arms, len(buckets)), bandit.settings
@@ -61,16 +62,24 @@ def rescore(
         top = settings.max_explored if weight else 0
 
         def place(lengths: Ints, arms: Ints, ranks: Ints) -> Ints:
-            lifts = weight * (rates_of(ranks) - np.repeat(means, lengths))
+            lifts = weight * (unit * rates_of(ranks) - np.repeat(means, lengths))
             return reranking.place(
                 listed.arms, scores, listed.bounds, protected, lengths, arms, lifts
             )
 
         return Request(
-            buckets, movable, units=batch.units, top=top, floors=means, arrangement=place
+            buckets, movable, units=batch.units, top=top, floors=means / unit, arrangement=place
         )
 
     return serve(live, batch, number)
+
+
+def _unit_of_draws(live: LiveBandit) -> float:
+    """Under the goal of value a draw is a value per decision, and so is compared with scores."""
+    if live.settings.goal != "value":
+        return 1.0
+    with live.state as (bandit, selector):
+        return selector.worths.at(bandit.revisions.age(live.now())).unit
 
 
 def _by_row(items: NameLists, rows: int) -> NameLists:

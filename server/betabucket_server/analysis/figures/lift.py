@@ -13,6 +13,7 @@ from betabucket_server.analysis.throttle import steps, stored_cells
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.format.ids import GROUPS
 from betabucket_server.model.state.counts.planes import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
+from betabucket_server.model.state.values.sums import LIFETIME, VALUE_SQUARES, VALUES
 from betabucket_server.service.views.view import BanditView, Block
 
 EXPLORED, CONTROL = 0, 1
@@ -23,7 +24,9 @@ _MISMATCH = 0.001
 _FREEDOM = GROUPS - 1
 _REACH = float(stdtrit(_FREEDOM, 0.975))
 
-# Tallies are arrays of [periods, (trials, successes), (explored, control), groups].
+# Tallies are arrays of [periods, (trials, successes), (explored, control), groups]. Where values
+# decide, the sums of values and of their squares follow the successes.
+_VALUES, _VALUE_SQUARES = 2, 3
 
 
 def measure_lift(
@@ -33,11 +36,11 @@ def measure_lift(
     ratios = view.ratios
     if ratios.min() == 1:
         return None, None, {}
-    overall = np.zeros((len(ratios), 2, 2, GROUPS))
+    overall = np.zeros((len(ratios), 4 if view.values.decide else 2, 2, GROUPS))
     by_bucket: dict[int, Lift] = {}
     keys, wanted = tallied + TALLY_KEY, np.isin(tallied, listed)
     for step in steps(4 * stored_cells(view, keys)):
-        owners, periods, tallies = _unpack(view.stored(keys[step]), len(ratios))
+        owners, periods, tallies = _unpack(view, view.stored(keys[step]))
         np.add.at(overall, periods, tallies)
         chosen = wanted[step][owners]
         firsts = np.flatnonzero(np.diff(owners[chosen], prepend=-1))
@@ -52,14 +55,18 @@ def measure_lift(
     return lift, check, by_bucket
 
 
-def _unpack(block: Block, known_periods: int) -> tuple[Ints, Ints, Floats]:
+def _unpack(view: BanditView, block: Block) -> tuple[Ints, Ints, Floats]:
     """Return the bucket, the period and the tallies of each (bucket, period) in a block."""
-    block = block.only(block.arms < TALLY_COLUMN + 2 * GROUPS * known_periods)
+    block = block.only(block.arms < TALLY_COLUMN + 2 * GROUPS * len(view.ratios))
     periods, tally = np.divmod(block.arms - TALLY_COLUMN, 2 * GROUPS)
     starts = (np.diff(block.owners, prepend=-1) != 0) | (np.diff(periods, prepend=-1) != 0)
-    tallies = np.zeros((np.count_nonzero(starts), 2, 2 * GROUPS))
-    tallies[np.cumsum(starts) - 1, :, tally] = block.values[[TRIALS, SUCCESSES]].T
-    return block.owners[starts], periods[starts], tallies.reshape(-1, 2, 2, GROUPS)
+    sums = block.values[[TRIALS, SUCCESSES]]
+    if view.values.decide:
+        of_values = view.values.of_cells(block.keys[block.owners], block.arms)[LIFETIME]
+        sums = np.vstack([sums, of_values[[VALUES, VALUE_SQUARES]]])
+    tallies = np.zeros((np.count_nonzero(starts), len(sums), 2 * GROUPS))
+    tallies[np.cumsum(starts) - 1, :, tally] = sums.T
+    return block.owners[starts], periods[starts], tallies.reshape(-1, len(sums), 2, GROUPS)
 
 
 def _withheld(lift: Lift) -> Lift:
@@ -72,28 +79,43 @@ def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[L
         return []
     totals = tallies.sum(axis=-1, keepdims=True)
     samples = np.concatenate([totals, totals - tallies], axis=-1)  # All, then each group left out.
-    trials, successes = samples[:, 0], samples[:, 1].clip(0)
+    trials, measured = samples[:, 0], _VALUES if tallies.shape[1] > _VALUES else 1
     with np.errstate(divide="ignore", invalid="ignore"):
         # Mantel and Haenszel's weights: a period counts by how well it compares the two.
         requests = trials.sum(axis=1, keepdims=True) + 1e-300
         weights = np.add.reduceat(trials.prod(axis=1, keepdims=True) / requests, firsts)
-        rates = np.add.reduceat(successes * trials[:, ::-1] / requests, firsts) / weights
-        logs = np.log(rates[:, EXPLORED] / rates[:, CONTROL])
+        shares = (trials[:, ::-1] / requests)[:, None]
+        means = np.add.reduceat(samples.clip(0) * shares, firsts) / weights[:, None]
+        logs = np.log(means[:, measured, EXPLORED] / means[:, measured, CONTROL])
         estimates, errors = logs[:, 0], np.sqrt(_FREEDOM * logs[:, 1:].var(axis=1))
+        if measured == _VALUES:
+            errors = np.maximum(errors, _least_errors(np.add.reduceat(totals[..., 0], firsts)))
         credible = abs(estimates) > _bound(errors, level) * errors
         intervals = np.expm1(estimates + np.outer([0, -_REACH, _REACH], errors)).T
     compared = (totals[:, :1] > 0).all(axis=2, keepdims=True)
-    rewarded = np.add.reduceat((tallies * compared)[:, 1], firsts) > 0
+    rewarded = np.add.reduceat((tallies * compared)[:, measured], firsts) > 0
     enough = (rewarded.sum(axis=-1) >= FEWEST_GROUPS).all(axis=1) & (errors > 1e-12)
     counts = np.add.reduceat(trials[..., 0], firsts).tolist()
     results = [Lift(explored_trials=row[EXPLORED], control_trials=row[CONTROL]) for row in counts]
     for i, lift in enumerate(results):
         if weights[i, 0, 0] > 0:
-            lift.explored_rate, lift.control_rate = rates[i, :, 0].tolist()
+            lift.explored_rate, lift.control_rate = means[i, 1, :, 0].tolist()
+            if measured == _VALUES:
+                lift.explored_value, lift.control_value = means[i, _VALUES, :, 0].tolist()
         if enough[i]:
             lift.lift, lift.low, lift.high = intervals[i].tolist()
             lift.credible = bool(credible[i])
     return results
+
+
+def _least_errors(totals: Floats) -> Floats:
+    """The error that a log ratio of values has if both sides vary as the two do together.
+
+    A small side that has missed the largest values seems both poorer and steadier than it is.
+    """
+    both = totals.sum(axis=-1)
+    spreads = both[:, 0] * both[:, _VALUE_SQUARES] / both[:, _VALUES] ** 2 - 1
+    return np.asarray(np.sqrt(spreads.clip(0) * (1 / totals[:, 0]).sum(axis=-1)))
 
 
 def _bound(errors: Floats, level: float) -> Floats:

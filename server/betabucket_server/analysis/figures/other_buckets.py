@@ -42,6 +42,8 @@ def add_other_buckets(
         table.trials.extend(survey.totals[TRIALS, places].tolist())
         table.successes.extend(survey.totals[SUCCESSES, places].tolist())
         table.pending.extend(survey.totals[PENDING, places].tolist())
+        if survey.total_values is not None:
+            table.total_value.extend(survey.total_values[places].tolist())
         table.statuses.extend(statuses[places].tolist())
         table.leaders.extend(leaders[step].tolist())
         table.probability_best.extend(verdicts.chances[places].tolist())

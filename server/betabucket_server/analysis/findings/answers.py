@@ -5,7 +5,7 @@ import math
 from betabucket.v1.analysis_service_pb2 import AnalyzeResponse, Finding, Summary
 from betabucket_server.analysis.figures.lift import FEWEST_GROUPS
 from betabucket_server.analysis.judging.feature_survey import MOST_ARMS
-from betabucket_server.analysis.wording import counted, percent, series
+from betabucket_server.analysis.wording import amount, counted, percent, series
 from betabucket_server.model.buckets import Features, Hashed, Segments
 from betabucket_server.service.views.view import BanditView
 
@@ -67,6 +67,9 @@ def _winners(standing: Standing) -> Parts:
         f"This rests on {counted(round(summary.trials), 'trial')}, "
         f"at a reward rate of {percent(summary.successes / summary.trials)}."
     )
+    if summary.HasField("total_value"):
+        each = amount(summary.total_value / summary.trials)
+        basis += f" Arms are compared by value, which comes to {each} a trial."
     if len(pool) < 2:
         title = f"“{pool[0]}” is the only arm in the pool" if pool else "No arm is in the pool"
         detail = f"Only active arms are compared, so none can win. {basis}"
@@ -213,10 +216,15 @@ def _lift(summary: Summary, exploration_ratio: float) -> Parts:
         if {lift.explored_rate, lift.control_rate} <= {0, 1}:
             advice += " Report both rewards and misses; a list is judged by its page_id alone."
         return "lift_unknown", "It is too early to say if exploring pays", detail, stalled or advice
+    earned = "reward"
+    sides = f"a reward rate of {percent(lift.explored_rate)} against {percent(lift.control_rate)}"
+    if lift.HasField("explored_value"):
+        earned = "value"
+        sides = f"a value of {amount(lift.explored_value)} a request against "
+        sides += amount(lift.control_value)
     detail = (
         f"The lift is {percent(lift.lift, '+')} (95% interval {percent(lift.low, '+')} to "
-        f"{percent(lift.high, '+')}): a reward rate of {percent(lift.explored_rate)} "
-        f"against {percent(lift.control_rate)}, over {counts}."
+        f"{percent(lift.high, '+')}): {sides}, over {counts}."
     )
     if not lift.credible:
         advice = (
@@ -224,9 +232,9 @@ def _lift(summary: Summary, exploration_ratio: float) -> Parts:
         )
         return "lift_unclear", "Exploring and control are too close to call", detail, advice
     if lift.lift > 0:
-        title = f"Exploring paid: {percent(lift.lift)} more reward than control"
+        title = f"Exploring paid: {percent(lift.lift)} more {earned} than control"
         advice = stalled or "Raise exploration_ratio, keeping a small control."
         return "lift_positive", title, detail, advice
-    title = f"Exploring has cost {percent(-lift.lift)} of the reward"
+    title = f"Exploring has cost {percent(-lift.lift)} of the {earned}"
     advice = "Add what the control group gets as an arm, or lower exploration_ratio."
     return "lift_negative", title, detail, advice

@@ -8,6 +8,7 @@ import numpy as np
 from betabucket.v1.analysis_service_pb2 import Finding
 from betabucket_server.analysis.findings.answers import Standing
 from betabucket_server.analysis.findings.base_rate import misleading_base_rate
+from betabucket_server.analysis.findings.of_values import doubtful_values
 from betabucket_server.analysis.findings.prior_check import better_prior
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.arrays.types import Ints
@@ -36,6 +37,7 @@ def diagnose(seen: Standing, view: BanditView, past: Past, busiest: Ints) -> lis
     if clicks:  # Then every rate is wrong, and there is no point in tuning.
         return clicks + faults
     misled = [] if faults else misleading_base_rate(view, busiest)  # Lost rewards look the same.
+    faults += doubtful_values(seen, view)
     return [*faults, *misled, *_far_prior(seen, view), *_starved(seen), *_collisions(seen)]
 
 

@@ -28,6 +28,7 @@ def confine(reply: api.AnalyzeResponse, view: RangeView) -> None:
         summary.ClearField(name)
     for arm in reply.arms:
         arm.ClearField("adjusted_rate")
+        arm.ClearField("adjusted_value")
     for bucket in reply.buckets:
         bucket.differs, bucket.share = False, bucket.trials / (summary.trials or 1)
     reply.other_buckets.differs[:] = [False] * len(reply.other_buckets.differs)

@@ -6,6 +6,7 @@ from betabucket.v1.analysis_service_pb2 import CellFigures
 from betabucket_server.analysis.judging.contenders import Contenders
 from betabucket_server.analysis.judging.intervals import rates_and_intervals
 from betabucket_server.analysis.judging.quadrature import compare
+from betabucket_server.analysis.judging.worth import Worth
 from betabucket_server.analysis.throttle import give_way, in_background, steps
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.state.counts.planes import PENDING, SUCCESSES, TRIALS
@@ -41,6 +42,11 @@ class Contest:
         self.evidence = block.evidence[:2]
         if view.description.settings.prior.learned:
             self.evidence = np.array([self.alphas + self.betas, self.alphas])
+        self._worth = Worth(view, block) if view.values.decide else None
+        self.unit = 1.0  # of the shapes' means, and of the losses
+        if self._worth is not None:
+            self.alphas, self.betas = self._worth.shapes(np.array(shapes))
+            self.evidence, self.unit = self._worth.evidence(self.evidence), self._worth.unit
         bounds = np.searchsorted(block.owners[compared], np.arange(len(block.keys) + 1))
         self.chances, self.losses = np.full((2, len(compared)), np.nan)
         self.chances[compared], self.losses[compared] = in_background(
@@ -74,8 +80,10 @@ class Contest:
             "low": low,
             "high": high,
             "probability_best": self.chances[cells],
-            "expected_loss": self.losses[cells],
+            "expected_loss": self.unit * self.losses[cells],
         }
+        if self._worth is not None:
+            columns |= self._worth.columns(cells, alphas / (alphas + betas), low, high)
         if self._names is None:
             table.hash_buckets.extend(block.keys.tolist())
         else:

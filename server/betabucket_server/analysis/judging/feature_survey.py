@@ -20,6 +20,7 @@ from betabucket_server.analysis.judging.values import (
     common_audiences,
     distinctly_labelled,
 )
+from betabucket_server.analysis.judging.worth import of_arms
 from betabucket_server.analysis.throttle import give_way, paced
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.priors.features import insight
@@ -71,14 +72,21 @@ class FeatureSurvey:
         rates[self._arms] = alphas / (alphas + betas)
         variances[self._arms] = rates[self._arms] * (1 - rates[self._arms]) / (alphas + betas + 1)
         self.adjusted_rates = np.where(view.arms["trials"] > 0, rates, np.nan)
+        adjusted = self.adjusted_rates
+        self.total_values = self.adjusted_values = None
+        if view.values.decide:
+            means, doubts, _ = of_arms(view)
+            adjusted = self.adjusted_values = adjusted * means
+            variances = variances * means**2 * (1 + doubts) + adjusted**2 * doubts
         self.overall_leader, self.overall_settled = overall_leader(
-            self.adjusted_rates, variances, view.active & ~self.too_new
+            adjusted, variances, view.active & ~self.too_new
         )
 
     def _rank_features(self, arms: Ints) -> list[FeatureFigures]:
         names = {slot: name for name, slot in self._model.slots.items()}
         features = {slot: FeatureFigures(name=name) for slot, name in names.items()}
-        for each in insight.importances(self._model.estimator, arms, self._view.age):
+        worths = of_arms(self._view)[0][arms] if self._view.values.decide else 1.0
+        for each in insight.importances(self._model.estimator, arms, self._view.age, worths):
             features[each.slot].importance = max(each.importance, 0.0)
             features[each.slot].matters = each.matters
         return sorted(features.values(), key=lambda each: (-each.importance, each.name))

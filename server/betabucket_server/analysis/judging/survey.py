@@ -7,6 +7,7 @@ import numpy as np
 from betabucket_server.analysis.judging.comparison import Contest, bucket_contest
 from betabucket_server.analysis.judging.contenders import TRIALS_PER_ARM, Contenders, too_new_arms
 from betabucket_server.analysis.judging.overall import Edges, doubts_of_time, overall_leader
+from betabucket_server.analysis.judging.worth import ValueSurvey
 from betabucket_server.analysis.throttle import paced, steps, stored_cells
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.state.counts.planes import (
@@ -33,6 +34,7 @@ class Survey:
         totals, contenders = np.zeros((PENDING + 1, len(keys))), np.zeros(len(keys), np.int64)
         lengths, edges = stored_cells(view, keys), Edges(len(view.arms))
         left_out = np.zeros(len(view.arms), np.bool_)
+        of_values = ValueSurvey(view, len(keys)) if view.values.decide else None
         for step in steps(lengths):
             block = view.cells(keys[step])
             totals[:, step] = [block.sums(plane) for plane in block.values]
@@ -40,6 +42,8 @@ class Survey:
             contenders[step] = contending.counts()
             left_out[block.arms[~contending.compared]] = True
             edges.add(block, totals[:, step])
+            if of_values is not None:
+                of_values.add(block, step)
 
         self.whole = totals.sum(axis=1)  # by plane
         starved = is_starved(totals[WEIGHED], self.whole, contenders)
@@ -56,8 +60,14 @@ class Survey:
         too_new = too_new_arms(view)
         self.too_new = too_new | (left_out & view.active)  # in any bucket
         of_time, _ = doubts_of_time(view)
+        adjusted, variances = self.adjusted_rates, variances + of_time
+        self.total_values = self.adjusted_values = None
+        if of_values is not None:
+            values, variances = of_values.adjusted(of_time)
+            adjusted = self.adjusted_values = np.where(np.isnan(adjusted), np.nan, values)
+            self.total_values = of_values.totals[order]
         self.overall_leader, self.overall_settled = overall_leader(
-            self.adjusted_rates, variances + of_time, view.active & ~too_new
+            adjusted, variances, view.active & ~too_new
         )
 
     def listed(self, most: int) -> Ints:

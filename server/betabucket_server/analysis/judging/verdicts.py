@@ -37,7 +37,8 @@ class Verdicts:
         block, leaders = contest.block, contest.leaders()
         led = places[block.owners[leaders]]
         self.leaders[led] = block.arms[leaders]
-        self.chances[led], self.losses[led] = contest.chances[leaders], contest.losses[leaders]
+        self.chances[led] = contest.chances[leaders]
+        self.losses[led] = contest.unit * contest.losses[leaders]
 
         leader_of = np.zeros(len(places), np.int64)
         leader_of[block.owners[leaders]] = leaders

@@ -21,6 +21,7 @@ from betabucket_server.model.choosing.posteriors import (
     fill_shortlist,
     write_posteriors,
 )
+from betabucket_server.model.choosing.worth import Worths, apply_worths
 from betabucket_server.model.format.ids import GROUPS
 from betabucket_server.model.priors.features.predicting import Beliefs, stage
 from betabucket_server.model.priors.fitted import FittedPrior
@@ -28,6 +29,7 @@ from betabucket_server.model.priors.fitted import FittedPrior
 EVEN_DEBT = 3.0
 MOST_DEBT = 8.0
 DRAWS_PER_STEP = 131_072  # about half a millisecond: then other calls get their turn
+_COST_OF_A_WORTH = 8  # in draws
 
 
 class Lists(NamedTuple):
@@ -112,6 +114,7 @@ def pick_rows(
     prior: FittedPrior,
     counts: Counts,
     beliefs: Beliefs | None,
+    worths: Worths,
     quotas: Quotas,
     scratch: Scratch,
     picks: Ints,
@@ -128,6 +131,7 @@ def pick_rows(
     count = fill_shortlist(shortlist, rows.offered.arms, rows.excluded.arms, prior) if shared else 0
     row, drawn = first, 0
     cost = 1 if beliefs is None else 1 + len(beliefs.terms)  # of a posterior and its draw
+    cost += _COST_OF_A_WORTH if len(worths.of_arms) else 0
     while row < len(rows.buckets) and drawn < DRAWS_PER_STEP:
         block_start, filled = row, 0
         while row < len(rows.buckets) and row - block_start < BLOCK:
@@ -143,6 +147,9 @@ def pick_rows(
                     write_posteriors(alphas[cells], betas[cells], bucket, shortlist, prior, counts)
                 else:
                     stage(alphas[cells], betas[cells], rows.codes[row], shortlist.arms, beliefs)
+                if len(worths.of_arms):
+                    listed = shortlist.arms[:count]
+                    apply_worths(alphas[cells], betas[cells], rows.buckets[row], listed, worths)
                 for i in range(0 if plain else count):
                     candidates.arms[np.uint64(filled + i)] = shortlist.arms[i]
                 filled += count

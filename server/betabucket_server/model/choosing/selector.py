@@ -29,6 +29,7 @@ from betabucket_server.model.choosing.placing import Arrangement, Placing
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
 from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.choosing.stocked import StockedExposures
+from betabucket_server.model.choosing.worth import WorthTable
 from betabucket_server.model.format.ids import (
     AHEAD,
     ASSIGNED,
@@ -68,7 +69,7 @@ class Selector:
     def __init__(self, bandit: Bandit, random: np.random.Generator, ahead: bool = False) -> None:
         self.bandit = bandit
         self._is_ahead = ahead
-        self._random = random
+        self._random, self.worths = random, WorthTable(bandit)
         # A random start, whatever the seed, keeps this process's serials apart from all others'.
         self._next_serial = secrets.randbits(61 if ahead else 63)
         self._next_assigned = secrets.randbits(61)
@@ -239,7 +240,8 @@ class Selector:
             beliefs = None
             if features is not None and layout is not None:
                 beliefs = features.estimator.beliefs(layout, counts.age)
-            row = pick_rows(row, rows, prior, counts, beliefs, quotas, self._scratch, picks)
+            worths = self.worths.at(counts.age)
+            row = pick_rows(row, rows, prior, counts, beliefs, worths, quotas, self._scratch, picks)
         return picks
 
     def release(self, selection: Selection) -> None:

@@ -102,5 +102,6 @@ def posteriors(listing: CellListing) -> api.ListPosteriorsResponse:
         successes=successes.tolist(),
         pending=pending.astype(np.int64).tolist(),
         values=listing.values.tolist(),
+        mean_values=listing.mean_values.tolist(),
         next_page_token=listing.token,
     )

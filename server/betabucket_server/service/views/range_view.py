@@ -38,7 +38,8 @@ class RangeView(BanditView):
         ladder, by_bucket = copy_bins(
             self._guard, history, history.by_bucket.bins, self._open_minute, rest
         )
-        ladder = Ladder(ladder.present, max(ladder.halvings, past.ladder.halvings))
+        of_values = self.values.history(rest)[0].halvings if self.values.decide else 0
+        ladder = Ladder(ladder.present, max(ladder.halvings, past.ladder.halvings, of_values))
         filled = np.unique(np.concatenate([past.counts.times, by_bucket.times]))
         start, end = asked.widened(ladder, filled).known(ladder, history.whole_since)
         filled = filled[(filled >= start) & (filled < end)]
@@ -50,6 +51,8 @@ class RangeView(BanditView):
         past.counts = past.counts.only(np.isin(past.counts.times, filled))
         self._take_arms(past, rest)
         self._take_buckets(by_bucket.only(np.isin(by_bucket.times, filled)), rest)
+        if self.values.decide:
+            self.values.confine(start, end, rest)
         self._lifetime_age, self.age = self.age, 0.0
 
     def _open_minute(self) -> Counts:

@@ -18,6 +18,7 @@ from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.live import Description, LiveBandit
 from betabucket_server.service.views.feature_view import FeatureView
 from betabucket_server.service.views.past import Past
+from betabucket_server.service.views.value_view import ValueView
 
 CELLS_PER_STEP = 8192  # as many as should be read under the bandit's lock at once
 
@@ -77,6 +78,7 @@ class BanditView:
             self.lag = float(self._pooled.grid.headers["lag"].max(initial=0))  # of rewards
             self._as_of, self.age = bandit.now.sequence, bandit.revisions.age(self.now)
             self.arms, self.arm_names = bandit.arms.table.copy(), bandit.arms.names.copy()
+            self.values = ValueView(live.state, bandit, self.age)
             self.ratios = bandit.revisions.ratio_by_period()
             self.updates = bandit.outcomes.updates()
             self.discounted = bandit.cells.discounts.exist

@@ -142,14 +142,19 @@ def rates(estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: flo
     return Rates(means, own, whole, by_context.var(axis=0) / (means * (1 - means)) ** 2)
 
 
-def importances(estimator: Estimator, arms: Ints, age: float) -> list[Importance]:
-    """Compare the best of `arms` in each context with the best when one feature is not known."""
+def importances(
+    estimator: Estimator, arms: Ints, age: float, worths: Floats | float = 1.0
+) -> list[Importance]:
+    """Compare the best of `arms` in each context with the best when one feature is not known.
+
+    `worths` are what a reward of each arm counts for.
+    """
     layout, contexts = typical_contexts(estimator, {}, _context_count(estimator, arms))
     if not len(arms):
         return [Importance(slot, 0.0, False) for slot in layout.slots]
     beliefs, terms = estimator.beliefs(layout, age), estimator.effects.terms
     log_odds, every = _log_odds(contexts, arms, beliefs), np.arange(len(contexts))
-    true_rates = expit(log_odds)
+    true_rates = worths * expit(log_odds)
     found: list[Importance] = []
     for feature in np.flatnonzero(estimator.effects.features["slot"] != NONE):
         column, own = len(found), involving(terms, np.array([feature])) | (terms["kind"] == WHOLE)
@@ -161,7 +166,7 @@ def importances(estimator: Estimator, arms: Ints, age: float) -> list[Importance
         blind, ordered = np.zeros_like(rest), np.sort(contexts[:, column])
         for step in range(ALTERNATIVES):
             varied[:, column] = np.roll(ordered, step * len(contexts) // ALTERNATIVES)
-            blind += expit(rest + _log_odds(varied, arms, part))
+            blind += worths * expit(rest + _log_odds(varied, arms, part))
         earned = true_rates[every, blind.argmax(axis=1)].sum()
         lost = float(1 - earned / true_rates.max(axis=1).sum())
         chances = terms["chances"][own, BY_ARM:] * (terms["variances"][own, BY_ARM:] > 0)

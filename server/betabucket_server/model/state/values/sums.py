@@ -34,6 +34,20 @@ def weighed(amounts: Floats, weights: Floats) -> Floats:
     )
 
 
+def means_of(sums: Floats, otherwise: float) -> Floats:
+    known = sums[REWARDS] >= NO_REWARD
+    return np.where(known, sums[VALUES] / np.maximum(sums[REWARDS], NO_REWARD), otherwise)
+
+
+def spreads_of(sums: Floats) -> tuple[Floats, Floats]:
+    """The variance of each cell's values over their mean squared, and its degrees of freedom."""
+    means, squares = means_of(sums, 0.0), np.maximum(sums[REWARD_SQUARES], 1e-300)
+    freedom = np.where(means > 0, sums[REWARDS] ** 2 / squares - 1, 0).clip(0)
+    scatter = sums[VALUE_SQUARES] - 2 * means * sums[PRODUCTS] + means**2 * squares
+    expected = means**2 * squares * freedom / (freedom + 1)
+    return np.divide(scatter.clip(0), expected, out=0 * means, where=freedom > 1e-3), freedom
+
+
 class Earnings(NamedTuple):
     """Amounts to add to cells."""
 
