@@ -17,7 +17,7 @@ def test_a_cells_figures(client):
     bandit.record([None], ["a"], [1], [1])
     first, second = bandit.analysis().cells
     assert first[:7] == ("default", "a", 1, 1, 0, 2, 1)
-    assert first[7:] == pytest.approx(
+    assert first[7:12] == pytest.approx(
         (2 / 3, *stats.beta(2, 1).interval(0.95), 2 / 3, 1 / 12), 1e-5
     )
     assert (second.arm, second.probability_best) == ("b", pytest.approx(1 / 3))

@@ -149,7 +149,7 @@ def test_a_buffer_never_drops_in_silence(client, feed, caplog):
     ) as buffer:
         client.delete_bandit("feed")
         buffer.update("id", 1, occurred_at=5)
-    assert dropped == [([("id", 1, 5)], NotFoundError)]
+    assert dropped == [([("id", 1, 5, None)], NotFoundError)]
     assert "dropped 1" in caplog.text
 
 
