@@ -3,7 +3,6 @@
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -55,7 +54,6 @@ EQUAL = {
     "6% for 150, or 1% for 900": Shop((0.06, 0.01), (150, 900), settings=_CONTROLLED),
     "10 segments, σ = 1.5": Shop(np.full((10, 3), 0.05), _LEVELS[:10] * 100, sigma=1.5),
 }
-BATCHES_PER_LOOK = 10
 
 
 def _revenue(client: Client, shops: dict[str, Shop], runs: int) -> Iterator[str]:
@@ -91,19 +89,21 @@ def units(_: Client, runs: int) -> Iterator[str]:
 
 
 def verdicts(client: Client, runs: int) -> Iterator[str]:
-    yield "runs with a false winner, or a false lift, at any of 30 looks; intervals that hold"
-    for name, shop in EQUAL.items():
+    yield "runs with a winner, and with a lift, at any of 30 looks; intervals that hold"
+    for name, shop in (
+        EQUAL | {"unequal: the first shop": replace(PRICES, settings=_CONTROLLED)}
+    ).items():
         winners = lifts = 0
         held, lifts_held = [], []
         for seed in range(runs):
-            batches = play(client, shop, by_value(), seed)
-            every_tenth = islice(batches, BATCHES_PER_LOOK - 1, None, BATCHES_PER_LOOK)
-            looks = [bandit.analysis() for bandit, *_ in every_tenth]
+            batches = play(client, replace(shop, batch=2000), by_value(), seed)
+            looks = [bandit.analysis() for bandit, *_ in batches]
             summaries = [each.summary for each in looks]
             winners += any(each.settled or each.overall_settled for each in summaries)
             measured = [each.lift for each in summaries if each.lift and each.lift.lift is not None]
             lifts += any(each.credible for each in measured)
-            lifts_held += [each.low <= 0 <= each.high for each in measured]
+            if name in EQUAL:
+                lifts_held += [each.low <= 0 <= each.high for each in measured]
             held += [
                 cell.value_low <= shop.worths[int(cell.bucket), int(cell.arm)] <= cell.value_high
                 for each in looks

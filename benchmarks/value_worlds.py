@@ -8,8 +8,6 @@ import numpy as np
 
 from betabucket import Bandit, Client, Features, Segments
 
-BATCH = 200  # decisions, after which their outcomes are reported
-
 
 @dataclass(frozen=True)
 class Shop:
@@ -19,6 +17,7 @@ class Shop:
     mean_orders: tuple | np.ndarray
     sigma: float = 1.0
     decisions: int = 60_000
+    batch: int = 500  # decisions, after which their outcomes are reported
     outlier_at: int | None = None  # The first arm's next order after this is 1,000 times its mean.
     browsers: float = 0  # the share of decisions that are rewarded with or without an order
     has_features: bool = False  # The segment is then passed as a feature.
@@ -65,15 +64,15 @@ def play(
     )
     outlier_at = np.inf if shop.outlier_at is None else shop.outlier_at
     try:
-        for done in range(0, shop.decisions, BATCH):
-            segments = random.integers(count, size=BATCH)
+        for done in range(0, shop.decisions, shop.batch):
+            segments = random.integers(count, size=shop.batch)
             batch = bandit.select_batch({"segment": segments} if shop.has_features else segments)
             arms = np.array([int(arm or 0) for arm in batch.arms])
             paid = shop.orders(segments, arms, random)
             if done >= outlier_at and len(rows := np.flatnonzero((arms == 0) & (paid > 0))):
                 paid[rows[0]], outlier_at = 1000 * np.ravel(shop.mean_orders)[0], np.inf
             policy.report(
-                bandit, batch.ids, (paid > 0) | (random.random(BATCH) < shop.browsers), paid
+                bandit, batch.ids, (paid > 0) | (random.random(shop.batch) < shop.browsers), paid
             )
             yield bandit, segments, arms
     finally:
