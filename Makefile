@@ -44,13 +44,12 @@ demo: .venv/installed
 	$(BIN)/betabucket demo
 
 test: .venv/with-test kernels
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 3 $(ARGS)
 
 # The oldest versions that we declare. The client has lower ones, so it is also tested alone.
-test-floors: .venv/with-test kernels
-	$(MAKE) --jobs=2 --output-sync test-client-floors test-server-floors
+test-floors: test-server-floors test-client-floors
 
-test-client-floors: .venv/with-test
+test-client-floors: .venv/with-test kernels
 	$(call install-floors,client,--editable "./client[pandas]",pytest trustme)
 	.tools/floors-client/bin/python -m pytest --confcutdir=tests/client -p tests.client.alone \
 		--betabucket=$(BIN)/betabucket --ignore=tests/client/test_web_apps.py tests/client

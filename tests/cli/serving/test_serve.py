@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -150,18 +151,31 @@ def read_only(tmp_path):
         path.chmod(0o755)
 
 
-def test_it_runs_with_a_read_only_installation_and_home(read_only, tmp_path):
-    variables = dict.fromkeys(
-        ["PYTHONPATH", "HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], read_only
+def test_a_read_only_installation_compiles_with_no_cache(read_only):
+    places = ["PYTHONPATH", "HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"]
+    script = """
+import numpy, betabucket_server.rpc.server
+from betabucket_server.model.format import ids
+print(ids.__file__, len(ids.claims(numpy.zeros((3, 4), "u8"))))
+"""
+    printed = subprocess.check_output(
+        [*UNPRIVILEGED, sys.executable, "-c", script],
+        env=os.environ | dict.fromkeys(places, str(read_only)),
+        cwd=read_only,
+        text=True,
     )
-    variables["NUMBA_OPT"] = 0  # Unoptimised, it compiles sooner.
+    assert printed == f"{read_only}/betabucket_server/model/format/ids.py 3\n"
+    assert list(read_only.rglob("__pycache__")) == []
+
+
+def test_it_serves_with_a_read_only_home(tmp_path):
+    (home := tmp_path / "home").mkdir(0o555)
+    variables = dict.fromkeys(["HOME", "XDG_CACHE_HOME"], home)
     options = "--listen", 0, "--store", tmp_path / "data"
-    with process("serve", *options, env=variables, cwd=read_only, under=UNPRIVILEGED) as child:
+    with process("serve", *options, env=variables, cwd=home, under=UNPRIVILEGED) as child:
         with Client(address_of(child), timeout=PATIENCE) as client:
             feed = client.create_bandit("feed", ["a"])
             assert feed.update(feed.select().id, 1) is UpdateStatus.APPLIED
         child.terminate()
-        _, errors = child.communicate(timeout=PATIENCE)
+        child.communicate(timeout=PATIENCE)
     assert child.returncode == 0
-    assert "compiling" in errors  # So it was the copy that ran, with no cache.
-    assert list(read_only.rglob("__pycache__")) == []
