@@ -6,9 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from betabucket import Bandit, OverloadedError, UnavailableError, UpdateStatus
+from betabucket import Bandit, UpdateStatus
 from betabucket_cli.console import CommandError
 from betabucket_cli.importing.options import ImportOptions
+from betabucket_cli.importing.resuming import resumable
 from betabucket_cli.importing.times import TimeReader
 from betabucket_cli.tables.formats import open_table
 from betabucket_cli.tables.numbers import NumberReader
@@ -73,11 +74,8 @@ def import_rewards(
 
     for batch in _batches(table, options):
         positions, ids, rewards, times = zip(*batch, strict=True)
-        try:
+        with resumable("import", "count no row twice"):
             sent = bandit.update_batch(ids, rewards, occurred_at=times if options.time else None)
-        except (UnavailableError, OverloadedError) as error:
-            advice = "run the same command again, and no row will count twice"
-            raise CommandError(f"{error}\nThe import stopped part way; {advice}") from error
         for status, count in sent.counts.items():
             account.statuses[status] += count
             account.first_positions.setdefault(status, positions[sent.statuses.index(status)])

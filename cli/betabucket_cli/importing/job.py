@@ -10,9 +10,6 @@ from betabucket import (
     ArmState,
     Bandit,
     Features,
-    LimitExceededError,
-    OverloadedError,
-    UnavailableError,
 )
 from betabucket_cli.console import CommandError
 from betabucket_cli.exporting.columns import identity_of, sources_of
@@ -20,7 +17,8 @@ from betabucket_cli.exporting.states import add_arms_as_they_were, inactive_arms
 from betabucket_cli.importing.layout import Layout, features_wanted, find_layout
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.reading import read_contents
-from betabucket_cli.importing.sending import Sender
+from betabucket_cli.importing.resuming import resumable
+from betabucket_cli.importing.sending import Sender, Undone
 from betabucket_cli.importing.totals import MixedTotals, Totals
 from betabucket_cli.importing.twins import refuse_twin_arms, refuse_twin_segments
 from betabucket_cli.tables.formats import open_table
@@ -79,7 +77,7 @@ class Summary:
 
 def import_file(
     bandit: Bandit, path: Path, options: ImportOptions, on_progress: Callable[[str, float], None]
-) -> Summary:
+) -> Summary | Undone:
     features = features_wanted(options, bandit.buckets)
     expected = [*options.named_columns, *(features if options.segment is None else ())]
     table = open_table(path, expected, options.encoding)
@@ -96,6 +94,9 @@ def import_file(
         known = {arm.name: arm.state for arm in bandit.arms()}
         contents = read_contents(table, layout, bandit.buckets, known, options, totals, checking)
         sender = Sender(bandit, table, layout, totals, options.label, table.fingerprints(), sources)
+        if options.undo:
+            with resumable("undo", "take back only what is left"):
+                return sender.undo(options.dry_run, partial(on_progress, "Undoing"))
         missing = sender.missing()
 
         # Only the missing parts need their arms: a rerun must not bring a forgotten arm back.
@@ -112,13 +113,10 @@ def import_file(
         new_arms, added = list(new), missing.trials
         inactive = inactive_arms(table, layout.arm)
         if not options.dry_run:
-            try:
+            with resumable("import", "add only what is missing"):
                 for start in range(0, len(new_arms), _ARMS_A_CALL):
                     add_arms_as_they_were(bandit, new_arms[start : start + _ARMS_A_CALL], inactive)
                 added = sender.send(missing, partial(on_progress, "Sending"))
-            except (UnavailableError, OverloadedError, LimitExceededError) as error:
-                advice = "run the same command again, and it will add only what is missing"
-                raise CommandError(f"{error}\nThe import stopped part way; {advice}") from error
     return Summary(
         contents.rows,
         [table.columns[column] for column in layout.context],

@@ -26,6 +26,9 @@ class ImportOptions:
         _column("A feature of Features that is missing from the whole file; repeat for more."),
     ] = None
     add_arms: Annotated[bool, typer.Option("--add-arms", help="Add arms that are new.")] = False
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take back the import that these options made.")
+    ] = False
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check, and add nothing.")] = False
     label: Annotated[
         str, typer.Option(help="Count this apart from a like import under another label.")
@@ -56,6 +59,11 @@ class ImportOptions:
             self._check_with_ids()
 
     def _check_with_ids(self) -> None:
+        if self.undo:
+            raise CommandError(
+                "--undo does not go with --id, since a decision's earlier reward is not kept; "
+                "to take the decisions out altogether, call retract with their ids"
+            )
         for name in ("arm", "trials", "segment", "without", "add_arms", "label"):
             if getattr(self, name) != getattr(ImportOptions, name):
                 problem = "a row is one decision, which has its arm and context and counts once"

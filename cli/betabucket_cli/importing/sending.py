@@ -13,15 +13,16 @@ Marks catch the same rows coming back as other totals. Their kinds, which are st
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from betabucket import Bandit, Contexts, Features, InvalidRequestError
+from betabucket import Bandit, Contexts, Features, InvalidRequestError, NotFoundError
 from betabucket_cli.console import CommandError
 from betabucket_cli.importing.layout import Layout
 from betabucket_cli.importing.totals import Part, Totals
 from betabucket_cli.tables.table import Table
+from betabucket_server.analysis.wording import counted
 
 # So many of a folder's files, by digest, are the sample by which it is known once it has grown.
 _PIECES_MARKED = 16
@@ -35,6 +36,26 @@ class Missing(NamedTuple):
     trials: int
     from_another_file: bool
     """All of it was counted, from a file that differs from this one."""
+
+
+@dataclass(frozen=True)
+class Undone:
+    """What was taken back or, in a dry run, would be."""
+
+    trials_removed: int
+    counted_from_another_file: bool
+
+    def in_words(self, bandit: str, dry_run: bool) -> Iterator[str]:
+        if self.trials_removed:
+            took = "Would take" if dry_run else "Took"
+            yield f"{took} {counted(self.trials_removed, 'trial')} back out of {bandit}."
+        else:
+            yield f"Already undone in {bandit}, so there is nothing to take back."
+        if self.counted_from_another_file:
+            yield (
+                "They came in another file with the same totals. To import that with other "
+                "columns, undo it too."
+            )
 
 
 @dataclass(frozen=True)
@@ -75,7 +96,44 @@ class Sender:
                 on_progress(sent / len(missing.parts))
         return added
 
+    def undo(self, dry_run: bool, on_progress: Callable[[float], None]) -> Undone:
+        """The marks go last, and the first of them last of all, so that a rerun can finish."""
+        first = next(self.totals.parts(), None)
+        begun = first and self._undo(_mark(first), self._key("totals", self.totals.digest), True)
+        if first is None or begun is None:
+            known = self._is_marked("file", self.fingerprints[-1])
+            problem = "was imported with other options" if known else "was never imported"
+            raise CommandError(
+                f"{self.table.path} {problem}; to undo an import into {self.bandit.name}, give "
+                "its file, columns and --label"
+            )
+        trials = 0
+        for number, part in enumerate(self.totals.parts() if begun else ()):
+            if self._undo(part, self._part_key(number), dry_run):
+                trials += sum(part.trials)
+            on_progress((number + 1) / self.totals.part_count)
+        # With only a copy of the file, its marks cannot be found. The first then lets it back in.
+        file = self._key("file", self.fingerprints[-1])
+        is_copy = self._undo(_mark(first), file, validate_only=True) is None
+        if begun and not (dry_run or is_copy):
+            for key in reversed(self._marks(first)):
+                self._undo(_mark(first), key, validate_only=False)
+        return Undone(trials, is_copy)
+
+    def _undo(self, part: Part, key: str, validate_only: bool) -> bool | None:
+        """Whether it still counted, or None if it never did."""
+        try:
+            return self._record(part, key, validate_only, undo=True)
+        except NotFoundError as error:
+            if error.field != "key":
+                raise
+            return None
+
     def _leave_marks(self, part: Part) -> None:
+        for key in self._marks(part):
+            self._record(_mark(part), key)
+
+    def _marks(self, part: Part) -> list[str]:
         marks = [
             ("totals", self.totals.digest),  # first: with only the file's, a rerun would refuse
             *zip(("file", "most"), reversed(self.fingerprints), strict=False),
@@ -84,9 +142,7 @@ class Sender:
         ]
         if part.hours:
             marks.append(("timed", self.totals.digest_without_times))
-        no_trials = Part([column[:1] for column in part.context], part.arms[:1], [0], [0.0])
-        for kind, digest in marks:
-            self._record(no_trials, self._key(kind, digest))
+        return [self._key(kind, digest) for kind, digest in marks]
 
     def _refuse_known_file(self) -> None:
         *beginnings, whole = self.fingerprints
@@ -128,7 +184,9 @@ class Sender:
         except InvalidRequestError:  # the server looks at names only when the key is new
             return False
 
-    def _record(self, part: Part, key: str, validate_only: bool = False) -> bool:
+    def _record(
+        self, part: Part, key: str, validate_only: bool = False, undo: bool = False
+    ) -> bool:
         return self.bandit.record(
             self._contexts(part),
             part.arms,
@@ -139,6 +197,7 @@ class Sender:
             key=key,
             keep_key=True,
             validate_only=validate_only,
+            undo=undo,
         )
 
     def _contexts(self, part: Part) -> Contexts:
@@ -161,3 +220,7 @@ class Sender:
     def _key(self, kind: str, digest: str) -> str:
         labelled = hashlib.sha256(f"{digest}{self.label!a}".encode()).hexdigest()
         return f"import:{labelled[:32]}:{kind}"
+
+
+def _mark(part: Part) -> Part:
+    return Part([column[:1] for column in part.context], part.arms[:1], [0], [0.0])

@@ -58,7 +58,7 @@ class Totals:
     def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._database = database
         self._rows, self._parts = folder / "rows.tsv", folder / "parts.jsonl"
-        self.has_long_rows = False
+        self.has_long_rows, self.part_count = False, 0
 
     def context_field(self, context: Row) -> bytes:
         field = _encode(context)[:-1] + b"," if context else b"["
@@ -87,6 +87,7 @@ class Totals:
                 digest.update(_known_by(part))
                 has_times |= part.hours is not None
                 file.write(_encode(part) + b"\n")
+                self.part_count += 1
         self.digest = digest.hexdigest()
         if has_times:
             digest = hashlib.sha256()

@@ -4,7 +4,6 @@ import hashlib
 import math
 import os
 from collections.abc import Iterable
-from functools import partial
 
 from betabucket._operations.handle import Handle
 from betabucket._operations.parts import send_in_parts
@@ -12,7 +11,7 @@ from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
 from betabucket._wire.contexts import Contexts, context_columns
 from betabucket.buckets import Features
-from betabucket.errors import LimitExceededError
+from betabucket.errors import LimitExceededError, NotFoundError
 from betabucket.v1 import bandit_service_pb2 as api
 
 _MODELLED_ROWS = 1000  # the most that the server takes in a call, under `Features`
@@ -34,6 +33,7 @@ def record(
     key: str | None = None,
     keep_key: bool = False,
     validate_only: bool = False,
+    undo: bool = False,
 ) -> Operation[bool]:
     """Add outcomes from history or from another system, and say whether anything was added.
 
@@ -48,6 +48,9 @@ def record(
 
     `values` is each row's sum of values, or None where that is not known. For a row with several
     rewards, `value_squares` says how much they vary, and `valued` how many of them have a value.
+
+    `undo` takes back the same call, if that had `keep_key`, and says whether it still counted. The
+    key is then free. It raises `NotFoundError` for a key that never counted.
 
     At a limit on cells or segments, `LimitExceededError.rows` are the rows that have no room. With
     no `key`, the others were added. With one, repeat the call once there is room.
@@ -66,6 +69,8 @@ def record(
     for field, given in (("values", values), ("value_squares", value_squares), ("valued", valued)):
         if given is not None:
             counts[field] = columns.numbers(given, field, batch.rows, _number_or_missing)
+    if undo and key is None:
+        raise scalars.refusal("key", "give the key that these outcomes were recorded with")
     batch_key = os.urandom(16).hex() if key is None else scalars.name(key, "key")
 
     def build(part: slice) -> api.RecordRequest:
@@ -82,7 +87,18 @@ def record(
             columns.put_doubles(request, field, column[part])
         return request
 
-    send = partial(bandit.session.call, reply_type=api.RecordResponse)
+    def send(request: api.RecordRequest) -> Operation[api.RecordResponse]:
+        if not undo:
+            return (yield from bandit.session.call(request, api.RecordResponse))
+        undoing = api.UndoRecordRequest(record=request)
+        try:
+            reply = yield from bandit.session.call(undoing, api.UndoRecordResponse)
+        except NotFoundError as error:
+            if error.field != "key" or request.key == batch_key:
+                raise
+            return api.RecordResponse(duplicate=True)  # The call was cut short before this part.
+        return api.RecordResponse(duplicate=reply.duplicate)
+
     size = _MODELLED_ROWS if isinstance(bandit.buckets, Features) else None
     check = None if validate_only else send
     parts = yield from send_in_parts(build, send, batch.rows, size=size, check=check)

@@ -398,6 +398,18 @@ class RecordResponse(_message.Message):
     refused_rows: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, duplicate: bool = ..., refused_rows: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class UndoRecordRequest(_message.Message):
+    __slots__ = ("record",)
+    RECORD_FIELD_NUMBER: _ClassVar[int]
+    record: RecordRequest
+    def __init__(self, record: _Optional[_Union[RecordRequest, _Mapping]] = ...) -> None: ...
+
+class UndoRecordResponse(_message.Message):
+    __slots__ = ("duplicate",)
+    DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    duplicate: bool
+    def __init__(self, duplicate: bool = ...) -> None: ...
+
 class AddArmsRequest(_message.Message):
     __slots__ = ("bandit", "names", "prior", "features", "replace_features")
     BANDIT_FIELD_NUMBER: _ClassVar[int]

@@ -122,6 +122,11 @@ class BanditServiceStub(object):
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.RecordRequest.SerializeToString,
                 response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.RecordResponse.FromString,
                 _registered_method=True)
+        self.UndoRecord = channel.unary_unary(
+                '/betabucket.v1.BanditService/UndoRecord',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.UndoRecordRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.UndoRecordResponse.FromString,
+                _registered_method=True)
         self.AddArms = channel.unary_unary(
                 '/betabucket.v1.BanditService/AddArms',
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.AddArmsRequest.SerializeToString,
@@ -308,6 +313,14 @@ class BanditServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UndoRecord(self, request, context):
+        """Takes back a Record that had `keep_key`, and frees its key. It passes over arms and segments
+        that were forgotten or reset since. NOT_FOUND if the key never counted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AddArms(self, request, context):
         """Adds arms. A name that exists is left as it is, but for its features.
         """
@@ -468,6 +481,11 @@ def add_BanditServiceServicer_to_server(servicer, server):
                     servicer.Record,
                     request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.RecordRequest.FromString,
                     response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.RecordResponse.SerializeToString,
+            ),
+            'UndoRecord': grpc.unary_unary_rpc_method_handler(
+                    servicer.UndoRecord,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.UndoRecordRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.UndoRecordResponse.SerializeToString,
             ),
             'AddArms': grpc.unary_unary_rpc_method_handler(
                     servicer.AddArms,
@@ -982,6 +1000,33 @@ class BanditService(object):
             '/betabucket.v1.BanditService/Record',
             betabucket_dot_v1_dot_bandit__service__pb2.RecordRequest.SerializeToString,
             betabucket_dot_v1_dot_bandit__service__pb2.RecordResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UndoRecord(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/UndoRecord',
+            betabucket_dot_v1_dot_bandit__service__pb2.UndoRecordRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.UndoRecordResponse.FromString,
             options,
             channel_credentials,
             insecure,

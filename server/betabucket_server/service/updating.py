@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
+from msgspec import structs
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import (
@@ -28,6 +30,7 @@ from betabucket_server.service.columns import Contexts, Located, locate, unlease
 from betabucket_server.service.lateness import dated_in_window
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
+from betabucket_server.service.undoing import undo_record
 from betabucket_server.service.value_checks import RecordedValues, reported_values
 
 OVER_LIMIT = 5  # a status beside the ledger's, for a reward that is kept out of the journal
@@ -131,8 +134,9 @@ def record(
     keep_key: bool = False,
     allow_partial: bool = False,
     validate_only: bool = False,
+    undo: bool = False,
 ) -> Recording:
-    """Add (trials, successes) to cells. `allow_partial` leaves out rows that have no room."""
+    """Add (trials, successes) to cells, or `undo` that. `allow_partial` skips rows with no room."""
     trials, successes = counts
     limits.check_key(key)
     for name, column in (("arms", arms), ("trials", trials), ("successes", successes)):
@@ -151,6 +155,12 @@ def record(
         _check_squares(squares, trials, successes)
     stored_values = None if values is None else values.stored(successes)
     totals = totals_of(trials, successes, stored_values)
+    unplaced = events.Recorded(0, key, keep_key, 0, NO_INTS, NO_INTS, *counts, values=stored_values)
+    unplaced.occurred_at = occurred_at if occurred_at.any() else None
+    unplaced.squares = squares if len(squares) else None
+    if undo:
+        undoing = partial(undo_record, live, unplaced, contexts, arms, validate_only)
+        return Recording(with_all_arms(live, undoing))
 
     def attempt() -> Recording:
         while True:
@@ -173,11 +183,10 @@ def record(
                 live.sample(contexts, located, now, trials)
                 # The rows stay in the event, so that a retry has the same totals.
                 buckets = np.where(no_room, NONE, located.numbers)
-                event = events.Recorded(now, key, keep_key, as_of, buckets, numbers, *counts)
+                event = structs.replace(
+                    unplaced, time=now, as_of=as_of, buckets=buckets, arms=numbers
+                )
                 event.revision, event.codes = revision, located.codes
-                event.occurred_at = occurred_at if occurred_at.any() else None
-                event.values = stored_values
-                event.squares = squares if len(squares) else None
                 return Recording(bool(live.commit(event, bandit)), refused)
             with suppress(OverLimit):  # Another call took the last room first.
                 live.commit(seen)

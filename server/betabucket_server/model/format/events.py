@@ -192,6 +192,12 @@ class Recorded(_Event):
     fields_since: ClassVar = {"occurred_at": 2, "values": 2}
 
 
+class RecordUndone(_Event):
+    record: Recorded  # with the `as_of` that it had
+
+    since: ClassVar[int] = 2
+
+
 Event = (
     Tick
     | Configured
@@ -211,4 +217,5 @@ Event = (
     | Reported
     | Retracted
     | Recorded
+    | RecordUndone
 )

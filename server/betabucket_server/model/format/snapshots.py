@@ -87,6 +87,14 @@ class SavedValues(Struct):
     waiting: list[float] = []  # the closing time of each "values-waiting-<i>"
 
 
+class RecordReceipt(NamedTuple):
+    """When a `record` with a kept key counted. It stays after that is undone."""
+
+    as_of: int
+    revision: int
+    time: float
+
+
 class Core(Struct):
     definition: Definition
     now: Moment
@@ -101,6 +109,7 @@ class Core(Struct):
     last_reward_at: float | None = None
     pooled_origins: Floats = field(default_factory=lambda: NO_FLOATS)
     kept_keys: dict[str, Totals] = {}
+    record_receipts: dict[str, RecordReceipt] = {}
     slices: list[tuple[float, int]] = []  # closing time and released rows of each "window-<i>"
     history: SavedHistory | None = None
     sticky_for: Floats | None = None  # by revision, if any has it
@@ -160,6 +169,7 @@ class SavedFeatures(Struct):
     waiting: list[tuple[float, int, int]] = []  # closing time, set, released rows of "waiting-<i>"
     kept_back: list[tuple[float, int, int]] = []  # likewise, of "kept-<i>"
     streak: Streak = field(default_factory=Streak)
+    undone: dict[int, tuple[float, float]] = {}  # by arm: trials and successes still learned
 
 
 class SavedPositions(Struct):

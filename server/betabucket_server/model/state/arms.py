@@ -154,6 +154,15 @@ class Arms(NameRoster):
         """The number of the arm that last gave up each name."""
         return {name: number for _, name, number in sorted(self._renamings())}
 
+    def named_as_of(self, names: Sequence[str], sequence: int) -> Ints:
+        """The number of the arm that had each name then, or -1. It may have been born later."""
+        renamings = sorted(self._renamings(), reverse=True)
+        then = {number: name for ended, name, number in renamings if ended > sequence}
+        numbers = self.find(names)
+        numbers[np.isin(numbers, list(then))] = -1
+        older = {name: n for n, name in then.items() if self.table["born"][n] <= sequence}
+        return np.array(list(map(older.get, names, numbers)), np.int64)
+
     def _renamings(self) -> list[tuple[int, str, int]]:
         return [(*each, number) for number, past in self.pasts.items() for each in past.names]
 

@@ -20,6 +20,7 @@ from betabucket_server.model.state.counts.cells import keys_of
 from betabucket_server.model.state.forgetting import LATE_ISSUE, Forgetting
 from betabucket_server.model.state.outcomes import Outcomes
 from betabucket_server.model.state.prior.table import PriorTable
+from betabucket_server.model.state.undoing import undo
 
 SEGMENTS_FORGOTTEN_PER_TICK = 8192
 
@@ -113,6 +114,8 @@ class Bandit:
                 return self.outcomes.retract(event, now)
             case events.Recorded():
                 return self.outcomes.record(event, now)
+            case events.RecordUndone():
+                return undo(self.outcomes, event.record, now)
             case events.Tick():
                 if event.named is not None:
                     self._name_values(event.named)
@@ -173,12 +176,10 @@ class Bandit:
             case events.ArmRenamed():
                 arms.give_name(event.old, event.new, now.sequence)
             case events.ArmsReset() if len(numbers := arms.known(event.names)):
-                described = {} if self.features is None else dict(self.features.of_arms)
-                self._erase_evidence(numbers)
-                arms.reset(numbers, event.tag, now.sequence, now.time)
+                self._erase_counts(numbers)
                 if self.features is not None:
-                    own = [described.get(arm, {}) for arm in numbers.tolist()]
-                    self.features.describe_arms(numbers, own)
+                    self.features.erase_effects(numbers)
+                arms.reset(numbers, event.tag, now.sequence, now.time)
             case events.ArmsReopened():
                 arms.reopen(arms.known(event.names), now.time)
                 now.require_version(event.since)
@@ -285,17 +286,17 @@ class Bandit:
             return
         # A select in a pause must not draw them, from the prior, where their cells have gone.
         self.arms.move(numbers, ArmState.RETIRED, self.now.time)
-        self._erase_evidence(numbers)
+        self._erase_counts(numbers)
+        if self.features is not None:
+            self.features.forget_arms(numbers)
         self.arms.remove(numbers)
 
-    def _erase_evidence(self, numbers: Ints) -> None:
+    def _erase_counts(self, numbers: Ints) -> None:
         self.history.forget_arms(numbers)
         self.cells.forget_arms(numbers)
         self.values.forget_arms(numbers)
         self.outcomes.windows.forget_arms(numbers)
         self.priors.forget_arms(numbers)
-        if self.features is not None:
-            self.features.forget_arms(numbers)
 
     def _forget_segments(self, numbers: Ints) -> None:
         if self.segments is None or not len(numbers):

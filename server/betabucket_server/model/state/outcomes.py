@@ -19,7 +19,7 @@ from betabucket_server.model.buckets import Features, Segments
 from betabucket_server.model.errors import Conflict, quoted
 from betabucket_server.model.format import events, ids, placements
 from betabucket_server.model.format.records import ARM, SEGMENT
-from betabucket_server.model.format.snapshots import Moment, Snapshot, Totals
+from betabucket_server.model.format.snapshots import Moment, RecordReceipt, Snapshot, Totals
 from betabucket_server.model.settings import DAY
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.counts import cells
@@ -30,6 +30,7 @@ from betabucket_server.model.state.counts.windows import Windows
 from betabucket_server.model.state.features.feature_state import FeatureState
 from betabucket_server.model.state.ledger import Gains, Ledger, Status
 from betabucket_server.model.state.positions import Positions
+from betabucket_server.model.state.recorded import recorded_rows
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
 from betabucket_server.model.state.timeline.history import History
@@ -63,6 +64,7 @@ class Outcomes:
         self.early_withdrawals = ExpiringDict[list[int]](WITHDRAWAL_TIME, parts("withdrawals"))
         self.recent_keys = ExpiringDict[Totals](KEY_LIFETIME, parts("keys"))
         self.kept_keys, self.last_reward_at = core.kept_keys, core.last_reward_at
+        self.record_receipts = core.record_receipts
         self.status_counts = core.status_counts  # by Status
         self.history = History(snapshot, self.arms, self.cells, self.status_counts)
         self.values = Values(snapshot, self.revisions, self.history.by_bucket)
@@ -203,26 +205,18 @@ class Outcomes:
             return False
         if event.keep_key:
             self.kept_keys[event.key] = totals
+            receipt = RecordReceipt(event.as_of, self.revisions.current, now.time)
+            self.record_receipts[event.key] = receipt
         else:
             self.recent_keys.put(event.key, totals, now.sequence, now.time)
-        named = np.zeros(len(event.arms), ids.DECISION)
-        named["bucket"], named["arm"] = event.buckets, event.arms
-        ids.identify(named, *self.tables(), event.as_of)
-        given = np.zeros(len(named)) if event.occurred_at is None else event.occurred_at
-        times = np.where(given > 0, np.minimum(given, now.time), now.time)
-        fractions = np.where(event.trials == 1, event.successes * (1 - event.successes), 0)
-        if event.squares is not None:
-            fractions = np.maximum(event.successes - event.squares, 0)
-        counts = event.trials, event.successes, fractions
-        credits = Credits(event.buckets, event.arms, times, *counts)
-        counted = (named["tag"] != 0) & (event.trials > 0)
+        credits, counted, has_time = recorded_rows(event, self.tables(), now.time)
         if self.features is not None and event.codes is not None:
             codes = event.codes[counted]
             self.features.record(credits.only(counted), codes, event.revision, now.time)
-        self.values.record(event, counted, times, now)
+        self.values.record(event, counted, credits.times, now)
         for timed, source in ((True, Source.TIMED_HISTORY), (False, Source.UNTIMED_HISTORY)):
-            if len(rows := np.flatnonzero(counted & ((given > 0) == timed))):
-                in_order = credits.only(rows[np.argsort(times[rows], kind="stable")])
+            if len(rows := np.flatnonzero(counted & (has_time == timed))):
+                in_order = credits.only(rows[np.argsort(credits.times[rows], kind="stable")])
                 self.cells.learn(in_order, now.time, source)
                 self.history.record(in_order, timed)
         return True

@@ -162,6 +162,7 @@ def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
         last_reward_at=outcomes.last_reward_at,
         pooled_origins=bandit.cells.pooled.origins.copy(),
         kept_keys=dict(outcomes.kept_keys),
+        record_receipts=dict(outcomes.record_receipts),
         slices=[(closes_at, each.released_rows) for closes_at, each in slices.items()],
     )
     numbered = {f"{kind}/{n}": part for kind, parts in kinds.items() for n, part in parts}

@@ -58,6 +58,11 @@ class SegmentRoster(NameRoster):
         self.added |= dict.fromkeys(new, sequence)
         self.rule = rule
 
+    def as_they_were(self, numbers: Ints, sequence: int) -> Ints:
+        """Where rows fell then: a segment that was declared since was part of `other`."""
+        later = [self.numbers[name] for name, at in self.added.items() if at > sequence]
+        return np.where(np.isin(numbers, later), self.find([self.rule.other or ""]), numbers)
+
     def check_room(self, names: Sequence[str]) -> None:
         if len(self) + len(names) <= limits.SEGMENTS:
             return

@@ -63,16 +63,26 @@ def retract(registry: Registry, request: api.RetractRequest) -> api.RetractRespo
     return reply
 
 
-@method(
-    "Record",
-    Role.ADMIN,
-    sizes=dict.fromkeys(
-        ["arms", "trials", "successes", "occurred_at", "squares", *RecordedValues._fields],
-        check_rows,
-    ),
-)
+_RECORDED = ["arms", "trials", "successes", "occurred_at", "squares", *RecordedValues._fields]
+
+
+@method("Record", Role.ADMIN, sizes=dict.fromkeys(_RECORDED, check_rows))
 def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse:
-    is_new, refused_rows = updating.record(
+    is_new, refused_rows = _record(registry, request)
+    return api.RecordResponse(duplicate=not is_new, refused_rows=refused_rows.tolist())
+
+
+@method("UndoRecord", Role.ADMIN)
+def undo_record(registry: Registry, request: api.UndoRecordRequest) -> api.UndoRecordResponse:
+    for column in _RECORDED:
+        check_rows(column, len(getattr(request.record, column)))
+    return api.UndoRecordResponse(duplicate=not _record(registry, request.record, undo=True).is_new)
+
+
+def _record(
+    registry: Registry, request: api.RecordRequest, undo: bool = False
+) -> updating.Recording:
+    return updating.record(
         registry.get(request.bandit),
         requests.contexts(request.contexts),
         request.arms[:],
@@ -89,8 +99,8 @@ def record(registry: Registry, request: api.RecordRequest) -> api.RecordResponse
         keep_key=request.keep_key,
         allow_partial=request.allow_partial,
         validate_only=request.validate_only,
+        undo=undo,
     )
-    return api.RecordResponse(duplicate=not is_new, refused_rows=refused_rows.tolist())
 
 
 @method("ListPosteriors", Role.READ)

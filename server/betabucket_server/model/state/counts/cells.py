@@ -50,6 +50,11 @@ class CellCounts(WeighedGrid):
         self.pooled.learn(by_arm, now, source)
         return places
 
+    def unlearn(self, credits: Credits, aged_by: Revisions) -> None:
+        super().unlearn(credits, aged_by)
+        by_arm = _add_to_arms(credits.negated(), self._arms.table, False)
+        self.pooled.unlearn(by_arm.negated(), aged_by)
+
     def add_pending(self, credits: Credits) -> None:
         _, places = self._reserve(credits)
         _add_pending(self.grid.values, places, credits, self._arms.table, +1)

@@ -1,5 +1,6 @@
 """A grid of trials and successes that decay, and are divided into periods."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from betabucket_server.model.state.counts.planes import (
 from betabucket_server.model.state.revisions import Revisions, age_at
 
 _LONGEST_LEAD = 32  # half-lives between a bucket's origin and its newest evidence
+_SLIGHT_SHARE = 0.01  # of a bucket's evidence
 _LEAST_WEIGHT = _LEAST_VARIANCE = 1e-30
 
 
@@ -48,6 +50,11 @@ class Credits(NamedTuple):
 
     def only(self, rows: Flags | Ints) -> "Credits":
         return Credits._make([column[rows] if len(column) else column for column in self])
+
+    def negated(self) -> "Credits":
+        return self._replace(
+            trials=-self.trials, successes=-self.successes, fractions=-self.fractions
+        )
 
 
 class _Arrays(NamedTuple):
@@ -69,6 +76,30 @@ class WeighedGrid:
         arrays = _Arrays(grid.extents, grid.values, grid.notes, grid.headers, self.origins)
         _learn(arrays, rows, places, credits, revisions, now, source.value)
         return places
+
+    def unlearn(self, credits: Credits, aged_by: Revisions) -> None:
+        """Take back recorded outcomes.
+
+        Closed periods have been merged, and cannot give back what each of these was worth. So a
+        bucket that loses more than a slight share has all that is left as one period.
+        """
+        rows, places = self._reserve(credits)
+        grid, touched = self.grid, np.unique(rows)
+        before = self._evidence_by_row(touched)
+        arrays = _Arrays(grid.extents, grid.values, grid.notes, grid.headers, self.origins)
+        source = Source.UNTIMED_HISTORY.value
+        _learn(arrays, rows, places, credits.negated(), aged_by.table, math.inf, source)
+        emptied = places[grid.values[TRIALS, places] == 0]
+        grid.values[WEIGHED, emptied] = grid.notes[emptied] = 0  # of what rounding leaves
+        changed = touched[self._evidence_by_row(touched) <= (1 - _SLIGHT_SHARE) * before]
+        grid.headers[changed] = 0
+        for start, length in grid.extents[changed][:, [START, LENGTH]].tolist():
+            grid.notes[start : start + length, :VARIANCE] = 0
+
+    def _evidence_by_row(self, rows: Ints) -> Floats:
+        piece = self.grid.copy_rows(rows)
+        owners = np.repeat(np.arange(len(rows)), piece.lengths)
+        return np.bincount(owners, piece.values[WEIGHED_TRIALS], len(rows)).astype(np.float64)
 
     def _reserve(self, credits: Credits) -> tuple[Ints, Ints]:
         rows, places = self.grid.reserve(credits.keys, credits.columns, give_way)

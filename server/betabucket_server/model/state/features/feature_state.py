@@ -19,9 +19,12 @@ from betabucket_server.model.priors.features.codes import LARGEST, Layout, numbe
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.traffic import is_common
 from betabucket_server.model.state.arms import Arms
+from betabucket_server.model.state.counts.cells import CellCounts
+from betabucket_server.model.state.counts.planes import WEIGHED, WEIGHED_TRIALS
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Slice
 from betabucket_server.model.state.features.mixing import Mixer
+from betabucket_server.model.state.features.restarting import misled_arms
 from betabucket_server.model.state.features.unlearning import unlearn
 from betabucket_server.model.state.features.waiting import FIRST_CODE, Lessons, Waiting
 from betabucket_server.model.state.ledger import Gains
@@ -53,7 +56,7 @@ class FeatureState:
 
         self.waiting = load("waiting", saved.waiting)
         self.mixer = Mixer(saved.streak, load("kept", saved.kept_back))
-        self._arms, self._revisions = arms, revisions
+        self._arms, self._revisions, self._undone = arms, revisions, saved.undone
         self._note_sets()
 
     def _note_sets(self) -> None:
@@ -74,6 +77,7 @@ class FeatureState:
             self.waiting.listed(),
             self.mixer.waiting.listed(),
             copy(self.mixer.streak),
+            dict(self._undone),
         )
 
     def grids(self) -> dict[str, Grid]:
@@ -125,9 +129,17 @@ class FeatureState:
         self.estimator.describe_arms(arms, codes)
 
     def forget_arms(self, arms: Ints) -> None:
-        self.estimator.forget_arms(arms)
         for arm in arms.tolist():
             self.of_arms.pop(arm, None)
+        self.erase_effects(arms)
+
+    def erase_effects(self, arms: Ints) -> None:
+        """Forget what was learned of arms, but not their features."""
+        self.estimator.forget_arms(arms)
+        for arm in self._undone.keys() & arms.tolist():
+            del self._undone[arm]
+        if described := sorted(self.of_arms.keys() & arms.tolist()):
+            self.describe_arms(np.array(described), [self.of_arms[arm] for arm in described])
 
     def unnamed(self, slot: int, texts: Sequence[str]) -> list[str]:
         """Return those of a feature's values that are common, and whose text is not stored."""
@@ -184,6 +196,29 @@ class FeatureState:
         # A log that is sorted would teach the early estimates of one arm or one audience alone.
         shuffled = np.lexsort((np.random.PCG64(len(arms)).random_raw(len(arms)), credits.times))
         self._learn(lessons.only(shuffled), bisect_right(self._first_revisions, revision) - 1, now)
+
+    def unrecord(self, credits: Credits, cells: CellCounts, now: float) -> None:
+        """Take back recorded outcomes, once the cells have."""
+        amounts = credits.columns.tolist(), credits.trials.tolist(), credits.successes.tolist()
+        for arm, trials, successes in zip(*amounts, strict=True):
+            earlier_trials, earlier_successes = self._undone.get(arm, (0.0, 0.0))
+            self._undone[arm] = earlier_trials + trials, earlier_successes + successes
+        table = self._arms.table
+        if not len(misled := misled_arms(self._undone, table)):
+            return
+        if 2 * table["trials"][misled].sum() >= table["trials"].sum():
+            # What the arms share, such as each value's effect, came mostly from these too.
+            dropped = {slot for each in self.sets for slot in each.slots} - {*self.current.slots}
+            self.estimator, misled = Estimator(), np.flatnonzero(table["tag"])
+            self.estimator.drop_features(dropped)
+        self.erase_effects(misled)
+        age = self._revisions.age(now)
+        left = cells.copy_decayed(cells.grid.rows_of(np.zeros(1, np.int64)), age)
+        some = np.isin(left.columns, misled) & (left.values[WEIGHED_TRIALS] > 0)
+        if count := np.count_nonzero(some):
+            no_codes, counts = np.zeros((count, 0), np.uint32), left.values[WEIGHED, some]
+            ages = np.full(count, age)
+            self.estimator.learn(Layout((), ()), no_codes, left.columns[some], *counts, ages)
 
     def next_release(self) -> float:
         return min(self.waiting.next_release(), self.mixer.next_release())

@@ -92,6 +92,23 @@ class Bins:
             self._add(taken[-1].negated())
         return joined(taken)
 
+    def remove(self, counts: Counts) -> None:
+        """Take counts out of the bins of their times, which lose their adjustments too."""
+        keys = self._keys(counts)
+        held = self.grid.find(keys, counts.columns) >= 0
+        rows, places = self.grid.reserve(keys[held], counts.columns[held])
+        values = self.grid.values
+        for plane, amounts in zip(values, counts.values[:, held], strict=True):
+            np.subtract.at(plane, places, amounts)
+        values[0, places] = values[0, places].clip(0)
+        values[1, places] = values[1, places].clip(0, values[0, places])
+        piece = self.grid.copy_rows(rows := np.unique(rows))
+        _, places = self.grid.reserve(piece.cell_keys(), piece.columns.astype(np.int64))
+        self.grid.notes[places] = 0
+        owners = np.repeat(rows, piece.lengths)
+        self.grid.drop_rows(np.setdiff1d(rows, owners[piece.values[0] > 0]))
+        self.merges += 1
+
     def advance(self, present: int) -> None:
         if present // _PACE > self.ladder.present // _PACE:
             self._widen(Ladder(present, self.ladder.halvings))

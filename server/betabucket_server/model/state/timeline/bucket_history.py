@@ -9,7 +9,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Grid
-from betabucket_server.model.arrays.types import NO_INTS, Ints, distinct
+from betabucket_server.model.arrays.types import NO_INTS, Flags, Ints, distinct
 from betabucket_server.model.format.snapshots import Followed, SavedHistory, Snapshot
 from betabucket_server.model.state.counts.cells import CellCounts, keys_of
 from betabucket_server.model.state.counts.discounts import discounts_in
@@ -95,6 +95,16 @@ class BucketHistory:
             self.bins.add(counts)
         if self.followed is not None and self._counted.size > CELLS_FOLLOWED:
             self._follow(self.followed, self._busiest(self.followed.buckets, NO_INTS), start)
+
+    def unrecord(self, counts: Counts, timed: Flags, recorded_at: float) -> None:
+        """The reverse of `record`. A bucket that has been followed only since has no such bins."""
+        followed = np.ones(len(timed), np.bool_)
+        if self.followed is not None:
+            buckets, since = self.followed.buckets, self.followed.since
+            followed = np.isin(counts.items, buckets)
+            timed = timed & np.isin(counts.items, buckets[since <= recorded_at])
+        self._count(counts.only(followed).negated())
+        self.bins.remove(counts.only(timed))
 
     def take_back(self, owed: Counts, start: int) -> None:
         """Have closed bins bear a loss of the cells, in place of the minute from `start`."""

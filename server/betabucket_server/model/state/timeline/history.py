@@ -8,7 +8,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.roster import Roster
-from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.arrays.types import Flags, Ints
 from betabucket_server.model.format.snapshots import SavedHistory, Snapshot
 from betabucket_server.model.state.counts.cells import CellCounts
 from betabucket_server.model.state.counts.discounts import RECENT
@@ -97,6 +97,15 @@ class History:
             by_arm = counts._replace(items=0 * counts.items)
             self.by_arm.add(by_arm)
             self.by_arm.add(by_arm._replace(columns=np.full(len(counts.times), RECORDED)))
+
+    def unrecord(self, credits: Credits, counted: Flags, timed: Flags, recorded_at: float) -> None:
+        """Take out recorded outcomes. Those no longer `counted` are left only in the totals."""
+        counts = _counts_of(credits)
+        self.by_bucket.unrecord(counts.only(counted), timed[counted], recorded_at)
+        by_arm = counts._replace(items=0 * counts.items)
+        self.by_arm.remove(by_arm.only(counted & timed))
+        self.by_arm.remove(by_arm._replace(columns=np.full(len(timed), RECORDED)).only(timed))
+        self.closings += 1
 
     def take_back(self, credits: Credits) -> None:
         """Move retractions, which the cells have just had, from the open minute to their own.

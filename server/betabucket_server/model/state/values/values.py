@@ -85,18 +85,24 @@ class Values:
             self._credit(decisions, self.totals.erase(decisions), now)
 
     def record(
-        self, event: events.Recorded, rows: Flags, times: Floats, now: Moment, sign: int = 1
+        self,
+        event: events.Recorded,
+        rows: Flags,
+        times: Floats,
+        now: Moment,
+        undone: Revisions | None = None,
     ) -> None:
-        """Add some rows' values, aged from their `times`. A `sign` of -1 takes them back."""
+        """Add some rows' values, aged from their `times`; or take back what `undone` aged."""
         if event.values is None:
             return
         self._begin(now)
         rewards, values, squares = event.values
         each = np.minimum(rewards, 1)  # A row of several rewards is taken to have whole ones.
+        sign = 1 if undone is None else -1
         amounts = sign * np.array([rewards, values, rewards * each, values * each, squares])
         booked_at = 0 * times if event.occurred_at is None else times * (event.occurred_at > 0)
         earnings = Earnings(event.buckets, event.arms, amounts, times, booked_at)
-        self._learn(earnings.only(rows & (rewards > 0)), now.time)
+        self._learn(earnings.only(rows & (rewards > 0)), now.time, undone)
 
     def _begin(self, now: Moment) -> None:
         self.in_use = True
@@ -124,13 +130,13 @@ class Values:
             add_to(grid.values, places, own.amounts)
         self._learn(earnings.only(~held), now)
 
-    def _learn(self, earnings: Earnings, now: float) -> None:
+    def _learn(self, earnings: Earnings, now: float, aged_by: Revisions | None = None) -> None:
         if not len(earnings.keys):
             return
         of_arms = np.flatnonzero(earnings.keys < TALLY_KEY)
         both = earnings.only(np.concatenate([np.arange(len(earnings.keys)), of_arms]))
         both.keys[len(earnings.keys) :] = POOLED
-        ages = self._revisions.ages(np.minimum(both.times, now))
+        ages = (aged_by or self._revisions).ages(np.minimum(both.times, now))
         self.sums.add(both.keys, both.columns, both.amounts, ages, self._revisions.age(now))
 
         kept = both.booked_at > 0
