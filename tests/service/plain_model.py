@@ -16,6 +16,7 @@ class Arm:
     exposures: int = 0
     left_at: float | None = None
     first_rewarded_at: float | None = None
+    reopened: tuple | None = None  # when it last was, and its exposures until then
 
 
 @dataclass(eq=False)
@@ -65,7 +66,7 @@ class Model:
     arms: dict = field(default_factory=dict)
     segments: dict = field(default_factory=dict)
     decisions: list = field(default_factory=list)
-    records: list = field(default_factory=list)  # (segment, arm, time, trials, successes)
+    records: dict = field(default_factory=dict)  # by key: (segment, arm, time, trials, successes)
     decay: list = field(default_factory=list)  # (start, end, half-life) of the time that passed
 
     def advance(self, seconds):
@@ -86,14 +87,32 @@ class Model:
         if arm.left_at is None:
             arm.state, arm.left_at = state, None if state in ("active", "paused") else self.now
 
+    def rename(self, old, new):
+        self.arms[new] = self.arms.pop(old)
+        self.arms[new].name = new
+
+    def reset(self, name):
+        """Another arm takes its place, so its decisions and records are nobody's."""
+        was = self.arms[name]
+        self.arms[name] = Arm(name, was.prior, self.now, was.state, left_at=was.left_at)
+
+    def reopen(self, name):
+        arm = self.arms[name]
+        if arm.left_at is not None:
+            arm.reopened = self.now, arm.exposures
+        arm.state, arm.left_at = "active", None
+        self.graduate()
+
     def graduate(self):
         for arm in self.arms.values():
-            old = self.now >= arm.added_at + (self.settings.max_arm_age or math.inf)
+            since = arm.reopened[0] if arm.reopened else arm.added_at
+            old = self.now >= since + (self.settings.max_arm_age or math.inf)
             if arm.state == "active" and (old or self.room(arm) <= 0):
                 self.move(arm.name, "graduated")
 
     def room(self, arm):
-        return (self.settings.graduate_after or math.inf) - arm.exposures
+        earlier = arm.reopened[1] if arm.reopened else 0
+        return (self.settings.graduate_after or math.inf) - (arm.exposures - earlier)
 
     def use(self, name):
         segment = self.segments.setdefault(name, Segment(name))
@@ -139,8 +158,11 @@ class Model:
             decision.arm.first_rewarded_at = self.now
         return "applied"
 
-    def record(self, segment, arm, trials, successes):
-        self.records.append((self.use(segment), self.arms[arm], self.now, trials, successes))
+    def record(self, key, segment, arm, trials, successes):
+        self.records[key] = self.use(segment), self.arms[arm], self.now, trials, successes
+
+    def undo(self, key):
+        return self.records.pop(key, None) is not None
 
     def weight(self, since):
         spans = (max(end - max(start, since), 0) / life for start, end, life in self.decay)
@@ -154,7 +176,7 @@ class Model:
             if each.arm and each.is_trial
         ]
         by_cell = defaultdict(list)
-        outcomes += [(*record, 1) for record in self.records]
+        outcomes += [(*record, 1) for record in self.records.values()]
         for segment, arm, time, trials, successes, seen in outcomes:
             if trials and self.knows(segment, arm):
                 by_cell[segment.name, arm.name].append((time, trials, successes, seen))

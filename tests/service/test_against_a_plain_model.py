@@ -5,6 +5,7 @@ BETABUCKET_HISTORIES=1000 runs it long.
 
 import os
 from collections import Counter
+from functools import partial
 
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -19,8 +20,9 @@ from hypothesis.stateful import (
 )
 
 from betabucket import Client, ConflictError, Prior
+from betabucket_server.model.state.outcomes import KEY_LIFETIME
 from tests.servers import START
-from tests.service.calls import arms_by_name, select_as, withdraw
+from tests.service.calls import arms_by_name, call, select_as, withdraw
 from tests.service.plain_model import Model
 
 HISTORIES = int(os.environ.get("BETABUCKET_HISTORIES", 12))
@@ -55,7 +57,7 @@ class Histories(RuleBasedStateMachine):
         server.clock.time = START
         self.server, self.model = server, Model(START)
         self.client = Client(server.address, timeout=30)
-        self.requests, self.keys = [], {}
+        self.requests, self.keys, self.changes = [], {}, []
         self.cursor, self.graduates = None, []
 
     @initialize(chosen=st.fixed_dictionaries(SETTINGS))
@@ -142,10 +144,53 @@ class Histories(RuleBasedStateMachine):
         row = self.keys.get(key, (segment, arm, trials, trials * rate))
         if row[1] in self.model.arms:
             added = self.bandit.record(*([value] for value in row), key=str(key), keep_key=True)
-            assert added == (key not in self.keys)
+            assert added == (key not in self.model.records)
             if added:
                 self.keys[key] = row
-                self.model.record(*row)
+                self.model.record(key, *row)
+
+    @precondition(lambda self: self.keys)
+    @rule(which=st.integers(0, 3))
+    def undo(self, which):
+        key = list(self.keys)[which % len(self.keys)]
+        columns = ([value] for value in self.keys[key])
+        assert self.bandit.record(*columns, key=str(key), undo=True) == self.model.undo(key)
+
+    @rule(old=ARM, new=ARM)
+    def rename_arm(self, old, new):
+        if old in self.model.arms and new not in self.model.arms:
+            self.change("RenameArm", old=old, new=new)
+            self.bandit.rename_arm(old, new)
+            self.model.rename(old, new)
+        elif old in self.model.arms and new != old:
+            with pytest.raises(ConflictError):
+                self.bandit.rename_arm(old, new)
+
+    @rule(name=ARM)
+    def reset_arm(self, name):
+        if was := self.model.arms.get(name):
+            self.change("ResetArms", names=[name])
+            self.model.reset(name)
+            if was in self.graduates:
+                self.graduates.append(self.model.arms[name])
+
+    @rule(name=ARM)
+    def reopen_arm(self, name):
+        if arm := self.model.arms.get(name):
+            self.change("ReopenArms", names=[name])
+            self.model.reopen(name)
+            self.graduates = [each for each in self.graduates if each is not arm]
+
+    def change(self, method, **fields):
+        fields |= {"bandit": "feed", "key": f"change-{len(self.changes)}"}
+        self.changes.append(partial(call, self.server, method, **fields))
+        self.changes[-1]()
+
+    @precondition(lambda self: self.changes)
+    @rule(back=st.integers(0, 3))
+    def retry_a_change(self, back):
+        if self.model.now < START + KEY_LIFETIME:
+            self.changes[-1 - back % len(self.changes)]()
 
     @rule(names=ARMS, prior=st.none() | PRIOR)
     def add_arms(self, names, prior):
@@ -222,7 +267,8 @@ class Histories(RuleBasedStateMachine):
         arms = arms_by_name(self.bandit)
         assert arms.keys() == self.model.arms.keys()
         for name, arm in arms.items():
-            expected = vars(self.model.arms[name])
+            expected = vars(self.model.arms[name]).copy()
+            del expected["reopened"]
             assert {field: getattr(arm, field) for field in expected} == expected
             own = [values for key, values in cells.items() if key[1] == name]
             sums = [sum(values[column] for values in own) for column in (2, 3, 4)]

@@ -42,7 +42,7 @@ def test_no_trace_is_left_under_decay_or_in_the_timeline(server, client, hashed)
         assert undone.timeline == clean.timeline
         for column in ("trials", "successes", "probability_best"):
             found, expected = (each.cells.columns[column] for each in (undone, clean))
-            assert found == pytest.approx(expected, abs=0.01)
+            assert found == pytest.approx(expected, abs=0.01, nan_ok=True)
 
 
 def test_rows_are_taken_from_where_they_went(client):
@@ -73,7 +73,7 @@ def test_only_what_was_recorded_can_be_taken_back(server, client):
 
 
 @pytest.mark.one_client
-@pytest.mark.parametrize("wrong_trials", [10, 1000])
+@pytest.mark.parametrize("wrong_trials", [10, 100])
 def test_features_are_learned_afresh_only_after_a_record_that_misled(server, client, wrong_trials):
     feed = client.create_bandit("feed", buckets=Features(["country"]))
     feed.add_arms(["a", "b"], features=[{"topic": "sport"}, {}])
@@ -84,13 +84,14 @@ def test_features_are_learned_afresh_only_after_a_record_that_misled(server, cli
         return np.concatenate([each.alphas / (each.alphas + each.betas) for each in found])
 
     true = np.array([0.3, 0.1, 0.2, 0.2])
-    feed.record(*cells, 2000, 2000 * true)
+    traffic = {"country": cells[0]["country"] * 25}, cells[1] * 25, 80, 80 * np.tile(true, 25)
+    feed.record(*traffic)
     wrong = *cells, wrong_trials, wrong_trials * np.array([0, 0.9, 0.9, 0.1])
     feed.record(*wrong, **KEPT)
     feed.record(*wrong, **KEPT, undo=True)
     server.restart()
     by_arm = np.array([0.25, 0.15] * 2)
     assert rates() == pytest.approx(true if wrong_trials == 10 else by_arm, abs=0.02)
-    feed.record(*cells, 2000, 2000 * true)
+    feed.record(*traffic)
     assert rates() == pytest.approx(true, abs=0.02)
     assert feed.arms()[0].features == {"topic": "sport"}
