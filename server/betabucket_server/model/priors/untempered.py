@@ -20,7 +20,7 @@ OF_RATES, FOR_COMPARING = range(2)
 _CELL_HYPERPRIOR = hierarchy.CELL_HYPERPRIOR._replace(caution=4.0)
 _SWEEPS = 2
 # The variances are only estimates, which gives a rate heavier tails than a Beta has.
-_RATE_WIDENING = 1.2
+_WIDENING = 1.2
 
 
 @kernel
@@ -63,10 +63,10 @@ def priors_of(
         variance = model.cell_variance + with_mean_doubt(model.arms, arm_doubt)
         variance += extra * outlier_chance(max(log_factors[cell], together[owner]), 0.0)
         level = without_cell(model.buckets, cell, 0.0)[0]
-        alpha, beta = beta_shapes(odds * level, variance)
+        alpha, beta = beta_shapes(odds * level, _WIDENING * variance)
         priors[FOR_COMPARING, 0, cell], priors[FOR_COMPARING, 1, cell] = alpha, beta
         level, level_doubt = without_cell(model.buckets, cell, 1.0)
-        alpha, beta = beta_shapes(odds * level, _RATE_WIDENING * (variance + level_doubt))
+        alpha, beta = beta_shapes(odds * level, _WIDENING * (variance + level_doubt))
         priors[OF_RATES, 0, cell], priors[OF_RATES, 1, cell] = alpha, beta
     return priors
 
