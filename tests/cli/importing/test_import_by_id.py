@@ -3,7 +3,7 @@ import json
 import pytest
 
 from betabucket import Bandit, UnavailableError
-from betabucket_cli.importing import by_id
+from betabucket_cli.importing import accounts
 
 DAY = 86_400
 
@@ -51,7 +51,7 @@ def test_an_interrupted_run_is_finished_by_the_next(run, save, client, counts, m
         send(*arguments, **options)
         raise UnavailableError("the server is away")
 
-    monkeypatch.setattr(by_id, "_ROWS_A_CALL", 2)
+    monkeypatch.setattr(accounts, "_ROWS_A_CALL", 2)
     with monkeypatch.context() as patch:
         patch.setattr(Bandit, "update_batch", lose_reply)
         assert "stopped part way" in run("import", "feed", file, "--id", "decision", status=1).err
