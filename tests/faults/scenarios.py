@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.faults import crashes, failover, fuzz_calls, fuzz_stored, greedy, soak
+from tests.faults import crashes, failover, fuzz_calls, fuzz_stored, greedy, soak, sticky
 
 
 class Scenario(NamedTuple):
@@ -18,6 +18,7 @@ SCENARIOS = {
     "replica-kills": Scenario(crashes.replica_kills, 5, 210, needs_valkey=True),
     "valkey-kills": Scenario(crashes.valkey_kills, 4, 210, needs_valkey=True),
     "cut-connections": Scenario(crashes.cut_connections, 12, 300, needs_valkey=True),
+    "sticky-units": Scenario(sticky.sticky_units, 200, 1_000_000, needs_valkey=True),
     "cluster-failover": Scenario(failover.cluster_failover, 1, 55, needs_valkey=True),
     "sentinel-failover": Scenario(failover.sentinel_failover, 1, 55, needs_valkey=True),
     "fuzz-requests": Scenario(fuzz_calls.fuzz_requests, 1500, 40_000),

@@ -35,6 +35,7 @@ class Decision:
     shown: bool = False
     reward: float | None = None
     weight: float = 1.0  # of its failure
+    retracted: bool = False
 
     @property
     def closes_at(self):
@@ -47,7 +48,7 @@ class Decision:
 
     @property
     def deadline(self):
-        return self.closes_at + self.terms.update_horizon
+        return self.closes_at + self.terms.update_horizon + (self.terms.sticky_for or 0)
 
     @property
     def silence_fails(self):
@@ -67,6 +68,7 @@ class Model:
     segments: dict = field(default_factory=dict)
     decisions: list = field(default_factory=list)
     records: dict = field(default_factory=dict)  # by key: (segment, arm, time, trials, successes)
+    units: dict = field(default_factory=dict)  # the decision that each last got
     decay: list = field(default_factory=list)  # (start, end, half-life) of the time that passed
 
     def advance(self, seconds):
@@ -76,6 +78,8 @@ class Model:
 
     def configure(self, prior=None, **changes):
         self.prior, self.settings = prior or self.prior, replace(self.settings, **changes)
+        if self.settings.sticky_for is None:
+            self.units.clear()
         self.graduate()
 
     def add_arms(self, names, prior=None):
@@ -124,10 +128,34 @@ class Model:
         if place and (weights := self.settings.position_weights) != "equal":
             decision.weight = weights[min(place, len(weights)) - 1]
         self.decisions.append(decision)
-        graduating = self.settings.graduate_after and self.settings.silence == "failure"
+        self.deliver(decision)
+        return decision
+
+    def deliver(self, decision):
+        graduating = decision.terms.graduate_after and decision.terms.silence == "failure"
         if decision.silence_fails or graduating:
             self.show(decision, True)
-        return decision
+
+    def held_by(self, unit, eligible):
+        """The decision that a unit gets again, if any, given the names of the eligible arms."""
+        held = self.units.get(unit)
+        if held is None or held.retracted or not self.knows(held.segment, held.arm):
+            return None
+        if self.now >= held.time + min(held.terms.sticky_for, self.settings.sticky_for):
+            return None
+        fits = held.arm.name in eligible if held.arm else self.settings.exploration_ratio < 1
+        return held if fits else None
+
+    def retract(self, decision):
+        if not self.knows(decision.segment, decision.arm):
+            return "unknown"
+        if self.now > decision.deadline:
+            return "late"
+        if decision.retracted:
+            return "duplicate"
+        self.show(decision, False)
+        decision.retracted, decision.reward = True, None
+        return "applied"
 
     def show(self, decision, shown):
         if decision.arm:
@@ -142,11 +170,13 @@ class Model:
         return segment in self.segments.values() and arm in (None, *self.arms.values())
 
     def update(self, decision, reward, occurred_at):
-        window = decision.terms.attribution_window or math.inf
+        window = (decision.terms.attribution_window or math.inf) + (decision.terms.sticky_for or 0)
         if not self.knows(decision.segment, decision.arm):
             return "unknown"
         if self.now > decision.deadline:
             return "late"
+        if decision.retracted:
+            return "unknown"
         if decision.reward is not None and reward <= decision.reward:
             return "duplicate"
         untimed = self.now if decision.silence_fails else decision.time

@@ -33,6 +33,7 @@ ARM = st.sampled_from("abcde")
 ARMS = st.lists(ARM, max_size=4)
 SEGMENT = st.sampled_from("xyz")
 SEGMENTS = st.lists(SEGMENT, min_size=1, max_size=6)
+UNIT = st.sampled_from(["ann", "bob", "eve", ""])
 PRIOR = st.sampled_from([Prior(1, 1), Prior(0.5, 30), Prior(7, 2)])
 SECONDS = st.sampled_from([0, 0.25, 0.5, 1, 2, 5, 10, 29.5, 30, 61, 2000])
 REWARD = st.sampled_from([0, 1, 0.1, 0.3, 0.7])
@@ -47,6 +48,7 @@ SETTINGS = {
     "graduate_after": st.sampled_from([None, 20, 4]),
     "max_arm_age": st.sampled_from([None, None, 40]),
     "forget_after": st.sampled_from([None, 5, 100]),
+    "sticky_for": st.sampled_from([100, None, 8]),
     "position_weights": st.sampled_from([(1, 0.25), (0.5, 2, 0.125), "equal"]),
 }
 
@@ -91,7 +93,54 @@ class Histories(RuleBasedStateMachine):
         reply = select_as(self.server, self.bandit, request_id, segments)
         rows = [[(id, arm or None)] for id, arm in zip(reply.ids, reply.arms, strict=True)]
         explored = [row not in reply.control_rows for row in range(len(rows))]
-        self.requests.append((request_id, self.issue(segments, rows, explored, 1, None, [])))
+        decisions = self.issue(segments, rows, explored, 1, None, [])
+        self.requests.append((request_id, self.model.now, dict(enumerate(decisions))))
+
+    @precondition(lambda self: self.model.settings.sticky_for)
+    @rule(visits=st.lists(st.tuples(SEGMENT, UNIT), min_size=1, max_size=5), exclude=ARMS)
+    def visit(self, visits, exclude):
+        """Units that return are answered first; then one row for each of the rest; and so on."""
+        model, (segments, units), exclude = self.model, zip(*visits, strict=True), exclude[:1]
+        request_id, written = f"request-{len(self.requests)}", {}
+        options = {"units": units, "exclude": {"names": exclude}}
+        reply = select_as(self.server, self.bandit, request_id, segments, **options)
+        self.requests.append((request_id, model.now, written))
+        waiting = list(range(len(visits)))
+        while waiting:
+            active = {name for name, arm in model.arms.items() if arm.state == "active"}
+            held = {row: model.held_by(units[row], active - set(exclude)) for row in waiting}
+            firsts = {units[row] or row: row for row in reversed(waiting) if not held[row]}
+            new = sorted(firsts.values())
+            rows = [[(reply.ids[row], reply.arms[row] or None)] for row in new]
+            explored = [row not in reply.control_rows for row in new]
+            assert not {reply.ids[row] for row in new} & {each.id for each in model.decisions}
+            issued = self.issue([segments[row] for row in new], rows, explored, 1, None, exclude)
+            for row, decision, is_explored in zip(new, issued, explored, strict=True):
+                written[row] = decision
+                if units[row] and (decision.arm or not is_explored):
+                    model.units[units[row]] = decision
+            returns = {row: decision for row, decision in held.items() if decision}
+            written |= {row: decision for row, decision in returns.items() if not decision.shown}
+            for row, decision in returns.items():
+                assert reply.ids[row] == decision.id
+                assert reply.arms[row] == (decision.arm.name if decision.arm else "")
+                assert (reply.segments or segments)[row] == decision.segment.name
+                model.deliver(decision)
+            model.graduate()
+            waiting = [row for row in waiting if row not in new and row not in returns]
+
+    @rule(segment=SEGMENT, name=ARM)
+    def assign(self, segment, name):
+        if name in self.model.arms and self.model.arms[name].left_at is None:
+            self.model.issue(self.bandit.assign(segment, name).id, segment, name)
+            self.model.graduate()
+
+    @precondition(lambda self: self.model.decisions)
+    @rule(backs=st.lists(st.integers(0, 25), min_size=1, max_size=5))
+    def retract(self, backs):
+        decisions = [self.model.decisions[-1 - back % len(self.model.decisions)] for back in backs]
+        reply = self.bandit.retract([each.id for each in decisions])
+        assert reply.statuses == [self.model.retract(each) for each in decisions]
 
     def issue(self, segments, rows, explored, top, candidates, exclude):
         model = self.model
@@ -120,10 +169,10 @@ class Histories(RuleBasedStateMachine):
     @precondition(lambda self: self.requests)
     @rule(back=st.integers(0, 2), rows=st.lists(st.integers(0, 5), max_size=2))
     def withdraw(self, back, rows):
-        request_id, decisions = self.requests[-1 - back % len(self.requests)]
-        if self.model.now <= decisions[0].time + 60:
+        request_id, time, decisions = self.requests[-1 - back % len(self.requests)]
+        if self.model.now <= time + 60:
             withdraw(self.server, self.bandit, request_id, rows)
-            for row, decision in enumerate(decisions):
+            for row, decision in decisions.items():
                 if row in rows or not rows:
                     self.model.withdraw(decision)
 

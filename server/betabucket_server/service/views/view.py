@@ -37,6 +37,7 @@ class Gauges:
             self.state_bytes = bandit.cells.grid.nbytes + bandit.outcomes.ledger.nbytes
             self.state_bytes += sum(grid.nbytes for grid in bandit.history.grids().values())
             self.state_bytes += sum(grid.nbytes for grid in bandit.values.grids().values())
+            self.state_bytes += bandit.outcomes.units.size
             self.state_bytes += 0 if bandit.features is None else bandit.features.nbytes
 
 
