@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from betabucket_server.model.priors.features import estimator as estimator_module
-from betabucket_server.model.priors.features import insight, traffic
+from betabucket_server.model.priors.features import eviction, insight, traffic
 from betabucket_server.model.priors.features.codes import Layout, number_codes, number_values
 from betabucket_server.model.priors.features.estimator import Estimator
 
@@ -170,7 +169,7 @@ def test_a_newcomer_that_has_all_the_traffic_says_little_of_the_base_rate():
 
 
 def test_a_flood_of_values_stays_bounded_and_leaves_room_for_a_later_favourite(monkeypatch):
-    monkeypatch.setattr(estimator_module, "TERM_ROWS", 500)
+    monkeypatch.setattr(eviction, "TERM_ROWS", 500)
     estimator = Estimator()
     codes, *outcomes = history(60_000)
     codes[:, 1] = 100 + np.arange(60_000) // 4
@@ -183,7 +182,7 @@ def test_a_flood_of_values_stays_bounded_and_leaves_room_for_a_later_favourite(m
 
 def test_a_full_pool_evicts_and_goes_on(monkeypatch):
     estimator, (codes, arms, *outcomes) = Estimator(), history(20_000)
-    monkeypatch.setattr(estimator_module, "MOST_BLOCKS", 2048)
+    monkeypatch.setattr(eviction, "MOST_BLOCKS", 2048)
     codes[:, 1] = 100 + np.arange(20_000) // 4
     estimator.learn(LAYOUT, codes, arms, *outcomes)
     assert len(estimator.save()["cells"]) <= 2048
