@@ -17,7 +17,7 @@ from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_cli.connection import Connection
 
 _SERVICE = api.DESCRIPTOR.services_by_name["BanditService"]
-_METHODS = {method.input_type: method for method in _SERVICE.methods}
+_METHODS = {method.input_type.name: method for method in _SERVICE.methods}
 _CODES = {code.name.lower(): code for code in grpc.StatusCode}
 
 
@@ -49,7 +49,7 @@ class HttpChannels:
 
     def send(self, attempt: Attempt) -> Message:
         route, request, timeout = attempt
-        http, method = self._connection(route.address, timeout), _METHODS[request.DESCRIPTOR]
+        http, method = self._connection(route.address, timeout), _METHODS[request.DESCRIPTOR.name]
         body = json_format.MessageToJson(request, indent=None).encode()
         headers = self._headers | {"connect-timeout-ms": str(round(timeout * 1000))}
         try:

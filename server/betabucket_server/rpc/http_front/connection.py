@@ -47,7 +47,8 @@ class Connection(HttpToolsProtocol):
     """The application finds it in `scope["state"]`."""
 
     def __init__(self, **arguments: Any) -> None:
-        super().__init__(**arguments | {"app_state": {"connection": self}})
+        arguments["app_state"] = {"connection": self}
+        super().__init__(**arguments)
         self.gone = False
         self.answering = False  # It waits for us, and not we for it.
         self.received = 0  # bytes, of a request that is not yet whole

@@ -45,7 +45,7 @@ class HttpListener:
         # A page that rebinds its name to us has no token, and our certificate is not for its name.
         known_as = None if tls or security.tokens else host_names
         config = uvicorn.Config(
-            App(gate, health, Dispatcher(self._loop, lanes["update"]), known_as),  # type: ignore[arg-type]
+            App(gate, health, Dispatcher(self._loop, lanes["update"]), known_as),
             http=connection.Connection,
             interface="asgi3",
             ws="none",

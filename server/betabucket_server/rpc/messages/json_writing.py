@@ -41,13 +41,12 @@ def message_writer(descriptor: Any) -> Writer:
 
 def _field_writer(field: Any) -> Writer | None:
     """None for a value that is encoded as it is."""
+    write = _value_writer(field.message_type.fields_by_name["value"] if is_map(field) else field)
     if is_map(field):
-        write = _value_writer(field.message_type.fields_by_name["value"])
         return (lambda values: {key: write(values[key]) for key in values}) if write else dict
-    write = _value_writer(field)
-    if not is_list(field):
-        return write
-    return (lambda values: [*map(write, values[:])]) if write else (lambda values: values[:])
+    if is_list(field):
+        return (lambda values: [*map(write, values[:])]) if write else (lambda values: values[:])
+    return write
 
 
 def _value_writer(field: Any) -> Writer | None:

@@ -26,7 +26,7 @@ def select_key(request: api.SelectRequest) -> Hashable | None:
         return None
     features, numbers = request.features, request.numbers
     columns = (frozenset(features), frozenset(numbers)) if features or numbers else None
-    return request.bandit, has_candidates, columns
+    return request.bandit, has_candidates, columns, bool(request.unit)
 
 
 def batch(rows: Selects) -> Batch:
