@@ -174,6 +174,8 @@ def _serve(
             shown = selection.shown(batch.request_id or f"{selection.decisions[0]['serial']:x}")
             served.withdrawable = _write(live, bandit, shown, withdrawable=True) is not None
             served.void = not served.withdrawable
+            if served.withdrawable:
+                if_undelivered(partial(_take_back, live, shown.request_id))
         if (
             settings.silence == "failure"
             and selection.unshown_count
@@ -213,9 +215,11 @@ def _write_units(
     """Settle a round of visits, and say whether that counted any decision as shown."""
     stuck = visits.event(selection, request_id or f"{new_tag():x}", live.now())
     withdrawable = stuck is not None and bandit.revisions.any_counted_when_issued()
-    visits.settle(
-        selection, NO_FLAGS if stuck is None else _write(live, bandit, stuck, withdrawable)
-    )
+    judged = NO_FLAGS if stuck is None else _write(live, bandit, stuck, withdrawable)
+    visits.settle(selection, judged)
+    # A caller with a request id withdraws for itself: its retry may have had the same decisions.
+    if stuck is not None and withdrawable and judged is not None and not request_id:
+        if_undelivered(partial(_take_back, live, stuck.request_id))
     return withdrawable
 
 
@@ -232,8 +236,6 @@ def _write(
         if withdrawable:
             live.withdraw_later(event.request_id)
         return None
-    if withdrawable:
-        if_undelivered(partial(_take_back, live, event.request_id))
     return NO_FLAGS if stands is None else stands
 
 

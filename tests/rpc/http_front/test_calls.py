@@ -40,6 +40,11 @@ def test_a_large_binary_request_may_be_compressed(server, feed):
     wait_until(lambda: not server.running.lanes["select"].calls)
 
 
+def test_an_offer_of_http2_is_passed_over(server, feed):
+    offer = {"Connection": "Upgrade, HTTP2-Settings", "HTTP2-Settings": "", "Upgrade": "h2c"}
+    assert call(server, "Select", SELECT, offer)[1]["segment"] == "new"
+
+
 def test_a_refusal_has_its_detail_in_plain_json_and_for_connects_clients(server, feed):
     request = {"bandit": "feed", "ids": ["x", "y"], "rewards": [0, 2]}
     status, error = call(server, "UpdateBatch", request)
@@ -62,6 +67,7 @@ def test_a_refusal_has_its_detail_in_plain_json_and_for_connects_clients(server,
         ("Select", SELECT, {"content-encoding": "gzip"}, 400, "not gzip"),
         ("Select", gzip.compress(b"{}")[:-4], {"content-encoding": "gzip"}, 400, "whole"),
         ("SelectBatch", {"bandit": "feed", "contexts": {"rows": 10**6}}, {}, 429, "limit"),
+        ("Select", SELECT, {"connection": "upgrade", "upgrade": "other"}, 501, "Upgrade"),
         ("Choose", {}, {}, 404, "/openapi.json"),
         ("/betabucket.v1.BackupService/Backup", {}, {}, 404, "no unary method"),
         ("/health", {}, {}, 405, "GET"),

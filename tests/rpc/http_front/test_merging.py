@@ -75,15 +75,16 @@ def test_only_the_selects_whose_callers_have_gone_are_taken_back(server, client)
     assert feed.posteriors("default").trials.tolist() == [2, 0, 1]
 
 
-@pytest.mark.parametrize("protocol", ["http", "grpc"])
-def test_a_select_that_is_answered_too_late_is_no_failure(server, client, protocol):
-    feed = client.create_bandit("feed", ["a"], attribution_window=60)
+@pytest.mark.parametrize(("protocol", "unit"), [("http", ""), ("http", "u"), ("grpc", "")])
+def test_a_select_that_is_answered_too_late_is_no_failure(server, client, protocol, unit):
+    feed = client.create_bandit("feed", ["a"], attribution_window=60, sticky_for=60)
     live, lane = server.live("feed"), server.running.lanes["select"]
     with channel_to(server.address) as channel:
         while not live.decisions_served:  # On a slow machine it may be late even to begin.
             with live.state:
                 if protocol == "http":
-                    assert call(server, "Select", FEED, {"connect-timeout-ms": "100"})[0] == 504
+                    timeout = {"connect-timeout-ms": "100"}
+                    assert call(server, "Select", FEED | {"unit": unit}, timeout)[0] == 504
                 else:
                     with pytest.raises(grpc.RpcError):
                         BanditServiceStub(channel).Select(SelectRequest(**FEED), timeout=0.1)
@@ -91,3 +92,12 @@ def test_a_select_that_is_answered_too_late_is_no_failure(server, client, protoc
             wait_until(lambda: not lane.calls)
     server.advance(120)
     assert feed.posteriors("default").trials.tolist() == [0]
+
+
+def test_a_unit_keeps_its_decision_among_merged_calls(server, client):
+    client.create_bandit("feed", ["a", "b"], sticky_for=60)
+    replies = together(server, "Select", [FEED | {"unit": unit} for unit in ("u", "v", "u", "")])
+    u, v, again, nobody = (body for _, body in replies)
+    assert u == again
+    assert len({u["id"], v["id"], nobody["id"]}) == 3
+    assert (v["sticky"], nobody["sticky"]) == (True, False)

@@ -133,6 +133,8 @@ async def _payload(connection: Connection, headers: Headers, receive: Receive) -
     encoding = headers.get(b"content-encoding", b"identity")
     if encoding not in (b"identity", b"gzip"):
         raise Failure("UNIMPLEMENTED", "send a Content-Encoding of gzip, or none")
+    if b"upgrade" in headers:  # Its body may have been skipped.
+        raise Failure("UNIMPLEMENTED", "the server speaks only HTTP/1.1; send no Upgrade header")
     if (length := int(headers.get(b"content-length", 0))) > LARGE_BYTES:
         connect.check_size(length)
     chunks, size = [], 0

@@ -3,6 +3,7 @@
 A connection holds no thread and no place in a lane until its request is whole.
 """
 
+import re
 import resource
 from asyncio import Transport
 from collections.abc import Iterable
@@ -69,6 +70,8 @@ class Connection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if not self.received:
             self.since = monotonic()
+            if data.find(b" h2c\r\n", 0, HEAD_BYTES) > 0:
+                data = _without_offer_of_http2(data)
         self.received += len(data)
         super().data_received(data)
         if (self.received or self.pipeline) and self._holds_too_much():
@@ -98,6 +101,12 @@ class Connection(HttpToolsProtocol):
     def abort(self) -> None:
         self.gone = True
         self.transport.abort()
+
+
+def _without_offer_of_http2(data: bytes) -> bytes:
+    """Java's client makes one unasked, and httptools skips the body of a request to upgrade."""
+    head, blank_line, body = data.partition(b"\r\n\r\n")
+    return re.sub(rb"(?i)\r\nupgrade: h2c(?=\r|$)", b"", head) + blank_line + body
 
 
 def _waited_for(connections: Iterable[Any]) -> list[Connection]:
