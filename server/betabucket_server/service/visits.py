@@ -10,7 +10,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Bytes, Flags, Int32s, Ints, Records, Words
+from betabucket_server.model.arrays.types import (
+    Bytes,
+    Flags,
+    Int32s,
+    Ints,
+    Records,
+    Words,
+    distinct,
+)
 from betabucket_server.model.choosing.picking import OVER_CAP, Lists
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import Request
@@ -48,14 +56,17 @@ class Visits:
     ) -> tuple[Located, Request, Eligible]:
         """Answer the units that return, and give the rows that need a draw. Hold the lock."""
         self._located, self._counts = located, bandit.settings.counts_when_issued
+        self._as_of = bandit.now.sequence
         self._recall(bandit, located, eligible, now)
         rows = np.flatnonzero(self._unanswered)
         if self._rounds == _ROUNDS - 1:
             self._keys[rows] = NONE
         keys = self._keys[rows]
-        is_first = keys == NONE
-        is_first[np.unique(keys, return_index=True)[1]] = True
-        rows = self._drawn = rows[is_first]
+        if len(distinct(keys)) < len(keys):
+            is_first = keys == NONE
+            is_first[np.unique(keys, return_index=True)[1]] = True
+            rows = rows[is_first]
+        self._drawn = rows
         if len(rows) == len(self._keys):
             return located, request, eligible
 
@@ -93,24 +104,21 @@ class Visits:
         """What the round must write, if anything: its new decisions, then the uncounted ones."""
         decisions, uncounted = selection.decisions, self._uncounted.nonzero()[0]
         # A row that found no eligible arm leaves its unit as it was.
-        sticks = (decisions["tag"] != 0) & (
-            (decisions["arm"] != NONE) | (decisions["tally"] >= GROUPS)
-        )
-        units = np.where(sticks, self._keys[self._drawn], NONE)
+        is_decided = (decisions["arm"] != NONE) | (decisions["tally"] >= GROUPS)
+        units = np.where(is_decided & (decisions["tag"] != 0), self._keys[self._drawn], NONE)
         self._written = (units != NONE) | self._counts
         if not (self._written.any() or len(uncounted)):
             return None
-        rows, ids = self._drawn, selection.ids * (decisions["tag"] != 0)[:, None]
+        rows, ids = self._drawn, selection.ids
+        if selection.unbacked_count:
+            ids = ids * (decisions["tag"] != 0)[:, None]
         if len(uncounted):
-            rows, units = (
-                np.append(rows, uncounted),
-                np.append(units, np.full(len(uncounted), NONE)),
-            )
+            rows = np.append(rows, uncounted)
+            units = np.append(units, np.full(len(uncounted), NONE))
             width = max(ids.shape[1], self._ids.shape[1])
             ids = np.concatenate([widened(ids, width), widened(self._ids[uncounted], width)])
-        return events.Stuck(
-            now, request_id, rows.astype(np.int32), ids, units, self._replaced[rows]
-        )
+        replaced, rows = self._replaced[rows], rows.astype(np.int32)
+        return events.Stuck(now, request_id, self._as_of, rows, ids, units, replaced)
 
     def settle(self, selection: Selection, judged: Flags | None) -> None:
         """Take which of the event's rows stand: empty with no event, None if it was not written."""
@@ -161,7 +169,9 @@ def _has(lists: Lists, rows: Ints, arms: Int32s) -> Flags:
     if not len(lists.arms):
         return np.zeros(len(rows), np.bool_)
     if not len(lists.bounds):
-        return np.isin(arms, lists.arms, kind="table") & (arms != NONE)
+        listed = np.zeros(max(arms.max(), lists.arms.max()) + 2, np.bool_)
+        listed[lists.arms], listed[NONE] = True, False
+        return listed[arms]
     wanted = np.full(len(lists.bounds) - 1, NONE)
     wanted[rows] = arms
     owners = np.repeat(np.arange(len(wanted)), np.diff(lists.bounds))

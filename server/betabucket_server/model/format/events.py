@@ -142,6 +142,7 @@ class Stuck(_Event):
     since: ClassVar[int] = 2
 
     request_id: str
+    as_of: int
     rows: Int32s  # of the request
     ids: Bytes
     units: Ints  # their keys; -1 for a decision that is only to be counted as shown

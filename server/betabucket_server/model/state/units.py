@@ -55,10 +55,15 @@ class _Generation:
         fits = self.size(more=len(ids)) <= _GENERATION_BYTES
         return fits and time < self.closes_at and ids.shape[1] == self.ids.shape[1]
 
+    def make_room(self) -> None:
+        """Once it is not small, take all that it can need: pages cost nothing until written."""
+        if (count := self.index.count) > len(self.ids):
+            most = _GENERATION_BYTES // (self.ids.shape[1] + _INDEX_BYTES)
+            self.ids = grown(self.ids, count if count < most // 32 else max(count, most))
+
     def close(self) -> None:
-        """Give back the room that it had to grow in."""
-        count = self.index.count
-        self.index.keys, self.ids = self.index.keys[:count].copy(), self.ids[:count].copy()
+        """Give back the room that its keys had to grow in."""
+        self.index.keys = self.index.keys[: self.index.count].copy()
 
 
 class Units:
@@ -66,12 +71,19 @@ class Units:
         # By the sequence of the event that opened each, oldest first.
         self._generations = {number: _Generation(each) for number, each in saved.items()}
 
-    def find(self, keys: Ints) -> Bytes:
-        """Return the id that each unit last got, which may no longer hold, or a blank row."""
+    def find(self, keys: Ints, since: int = -1) -> Bytes:
+        """Return the id that each unit last got, which may no longer hold, or a blank row.
+
+        Generations that have not changed after the sequence `since` are left out.
+        """
         held, missing = np.zeros((len(keys), BODY_LENGTH), np.uint8), np.arange(len(keys))
         for each in reversed(self._generations.values()):
+            if each.changed <= since or not len(keys):
+                break
             rows = each.index.find(keys)
-            if (found := rows >= 0).any():
+            if (found := rows >= 0).all() and len(keys) == len(held):
+                return each.ids.take(rows, axis=0)
+            if found.any():
                 held = widened(held, each.ids.shape[1])
                 held[missing[found], : each.ids.shape[1]] = each.ids.take(rows[found], axis=0)
                 keys, missing = keys[~found], missing[~found]
@@ -79,7 +91,7 @@ class Units:
 
     def claim(self, event: Stuck, now: Moment) -> Flags:
         """Give units their new decisions, and say which stand: the first written for each."""
-        held = self.find(event.units)
+        held = self.find(event.units, since=event.as_of)
         stands = held[:, 0] == 0
         if not stands.all():
             serials = claims(unpack(held[~stands])[0])["serial"]
@@ -100,7 +112,7 @@ class Units:
             newest = _Generation(SavedUnits(keys[:0], ids[:0].copy(), closes_at, 0.0, 0))
             self._generations[now.sequence] = newest
         rows = newest.index.add(keys)
-        newest.ids = grown(newest.ids, newest.index.count)
+        newest.make_room()
         newest.ids[rows] = ids
         newest.expires_at, newest.changed = max(newest.expires_at, now.time + term), now.sequence
         while self.size > limits.UNIT_BYTES:
