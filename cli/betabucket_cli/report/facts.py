@@ -10,7 +10,7 @@ import msgspec
 from betabucket import Analysis, Features, Hashed, Segments
 from betabucket.analysis import Lift, TimeRange
 from betabucket_cli.configuration.durations import format_duration
-from betabucket_server.analysis.wording import counted, percent
+from betabucket_server.analysis.wording import amount, counted, percent
 
 _NOUNS = {Segments: "segment", Hashed: "bucket", Features: "value"}
 
@@ -23,6 +23,11 @@ class Fact(NamedTuple):
 
 def bucket_noun(analysis: Analysis) -> str:
     return _NOUNS[type(analysis.bandit.buckets)]
+
+
+def measure(analysis: Analysis) -> str:
+    """What the arms are compared by."""
+    return "rate" if analysis.summary.total_value is None else "value"
 
 
 def covers(analysis: Analysis) -> str:
@@ -77,6 +82,8 @@ def key_facts(analysis: Analysis) -> list[Fact]:
     if summary.trials:
         rewards = counted(round(summary.successes, 1), "reward")
         facts.append(Fact("Reward rate", percent(summary.successes / summary.trials), rewards))
+        if (total := summary.total_value) is not None:
+            facts.append(Fact("Value", amount(total), f"{amount(total / summary.trials)} a trial"))
     rest = f"{summary.learning:,} learning, {summary.starved:,} starved"
     if summary.tied:
         rest = f"{summary.tied:,} tied, {rest}"
@@ -115,7 +122,9 @@ def as_data(analysis: Analysis) -> dict[str, Any]:
 
 
 def cell_data(analysis: Analysis) -> Any:
-    return _plain([cell._asdict() for cell in analysis.cells])
+    return _plain(
+        [dict(zip(analysis.cells.columns, cell, strict=False)) for cell in analysis.cells]
+    )
 
 
 def _plain(figures: object) -> Any:

@@ -41,6 +41,7 @@ def for_templates(analysis: Analysis) -> dict[str, Any]:
         "analysis": analysis,
         "noun": facts.bucket_noun(analysis),
         "decays": facts.decays(analysis),
+        "measure": facts.measure(analysis),
         "covers": facts.covers(analysis),
         "set_up": facts.set_up(analysis),
         "facts": facts.key_facts(analysis),
@@ -73,8 +74,11 @@ def _cells(analysis: Analysis) -> dict[str, Any]:
     names: dict[Any, int] = {}
     arms = [names.setdefault(arm, len(names)) for arm in columns["arm"].tolist()]
     lengths = Counter(columns["bucket"].tolist())
-    exact = ("trials", "successes", "pending")
+    exact: tuple[str, ...] = ("trials", "successes", "pending")
     digits = {"alpha": 8, "beta": 8, "low": 6, "high": 6, "probability_best": 4, "expected_loss": 4}
+    if "total_value" in columns:
+        exact += ("total_value",)
+        digits |= dict.fromkeys(("mean_value", "value_per_trial", "value_low", "value_high"), 6)
     return {
         "names": list(names),
         "arm": arms,

@@ -9,10 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from betabucket import Analysis, BucketStatus
-from betabucket.analysis import BucketFigures, Lift
+from betabucket.analysis import BucketFigures, Cell, Lift
 from betabucket_cli.console import plain_table, printable
 from betabucket_cli.report import facts
-from betabucket_server.analysis.wording import counted, percent, series
+from betabucket_server.analysis.wording import amount, counted, percent, series
 
 FEATURES_SHOWN = 20
 _TIED_ARMS_NAMED = 4
@@ -86,10 +86,16 @@ def _features(analysis: Analysis) -> Table:
 def _buckets(analysis: Analysis) -> Table:
     noun, by_value = facts.bucket_noun(analysis), bool(analysis.features)
     lifted = analysis.summary.lift is not None and not by_value
-    rate = ">Leader's rate" if by_value else ">Rate"
+    measure = facts.measure(analysis)
+    rate = f">Leader's {measure}" if by_value else f">{measure.title()}"
     table = plain_table(noun.title(), ">Trials", rate, "Status", "Leader", ">P(best)")
     cells = analysis.cells if by_value else ()
-    estimates = {(cell.bucket, cell.arm): percent(cell.rate) for cell in cells}
+    estimates = {
+        (cell.bucket, cell.arm): percent(cell.rate)
+        if cell.value_per_trial is None
+        else amount(cell.value_per_trial)
+        for cell in cells
+    }
     if lifted:
         table.add_column("Lift", justify="right")
     for each in analysis.buckets:
@@ -98,7 +104,7 @@ def _buckets(analysis: Analysis) -> Table:
         table.add_row(
             _name(each.bucket),
             f"{each.trials:,}",
-            estimate if by_value else _rate(each.successes, each.trials),
+            estimate if by_value else _observed(each),
             Text(each.status, _STYLES[each.status]),
             "–" if starved else _leaders(each),
             "–" if starved else _chance(each.probability_best),
@@ -112,7 +118,7 @@ def _buckets(analysis: Analysis) -> Table:
     if any(each.differs for each in analysis.buckets):
         notes.append("* Credibly beats the overall leader here.")
     if any(each.status is BucketStatus.TIED for each in analysis.buckets):
-        notes.append("Where tied, choosing the leader loses under 2% of the rate.")
+        notes.append(f"Where tied, choosing the leader loses under 2% of the {measure}.")
     table.caption = " ".join(notes)
     return table
 
@@ -154,7 +160,8 @@ def _verdict(bucket: BucketFigures, analysis: Analysis) -> str:
     if bucket.status is BucketStatus.SETTLED:
         return f"Settled: “{bucket.leader}” wins."
     if bucket.status is BucketStatus.TIED:
-        return f"Tied: {_tie(bucket)}. Choosing “{bucket.leader}” loses under 2% of the rate."
+        loss = f"under 2% of the {facts.measure(analysis)}"
+        return f"Tied: {_tie(bucket)}. Choosing “{bucket.leader}” loses {loss}."
     if analysis.time_range:
         return f"“{bucket.leader}” leads in this time, but not beyond chance."
     return f"Still learning: “{bucket.leader}” leads, but not yet beyond chance."
@@ -168,24 +175,35 @@ def _tie(bucket: BucketFigures) -> str:
 
 
 def _arms(analysis: Analysis, most: int) -> Table:
-    counts = () if analysis.features else (">Trials", ">Pending")
-    table = plain_table("Arm", *counts, ">Estimate", ">95% interval", ">P(best)", ">Exp. loss")
+    in_value = facts.measure(analysis) == "value"
+    counts = [] if analysis.features else ["trials", "pending"]
+    if in_value and not analysis.summary.pending:  # Its columns need the room.
+        counts = counts[:1]
+    estimates = (">Rate", ">Mean", ">Value") if in_value else (">Estimate",)
+    table = plain_table(
+        "Arm",
+        *(f">{name.title()}" for name in counts),
+        *estimates,
+        ">95% interval",
+        ">P(best)",
+        ">Exp. loss",
+    )
     for cell in analysis.cells[:most]:
         compared = not math.isnan(cell.probability_best)
+        figures = _value(cell) if in_value else _estimate(cell.rate, cell.low, cell.high)
+        loss = amount(cell.expected_loss) if in_value else f"{100 * cell.expected_loss:.3f} pt"
         table.add_row(
             _name(cell.arm),
-            *((f"{cell.trials:,}", f"{cell.pending:,}") if counts else ()),
-            *(
-                _estimate(cell.rate, cell.low, cell.high)
-                if compared or cell.trials > 0
-                else ("–", "–")
-            ),
+            *(f"{getattr(cell, name):,}" for name in counts),
+            *(figures if compared or cell.trials > 0 else ["–"] * len(figures)),
             _chance(cell.probability_best) if compared else "–",
-            f"{100 * cell.expected_loss:.3f} pt" if compared else "–",
+            loss if compared else "–",
             style=None if compared else "dim",
         )
+    notes = ["Value is what a trial earns: the rate times the mean of a reward."] * in_value
     if (count := len(analysis.cells)) > most:
-        table.caption = f"The likeliest {most:,} of {count:,} arms. Add --arms {count} for all."
+        notes.append(f"The likeliest {most:,} of {count:,} arms. Add --arms {count} for all.")
+    table.caption = " ".join(notes) or None
     return table
 
 
@@ -193,6 +211,19 @@ def _estimate(rate: float, low: float, high: float) -> tuple[str, str]:
     """A rate and its interval, with the decimals that the interval's width needs to show."""
     decimals = min(max(-math.floor(math.log10(max(100 * (high - low), 1e-9))), 0) + 1, 4)
     return f"{rate:.{decimals}%}", f"{low:.{decimals}%} to {high:.{decimals}%}"
+
+
+def _value(cell: Cell) -> tuple[str, ...]:
+    """The rate, the mean value of a reward, their product and its interval."""
+    figures = cell.mean_value, cell.value_per_trial, cell.value_low, cell.value_high
+    mean, value, low, high = ("–" if x is None or math.isnan(x) else amount(x) for x in figures)
+    return percent(cell.rate), mean, value, f"{low} to {high}"
+
+
+def _observed(bucket: BucketFigures) -> str:
+    if bucket.total_value is None or not bucket.trials:
+        return _rate(bucket.successes, bucket.trials)
+    return amount(bucket.total_value / bucket.trials)
 
 
 def _name(name: object) -> Text:

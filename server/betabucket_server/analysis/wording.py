@@ -9,7 +9,7 @@ def percent(share: float, sign: str = "") -> str:
 
 def amount(value: float) -> str:
     """A value, in whatever unit it has."""
-    return f"{value:,.0f}" if value >= 100 else f"{value:.2f}" if value >= 1 else f"{value:.3g}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.2f}" if value >= 1 else f"{value:.2g}"
 
 
 def counted(number: float, noun: str, plural: str = "") -> str:

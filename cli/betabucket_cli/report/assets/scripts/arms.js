@@ -3,11 +3,12 @@
 import { observed } from "data";
 import { element, heading, note } from "dom";
 import { capitalised, percent, whole } from "format";
+import { partsOfValue } from "measure";
 import { named } from "names";
 import { drawTable, moreRows, shownRows } from "table";
 
 export function arms(report, state) {
-  const { summary, noun, byValue } = report;
+  const { summary, noun, byValue, measure } = report;
   if (!summary.trials) return null;
   const isAdjusted = report.arms.some((arm) => arm.adjusted_rate !== null);
   const table = {
@@ -26,11 +27,12 @@ export function arms(report, state) {
       },
       isAdjusted && {
         key: "adjusted",
-        title: "Adjusted rate",
-        value: (arm) => arm.adjusted_rate,
-        write: percent,
+        title: `Adjusted ${measure.noun}`,
+        value: (arm) => arm.adjusted_value ?? arm.adjusted_rate,
+        write: measure.write,
       },
-      { key: "observed", title: "Observed rate", value: observed, write: percent },
+      { key: "observed", title: `Observed ${measure.noun}`, value: observed, write: measure.write },
+      ...partsOfValue(report),
       { key: "traffic", title: "Traffic", value: ({ share }) => share, write: percent },
       { key: "trials", title: "Trials", value: ({ trials }) => trials, write: whole },
       summary.buckets > 0 && {
@@ -51,8 +53,8 @@ export function arms(report, state) {
       report.arms.length < summary.arms &&
         `This report has the busiest ${whole(report.arms.length)} of ${whole(summary.arms)} arms.`,
       isAdjusted &&
-        `The adjusted rate estimates what an arm would earn if ${everyone} were shown it.`,
-      "An observed rate also reflects where and when it was shown.",
+        `The adjusted ${measure.noun} estimates what an arm would earn if ${everyone} were shown it.`,
+      `An observed ${measure.noun} also reflects where and when it was shown.`,
       isAdjusted &&
         !summary.overall_settled &&
         "No arm in the pool is credibly ahead of all the others.",

@@ -12,10 +12,10 @@ import {
   counted,
   interval,
   percent,
-  points,
   sum,
   whole,
 } from "format";
+import { isInValue, partsOfValue } from "measure";
 import { named, quoted, shortener } from "names";
 import { axisFor, posteriors } from "posteriors";
 import { drawTable, moreRows, shownRows } from "table";
@@ -35,7 +35,10 @@ export function bucketDetail(report, state, { chosen: bucket }) {
   const traffic = [
     counted(bucket.trials, "trial"),
     bucket.share !== null && `${percent(bucket.share)} of traffic`,
-    observed(bucket) !== null && `reward rate ${percent(observed(bucket))}`,
+    observed(bucket) !== null &&
+      (isInValue(report)
+        ? `value ${report.measure.write(observed(bucket))} a trial`
+        : `reward rate ${percent(observed(bucket))}`),
   ];
   return [
     element("div", { class: "titled" }, [
@@ -58,6 +61,7 @@ export function bucketDetail(report, state, { chosen: bucket }) {
 }
 
 function arms(report, state, bucket, cells) {
+  const { measure } = report;
   const likeliest = cells.filter((cell) => cell.low !== null).slice(0, CURVES);
   const colours = coloursOf(
     report,
@@ -83,11 +87,22 @@ function arms(report, state, bucket, cells) {
         value: (cell) => cell.probability_best,
         write: chance,
       },
-      { key: "rate", title: "Estimated rate", value: ({ rate }) => rate, write: percent },
-      { key: "low", title: "95% interval", value: ({ low }) => low, show: interval },
+      {
+        key: "rate",
+        title: `Estimated ${measure.noun}`,
+        value: ({ rate }) => rate,
+        write: measure.write,
+      },
+      {
+        key: "low",
+        title: "95% interval",
+        value: ({ low }) => low,
+        show: (cell) => interval(cell, measure.write),
+      },
       !report.byValue && [
         { key: "trials", title: "Trials", value: ({ trials }) => trials, write: whole },
         { key: "rewards", title: "Rewards", value: ({ successes }) => successes, write: amount },
+        ...partsOfValue(report),
         bucket.pending > 0 && {
           key: "pending",
           title: "Pending",
@@ -95,7 +110,12 @@ function arms(report, state, bucket, cells) {
           write: whole,
         },
       ],
-      { key: "loss", title: "Expected loss", value: (cell) => cell.expected_loss, write: points },
+      {
+        key: "loss",
+        title: "Expected loss",
+        value: (cell) => cell.expected_loss,
+        write: measure.loss,
+      },
     ],
   };
   const shown = shownRows(table, state, cells);
@@ -104,11 +124,11 @@ function arms(report, state, bucket, cells) {
     value: cell.rate,
     colour: colours[likeliest.indexOf(cell)] ?? GREY,
   });
-  table.columns.splice(3, 0, intervalColumn(axisFor(shown, 0.04, 5), plotted));
+  table.columns.splice(3, 0, intervalColumn(axisFor(measure, shown, 0.04, 5), plotted));
   return [
     drawTable(table, state, shown),
     moreRows(table, shown.length, cells.length, "arms"),
-    likeliest.length > 0 && posteriors(likeliest, colours, armName),
+    likeliest.length > 0 && posteriors(measure, likeliest, colours, armName),
   ];
 }
 

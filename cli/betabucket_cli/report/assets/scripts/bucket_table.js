@@ -8,7 +8,6 @@ import {
   counted,
   interval,
   percent,
-  points,
   signed,
   sum,
   whole,
@@ -31,7 +30,7 @@ export const tableOfBuckets = (report, state, list) => ({
 });
 
 function columns(report, list) {
-  const { byValue, summary } = report;
+  const { byValue, summary, measure } = report;
   const ofLeader = (figure) => (bucket) => (leaderOf(bucket) === null ? null : figure(bucket));
   const name = (bucket) => [
     list.linkTo(bucket, {
@@ -77,16 +76,16 @@ function columns(report, list) {
     byValue
       ? {
           key: "rate",
-          title: "Leader's rate",
+          title: `Leader's ${measure.noun}`,
           value: ofLeader((bucket) => leadersRate(report, bucket)),
-          write: percent,
+          write: measure.write,
         }
-      : { key: "rate", title: "Rate", value: observed, write: percent },
+      : { key: "rate", title: capitalised(measure.noun), value: observed, write: measure.write },
     {
       key: "loss",
       title: "Expected loss",
       value: ofLeader((bucket) => bucket.expected_loss),
-      write: points,
+      write: measure.loss,
     },
     !byValue &&
       summary.lift?.lift != null && {

@@ -36,6 +36,11 @@ function roundStep(span, ticks) {
 const SHORT = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 export const countAxis = (high) => axis(0, high, Math.ceil(roundStep(high, TICKS)), SHORT.format);
 
+export function valueAxis(low, high, { ticks = TICKS } = {}) {
+  const span = high - low || 1;
+  return axis(low, low + span, roundStep(span, ticks), SHORT.format);
+}
+
 export function percentAxis(low, high, { sign = "", ticks = TICKS } = {}) {
   const span = high - low || 0.01;
   return axis(

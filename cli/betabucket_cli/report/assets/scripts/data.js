@@ -1,5 +1,7 @@
 // The figures that the views draw, made from what html.py packs.
 
+import { isInValue, measureOf } from "measure";
+
 // `figures` is the analysis, and `packed` the buckets that have no cells here, if there are any.
 export async function readReport(figures, packed) {
   const {
@@ -16,13 +18,18 @@ export async function readReport(figures, packed) {
     const cell = Object.fromEntries(
       Object.entries(columns).map(([name, column]) => [name, column[place]]),
     );
-    return { ...cell, arm: names[cell.arm], rate: cell.alpha / (cell.alpha + cell.beta) };
+    const estimate = isInValue(report)
+      ? { rate: cell.value_per_trial, low: cell.value_low, high: cell.value_high }
+      : { rate: cell.alpha / (cell.alpha + cell.beta) };
+    return { ...cell, arm: names[cell.arm], ...estimate };
   };
   const others = packed ? await unpacked(packed) : null;
   return {
     ...report,
     // With Features a bucket is a value. Its cells have estimates, and no counts.
     byValue: report.noun === "value",
+    // A cell's `rate`, `low` and `high`, and what is `observed`, are in this measure.
+    measure: measureOf(report),
     detailed,
     buckets: others ? detailed.concat(otherBuckets(others, report.summary)) : detailed,
     contexts: detailed.flatMap((bucket) => bucket.contexts).concat(others?.contexts ?? []),
@@ -51,6 +58,7 @@ function otherBuckets(others, summary) {
       bucket,
       trials: others.trials[place],
       successes: others.successes[place],
+      total_value: others.total_value[place],
       share: (others.trials[place] + others.pending[place]) / traffic,
       status: others.statuses[place],
       leader: others.arms[others.leaders[place]] || null,
@@ -62,8 +70,8 @@ function otherBuckets(others, summary) {
 
 export const isStarved = (bucket) => bucket.status === "starved";
 export const hasCells = (bucket) => bucket.length !== undefined;
-export const observed = ({ trials, successes }) =>
-  trials && successes !== null ? successes / trials : null;
+export const observed = ({ trials, successes, total_value: value }) =>
+  trials && successes !== null ? (value ?? successes) / trials : null;
 
 // A starved bucket's leader is only the luckiest arm, so it is not told.
 export const leaderOf = (bucket) => (isStarved(bucket) ? null : bucket.leader);

@@ -20,6 +20,10 @@ export const percent = orNone((share) => {
   if (size < 0.1) return `${TINY.format(value)}%`;
   return `${value.toFixed(size < 9.995 ? 2 : size < 99.95 ? 1 : 0)}%`;
 });
+const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
+export const worth = orNone((value) =>
+  value >= 100 ? whole(value) : value >= 1 ? value.toFixed(2) : THREE_DIGITS.format(value),
+);
 export const signed = (share) => (share > 0 ? "+" : "") + percent(share);
 export const interval = ({ low, high }, write = percent) =>
   low === null ? NONE : `${write(low)} to ${write(high)}`;

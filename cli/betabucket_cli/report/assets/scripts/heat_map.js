@@ -31,18 +31,18 @@ function armsByClaim(rows) {
   return [...claims.keys()].sort((a, b) => claims.get(b) - claims.get(a));
 }
 
-function heatCell(bucket, cell, shade) {
+function heatCell(bucket, cell, shade, write) {
   if (!cell) return element("td", { class: "absent" });
-  const evidence = cell.trials === null ? interval(cell) : counted(cell.trials, "trial");
+  const evidence = cell.trials === null ? interval(cell, write) : counted(cell.trials, "trial");
   const mark = markOf(bucket, cell.arm);
   return element(
     "td",
     {
       class: shade === null ? "unknown" : shade > DARK && "dark",
       style: `--shade: ${100 * shade}%`,
-      title: `${cell.arm}\n${percent(rateOf(cell))} (${evidence})\nChance of being best ${chance(cell.probability_best)}`,
+      title: `${cell.arm}\n${write(rateOf(cell))} (${evidence})\nChance of being best ${chance(cell.probability_best)}`,
     },
-    [mark && element("span", { class: "mark" }, mark), percent(rateOf(cell))],
+    [mark && element("span", { class: "mark" }, mark), write(rateOf(cell))],
   );
 }
 
@@ -64,7 +64,7 @@ export function heatMap(report, state, list) {
   const top = mode === "chance" ? 1 : Math.max(...rows.flatMap(shadesOf));
 
   const armName = shortener(every, NARROW.matches ? 14 : 20);
-  const rate = report.byValue ? "estimated rate" : "observed rate";
+  const rate = `${report.byValue ? "estimated" : "observed"} ${report.measure.noun}`;
   const head = element("tr", {}, [
     element("td"),
     arms.map((arm) => element("th", { scope: "col" }, armName(arm))),
@@ -77,7 +77,8 @@ export function heatMap(report, state, list) {
       ]),
       arms.map((arm) => {
         const shade = shadeOf(cells.get(arm), bucket);
-        return heatCell(bucket, cells.get(arm), shade === null ? null : shade / (top || 1));
+        const relative = shade === null ? null : shade / (top || 1);
+        return heatCell(bucket, cells.get(arm), relative, report.measure.write);
       }),
     ]);
   const modes = [
@@ -85,6 +86,7 @@ export function heatMap(report, state, list) {
     ["rate", `Colour: ${rate}`],
   ];
   if (!report.byValue) modes.push(["share", "Colour: share of trials"]);
+  const writeShade = mode === "rate" ? report.measure.write : percent;
   const has = (status) => rows.some(({ bucket }) => bucket.status === status);
   return [
     element("table", { id: "heat-map", "aria-label": `Each arm's ${rate}` }, [
@@ -96,7 +98,7 @@ export function heatMap(report, state, list) {
         view: "buckets",
         colour,
       })),
-      element("span", { class: "key" }, ["0%", element("i"), top === 1 ? "100%" : percent(top)]),
+      element("span", { class: "key" }, [writeShade(0), element("i"), writeShade(top)]),
       page.pages > 1 &&
         stepper("heat", "arms", page, (number) => ({ view: "buckets", "heat.page": number })),
     ]),

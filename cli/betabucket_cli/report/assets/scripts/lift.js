@@ -10,7 +10,7 @@ const colourOf = ({ credible, lift }) =>
   !credible ? GREY : lift > 0 ? "var(--green)" : "var(--red)";
 
 export function lift(report, state) {
-  const { summary, noun } = report;
+  const { summary, noun, measure } = report;
   if (summary.lift?.lift == null) return null;
   const overall = { name: "All traffic", ...summary.lift };
   const measured = report.detailed
@@ -38,11 +38,16 @@ export function lift(report, state) {
       },
       {
         key: "explored",
-        title: "Explored rate",
-        value: (row) => row.explored_rate,
-        write: percent,
+        title: `Explored ${measure.noun}`,
+        value: (row) => row[`explored_${measure.noun}`],
+        write: measure.write,
       },
-      { key: "control", title: "Control rate", value: (row) => row.control_rate, write: percent },
+      {
+        key: "control",
+        title: `Control ${measure.noun}`,
+        value: (row) => row[`control_${measure.noun}`],
+        write: measure.write,
+      },
       {
         key: "requests",
         title: "Requests",

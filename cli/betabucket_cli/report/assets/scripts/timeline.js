@@ -15,6 +15,7 @@ import {
 import { menu } from "controls";
 import { element, heading, note, shape } from "dom";
 import { amount, clock, counted, day, moment, month, percent, sum, whole } from "format";
+import { isInValue } from "measure";
 import { shortener } from "names";
 import { fill } from "patch";
 
@@ -44,19 +45,20 @@ function inWords(length) {
 }
 
 // The bins, merged into steps. Steps with no trials are left out.
-function stepsOf({ starts, width, trials, successes, arms }) {
+function stepsOf({ starts, width, trials, successes, values, arms }) {
   const length = width * Math.ceil((starts.at(-1) + width - starts[0]) / width / MOST_STEPS);
   const merged = Map.groupBy(
     starts.keys(),
     (bin) => starts[bin] - ((starts[bin] - starts[0]) % length),
   );
   const steps = [...merged].map(([start, bins]) => {
-    const total = (values) => sum(bins.map((bin) => values[bin]));
+    const total = (series) => sum(bins.map((bin) => series[bin]));
     return {
       start,
       end: start + length,
       trials: total(trials),
       successes: total(successes),
+      value: total(values),
       arms: arms.map((arm) => total(arm.trials)),
     };
   });
@@ -124,17 +126,33 @@ function traffic(report, steps, x, inNumbers) {
   return timeChart({ id: "shares", label, x, y, marks, key: legend(entries) }, steps, describe);
 }
 
+// A line through the steps, which is broken where one is missing.
+function lines(steps, x, heightOf) {
+  const unbroken = [];
+  steps.forEach((step, place) => {
+    if (steps[place - 1]?.end !== step.start) unbroken.push([]);
+    unbroken.at(-1).push([x.at((step.start + step.end) / 2), heightOf(step)]);
+  });
+  return unbroken.map((points) => line(points, "var(--blue)"));
+}
+
+function values({ measure }, steps, x) {
+  const valueOf = (step) => (step.trials ? step.value / step.trials : 0);
+  const y = measure.axis(0, 1.25 * Math.max(...steps.map(valueOf)));
+  const marks = [
+    steps.map((step) => area(column(x, step, 0, y.at(valueOf(step))), "var(--blue)", 0.18)),
+    lines(steps, x, (step) => y.at(valueOf(step))),
+  ];
+  const describe = (step) => [`${measure.write(valueOf(step))} over ${counted(step.trials, "trial")}`];
+  return timeChart({ id: "values", label: "Value for each trial", x, y, marks }, steps, describe);
+}
+
 function rates(steps, x) {
   const rateOf = (step) => step.successes / step.trials;
   const label = "Reward rate, with a 95% band";
   // A thin step's band may run off the top, rather than flatten the rest.
   const y = percentAxis(0, Math.min(1.25 * Math.max(...steps.map(rateOf)), 1));
   const height = (rate) => Math.min(y.at(rate), 100);
-  const unbroken = [];
-  steps.forEach((step, place) => {
-    if (steps[place - 1]?.end !== step.start) unbroken.push([]);
-    unbroken.at(-1).push([x.at((step.start + step.end) / 2), height(rateOf(step))]);
-  });
   const marks = [
     steps.map((step) =>
       area(
@@ -143,7 +161,7 @@ function rates(steps, x) {
         0.18,
       ),
     ),
-    unbroken.map((points) => line(points, "var(--blue)")),
+    lines(steps, x, (step) => height(rateOf(step))),
   ];
   const describe = (step) => [`${percent(rateOf(step))} of ${counted(step.trials, "trial")}`];
   return timeChart({ id: "rates", label, x, y, marks }, steps, describe);
@@ -184,6 +202,7 @@ export function timeline(report, state) {
     element("div", { class: "pair" }, [
       traffic(report, steps, x, state.scale === "numbers"),
       rates(steps, x),
+      isInValue(report) && values(report, steps, x),
     ]),
   ];
 }

@@ -37,7 +37,7 @@ export function verdict(report, bucket, cells) {
       bucket.tied_arms?.length > 1
         ? `${series(bucket.tied_arms)} share the lead.`
         : "No arm is credibly ahead.";
-    return `${tie} Choosing ${leader} loses under 2% of the rate, so there is no need to wait for a winner.${differs}`;
+    return `${tie} Choosing ${leader} loses under 2% of the ${report.measure.noun}, so there is no need to wait for a winner.${differs}`;
   }
   return `${leader} leads, and is ${likely}, but a lead like that could still be chance.${differs}`;
 }

@@ -109,6 +109,8 @@ class Values:
         now.require_version(2)
 
     def _credit(self, decisions: Records, changes: Changes, now: float) -> None:
+        if not len(changes.rows):
+            return
         changed = decisions[changes.rows]
         terms = self._revisions.table[changed["revision"]]
         tally_columns = TALLY_COLUMN + 2 * GROUPS * terms["period"] + changed["tally"]
