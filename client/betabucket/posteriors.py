@@ -1,5 +1,6 @@
 """What a bandit believes of each cell."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -40,12 +41,15 @@ class Posteriors(Rows[Posterior]):
         self.trials: NDArray[np.int64] = np.rint(cells.trials).astype(np.int64)
         self.successes: NDArray[np.float64] = np.array(cells.successes, np.float64)
         self.pending: NDArray[np.int64] = np.array(cells.pending, np.int64)
-        self.values: NDArray[np.float64] = np.array(cells.values or [0] * len(self), np.float64)
-        """Each cell's lifetime sum of values."""
-        self.mean_values: NDArray[np.float64] = np.array(
-            cells.mean_values or [np.nan] * len(self), np.float64
-        )
+        self.values = self._or_else(cells.values, 0)
+        """Each cell's lifetime sum of values. This and the next two are as `record` takes them."""
+        self.valued = self._or_else(cells.valued, 0)
+        self.value_squares = self._or_else(cells.value_squares, 0)
+        self.mean_values = self._or_else(cells.mean_values, np.nan)
         """The mean value of a reward that draws use, or NaN if they use none."""
+
+    def _or_else(self, column: Sequence[float], absent: float) -> NDArray[np.float64]:
+        return np.array(column, np.float64) if column else np.full(len(self), absent, np.float64)
 
     def __len__(self) -> int:
         return len(self.alphas)

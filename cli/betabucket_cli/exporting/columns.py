@@ -8,6 +8,8 @@ from betabucket_cli.tables.table import Columns, Table
 _ALWAYS = ("bucket", "arm", "trials", "successes", "pending", "alpha", "beta")
 _OF_VALUES = ("feature", "value", "arm", "probability_best")
 _ESTIMATES = ("rate", "low", "high", "probability_best", "expected_loss", "alpha", "beta")
+VALUE_SUMS = ("total_value", "valued", "value_squares")
+_OF_WORTH = ("mean_value", "value_per_trial", "value_low", "value_high")
 _SOURCE = "exported_from"
 ARM_STATE = "arm_state"
 
@@ -31,6 +33,7 @@ def _value_columns(analysis: Analysis) -> Columns:
         "value": (str, [each.value for each in values]),
         "arm": (str, cells["arm"].tolist()),
         **{name: (float, cells[name].tolist()) for name in _ESTIMATES},
+        **{name: (float, cells[name].tolist()) for name in _OF_WORTH if name in cells},
         "value_trials": (int, [round(each.trials) for each in values]),
         "feature_importance": (float, [importances[each.feature] for each in values]),
     }
@@ -49,6 +52,9 @@ def _cell_columns(bandit: Bandit) -> Columns:
         "mean": (float, (cells.alphas / (cells.alphas + cells.betas)).tolist()),
         _SOURCE: (str, [identity_of(bandit)] * len(cells)),
     }
+    if cells.valued.any():
+        sums = zip(VALUE_SUMS, (cells.values, cells.valued, cells.value_squares), strict=True)
+        columns |= {name: (float, column.tolist()) for name, column in sums}
     if isinstance(buckets, Hashed):
         columns["hashing"] = (str, [hashing_of(buckets)] * len(cells))
     states = {arm.name: str(arm.state) for arm in bandit.arms()}

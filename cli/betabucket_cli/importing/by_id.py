@@ -10,6 +10,7 @@ from betabucket import Bandit, UpdateBatch, UpdateStatus
 from betabucket_cli.importing.accounts import Account, send_by_id
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.times import TimeReader
+from betabucket_cli.importing.values import ValueReader
 from betabucket_cli.tables.formats import open_table
 from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Table
@@ -19,6 +20,7 @@ class Reward(NamedTuple):
     position: int
     id: str
     reward: float
+    value: float | None
     occurred_at: float | None
 
 
@@ -36,8 +38,13 @@ def import_rewards(
     bandit: Bandit, path: Path, options: ImportOptions, on_progress: Callable[[str, float], None]
 ) -> Account:
     def send(batch: list[Reward]) -> UpdateBatch:
-        _, ids, rewards, times = zip(*batch, strict=True)
-        return bandit.update_batch(ids, rewards, occurred_at=times if options.time else None)
+        _, ids, rewards, values, times = zip(*batch, strict=True)
+        return bandit.update_batch(
+            ids,
+            rewards,
+            values=values if options.value else None,
+            occurred_at=times if options.time else None,
+        )
 
     table = open_table(path, options.named_columns, options.encoding)
     account, read = Rewarded(0, table.unit), partial(_rewards, table, options)
@@ -54,10 +61,13 @@ def _rewards(table: Table, options: ImportOptions) -> Iterator[Reward]:
     table.refuse_repeated(columns, among=columns)
     numbers = NumberReader(table, options.decimal)
     read_time = None if options.time is None else TimeReader(table, columns[-1])
-    for id, reward, *rest in table.rows(columns):
+    read_value = None if options.value is None else ValueReader(table, columns[2:3], numbers).value
+    for id, text, *rest in table.rows(columns):
+        reward = numbers.within(text, columns[1], 0, 1, "a reward from 0 to 1")
         yield Reward(
             table.position,
             table.name(id).strip(),
-            numbers.within(reward, columns[1], 0, 1, "a reward from 0 to 1"),
+            reward,
+            read_value(rest[0], reward) if read_value else None,
             read_time(rest[-1]) if read_time else None,
         )

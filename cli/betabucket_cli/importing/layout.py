@@ -5,7 +5,7 @@ from typing import Literal
 
 from betabucket import Buckets, Features, Hashed, Segments
 from betabucket_cli.console import CommandError
-from betabucket_cli.exporting.columns import is_export, is_export_of_values
+from betabucket_cli.exporting.columns import VALUE_SUMS, is_export, is_export_of_values
 from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.tables.table import Table
 from betabucket_cli.wording import listed, quoted, suggestion
@@ -22,10 +22,13 @@ class Layout:
     features: list[str] = field(default_factory=list)
     """The feature that each column of `context` holds, where that is the kind."""
     time: int | None = None
+    value: list[int] = field(default_factory=list)
+    """None, one, or the three of an export."""
 
     @property
     def columns(self) -> list[int]:
-        return [*self.context, self.arm, *self.outcome, *([] if self.time is None else [self.time])]
+        time = [] if self.time is None else [self.time]
+        return [*self.context, self.arm, *self.outcome, *self.value, *time]
 
 
 def features_wanted(options: ImportOptions, buckets: Buckets) -> list[str]:
@@ -84,7 +87,15 @@ def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layou
         layout = Layout("hash bucket", context, arm, outcome)
     if options.time is not None:
         layout = replace(layout, time=table.column(options.time))
-    table.refuse_repeated([arm, *outcome], among=layout.columns)
+    if (
+        is_export(table)
+        and all(map(table.has, VALUE_SUMS))
+        and options.value in (None, VALUE_SUMS[0])
+    ):
+        layout = replace(layout, value=list(map(table.column, VALUE_SUMS)))
+    elif options.value is not None:
+        layout = replace(layout, value=[table.column(options.value)])
+    table.refuse_repeated([arm, *outcome, *layout.value], among=layout.columns)
     return layout
 
 

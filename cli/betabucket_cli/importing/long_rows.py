@@ -4,18 +4,20 @@ import heapq
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import groupby
+from operator import add
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 _RUN_BYTES = 2**26
+_KINDS, _HOUR = (int, int, int, int, int, int, float), 3  # of the figures after a line's cell
 
 
-def summed(rows: Path, by_hour: bool) -> Iterator[tuple[str, int, int, int, int]]:
-    """From lines of a cell, three counts and an hour: the same, summed, by hour and cell."""
+def summed(rows: Path, by_hour: bool) -> Iterator[tuple[Any, ...]]:
+    """From lines of `Totals`: their cells and figures, summed by hour and cell."""
 
     def hour_and_cell(line: bytes) -> tuple[int, bytes]:
-        cell, *_, hour = line.split(b"\t")
-        return int(hour) if by_hour else 0, cell
+        cell, *figures = line.split(b"\t")
+        return int(figures[_HOUR]) if by_hour else 0, cell
 
     with ExitStack() as files:
         unsorted = files.enter_context(rows.open("rb"))
@@ -27,10 +29,11 @@ def summed(rows: Path, by_hour: bool) -> Iterator[tuple[str, int, int, int, int]
             runs.append(run)
         merged = heapq.merge(*runs, key=hour_and_cell)
         for (hour, cell), alike in groupby(merged, hour_and_cell):
-            trials = successes = fractions = 0
+            sums: list[Any] = []
             for line in alike:
-                _, own_trials, own_successes, own_fractions, _ = line.split(b"\t")
-                trials += int(own_trials)
-                successes += int(own_successes)
-                fractions += int(own_fractions)
-            yield cell.decode(), trials, successes, fractions, hour
+                own = [
+                    read(text) for read, text in zip(_KINDS, line.split(b"\t")[1:], strict=False)
+                ]
+                sums = list(map(add, sums, own)) if sums else own
+            sums[_HOUR] = hour
+            yield cell.decode(), *sums

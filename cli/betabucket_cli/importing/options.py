@@ -19,6 +19,7 @@ class ImportOptions:
     reward: Annotated[str | None, _column("From 0 to 1, where each row is one trial.")] = None
     trials: Annotated[str | None, _column("A count, where each row is many trials.")] = None
     successes: Annotated[str | None, _column("The sum of those trials' rewards.")] = None
+    value: Annotated[str | None, _column("What the row's rewards earned, such as revenue.")] = None
     segment: Annotated[str | None, _column("The segment, or a hash bucket's number.")] = None
     time: Annotated[str | None, _column("When it happened: ISO 8601, or epoch seconds.")] = None
     without: Annotated[
@@ -79,6 +80,7 @@ class ImportOptions:
             self.trials,
             self.successes,
             self.segment,
+            self.value,
             self.time,
         )
         return [name for name in named if name is not None]

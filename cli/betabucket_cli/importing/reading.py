@@ -14,6 +14,7 @@ from betabucket_cli.importing.options import ImportOptions
 from betabucket_cli.importing.outcomes import ONE_SUCCESS, OutcomeReader
 from betabucket_cli.importing.times import TimeReader
 from betabucket_cli.importing.totals import Totals
+from betabucket_cli.importing.values import ValueReader
 from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Row, Table, folded
 
@@ -50,11 +51,17 @@ def read_contents(
     numbers = NumberReader(table, options.decimal)
     names = NameReader(table, layout, buckets, known_arms, options, numbers)
     read_outcome = OutcomeReader(layout, numbers)
+    read_value, totals.has_values = ValueReader(table, layout.value, numbers), bool(layout.value)
     read_hour = None if layout.time is None else TimeReader(table, layout.time).hour
 
     def outcome(values: Row) -> tuple[int, int, bytes]:
         counts = read_outcome(values[: len(layout.outcome)])
-        return *counts, totals.outcome_field(*counts, read_hour(values[-1]) if read_hour else 0)
+        hour, of_values = read_hour(values[-1]) if read_hour else 0, b""
+        if layout.value:
+            of_values = read_value.field(
+                values[len(layout.outcome) :][: len(layout.value)], counts[1]
+            )
+        return *counts, totals.outcome_field(*counts, hour, of_values)
 
     # Values repeat, so each is checked and encoded once, and a row costs three lookups.
     contexts = _Memo[Row, bytes](

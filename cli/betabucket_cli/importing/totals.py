@@ -13,6 +13,7 @@ import msgspec
 from betabucket_cli.console import CommandError
 from betabucket_cli.importing import long_rows
 from betabucket_cli.importing.outcomes import MOST_TRIALS, ONE_SUCCESS
+from betabucket_cli.importing.values import ONE_VALUE
 from betabucket_cli.tables.table import Row
 from betabucket_cli.wording import listed
 
@@ -25,9 +26,10 @@ LONG_CONTEXT = 300  # bytes; at 1,000, some 600,000 distinct ones use up DuckDB'
 _AS_WRITTEN = "auto_detect = false, delim = '\t', quote = '', escape = ''"
 _COLUMNS = "cell: 'VARCHAR', trials: 'BIGINT', successes: 'HUGEINT', "
 _COLUMNS += "fractions: 'HUGEINT', hour: 'BIGINT'"
+_VALUE_COLUMNS = ", valued: 'HUGEINT', value: 'HUGEINT', value_squares: 'DOUBLE'"
 
-# names, trials, successes, fractions and hours
-_Cells = tuple[list[list[str]], Sequence[int], Sequence[int], Sequence[int], Sequence[int]]
+# The names, and the columns of sums: trials, successes, fractions, hours, and any of values.
+_Cells = tuple[list[list[str]], list[Sequence[Any]]]
 _encode = msgspec.json.Encoder().encode
 
 
@@ -40,14 +42,17 @@ class Part(NamedTuple):
     successes: list[float]
     hours: list[int] | None = None
     squares: list[float] | None = None
+    valued: list[float] | None = None
+    values: list[float] | None = None
+    value_squares: list[float] | None = None
 
 
 class Totals:
     """Collects rows on disk, and then adds them up.
 
     A row is a line of its cell's names as a JSON array, its trials, its successes in fixed point,
-    likewise r·(1 − r) for a single reward r, and its hour or 0, with tabs between. One string sorts
-    and groups faster than several would.
+    likewise r·(1 − r) for a single reward r, its hour or 0, and any sums of its value, with tabs
+    between. One string sorts and groups faster than several would.
     """
 
     digest: str
@@ -58,7 +63,7 @@ class Totals:
     def __init__(self, database: duckdb.DuckDBPyConnection, folder: Path) -> None:
         self._database = database
         self._rows, self._parts = folder / "rows.tsv", folder / "parts.jsonl"
-        self.has_long_rows, self.part_count = False, 0
+        self.has_long_rows, self.has_values, self.part_count = False, False, 0
 
     def context_field(self, context: Row) -> bytes:
         field = _encode(context)[:-1] + b"," if context else b"["
@@ -71,9 +76,9 @@ class Totals:
         return _encode(arm) + b"]"
 
     @staticmethod
-    def outcome_field(trials: int, successes: int, hour: int) -> bytes:
+    def outcome_field(trials: int, successes: int, hour: int, of_values: bytes) -> bytes:
         fraction = successes * (ONE_SUCCESS - successes) // ONE_SUCCESS if trials == 1 else 0
-        return b"\t%d\t%d\t%d\t%d\n" % (trials, successes, fraction, hour)
+        return b"\t%d\t%d\t%d\t%d%b\n" % (trials, successes, fraction, hour, of_values)
 
     def add(self, fields: list[bytes]) -> None:
         """Take the three fields of each of some rows."""
@@ -105,21 +110,29 @@ class Totals:
             long_rows.summed(self._rows, by_hour) if self.has_long_rows else self._summed(by_hour)
         )
         while rows := list(islice(sums, PART_CELLS)):
-            cells, trials, successes, fractions, hours = zip(*rows, strict=True)
-            yield _decoded(cells), trials, successes, fractions, hours
+            cells, *columns = zip(*rows, strict=True)
+            yield _decoded(cells), [*columns]
 
-    def _summed(self, by_hour: bool) -> Iterator[tuple[str, int, int, int, int]]:
+    def _summed(self, by_hour: bool) -> Iterator[tuple[Any, ...]]:
         result = self._database.execute(
-            f"""SELECT cell, sum(trials)::BIGINT, sum(successes), sum(fractions), hour
-            FROM {_rows_with(_COLUMNS, by_hour)}
+            f"""SELECT cell, {self._sums_of(_COLUMNS, by_hour)}
             GROUP BY hour, cell ORDER BY hour, cell""",
             [str(self._rows)],
         )
         while rows := result.fetchmany(PART_CELLS):
             yield from rows
 
+    def _sums_of(self, columns: str, by_hour: bool) -> str:
+        """SQL for the sums of the rows in a file, whose path is its one parameter."""
+        sums = "sum(trials)::BIGINT, sum(successes), sum(fractions), hour"
+        if self.has_values:
+            sums += ", sum(valued), sum(value), sum(value_squares)"
+            columns += _VALUE_COLUMNS
+        rows = f"read_csv(?, {_AS_WRITTEN}, columns = {{{columns}}})"
+        return f"{sums} FROM {rows if by_hour else f'(SELECT * REPLACE (0 AS hour) FROM {rows})'}"
+
     def _sums(self, by_hour: bool) -> Iterator[Part]:
-        for names, trials, successes, fractions, hours in self._cells(by_hour):
+        for names, (trials, successes, fractions, hours, *of_values) in self._cells(by_hour):
             if max(trials) > MOST_TRIALS:
                 cell = listed(names[trials.index(max(trials))])
                 raise CommandError(
@@ -131,6 +144,13 @@ class Totals:
             if any(fractions):
                 squares = [(s - f) / ONE_SUCCESS for s, f in zip(successes, fractions, strict=True)]
                 part = part._replace(squares=squares)
+            if of_values:
+                valued, values, value_squares = of_values
+                part = part._replace(
+                    valued=[each / ONE_SUCCESS for each in valued],
+                    values=[each / ONE_VALUE for each in values],
+                    value_squares=list(value_squares),
+                )
             yield part
 
 
@@ -160,31 +180,25 @@ class MixedTotals(Totals):
 
     def _cells(self, by_hour: bool) -> Iterator[_Cells]:
         result = self._database.execute(
-            f"""SELECT min(place), cell, sum(trials)::BIGINT, sum(successes), sum(fractions), hour
-            FROM {_rows_with("place: 'BIGINT', " + _COLUMNS, by_hour)}
+            f"""SELECT min(place), cell, {self._sums_of("place: 'BIGINT', " + _COLUMNS, by_hour)}
             GROUP BY hour, cell ORDER BY hour, md5_number(cell), cell""",
             [str(self._rows)],
         )
         with self._contexts.open("rb") as contexts:
             while rows := result.fetchmany(MIXED_PART_CELLS):
-                places, cells, trials, successes, fractions, hours = zip(*rows, strict=True)
+                places, cells, *columns = zip(*rows, strict=True)
                 names = []
                 for place, (_, arm) in zip(places, _decoded(cells), strict=True):
                     contexts.seek(place)
                     names.append([*msgspec.json.decode(contexts.readline()), arm])
-                yield names, trials, successes, fractions, hours
-
-
-def _rows_with(columns: str, by_hour: bool) -> str:
-    """SQL for the rows in a file, whose path is its one parameter."""
-    rows = f"read_csv(?, {_AS_WRITTEN}, columns = {{{columns}}})"
-    return rows if by_hour else f"(SELECT * REPLACE (0 AS hour) FROM {rows})"
+                yield names, [*columns]
 
 
 def _known_by(part: Part) -> bytes:
     """Bandits remember digests of this, so it must not change."""
     hours = [part.hours] if part.hours else []
-    columns = [part.context, part.arms, part.trials, part.successes, *hours]
+    values = [part.valued, part.values] if part.values else []
+    columns = [part.context, part.arms, part.trials, part.successes, *hours, *values]
     return json.dumps(columns).encode() + b"\n"
 
 

@@ -51,9 +51,13 @@ class NumberReader:
         self._marks_shown: set[str] = set()
         """Decimal marks that earlier values needed: "2,661" trials settles what "1,000" is."""
 
+    @staticmethod
+    def is_missing(text: str) -> bool:
+        return text.strip().lower() in _MISSING
+
     def feature(self, text: str, column: int) -> float:
         """NaN is a missing one."""
-        if text.strip().lower() in _MISSING:
+        if self.is_missing(text):
             return math.nan
         wanted = "a number within ±3.4e38; leave it empty if it is missing"
         return self.within(text, column, -_LARGEST_FEATURE, _LARGEST_FEATURE, wanted)

@@ -561,7 +561,7 @@ class ListPosteriorsRequest(_message.Message):
     def __init__(self, bandit: _Optional[str] = ..., context: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class ListPosteriorsResponse(_message.Message):
-    __slots__ = ("segments", "hash_buckets", "arms", "alphas", "betas", "trials", "successes", "pending", "next_page_token", "values", "mean_values")
+    __slots__ = ("segments", "hash_buckets", "arms", "alphas", "betas", "trials", "successes", "pending", "next_page_token", "values", "mean_values", "valued", "value_squares")
     SEGMENTS_FIELD_NUMBER: _ClassVar[int]
     HASH_BUCKETS_FIELD_NUMBER: _ClassVar[int]
     ARMS_FIELD_NUMBER: _ClassVar[int]
@@ -573,6 +573,8 @@ class ListPosteriorsResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
     MEAN_VALUES_FIELD_NUMBER: _ClassVar[int]
+    VALUED_FIELD_NUMBER: _ClassVar[int]
+    VALUE_SQUARES_FIELD_NUMBER: _ClassVar[int]
     segments: _containers.RepeatedScalarFieldContainer[str]
     hash_buckets: _containers.RepeatedScalarFieldContainer[int]
     arms: _containers.RepeatedScalarFieldContainer[str]
@@ -584,4 +586,6 @@ class ListPosteriorsResponse(_message.Message):
     next_page_token: str
     values: _containers.RepeatedScalarFieldContainer[float]
     mean_values: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., alphas: _Optional[_Iterable[float]] = ..., betas: _Optional[_Iterable[float]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[int]] = ..., next_page_token: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ..., mean_values: _Optional[_Iterable[float]] = ...) -> None: ...
+    valued: _containers.RepeatedScalarFieldContainer[float]
+    value_squares: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., arms: _Optional[_Iterable[str]] = ..., alphas: _Optional[_Iterable[float]] = ..., betas: _Optional[_Iterable[float]] = ..., trials: _Optional[_Iterable[float]] = ..., successes: _Optional[_Iterable[float]] = ..., pending: _Optional[_Iterable[int]] = ..., next_page_token: _Optional[str] = ..., values: _Optional[_Iterable[float]] = ..., mean_values: _Optional[_Iterable[float]] = ..., valued: _Optional[_Iterable[float]] = ..., value_squares: _Optional[_Iterable[float]] = ...) -> None: ...

@@ -11,7 +11,7 @@ from betabucket_server.model.choosing.worth import NO_WORTHS, mean_values
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.counts.planes import PENDING, TALLY_KEY, TRIALS
-from betabucket_server.model.state.values.sums import LIFETIME, VALUES
+from betabucket_server.model.state.values.sums import AMOUNTS, LIFETIME
 from betabucket_server.service.columns import Contexts, locate_question
 from betabucket_server.service.live import LiveBandit
 
@@ -53,10 +53,10 @@ class CellListing:
         places = bandit.cells.grid.find(buckets, arms)
         self.counts = np.zeros((3, len(arms)))  # trials, successes and pending
         self.counts[:, places >= 0] = bandit.cells.grid.values[TRIALS:, places[places >= 0]]
-        self.values = self.mean_values = NO_FLOATS
+        self.value_sums, self.mean_values = np.empty((AMOUNTS, 0)), NO_FLOATS
         if bandit.values.in_use:
             age = bandit.revisions.age(now)
-            self.values = bandit.values.sums.read(buckets, arms, age)[LIFETIME][VALUES]
+            self.value_sums = bandit.values.sums.read(buckets, arms, age)[LIFETIME]
             if (worths := selector.worths.at(age)) is not NO_WORTHS:
                 listed = arms.astype(np.int32)
                 self.mean_values = mean_values(buckets[firsts], lengths, listed, worths)

@@ -1,6 +1,6 @@
 """Checks the values that come with an update or a record, and gives them their stored form."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import NO_FLOATS, Floats
 from betabucket_server.model.errors import Invalid, require, require_length
 
-_ROUNDING = 1e-6
+Amount = TypeVar("Amount", float, Floats)
 
 
 def reported_values(values: Floats, rewards: Floats, occurred_at: Floats) -> Floats | None:
@@ -44,13 +44,17 @@ class RecordedValues(NamedTuple):
         _check(self.values, valued, limits.VALUE * rewards)
         values, valued = np.nan_to_num(self.values), np.where(np.isnan(self.values), 0, valued)
         least = values**2 / rewards
-        squares = least * (2 - 1 / rewards)  # as if their deviation were as large as their mean
+        squares = assumed_squares(values, rewards)
         if len(given := self.value_squares):
-            # Rewards under 1 are more in number than their sum, so their squares may be fewer.
-            impossible = (given < 0) | (given > values**2 * (1 + _ROUNDING))
-            require("value_squares", ~impossible, "use a number from 0 to the value squared")
-            squares = np.where(np.isnan(given), squares, np.maximum(given, least))
+            require("value_squares", ~((given < 0) | np.isinf(given)), "use a number from 0 up")
+            # Rounding, or rewards under 1, can leave them outside what whole rewards allow.
+            squares = np.where(np.isnan(given), squares, given.clip(least, values**2))
         return np.array([valued, values, squares]) if valued.any() else None
+
+
+def assumed_squares(total: Amount, count: Amount) -> Amount:
+    """Σv² of one or more values, if their standard deviation is as large as their mean."""
+    return total**2 / count * (2 - 1 / count)
 
 
 def _check(values: Floats, rewards: Floats, most: float | Floats) -> None:

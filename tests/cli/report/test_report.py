@@ -5,20 +5,11 @@ import pytest
 
 from betabucket import BucketStatus, Features, Hashed, Segments
 from betabucket_cli.report import html
-from tests.cli.browsers import A4, ODD_NAMES, PATIENCE, PHONE, expect, overflowing, texts
+from tests.cli.browsers import A4, ODD_NAMES, PHONE, expect, overflowing, texts
 from tests.replicas import eventually
 
 BUCKET_NAMES, CELL_NAMES = "#bucket-table tbody a", "#cell-table tbody th bdi"
 MARKUP = 'main :is(b, a[href="#"])'
-
-
-@pytest.fixture
-def report(run, tmp_path):
-    def make(name, *options):
-        run("report", name, "--output", "report.html", *options)
-        return tmp_path / "report.html"
-
-    return make
 
 
 @pytest.fixture
@@ -28,25 +19,6 @@ def rendered(tmp_path):
         return tmp_path / "report.html"
 
     return write
-
-
-@pytest.fixture
-def view(browser):
-    """Opens a file, and fails the test if the page has an error or asks for anything else."""
-    page, troubles = browser.new_page(offline=True), []
-    page.set_default_timeout(PATIENCE)
-    page.on("pageerror", troubles.append)
-    page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
-    page.on("request", lambda ask: ask.url.startswith("http") and troubles.append(ask.url))
-
-    def show(path):
-        page.goto(path.as_uri())
-        page.wait_for_selector("#contents a")
-        return page
-
-    yield show
-    page.close()
-    assert troubles == []
 
 
 @pytest.fixture

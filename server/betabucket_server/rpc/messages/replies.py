@@ -8,6 +8,7 @@ from msgspec import structs
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model.buckets import Buckets, Features, Hashed
+from betabucket_server.model.state.values.sums import REWARDS, VALUE_SQUARES, VALUES
 from betabucket_server.rpc.messages.packing import put_integers, put_texts
 from betabucket_server.rpc.messages.settings import settings_message
 from betabucket_server.service.columns import Contexts
@@ -101,7 +102,10 @@ def posteriors(listing: CellListing) -> api.ListPosteriorsResponse:
         trials=trials.tolist(),
         successes=successes.tolist(),
         pending=pending.astype(np.int64).tolist(),
-        values=listing.values.tolist(),
+        values=listing.value_sums[VALUES].tolist(),
+        # Their sums were made in another order, so rounding could put one past the other.
+        valued=list(map(min, listing.value_sums[REWARDS].tolist(), successes.tolist())),
+        value_squares=listing.value_sums[VALUE_SQUARES].tolist(),
         mean_values=listing.mean_values.tolist(),
         next_page_token=listing.token,
     )
