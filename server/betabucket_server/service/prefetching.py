@@ -9,7 +9,7 @@ from betabucket_server.model.arrays.types import Bytes
 from betabucket_server.model.errors import Invalid
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, fetched_ahead
-from betabucket_server.service import selecting
+from betabucket_server.service import exposures, selecting
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.updating import padded_ids
@@ -77,5 +77,5 @@ def count_served(live: LiveBandit, ids: Bytes) -> None:
         live.commit(events.Served(live.now(), ids))
     arms = decisions["arm"][fetched_ahead(decisions)]
     if live.settings.silence == "failure":
-        selecting.write_first_showings(live, bandit, arms, as_of, live.now())
+        exposures.write_first_showings(live, bandit, arms, as_of, live.now())
     live.decisions_served += len(arms)

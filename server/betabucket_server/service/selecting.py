@@ -1,6 +1,5 @@
 """Selecting by name: check the batch, decide it, and write down what must outlive a crash."""
 
-import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,24 +7,22 @@ from functools import partial
 
 import numpy as np
 
-from betabucket_server.journal.contract import Diverged, StoreError, StoreUnavailable
+from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import NO_FLAGS, Flags, Int32s, Ints
+from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import NO_LISTS, Request
 from betabucket_server.model.errors import Invalid, OverLimit, require_length
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import NONE, by_decision
+from betabucket_server.model.format.ids import by_decision
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.service import exposures
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
-from betabucket_server.service.delivery import if_undelivered
 from betabucket_server.service.first_list import begin_weighing, is_time_to_weigh
-from betabucket_server.service.live import LiveBandit, new_tag
+from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import look_for_arms, segments_seen, with_all_arms
 from betabucket_server.service.visits import Visits
-
-REQUEST_ID_LENGTH = 64
 
 
 @dataclass(slots=True)
@@ -99,7 +96,7 @@ def assign(live: LiveBandit, batch: Batch, arms: Sequence[str]) -> Served | None
 def serve(live: LiveBandit, batch: Batch, number: Numbering) -> Served | None:
     if batch.units:
         require_length("units", len(batch.units), batch.contexts.rows)
-    check_request_id(batch.request_id)
+    exposures.check_request_id(batch.request_id)
     if batch.units and live.settings.sticks and any(batch.units):
         return with_all_arms(live, partial(_serve_units, live, batch, batch.units, number))
     return with_all_arms(live, lambda: _serve(live, batch, number, may_write=not live.store_down))
@@ -114,11 +111,6 @@ def _serve_units(
         if visits.are_answered:
             return Served(*visits.joined(served.selection), withdrawable, sticky=True)
     return None
-
-
-def check_request_id(request_id: str) -> None:
-    if len(request_id) > REQUEST_ID_LENGTH:
-        raise Invalid("request_id", f"use at most {REQUEST_ID_LENGTH} characters")
 
 
 def _serve(
@@ -165,23 +157,20 @@ def _serve(
     served = Served(selection, located)
     try:
         if settings.counts_when_issued:
-            _void_past_cell_limit(live, bandit, selection)
+            exposures.void_past_cell_limit(live, bandit, selection)
         if batch.ahead:
             return served
         if visits is not None:
-            served.withdrawable = _write_units(live, bandit, visits, selection, batch.request_id)
+            served.withdrawable = exposures.write_units(
+                live, bandit, visits, selection, batch.request_id
+            )
         elif settings.counts_when_issued and batch.contexts.rows:
-            shown = selection.shown(batch.request_id or f"{selection.decisions[0]['serial']:x}")
-            served.withdrawable = _write(live, bandit, shown, withdrawable=True) is not None
+            served.withdrawable = exposures.write_shown(live, bandit, selection, batch.request_id)
             served.void = not served.withdrawable
-            if served.withdrawable:
-                if_undelivered(partial(_take_back, live, shown.request_id))
-        if (
-            settings.silence == "failure"
-            and selection.unshown_count
-            and not settings.counts_when_issued
-        ):
-            write_first_showings(live, bandit, selection.decisions["arm"], selection.as_of, now)
+        has_unshown = selection.unshown_count and not settings.counts_when_issued
+        if has_unshown and settings.silence == "failure":
+            arms = selection.decisions["arm"]
+            exposures.write_first_showings(live, bandit, arms, selection.as_of, now)
     finally:
         if selection.reserved:
             with live.state:
@@ -201,84 +190,8 @@ def _lost_race(live: LiveBandit, seen: events.SegmentsSeen) -> bool:
     return False
 
 
-def _void_past_cell_limit(live: LiveBandit, bandit: Bandit, selection: Selection) -> None:
-    if live.near_cell_limit(len(selection.decisions)):
-        with live.state:
-            no_room = room.decisions_past_limit(bandit, selection.decisions)
-        selection.void(no_room)
-        live.rows_over_limit += int(np.count_nonzero(no_room))
-
-
-def _write_units(
-    live: LiveBandit, bandit: Bandit, visits: Visits, selection: Selection, request_id: str
-) -> bool:
-    """Settle a round of visits, and say whether that counted any decision as shown."""
-    stuck = visits.event(selection, request_id or f"{new_tag():x}", live.now())
-    withdrawable = stuck is not None and bandit.revisions.any_counted_when_issued()
-    judged = NO_FLAGS if stuck is None else _write(live, bandit, stuck, withdrawable)
-    visits.settle(selection, judged)
-    # A caller with a request id withdraws for itself: its retry may have had the same decisions.
-    if stuck is not None and withdrawable and judged is not None and not request_id:
-        if_undelivered(partial(_take_back, live, stuck.request_id))
-    return withdrawable
-
-
-def _write(
-    live: LiveBandit, bandit: Bandit, event: events.Shown | events.Stuck, withdrawable: bool
-) -> Flags | None:
-    """Return which decisions stand, if the fold judges that; or None if the store is down."""
-    if live.store_down:
-        return None
-    try:
-        stands: Flags | None = live.commit(event, bandit)
-    except StoreUnavailable:
-        # It may have been written all the same, and nobody will have its ids to update.
-        if withdrawable:
-            live.withdraw_later(event.request_id)
-        return None
-    return NO_FLAGS if stands is None else stands
-
-
-def _take_back(live: LiveBandit, request_id: str, rows: list[int]) -> None:
-    try:
-        live.commit(events.Withdrawn(live.now(), {request_id: rows}))
-    except StoreError:
-        if not rows:  # Only whole requests wait for the store to come back.
-            live.withdraw_later(request_id)
-
-
-def write_first_showings(
-    live: LiveBandit, bandit: Bandit, arms: Int32s, as_of: int, now: float
-) -> None:
-    with live.state:
-        first = arms[bandit.arms.table["first_shown_at"][arms] == math.inf]
-    first = np.unique(first[first != NONE]).astype(np.int64)
-    if len(first) and not live.store_down:
-        # Should this fail, the arm's first update will say when it was shown.
-        with suppress(StoreUnavailable, Diverged):
-            live.commit(events.ArmsFirstShown(now, as_of, first), bandit)
-
-
 def find_buckets(live: LiveBandit, contexts: Contexts) -> Located:
     with live.state as (bandit, _):
         if bandit.features is not None:
             raise Invalid("contexts", "a bandit with Features has no buckets; ask for posteriors")
         return locate(bandit, contexts)
-
-
-def withdraw(live: LiveBandit, withdrawals: Sequence[tuple[str, list[int]]]) -> None:
-    """Take back requests, or some rows of them."""
-    grouped: dict[str, list[list[int]]] = {}
-    for index, (request_id, rows) in enumerate(withdrawals):
-        check_request_id(request_id)
-        if not request_id:
-            raise Invalid("request_id", "give the one that the call was made with", [index])
-        if max(rows, default=0) >= limits.ROWS:
-            raise Invalid("rows", f"no call has a row {max(rows)}; count from 0", [index])
-        grouped.setdefault(request_id, []).append(rows)
-    rows_by_request = {key: events.joined_rows(each) for key, each in grouped.items()}
-    live.refresh()
-    with live.state as (bandit, _):
-        counted = bandit.revisions.any_counted_when_issued()
-    if rows_by_request and counted:
-        live.commit(events.Withdrawn(live.now(), rows_by_request))

@@ -11,7 +11,7 @@ from betabucket_server.model.format import codec
 from betabucket_server.model.settings import DAY, Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.features import waiting
-from betabucket_server.service import managing, selecting, updating
+from betabucket_server.service import exposures, managing, selecting, updating
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.naming.storing import Namer
 from betabucket_server.service.unstored import unstored_bandit
@@ -80,7 +80,7 @@ class Run:
 
     def withdraw(self):
         request = str(self.requests + self.one_of([-2, -1, 0, 1]))
-        selecting.withdraw(self.live, [(request, self.one_of([[], [0, 3]]))])
+        exposures.withdraw(self.live, [(request, self.one_of([[], [0, 3]]))])
 
     def record(self):
         contexts = self.contexts()

@@ -181,9 +181,7 @@ def test_a_retry_delivers_the_lost_decisions_and_does_not_withdraw_them(
     serve, replies = selecting.serve, []
 
     def lose_the_first_reply(*arguments):
-        with monkeypatch.context() as patch:  # As if the server had sent it.
-            patch.setattr(selecting, "if_undelivered", lambda _: None)
-            replies.append(serve(*arguments))
+        replies.append(serve(*arguments))
         if len(replies) == 1:
             raise StoreUnavailable("lost")
         return replies[-1]

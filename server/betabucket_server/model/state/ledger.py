@@ -1,50 +1,28 @@
 """What is known of each decision, so that it counts once, at its highest reward.
 
-Serials are consecutive, so three bits, kept in blocks, say all there is to say of most decisions:
-SHOWN, REPORTED, and FULL for a reward of 1. Only a reward between 0 and 1 takes more. A block
-goes when the last of its ids can no longer be updated. FULL alone marks a retracted decision.
-
-Where silence is failure, a reward for a decision that was fetched ahead is noted as REPORTED, but
-not credited until the decision is SHOWN. Otherwise a caller that died before saying what it had
-served would leave its successes counted, and not its failures.
+Serials are consecutive, so three bits, kept in blocks, say all there is to say of most decisions
+(`ledger_bits.py`). Only a reward between 0 and 1 takes more. A block goes when the last of its ids
+can no longer be updated.
 """
 
 import math
 from collections.abc import Iterable, Iterator
-from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.index import FREE, Index
 from betabucket_server.model.arrays.types import NO_INTS, Bytes, Flags, Floats, Ints, Records
 from betabucket_server.model.format.events import Reported
-from betabucket_server.model.format.ids import AHEAD, KIND_SHIFT
 from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
 from betabucket_server.model.format.snapshots import LedgerBlock, Moment
 from betabucket_server.model.pausing import give_way
+from betabucket_server.model.state import ledger_bits
+from betabucket_server.model.state.ledger_bits import FULL, REPORTED, SHOWN, Gains
 
 FRACTION_BITS = 10  # Those rewards lie in rows of 2^10 serials: a short row is quick to insert in.
-SHOWN, REPORTED, FULL = range(3)
 _BLOCKS_PER_STEP = 128  # 3 MB
-
-
-class Status(IntEnum):
-    APPLIED = 1
-    DUPLICATE = 2
-    LATE = 3
-    UNKNOWN = 4
-
-
-class Gains(NamedTuple):
-    """What an event adds to each decision's counts. A withdrawal adds a negative amount."""
-
-    exposures: Floats
-    trials: Floats
-    successes: Floats
-    fractions: Floats  # to r·(1 − r), which tells how much rewards vary
 
 
 class Ledger:
@@ -59,19 +37,21 @@ class Ledger:
     ) -> Gains:
         """Note that decisions were issued, or take that back for those not reported since."""
         rows = self._block_rows(decisions)
-        return _mark_shown(self._blocks, rows, decisions, revisions, sequence, shown)
+        return ledger_bits.mark_shown(self._blocks, rows, decisions, revisions, sequence, shown)
 
     def mark_served(self, decisions: Records, revisions: Records, sequence: int) -> Gains:
         """Note that decisions fetched ahead were shown, and credit the rewards that waited."""
         rows, fractions = self._block_rows(decisions), self._fractions_of(decisions)
-        return _mark_served(self._blocks, rows, fractions, decisions, revisions, sequence)
+        return ledger_bits.mark_served(
+            self._blocks, rows, fractions, decisions, revisions, sequence
+        )
 
     def report(
         self, decisions: Records, event: Reported, revisions: Records, now: Moment
     ) -> tuple[Bytes, Gains]:
         """Take the decisions' rewards in order, and return a status for each."""
         rewards = event.rewards
-        statuses, fractional = _screen(decisions, rewards, now.time)
+        statuses, fractional = ledger_bits.screen(decisions, rewards, now.time)
         rows = self._block_rows(decisions)
         places = NO_INTS
         if fractional or self._fractions.size:
@@ -79,7 +59,7 @@ class Ledger:
             wanted = (rows >= 0) & (rewards > 0) & (rewards < 1)
             self._fractions.reserve(keys[wanted], columns[wanted], give_way)
             places = self._fractions.find(keys, columns)
-        gains = _report(
+        gains = ledger_bits.report(
             self._blocks,
             rows,
             self._fractions.values[0],
@@ -96,9 +76,9 @@ class Ledger:
 
     def retract(self, decisions: Records, revisions: Records, now: Moment) -> tuple[Bytes, Gains]:
         """Take back all that the decisions have gained, and return a status for each."""
-        statuses, _ = _screen(decisions, np.zeros(len(decisions)), now.time)
+        statuses, _ = ledger_bits.screen(decisions, np.zeros(len(decisions)), now.time)
         rows, fractions = self._block_rows(decisions), self._fractions_of(decisions)
-        gains = _retract(
+        gains = ledger_bits.retract(
             self._blocks, rows, fractions, decisions, statuses, revisions, now.sequence
         )
         return statuses, gains
@@ -196,148 +176,3 @@ def _block_keys(decisions: Records) -> tuple[Ints, bool]:
         keys[i] = np.int64(decisions[i].serial >> np.uint64(BLOCK_BITS)) if tagged else -1
         all_tagged &= tagged
     return keys, all_tagged
-
-
-@kernel
-def _screen(decisions: Records, rewards: Floats, now: float) -> tuple[Bytes, bool]:
-    """Settle, and untag, the decisions that need no block. Says if a fraction is among the rest."""
-    statuses = np.zeros(len(decisions), np.uint8)
-    fractional = False
-    for i in range(len(decisions)):
-        if decisions[i].tag == 0:
-            statuses[i] = Status.UNKNOWN.value
-        elif now > decisions[i].deadline:
-            statuses[i], decisions[i].tag = Status.LATE.value, 0
-        else:
-            fractional |= 0 < rewards[i] < 1
-    return statuses, fractional
-
-
-@inlined
-def _open(block: Records, decision: Records, sequence: int) -> tuple[int, int]:
-    """Ready a block for a change, and return the byte and the bit that the decision has there."""
-    block["deadline"] = max(block["deadline"], decision["deadline"])
-    block["changed"] = sequence
-    offset = np.int64(decision["serial"] & np.uint64(2**BLOCK_BITS - 1))
-    return int(offset >> 3), int(1 << (offset & 7))
-
-
-@kernel
-def _mark_shown(
-    blocks: Records, rows: Ints, decisions: Records, revisions: Records, sequence: int, shown: bool
-) -> Gains:
-    exposures, trials, successes, fractions = np.zeros((4, len(decisions)))
-    for i in range(len(decisions)):
-        if rows[i] < 0:
-            continue
-        byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
-        bits = blocks[rows[i]].bits
-        settled = (bits[byte, REPORTED] | bits[byte, FULL]) & bit
-        if not settled and bool(bits[byte, SHOWN] & bit) != shown:
-            bits[byte, SHOWN] ^= bit
-            exposures[i] = 1 if shown else -1
-            trials[i] = exposures[i] * revisions[decisions[i].revision].silence_fails
-    return Gains(exposures, trials, successes, fractions)
-
-
-@kernel
-def _mark_served(
-    blocks: Records,
-    rows: Ints,
-    fractions: Floats,
-    decisions: Records,
-    revisions: Records,
-    sequence: int,
-) -> Gains:
-    exposures, trials, successes, spreads = np.zeros((4, len(decisions)))
-    for i in range(len(decisions)):
-        if rows[i] < 0:
-            continue
-        byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
-        bits = blocks[rows[i]].bits
-        retracted = bits[byte, FULL] & ~bits[byte, REPORTED] & bit
-        if not (bits[byte, SHOWN] & bit or retracted):
-            bits[byte, SHOWN] |= bit
-            exposures[i], trials[i] = 1, revisions[decisions[i].revision].silence_fails
-            successes[i] = 1.0 if bits[byte, FULL] & bit else fractions[i]
-            spreads[i] = successes[i] * (1 - successes[i])
-    return Gains(exposures, trials, successes, spreads)
-
-
-@kernel
-def _report(
-    blocks: Records,
-    rows: Ints,
-    fractions: Floats,
-    places: Ints,
-    decisions: Records,
-    rewards: Floats,
-    occurred_at: Floats,
-    statuses: Bytes,
-    revisions: Records,
-    sequence: int,
-    now: float,
-) -> Gains:
-    """Fill in `statuses`. Decision i is in `blocks[rows[i]]`, and `fractions[places[i]]` if any."""
-    exposures, trials, successes, spreads = np.zeros((4, len(decisions)))
-    for i in range(len(decisions)):
-        if rows[i] < 0:
-            continue
-        decision, revision = decisions[i], revisions[decisions[i].revision]
-        byte, bit = _open(blocks[rows[i]], decision, sequence)
-        bits = blocks[rows[i]].bits
-        shown, reported = bits[byte, SHOWN] & bit != 0, bits[byte, REPORTED] & bit != 0
-        fraction = fractions[places[i]] if len(places) and places[i] >= 0 else 0.0
-        highest = 1.0 if bits[byte, FULL] & bit else fraction
-        occurred = min(occurred_at[i], now) if len(occurred_at) and occurred_at[i] else now
-
-        if bits[byte, FULL] & bit and not reported:
-            statuses[i] = Status.UNKNOWN.value
-        elif reported and rewards[i] <= highest:
-            statuses[i] = Status.DUPLICATE.value
-        elif revision.window and occurred > decision.time + revision.window:
-            statuses[i] = Status.LATE.value
-        else:
-            statuses[i] = Status.APPLIED.value
-            if shown or not (revision.silence_fails and decision.serial >> KIND_SHIFT == AHEAD):
-                exposures[i] = not shown
-                trials[i] = not (reported or (shown and revision.silence_fails))
-                successes[i] = rewards[i] - highest
-                spreads[i] = rewards[i] * (1 - rewards[i]) - highest * (1 - highest)
-                bits[byte, SHOWN] |= bit
-            bits[byte, REPORTED] |= bit
-            if rewards[i] == 1:
-                bits[byte, FULL] |= bit
-            elif rewards[i] > 0:
-                fractions[places[i]] = rewards[i]
-    return Gains(exposures, trials, successes, spreads)
-
-
-@kernel
-def _retract(
-    blocks: Records,
-    rows: Ints,
-    fractions: Floats,
-    decisions: Records,
-    statuses: Bytes,
-    revisions: Records,
-    sequence: int,
-) -> Gains:
-    """Fill in `statuses`. Decision i is in `blocks[rows[i]]`, and has `fractions[i]` if any."""
-    exposures, trials, successes, spreads = np.zeros((4, len(decisions)))
-    for i in range(len(decisions)):
-        if rows[i] < 0:
-            continue
-        byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
-        bits = blocks[rows[i]].bits
-        reported, full = bits[byte, REPORTED] & bit != 0, bits[byte, FULL] & bit != 0
-        statuses[i] = Status.DUPLICATE.value if full and not reported else Status.APPLIED.value
-        if bits[byte, SHOWN] & bit:
-            reward = 1.0 if full else fractions[i]
-            exposures[i] = -1
-            trials[i] = -1 if reported or revisions[decisions[i].revision].silence_fails else 0
-            successes[i], spreads[i] = -reward, -reward * (1 - reward)
-        bits[byte, SHOWN] &= ~bit
-        bits[byte, REPORTED] &= ~bit
-        bits[byte, FULL] |= bit
-    return Gains(exposures, trials, successes, spreads)

@@ -28,7 +28,8 @@ from betabucket_server.model.state.counts.periods import Source
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Windows
 from betabucket_server.model.state.features.feature_state import FeatureState
-from betabucket_server.model.state.ledger import Gains, Ledger, Status
+from betabucket_server.model.state.ledger import Ledger
+from betabucket_server.model.state.ledger_bits import Gains, Status
 from betabucket_server.model.state.positions import Positions
 from betabucket_server.model.state.recorded import recorded_rows
 from betabucket_server.model.state.revisions import Revisions, schedule

@@ -9,7 +9,7 @@ from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc.messages import one_row, replies, requests
 from betabucket_server.rpc.messages.requests import check_features, check_names
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service import reranking, selecting
+from betabucket_server.service import exposures, reranking, selecting
 from betabucket_server.service.columns import NameLists, check_rows
 from betabucket_server.service.registry import Registry
 
@@ -86,7 +86,7 @@ def withdraw(registry: Registry, request: api.WithdrawRequest) -> api.WithdrawRe
     rows = sum(len(each.rows) for each in request.withdrawals)
     limits.within("rows", rows, limits.LISTED_NAMES, "rows", "send fewer at a time")
     withdrawals = [(each.request_id, each.rows[:]) for each in request.withdrawals]
-    selecting.withdraw(registry.get(request.bandit), withdrawals)
+    exposures.withdraw(registry.get(request.bandit), withdrawals)
     return api.WithdrawResponse()
 
 

@@ -27,7 +27,7 @@ from betabucket_server.model.state.features.mixing import Mixer
 from betabucket_server.model.state.features.restarting import misled_arms
 from betabucket_server.model.state.features.unlearning import unlearn
 from betabucket_server.model.state.features.waiting import FIRST_CODE, Lessons, Waiting
-from betabucket_server.model.state.ledger import Gains
+from betabucket_server.model.state.ledger_bits import Gains
 from betabucket_server.model.state.revisions import Revisions
 
 _RELEASES_IN_AN_UPDATE = 4  # of a streak that it has ended. Ticks do the rest.
