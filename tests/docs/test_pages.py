@@ -15,6 +15,7 @@ PAGES = [
     "docs/howto/delayed-rewards.md",
     "docs/howto/existing-ranker.md",
     "docs/howto/many-features.md",
+    "docs/howto/people.md",
 ]
 
 

@@ -1,16 +1,14 @@
 """Decisions for arms that the caller chose."""
 
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from betabucket._operations.deciding import decide, decide_in_parts
+from betabucket._operations.deciding import NO_ANSWER, decide_in_parts
 from betabucket._operations.handle import Handle
 from betabucket._operations.parts import PART_ROWS
 from betabucket._transport.steps import Operation
 from betabucket._wire import columns, scalars
 from betabucket._wire.contexts import Context, Contexts, context_columns
 from betabucket.decisions import Decision, DecisionBatch
-from betabucket.errors import ServerError, UnavailableError
 from betabucket.v1 import bandit_service_pb2 as api
 
 
@@ -28,22 +26,24 @@ def assign(
     It is updated and learned from like any other, but stays out of lift. The arm may be in any
     state. `fallback` and `timeout` are as in `select`.
     """
-    request = api.AssignBatchRequest(bandit=bandit.name, arms=[scalars.name(arm, "arm")])
-    context_columns([context], bandit.buckets).write(request.contexts)
+    arms = [scalars.name(arm, "arm")]
     if fallback is not None:
         scalars.name(fallback, "fallback")
-    deadline = time.monotonic() + bandit.session.allowed(timeout)
     try:
-        reply = yield from decide(bandit.session, request, api.AssignBatchResponse, deadline)
-    except (UnavailableError, ServerError):
+        return (yield from assign_batch(bandit, [context], arms, timeout=timeout))[0]
+    except NO_ANSWER:
         if fallback is None:
             raise
         return Decision(fallback, bucket=None, id=None, explored=False, fell_back=True)
-    return _assigned(reply, request.contexts.segments)[0]
 
 
 def assign_batch(
-    bandit: Handle, /, contexts: Contexts, arms: Iterable[str] | str
+    bandit: Handle,
+    /,
+    contexts: Contexts,
+    arms: Iterable[str] | str,
+    *,
+    timeout: scalars.Duration | None = None,
 ) -> Operation[DecisionBatch]:
     """`assign` for each row, of any number. `arms` is a column, or one arm for all."""
     batch = context_columns(contexts, bandit.buckets)
@@ -56,12 +56,8 @@ def assign_batch(
         return request
 
     reply, segments = yield from decide_in_parts(
-        bandit.session, build, api.AssignBatchResponse, batch.rows, PART_ROWS
+        bandit.session, build, api.AssignBatchResponse, batch.rows, PART_ROWS, timeout
     )
-    return _assigned(reply, segments)
-
-
-def _assigned(reply: api.AssignBatchResponse, segments: Sequence[str]) -> DecisionBatch:
     decisions = DecisionBatch(reply.decisions, segments)
     decisions.explored = [False] * len(decisions)
     return decisions
