@@ -1,0 +1,57 @@
+"""Learned position weights against equal ones: `python -m benchmarks.lists`."""
+
+import argparse
+import tempfile
+from typing import get_args
+
+import numpy as np
+
+from benchmarks.list_worlds import WORLDS, Policy, falling, play_lists, play_rerank
+from betabucket import Client
+from betabucket_server.journal.stores import open_store
+from betabucket_server.rpc.server import Server
+
+RERANKED_LISTS = 20_000
+
+
+def measure(client: Client, names: list[str], lists: int, seeds: range) -> None:
+    print("Means of the runs, and in brackets the worst.")
+    print("world | policy | late clicks | all clicks | error of rates | error of weights")
+    for name in names:
+        for policy in get_args(Policy):
+            runs = np.array([play_lists(client, WORLDS[name], policy, lists, s) for s in seeds])
+            worst = [*runs[:, :2].min(axis=0), *runs[:, 2:].max(axis=0)]
+            figures = (f"{a:.1%} ({b:.1%})" for a, b in zip(runs.mean(axis=0), worst, strict=True))
+            print(name, policy, *figures, sep=" | ", flush=True)
+
+
+def measure_rerank(client: Client, seeds: range) -> None:
+    print("The best story's place after reranking, in each run.")
+    for name, attention in (("1/place", falling(10)), ("no bias", np.ones(10))):
+        for policy in get_args(Policy):
+            places = (play_rerank(client, attention, policy, RERANKED_LISTS, s) for s in seeds)
+            print(name, policy, *(f"{place:.1f}" for place in places), sep=" | ", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lists", type=int, default=200_000, help="in each run")
+    parser.add_argument("--runs", type=int, default=4)
+    parser.add_argument("--seed", type=int, default=100, help="of the first run")
+    parser.add_argument("--only", default="", help='part of a world\'s name, or "rerank"')
+    options = parser.parse_args()
+    seeds = range(options.seed, options.seed + options.runs)
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(open_store(folder), "127.0.0.1:0", seed=options.seed)
+        try:
+            with Client(server.address, timeout=120) as client:
+                names = [name for name in WORLDS if options.only in name]
+                measure(client, names, options.lists, seeds)
+                if options.only in "rerank":
+                    measure_rerank(client, seeds)
+        finally:
+            server.stop(grace=0)
+
+
+if __name__ == "__main__":
+    main()
