@@ -92,19 +92,41 @@ def _errors(feed: Bandit, rates: Floats, attention: Floats, often: float) -> tup
     return np.abs(np.array(read) - 1).max(), np.abs(weights / attention - 1).max()
 
 
-def play_rerank(client: Client, attention: Floats, policy: Policy, lists: int, seed: int) -> float:
-    """A ranker has the best of ten stories last. Return its mean place in the last batch."""
+class Ranked(NamedTuple):
+    """A ranker scores ten stories from 3% down to 1.2%, and is right about all but the last."""
+
+    attention: Floats
+    last_rate: float
+    protected_slots: int
+    max_explored: int = 1
+
+
+RANKED = {
+    "1/place, the best story": Ranked(falling(10), 0.06, 0),
+    "1/place, the best story, 3 explored": Ranked(falling(10), 0.06, 0, 3),
+    "1/place, the best story, 4 protected": Ranked(falling(10), 0.06, 4),
+    "no bias, the best story": Ranked(np.ones(10), 0.06, 0),
+    "no bias, a poor story, 4 protected": Ranked(np.ones(10), 0.012, 4),
+}
+
+
+def play_rerank(client: Client, world: Ranked, policy: Policy, lists: int, seed: int) -> float:
+    """Return the last story's mean place in the last batch."""
     random, items = np.random.default_rng(seed), [str(item) for item in range(10)]
     scores = np.linspace(0.03, 0.012, 10)
-    rates = np.append(scores[:-1], 0.06)
+    rates = np.append(scores[:-1], world.last_rate)
     feed = client.create_bandit(
-        f"{policy}-{seed}", items, protected_slots=0, max_explored=3, position_weights=policy
+        f"{policy}-{seed}",
+        items,
+        protected_slots=world.protected_slots,
+        max_explored=world.max_explored,
+        position_weights=policy,
     )
     for _ in range(lists // BATCH):
         pages = feed.rerank_batch([None] * BATCH, items, scores=scores.tolist(), weight=1)
         arms = np.array([int(arm) for page in pages.arms for arm in page], np.int64)
         places = np.array([place for page in pages.positions for place in page], np.int64)
-        clicks = random.random(len(arms)) < rates[arms] * attention[places - 1]
+        clicks = random.random(len(arms)) < rates[arms] * world.attention[places - 1]
         feed.update_batch([each for page in pages.ids for each in page], clicks)
     client.delete_bandit(feed.name)
     return float(np.mean([page.index(items[-1]) + 1 for page in pages.items]))

@@ -6,12 +6,12 @@ from typing import get_args
 
 import numpy as np
 
-from benchmarks.list_worlds import WORLDS, Policy, falling, play_lists, play_rerank
+from benchmarks.list_worlds import RANKED, WORLDS, Policy, play_lists, play_rerank
 from betabucket import Client
 from betabucket_server.journal.stores import open_store
 from betabucket_server.rpc.server import Server
 
-RERANKED_LISTS = 20_000
+RERANKED_LISTS = 50_000
 
 
 def measure(client: Client, names: list[str], lists: int, seeds: range) -> None:
@@ -26,10 +26,10 @@ def measure(client: Client, names: list[str], lists: int, seeds: range) -> None:
 
 
 def measure_rerank(client: Client, seeds: range) -> None:
-    print("The best story's place after reranking, in each run.")
-    for name, attention in (("1/place", falling(10)), ("no bias", np.ones(10))):
+    print("The last story's place after reranking, in each run.")
+    for name, world in RANKED.items():
         for policy in get_args(Policy):
-            places = (play_rerank(client, attention, policy, RERANKED_LISTS, s) for s in seeds)
+            places = (play_rerank(client, world, policy, RERANKED_LISTS, s) for s in seeds)
             print(name, policy, *(f"{place:.1f}" for place in places), sep=" | ", flush=True)
 
 

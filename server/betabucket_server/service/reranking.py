@@ -4,7 +4,7 @@ from itertools import count
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.choosing import reranking
 from betabucket_server.model.choosing.draws import rates_of
 from betabucket_server.model.choosing.picking import Lists
@@ -61,8 +61,8 @@ def rescore(
         movable = Lists(np.where(index_in_list < protected, NONE, listed.arms), listed.bounds)
         top = settings.max_explored if weight else 0
 
-        def place(lengths: Ints, arms: Ints, ranks: Ints) -> Ints:
-            lifts = weight * (unit * rates_of(ranks) - np.repeat(means, lengths))
+        def place(lengths: Ints, arms: Ints, ranks: Ints, moves: Flags) -> Ints:
+            lifts = moves * weight * (unit * rates_of(ranks) - np.repeat(means, lengths))
             return reranking.place(
                 listed.arms, scores, listed.bounds, protected, lengths, arms, lifts
             )

@@ -1,7 +1,8 @@
 """Gives the arms of lists their places, each with its weight and its comparison.
 
 `priors/attention.py` needs places that were given by chance. Drawing a list twice costs no reward,
-but tells little once the order has settled, so at first some lists are shuffled too.
+but tells little once the order has settled, so at first some lists are unsettled too: those of a
+select are shuffled, and in those of a rerank a coin says whether each lifted arm moves up.
 """
 
 from collections.abc import Callable
@@ -9,19 +10,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Codes, Ints
+from betabucket_server.model.arrays.types import Codes, Flags, Ints
 from betabucket_server.model.choosing.picking import ARM, LISTED, RANK
 from betabucket_server.model.format import placements
 from betabucket_server.model.priors.attention import PAIR, SHUFFLE, SINGLE_PLACES, SLOT, bands_of
 from betabucket_server.model.state.bandit import Bandit
 
-# After s successes, the share of lists that are shuffled is _SHUFFLED / (1 + (s / _SHUFFLING)²),
-_SHUFFLED, _SHUFFLING = 0.5, 4000
+# After s successes, the share of lists that are unsettled is _UNSETTLED / (1 + (s / _SETTLING)²),
+_UNSETTLED, _SETTLING = 0.5, 4000
 _DRAWING_TWICE = 100_000  # and that of calls that are drawn twice is 1 / (1 + (s / this)²).
 _ARM_BITS = 24
 
-# From the lists' lengths, and their arms and the ranks of their draws, to each arm's place.
-PlaceByDraws = Callable[[Ints, Ints, Ints], Ints]
+# From the lists' lengths, their arms, the ranks of their draws and which may move, to their places.
+PlaceByDraws = Callable[[Ints, Ints, Ints, Flags], Ints]
 # A slot, a function, or None for the order in which the arms were picked.
 Arrangement = int | PlaceByDraws | None
 
@@ -54,6 +55,12 @@ class Placing:
         # Nothing is spent on learning until the callers are seen to reward lists.
         self._is_learning = self._setting == "learned" and self._positions.successes > 0
         self._second: Listed | None = None
+        self._by_coin = np.zeros(rows, np.bool_)  # the same rows in both draws
+        if self._is_learning and callable(arrangement):
+            self._by_coin = self._unsettled(self._positions.successes)
+
+    def _unsettled(self, successes: float) -> Flags:
+        return self._random.random(self._rows) < _UNSETTLED / (1 + (successes / _SETTLING) ** 2)
 
     def wants_second_draw(self) -> bool:
         share = 1 / (1 + (self._positions.successes / _DRAWING_TWICE) ** 2)
@@ -89,15 +96,15 @@ class Placing:
         columns = rows * top + offsets
         arms = picks[ARM, columns]
         if callable(arrangement):
-            places = arrangement(lengths, arms, picks[RANK, columns])
+            moves = ~self._by_coin[rows] | (self._random.random(len(rows)) < 0.5)
+            places = arrangement(lengths, arms, picks[RANK, columns], moves)
         else:
             places = offsets + (arrangement or 1)
         return Listed(lengths, rows, columns, arms, places)
 
     def _shuffle_some(self, listed: Listed, comparisons: Ints) -> None:
         lengths, random = np.minimum(listed.lengths, SINGLE_PLACES), self._random
-        successes = self._positions.successes_of_lists(int(lengths.max()))
-        chosen = random.random(self._rows) < _SHUFFLED / (1 + (successes / _SHUFFLING) ** 2)
+        chosen = self._unsettled(self._positions.successes_of_lists(int(lengths.max())))
         if len(moving := np.flatnonzero(chosen[listed.rows] & (listed.places <= SINGLE_PLACES))):
             rows = listed.rows[moving]
             shuffled = moving[np.argsort(rows + random.random(len(rows)))]
