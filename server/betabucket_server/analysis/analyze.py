@@ -83,13 +83,13 @@ def analyze(
     if extended and isinstance(found, Survey):
         add_other_buckets(reply.other_buckets, view, found, listed, verdicts, judged.statuses)
     standing = Standing(view, reply, likely, view.arm_names[np.flatnonzero(found.too_new)].tolist())
+    reply.positions.extend(position_figures(view))
     if isinstance(view, RangeView):
         confine(reply, view)
         reply.findings.extend(findings_in_range(standing, view))
     else:
-        reply.findings.extend(answers(standing) + diagnose(standing, view, past, found.keys))
-    reply.positions.extend(position_figures(view))
-    reply.findings.extend(position_findings(view, reply.positions))
+        reply.findings.extend(answers(standing) + position_findings(view, reply.positions))
+        reply.findings.extend(diagnose(standing, view, past, found.keys))
     return reply
 
 

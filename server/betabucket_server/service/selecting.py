@@ -140,11 +140,11 @@ def _serve(
         )
         if seen is None and not is_first_list:
             selection = selector.select(request, now, eligible, live.state.pause_call)
-    if seen is not None:
-        return _serve(live, batch, number, _lost_race(live, seen), visits)
     if is_first_list:
         begin_weighing(live)
         return _serve(live, batch, number, not live.store_down, visits)
+    if seen is not None:
+        return _serve(live, batch, number, _lost_race(live, seen), visits)
 
     if len(new_rows):
         # These were served from any evidence that they have, but nothing keeps their segments.

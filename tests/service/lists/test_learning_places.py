@@ -26,7 +26,7 @@ def test_lists_earn_nearly_the_most_and_arms_read_true_wherever_they_stood(clien
 
 def test_rerank_puts_the_best_story_first_only_with_weights(client):
     world = RANKED["1/place, the best story, 3 explored"]
-    assert play_rerank(client, world, "learned", 5000, seed=1) < 3.5
+    assert play_rerank(client, world, "learned", 20_000, seed=1) < 1.5
     assert play_rerank(client, world, "equal", 5000, seed=1) > 9.5
 
 

@@ -16,9 +16,10 @@ from betabucket_server.model.format import placements
 from betabucket_server.model.priors.attention import PAIR, SHUFFLE, SINGLE_PLACES, SLOT, bands_of
 from betabucket_server.model.state.bandit import Bandit
 
-# After s successes, the share of lists that are unsettled is _UNSETTLED / (1 + (s / _SETTLING)²),
-_UNSETTLED, _SETTLING = 0.5, 4000
-_DRAWING_TWICE = 100_000  # and that of calls that are drawn twice is 1 / (1 + (s / this)²).
+# After s successes, the share of lists that are unsettled is _UNSETTLED / (1 + (s / scale)²),
+# and that of calls that are drawn twice is 1 / (1 + (s / scale)²). These are the scales.
+_SHUFFLING, _TOSSING, _DRAWING_TWICE = 4000, 400, 100_000
+_UNSETTLED = 0.5
 _ARM_BITS = 24
 
 # From the lists' lengths, their arms, the ranks of their draws and which may move, to their places.
@@ -57,10 +58,10 @@ class Placing:
         self._second: Listed | None = None
         self._by_coin = np.zeros(rows, np.bool_)  # the same rows in both draws
         if self._is_learning and callable(arrangement):
-            self._by_coin = self._unsettled(self._positions.successes)
+            self._by_coin = self._unsettled(self._positions.successes / _TOSSING)
 
-    def _unsettled(self, successes: float) -> Flags:
-        return self._random.random(self._rows) < _UNSETTLED / (1 + (successes / _SETTLING) ** 2)
+    def _unsettled(self, progress: float) -> Flags:
+        return self._random.random(self._rows) < _UNSETTLED / (1 + progress**2)
 
     def wants_second_draw(self) -> bool:
         share = 1 / (1 + (self._positions.successes / _DRAWING_TWICE) ** 2)
@@ -104,7 +105,9 @@ class Placing:
 
     def _shuffle_some(self, listed: Listed, comparisons: Ints) -> None:
         lengths, random = np.minimum(listed.lengths, SINGLE_PLACES), self._random
-        chosen = self._unsettled(self._positions.successes_of_lists(int(lengths.max())))
+        chosen = self._unsettled(
+            self._positions.successes_of_lists(int(lengths.max())) / _SHUFFLING
+        )
         if len(moving := np.flatnonzero(chosen[listed.rows] & (listed.places <= SINGLE_PLACES))):
             rows = listed.rows[moving]
             shuffled = moving[np.argsort(rows + random.random(len(rows)))]
