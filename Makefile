@@ -35,7 +35,7 @@ CLIENT_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' client/pyproject.t
 export BETABUCKET_CLIENT := ==$(CLIENT_VERSION)
 
 .PHONY: kernels run demo test test-floors test-client-floors test-server-floors
-.PHONY: wheels lint protos check-protos bench bench-release bench-features bench-regret faults
+.PHONY: wheels lint protos check-protos bench bench-release bench-features bench-regret bench-lists faults
 
 run: .venv/installed
 	$(BIN)/betabucket serve $(ARGS)
@@ -88,6 +88,9 @@ bench-features: .venv/with-bench kernels
 
 bench-regret: .venv/installed kernels
 	$(BIN)/python -m benchmarks.regret $(ARGS)
+
+bench-lists: .venv/installed kernels
+	$(BIN)/python -m benchmarks.lists $(ARGS)
 
 faults: .venv/with-test kernels
 	$(BIN)/python -m tests.faults $(ARGS)

@@ -11,6 +11,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [
     "README.md",
     "docs/http.md",
+    "docs/lists.md",
     "docs/howto/cold-start.md",
     "docs/howto/delayed-rewards.md",
     "docs/howto/existing-ranker.md",

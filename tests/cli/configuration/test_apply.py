@@ -39,6 +39,20 @@ def test_the_manual_applies(apply, client):
     assert all(f"`{key}`" in page for key in SETTING_READERS)
 
 
+def test_position_weights_apply_once_and_show_in_status_and_the_report(
+    apply, run, client, tmp_path
+):
+    text = '[bandits.feed]\narms = ["a", "b"]\nposition_weights = [1, 0.25]'
+    assert "[1, 0.25]" in apply(text).out
+    assert "No changes" in apply(text).out
+    assert "line 3" in apply(text.replace("0.25", '"half"'), status=1).err
+    feed = client.bandit("feed")
+    feed.update_batch(feed.select_top(None, 2).ids, 0)
+    run("report", "feed", "--output", tmp_path / "report.html")
+    for shown in (run("status", "feed").out, (tmp_path / "report.html").read_text("utf-8")):
+        assert "A failure at place 2 weighs 25" in shown
+
+
 def test_every_setting_can_be_declared():
     assert set(SETTING_READERS) == {field.name for field in fields(Settings)}
 

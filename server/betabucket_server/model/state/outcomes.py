@@ -72,7 +72,9 @@ class Outcomes:
         self.positions = Positions(snapshot.parts("positions").get(0))
         self.features = None
         if isinstance(rule, Features):
-            self.features = FeatureState(snapshot, rule, self.arms, self.revisions)
+            self.features = FeatureState(
+                snapshot, rule, self.arms, self.revisions, self.cells.discounts
+            )
 
     def tables(self) -> ids.Tables:
         segments = _NO_SEGMENTS if self.segments is None else self.segments.table

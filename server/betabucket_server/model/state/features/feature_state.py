@@ -20,6 +20,7 @@ from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.traffic import is_common
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.counts.cells import CellCounts
+from betabucket_server.model.state.counts.discounts import Discounts
 from betabucket_server.model.state.counts.planes import WEIGHED, WEIGHED_TRIALS
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Slice
@@ -35,7 +36,12 @@ _RELEASES_IN_AN_UPDATE = 4  # of a streak that it has ended. Ticks do the rest.
 
 class FeatureState:
     def __init__(
-        self, snapshot: Snapshot, buckets: Features, arms: Arms, revisions: Revisions
+        self,
+        snapshot: Snapshot,
+        buckets: Features,
+        arms: Arms,
+        revisions: Revisions,
+        discounts: Discounts,
     ) -> None:
         new = SavedFeatures([FeatureSet(0, buckets, tuple(range(len(buckets.columns))))])
         saved = snapshot.parts("features")[0] if snapshot.payloads else new
@@ -57,6 +63,7 @@ class FeatureState:
         self.waiting = load("waiting", saved.waiting)
         self.mixer = Mixer(saved.streak, load("kept", saved.kept_back))
         self._arms, self._revisions, self._undone = arms, revisions, saved.undone
+        self._discounts = discounts
         self._note_sets()
 
     def _note_sets(self) -> None:
@@ -187,7 +194,14 @@ class FeatureState:
         kept = self.waiting.take_back(lessons, serials)
         learned = lessons.only(~(kept | self.mixer.waiting.take_back(lessons, serials)))
         ages = self._revisions.ages(learned.times.clip(0, now))
-        unlearn(self.estimator, self._layouts[feature_set], learned, ages, self._arms.table)
+        unlearn(
+            self.estimator,
+            self._layouts[feature_set],
+            learned,
+            ages,
+            self._arms.table,
+            self._discounts,
+        )
 
     def record(self, credits: Credits, codes: Codes, revision: int, now: float) -> None:
         arms, born = credits.columns, self._arms.table["born"][credits.columns]

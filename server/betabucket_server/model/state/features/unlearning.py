@@ -13,6 +13,7 @@ import numpy as np
 from betabucket_server.model.arrays.types import Floats, Records
 from betabucket_server.model.priors.features.codes import Layout
 from betabucket_server.model.priors.features.estimator import Estimator
+from betabucket_server.model.state.counts.discounts import Discounts
 from betabucket_server.model.state.features.waiting import Lessons
 
 _ROWS_PER_STEP = 32
@@ -21,19 +22,28 @@ _DECIMALS = 6  # of p, whose last bits depend on the processor
 
 
 def unlearn(
-    estimator: Estimator, layout: Layout, lessons: Lessons, ages: Floats, arms: Records
+    estimator: Estimator,
+    layout: Layout,
+    lessons: Lessons,
+    ages: Floats,
+    arms: Records,
+    discounts: Discounts,
 ) -> None:
     """The lessons are negative, and the table of `arms` no longer counts them."""
-    overall = (arms["successes"].sum() + 0.5) / (arms["trials"].sum() + 1)
+    evidence = arms["trials"] - discounts.of_arms(np.arange(len(arms)))
+    overall = (arms["successes"].sum() + 0.5) / (evidence.sum() + 1)
     for arm in np.unique(lessons.arms).tolist():
         own, left = np.flatnonzero(lessons.arms == arm), arms["trials"][arm]
-        exact = (arms["successes"][arm] + overall) / (left + 1)
+        exact = (arms["successes"][arm] + overall) / (evidence[arm] + 1)
         steps = -(-len(own) // _ROWS_PER_STEP)
         for step in range(steps):
             rows = own[step::steps]
             some, still_counted = lessons.only(rows), left + len(own) * (1 - step / steps)
             alphas, betas = estimator.shapes(layout, some.codes, some.arms[:1], ages.max())
             rates = (alphas / (alphas + betas))[:, 0].round(_DECIMALS)
-            raises = (rates + some.successes) * min((left + len(own)) / still_counted, _MOST_WEIGHT)
+            weighed = some.weights - (1 - some.weights) * some.successes  # 1, outside lists
+            raises = (weighed * rates + some.successes) * min(
+                (left + len(own)) / still_counted, _MOST_WEIGHT
+            )
             if raises.sum() * (exact - rates.mean()) > 0:
                 estimator.learn(layout, some.codes, some.arms, 0 * raises, raises, ages[rows])
