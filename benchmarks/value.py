@@ -27,6 +27,9 @@ SHOPS = {
     "the same, with one after 1,000 decisions": replace(PRICES, outlier_at=1000),
     "6% for 150, or 0.2% for 9,000": Shop((0.06, 0.002), (150, 9000)),
     "6% or 2% again, but most rewards earn nothing": replace(PRICES, browsers=0.5),
+    "Features: two audiences that spend unalike": Shop(
+        (0.04, 0.04), ((100, 250), (500, 200)), has_features=True
+    ),
 }
 # No constant was chosen with these in view.
 HELD_OUT = {
@@ -41,9 +44,6 @@ HELD_OUT = {
     ),
     "Features: two audiences that convert unalike": Shop(
         ((0.06, 0.02), (0.06, 0.004)), (150, 900), has_features=True
-    ),
-    "Features: two audiences that spend unalike": Shop(
-        (0.04, 0.04), ((100, 250), (500, 200)), has_features=True
     ),
 }
 # Every arm has the same mean revenue, and so has the control group.

@@ -4,6 +4,8 @@ import math
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from betabucket import Prior, Settings
 
 
@@ -36,6 +38,7 @@ class Decision:
     reward: float | None = None
     weight: float = 1.0  # of its failure
     retracted: bool = False
+    total: tuple[float, float] | None = None  # its time, and its value
 
     @property
     def closes_at(self):
@@ -45,6 +48,11 @@ class Decision:
             return self.time
         step = max(window / 40, 0.5)
         return ((self.time + window) // step + 1) * step
+
+    @property
+    def window_ends_at(self):
+        terms = self.terms
+        return self.time + (terms.attribution_window or math.inf) + (terms.sticky_for or 0)
 
     @property
     def deadline(self):
@@ -68,6 +76,7 @@ class Model:
     segments: dict = field(default_factory=dict)
     decisions: list = field(default_factory=list)
     records: dict = field(default_factory=dict)  # by key: (segment, arm, time, trials, successes)
+    recorded_values: dict = field(default_factory=dict)  # likewise
     units: dict = field(default_factory=dict)  # the decision that each last got
     decay: list = field(default_factory=list)  # (start, end, half-life) of the time that passed
 
@@ -154,7 +163,7 @@ class Model:
         if decision.retracted:
             return "duplicate"
         self.show(decision, False)
-        decision.retracted, decision.reward = True, None
+        decision.retracted, decision.reward, decision.total = True, None, None
         return "applied"
 
     def show(self, decision, shown):
@@ -170,7 +179,6 @@ class Model:
         return segment in self.segments.values() and arm in (None, *self.arms.values())
 
     def update(self, decision, reward, occurred_at):
-        window = (decision.terms.attribution_window or math.inf) + (decision.terms.sticky_for or 0)
         if not self.knows(decision.segment, decision.arm):
             return "unknown"
         if self.now > decision.deadline:
@@ -180,7 +188,7 @@ class Model:
         if decision.reward is not None and reward <= decision.reward:
             return "duplicate"
         untimed = self.now if decision.silence_fails else decision.time
-        if min(occurred_at or untimed, self.now) > decision.time + window:
+        if min(occurred_at or untimed, self.now) > decision.window_ends_at:
             return "late"
         decision.reward = reward
         self.show(decision, True)
@@ -188,8 +196,37 @@ class Model:
             decision.arm.first_rewarded_at = self.now
         return "applied"
 
-    def record(self, key, segment, arm, trials, successes):
+    def update_total(self, decision, reward, occurred_at, value):
+        status = self.update(decision, reward, occurred_at)
+        is_open = status != "unknown" and self.now <= decision.deadline
+        if not (is_open and decision.reward) or (occurred_at, value) <= (decision.total or (0, 0)):
+            return status
+        standing = decision.total and decision.total[1]
+        is_a_fall = standing is not None and value <= standing
+        if min(occurred_at, self.now) > decision.window_ends_at and not is_a_fall:
+            return "late"
+        decision.total = occurred_at, value
+        return status if value == standing else "applied"
+
+    def values(self):
+        """(the successes that have values, their sum, their squares) by (segment, arm)."""
+        rows = [
+            (each.segment, each.arm, each.reward, each.total[1])
+            for each in self.decisions
+            if each.arm and each.total and each.closes_at <= self.now
+        ]
+        for key, (segment, arm, _, _, successes) in self.records.items():
+            if successes and (value := self.recorded_values[key]) is not None:
+                rows.append((segment, arm, successes, value))
+        sums = defaultdict(lambda: np.zeros(3))
+        for segment, arm, successes, value in rows:
+            if self.knows(segment, arm):
+                sums[segment.name, arm.name] += successes, value, value**2
+        return sums
+
+    def record(self, key, segment, arm, trials, successes, value):
         self.records[key] = self.use(segment), self.arms[arm], self.now, trials, successes
+        self.recorded_values[key] = value
 
     def undo(self, key):
         return self.records.pop(key, None) is not None

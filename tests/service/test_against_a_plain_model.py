@@ -37,7 +37,9 @@ UNIT = st.sampled_from(["ann", "bob", "eve", ""])
 PRIOR = st.sampled_from([Prior(1, 1), Prior(0.5, 30), Prior(7, 2)])
 SECONDS = st.sampled_from([0, 0.25, 0.5, 1, 2, 5, 10, 29.5, 30, 61, 2000])
 REWARD = st.sampled_from([0, 1, 0.1, 0.3, 0.7])
+VALUE = st.sampled_from([120, 0, 19.5, 4000])
 SETTINGS = {
+    "goal": st.sampled_from(["value", "rate"]),
     "prior": PRIOR,
     "update_horizon": st.sampled_from([300, 30, 2]),
     "attribution_window": st.sampled_from([None, 1, 10, 30]),
@@ -61,6 +63,7 @@ class Histories(RuleBasedStateMachine):
         self.client = Client(server.address, timeout=30)
         self.requests, self.keys, self.changes = [], {}, []
         self.cursor, self.graduates = None, []
+        self.totals = []  # every row that has had a value, to be sent again
 
     @initialize(chosen=st.fixed_dictionaries(SETTINGS))
     def create(self, chosen):
@@ -188,11 +191,34 @@ class Histories(RuleBasedStateMachine):
         assert reply.statuses == [self.model.update(*row) for row in rows]
         self.model.graduate()
 
-    @rule(key=st.integers(0, 3), segment=SEGMENT, arm=ARM, trials=st.integers(0, 9), rate=REWARD)
-    def record(self, key, segment, arm, trials, rate):
-        row = self.keys.get(key, (segment, arm, trials, trials * rate))
+    @precondition(lambda self: self.model.decisions)
+    @rule(
+        reports=st.lists(st.tuples(st.integers(0, 3), REWARD, SECONDS, VALUE), min_size=1),
+        retried=st.lists(st.integers(0, 25), max_size=4),
+    )
+    def update_totals(self, reports, retried):
+        issued, first = self.model.decisions, len(self.totals)
+        for back, reward, delay, value in reports:
+            decision = issued[-1 - back % len(issued)]
+            self.totals.append((decision, reward, decision.time + delay, value if reward else 0))
+        rows = self.totals[first:] + [self.totals[each % len(self.totals)] for each in retried]
+        decisions, rewards, times, values = zip(*rows, strict=True)
+        ids = [each.id for each in decisions]
+        reply = self.bandit.update_batch(ids, rewards, values=values, occurred_at=times)
+        assert reply.statuses == [self.model.update_total(*row) for row in rows]
+        self.model.graduate()
+
+    @rule(
+        key=st.integers(0, 3),
+        cell=st.tuples(SEGMENT, ARM),
+        trials=st.integers(0, 9),
+        rate=REWARD,
+        value=st.none() | VALUE,
+    )
+    def record(self, key, cell, trials, rate, value):
+        row = self.keys.get(key, (*cell, trials, trials * rate, value if trials * rate else None))
         if row[1] in self.model.arms:
-            added = self.bandit.record(*([value] for value in row), key=str(key), keep_key=True)
+            added = self.send_record(row, key=str(key), keep_key=True)
             assert added == (key not in self.model.records)
             if added:
                 self.keys[key] = row
@@ -202,8 +228,12 @@ class Histories(RuleBasedStateMachine):
     @rule(which=st.integers(0, 3))
     def undo(self, which):
         key = list(self.keys)[which % len(self.keys)]
-        columns = ([value] for value in self.keys[key])
-        assert self.bandit.record(*columns, key=str(key), undo=True) == self.model.undo(key)
+        assert self.send_record(self.keys[key], key=str(key), undo=True) == self.model.undo(key)
+
+    def send_record(self, row, **options):
+        *columns, values = ([each] for each in row)
+        squares = [(values[0] or 0) ** 2]
+        return self.bandit.record(*columns, values=values, value_squares=squares, **options)
 
     @rule(old=ARM, new=ARM)
     def rename_arm(self, old, new):
@@ -310,7 +340,10 @@ class Histories(RuleBasedStateMachine):
     @invariant()
     def counts_agree(self):
         cells = self.model.cells()
-        found = {row[:2]: row[2:] for row in self.bandit.posteriors()}
+        listed, values = self.bandit.posteriors(), self.model.values()
+        found = {row[:2]: row[2:] for row in listed}
+        sums = zip(listed.valued, listed.values, listed.value_squares, strict=True)
+        assert list(sums) == [pytest.approx(tuple(values[key]), abs=1e-6) for key in found]
         assert found == {key: pytest.approx(values, abs=1e-9) for key, values in cells.items()}
 
         arms = arms_by_name(self.bandit)

@@ -58,8 +58,10 @@ class CellListing:
             age = bandit.revisions.age(now)
             self.value_sums = bandit.values.sums.read(buckets, arms, age)[LIFETIME]
             if (worths := selector.worths.at(age)) is not NO_WORTHS:
-                listed = arms.astype(np.int32)
-                self.mean_values = mean_values(buckets[firsts], lengths, listed, worths)
+                keys, listed = buckets[firsts], arms.astype(np.int32)
+                if bandit.features is not None and codes is not None and len(arms):
+                    keys = selector.worths.keys(bandit.features.layout, codes, age)
+                self.mean_values = mean_values(keys, lengths, listed, worths)
 
 
 def page_size(asked: int, limit: int) -> int:

@@ -30,6 +30,7 @@ class Contest:
         names: list[str] | None,
         every_arm: bool,
         of_rates: tuple[Floats, Floats] | None = None,
+        of_values: Floats | None = None,
     ) -> None:
         """`names` are the buckets', unless they are known by number.
 
@@ -42,7 +43,7 @@ class Contest:
         self.evidence = block.evidence[:2]
         if view.description.settings.prior.learned:
             self.evidence = np.array([self.alphas + self.betas, self.alphas])
-        self._worth = Worth(view, block) if view.values.decide else None
+        self._worth = Worth(view, block, of_values) if view.values.decide else None
         self.unit = 1.0  # of the shapes' means, and of the losses
         if self._worth is not None:
             self.alphas, self.betas = self._worth.shapes(np.array(shapes))

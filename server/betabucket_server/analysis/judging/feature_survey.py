@@ -11,6 +11,7 @@ import numpy as np
 from betabucket.v1.analysis_service_pb2 import FeatureFigures
 from betabucket_server.analysis.judging.comparison import CELLS_LISTED, Contest
 from betabucket_server.analysis.judging.contenders import too_new_arms
+from betabucket_server.analysis.judging.feature_worth import FeatureWorth
 from betabucket_server.analysis.judging.overall import doubts_of_time, overall_leader
 from betabucket_server.analysis.judging.survey import is_starved
 from betabucket_server.analysis.judging.values import (
@@ -20,7 +21,6 @@ from betabucket_server.analysis.judging.values import (
     common_audiences,
     distinctly_labelled,
 )
-from betabucket_server.analysis.judging.worth import of_arms
 from betabucket_server.analysis.throttle import give_way, paced
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.priors.features import insight
@@ -36,6 +36,7 @@ MOST_VALUES = 1000
 _COST_OF_A_FEATURE, _BUDGET = 100, 2_000_000
 # The mix of an audience's other features is known as if from this share of its trials.
 _SAMPLED = 0.25
+_MATTERS_BY_VALUE = 0.05  # the importance at which the feature that tells values apart matters
 
 
 class FeatureSurvey:
@@ -51,6 +52,7 @@ class FeatureSurvey:
         self.arms_left_out = len(view.pool) - len(pool)
         _, self._doubts_of_time = doubts_of_time(view)
 
+        self._worth = FeatureWorth(view, self._arms) if view.values.decide else None
         self.features = self._rank_features(np.sort(pool[:ARMS_FOR_IMPORTANCE]))
         self._audiences, self._chosen = self._choose_audiences(len(pool))
         count = len(self._audiences)
@@ -74,8 +76,9 @@ class FeatureSurvey:
         self.adjusted_rates = np.where(view.arms["trials"] > 0, rates, np.nan)
         adjusted = self.adjusted_rates
         self.total_values = self.adjusted_values = None
-        if view.values.decide:
-            means, doubts, _ = of_arms(view)
+        if self._worth is not None:
+            means, doubts = np.full((2, len(view.arms)), np.nan)
+            means[self._arms], doubts[self._arms] = self._worth.of_audience({}, self._arms)
             adjusted = self.adjusted_values = adjusted * means
             variances = variances * means**2 * (1 + doubts) + adjusted**2 * doubts
         self.overall_leader, self.overall_settled = overall_leader(
@@ -85,10 +88,12 @@ class FeatureSurvey:
     def _rank_features(self, arms: Ints) -> list[FeatureFigures]:
         names = {slot: name for name, slot in self._model.slots.items()}
         features = {slot: FeatureFigures(name=name) for slot, name in names.items()}
-        worths = of_arms(self._view)[0][arms] if self._view.values.decide else 1.0
+        worths = None if self._worth is None else self._worth.of_contexts
         for each in insight.importances(self._model.estimator, arms, self._view.age, worths):
             features[each.slot].importance = max(each.importance, 0.0)
             features[each.slot].matters = each.matters
+            if self._worth is not None and self._worth.slot == each.slot:
+                features[each.slot].matters |= each.importance >= _MATTERS_BY_VALUE
         return sorted(features.values(), key=lambda each: (-each.importance, each.name))
 
     def _choose_audiences(self, arms: int) -> tuple[list[Audience], int | None]:
@@ -142,9 +147,11 @@ class FeatureSurvey:
         block = Block(places, owners, np.tile(arms, len(places)), values, evidence)
         labels = [each.label for each in audiences]
         compared = (view.active & ~self.too_new)[block.arms]
-        return Contest(
-            view, block, compared, (alphas, betas), labels, True, (of_rates[0], of_rates[1])
-        )
+        of_values = None
+        if self._worth is not None:
+            of_values = np.hstack([self._worth.of_audience(each.given, arms) for each in audiences])
+        rates = of_rates[0], of_rates[1]
+        return Contest(view, block, compared, (alphas, betas), labels, True, rates, of_values)
 
     def _shapes(self, audience: Audience, arms: Ints) -> Floats:
         """The α and β by which the arms are compared, and then those of their rates."""

@@ -15,7 +15,7 @@ import numpy as np
 from betabucket_server.analysis.judging.overall import Edges
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.choosing.worth import BETWEEN_ARMS, BETWEEN_BUCKETS, products
-from betabucket_server.model.state.counts.planes import TRIALS, WEIGHED_SUCCESSES
+from betabucket_server.model.state.counts.planes import WEIGHED_SUCCESSES
 from betabucket_server.model.state.values.sums import (
     LIFETIME,
     NO_REWARD,
@@ -36,17 +36,19 @@ _Z = 1.96
 class Worth:
     """Of the cells of one block."""
 
-    def __init__(self, view: BanditView, block: Block) -> None:
-        means, doubts, self.unit = of_arms(view)
-        usual_spread = _usual_spread(view.values.by_arm[WEIGHED])
-        self.sums = view.values.of_cells(block.keys[block.owners], block.arms)
-        self.means, self.doubts = _estimates(
-            self.sums[WEIGHED],
-            usual_spread,
-            means[block.arms],
-            doubts[block.arms] + BETWEEN_BUCKETS,
-        )
-        self._has_counts = ~np.isnan(block.values[TRIALS])
+    def __init__(self, view: BanditView, block: Block, modelled: Floats | None = None) -> None:
+        """Under `Features` a cell has no sums, and its [mean, doubt] are `modelled`."""
+        if modelled is None:
+            sums = view.values.of_cells(block.keys[block.owners], block.arms)
+            self.means, self.doubts = estimates(view, sums[WEIGHED], block.arms)
+            self.totals, self._plain_means = (
+                sums[LIFETIME][VALUES],
+                means_of(sums[LIFETIME], np.nan),
+            )
+        else:
+            self.means, self.doubts = modelled
+            self.totals, self._plain_means = np.full(len(self.means), np.nan), self.means
+        _, _, self.unit = of_arms(view)
         self.scaled_means = np.minimum(self.means / self.unit, 0.5)
 
     def shapes(self, of_rates: Floats) -> Floats:
@@ -72,16 +74,15 @@ class Worth:
         Each end adds the two errors in quadrature. A mean from a heavy tail is far more often too
         low than too high, so the upper end is reached on the log scale.
         """
-        estimates, doubts = rates * self.means[cells], self.doubts[cells]
+        values, doubts = rates * self.means[cells], self.doubts[cells]
         below = np.hypot(1 - low / rates, _Z * np.sqrt(doubts))
         above = np.hypot(np.log(np.maximum(high / rates, 1)), _Z * np.sqrt(np.log1p(doubts)))
-        lifetime = self.sums[LIFETIME][:, cells]
         return {
-            "total_value": np.where(self._has_counts[cells], lifetime[VALUES], np.nan),
-            "mean_value": means_of(lifetime, np.nan),
-            "value_per_trial": estimates,
-            "value_low": estimates * np.maximum(1 - below, 0),
-            "value_high": estimates * np.exp(above),
+            "total_value": self.totals[cells],
+            "mean_value": self._plain_means[cells],
+            "value_per_trial": values,
+            "value_low": values * np.maximum(1 - below, 0),
+            "value_high": values * np.exp(above),
         }
 
 
@@ -94,7 +95,7 @@ class ValueSurvey:
 
     def add(self, block: Block, step: slice) -> None:
         worth = Worth(self._view, block)
-        self.totals[step] = block.sums(worth.sums[LIFETIME][VALUES])
+        self.totals[step] = block.sums(worth.totals)
         scaled = worth.in_value(block)
         self._edges.add(scaled, np.array([scaled.sums(plane) for plane in scaled.values]))
 
@@ -111,6 +112,13 @@ def of_arms(view: BanditView) -> tuple[Floats, Floats, float]:
     typical = means_of(sums.sum(axis=1), 1.0)
     means, doubts = _estimates(sums, _usual_spread(sums), typical, BETWEEN_ARMS)
     return means, doubts, _HEADROOM * float(means.max())
+
+
+def estimates(view: BanditView, sums: Floats, arms: Ints) -> Floats:
+    """The [mean, doubt] of some cells, from their weighed sums."""
+    means, doubts, _ = of_arms(view)
+    usual_spread = _usual_spread(view.values.by_arm[WEIGHED])
+    return _estimates(sums, usual_spread, means[arms], doubts[arms] + BETWEEN_BUCKETS)
 
 
 def _usual_spread(by_arm: Floats) -> float:

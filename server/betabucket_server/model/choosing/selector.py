@@ -29,7 +29,8 @@ from betabucket_server.model.choosing.placing import Arrangement, Placing
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
 from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.choosing.stocked import StockedExposures
-from betabucket_server.model.choosing.worth import WorthTable
+from betabucket_server.model.choosing.worth import NO_WORTHS
+from betabucket_server.model.choosing.worth_table import WorthTable
 from betabucket_server.model.format.ids import (
     AHEAD,
     ASSIGNED,
@@ -225,6 +226,7 @@ class Selector:
         features = self.bandit.features
         layout = None if features is None else features.layout  # that of the codes, pause or no
         picks, row = np.zeros((4, count * rows.top), np.int64), 0
+        is_classed = False  # whether the classes of values have taken the place of the buckets
         while row < count and rows.top:
             if row:
                 try:
@@ -237,10 +239,12 @@ class Selector:
             quotas = Quotas(
                 self.bandit.arms.table, limit, self._reserved, share, self._paid, self._owed
             )
-            beliefs = None
+            beliefs, worths = None, self.worths.at(counts.age)
             if features is not None and layout is not None:
                 beliefs = features.estimator.beliefs(layout, counts.age)
-            worths = self.worths.at(counts.age)
+                if worths is not NO_WORTHS and not is_classed:
+                    keys, is_classed = self.worths.keys(layout, rows.codes, counts.age), True
+                    rows = rows._replace(buckets=keys)
             row = pick_rows(row, rows, prior, counts, beliefs, worths, quotas, self._scratch, picks)
         return picks
 

@@ -21,7 +21,6 @@ from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.index import row_of
 from betabucket_server.model.arrays.types import NO_INT32S, NO_INTS, Floats, Int32s, Ints
-from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.values.sums import (
     AGE,
     NO_REWARD,
@@ -30,20 +29,15 @@ from betabucket_server.model.state.values.sums import (
     REWARDS,
     VALUE_SQUARES,
     VALUES,
-    WEIGHED,
-    spreads_of,
 )
 
-_LEAST_USUAL_SPREAD = 1.5
-_WIDEST = 5  # times the usual spread: beyond it a tail is cut
+WIDEST = 5  # times the usual spread: beyond it a tail is cut
 _SPREAD_MEMORY = 8  # how many values the usual spread, or an arm's for its cells, is worth
-_TELLING = 20  # values, for an arm's spread to say what is usual
-BETWEEN_ARMS = 6.0  # the doubt of an arm with no value yet: its orders may be rare and large
+BETWEEN_ARMS = 6.0  # the doubt of an arm's prior
+_HOPE = 4.0  # times the mean of all values, for an arm with none yet: its may be rare and large
 BETWEEN_BUCKETS = 0.4  # what a cell with no value adds to its arm's doubt
 _LEVEL_MEMORY = 2.0  # how many values a bucket's level of 1 is worth
 _NEXT_TO_NOTHING = 1e-9
-_HEADROOM = 1e6  # the unit over the mean of all values
-_SHELF_LIFE = 0.01  # half-lives, after which the arms' beliefs are made anew
 
 MEAN, DOUBT, SPREAD = range(3)  # A belief. A *spread* is the doubt of a single value.
 
@@ -66,39 +60,6 @@ class Worths(NamedTuple):
 NO_WORTHS = Worths(
     NO_INT32S, NO_INTS, np.empty((0, 3), np.int64), NO_INT32S, *np.empty((2, 0, 0)), 0.0, 0.0, 1.0
 )
-
-
-class WorthTable:
-    """Derived from the sums, and no part of the fold."""
-
-    def __init__(self, bandit: Bandit) -> None:
-        self._bandit = bandit
-        self._made_from, self._made_at = (-1, 0), 0.0
-        self._of_arms, self._typical, self._spread = np.empty((0, 3)), 0.0, 0.0
-
-    def at(self, age: float) -> Worths:
-        """`NO_WORTHS` where arms compete on their rates: by the goal, or as no value is known."""
-        if self._bandit.now.settings.goal != "value":
-            return NO_WORTHS
-        sums, arms = self._bandit.values.sums, len(self._bandit.arms.table)
-        if self._made_from != (sums.changes, arms) or age > self._made_at + _SHELF_LIFE:
-            self._made_from, self._made_at = (sums.changes, arms), age
-            by_arm = sums.by_arm(arms, age)[WEIGHED]
-            self._spread = _usual_spread(by_arm)
-            with_all = np.column_stack([by_arm, by_arm.sum(axis=1)])
-            self._of_arms, self._typical = _of_arms(with_all, self._spread)
-        if not self._typical > 0:
-            return NO_WORTHS
-        grid, unit = sums.grid, _HEADROOM * self._typical
-        arrays = grid.index.slots, grid.index.keys, grid.extents, grid.columns, grid.values
-        return Worths(*arrays, self._of_arms, _WIDEST * self._spread, age, unit)
-
-
-def _usual_spread(by_arm: Floats) -> float:
-    """One that at least half of the arms reach, and two of them, so that no outlier sets it."""
-    spreads, freedom = spreads_of(by_arm)
-    known = np.sort(spreads[freedom >= _TELLING])
-    return max(float(known[(len(known) - 1) // 2]) if len(known) > 1 else 0, _LEAST_USUAL_SPREAD)
 
 
 @inlined
@@ -132,10 +93,10 @@ def _belief(
 
 
 @kernel
-def _of_arms(sums: Floats, usual_spread: float) -> tuple[Floats, float]:
+def beliefs_of_arms(sums: Floats, usual_spread: float) -> tuple[Floats, float]:
     """Return each arm's belief, and the mean of all values, whose sums come last."""
     arms = sums.shape[1] - 1
-    beliefs, widest = np.empty((arms, 3)), _WIDEST * usual_spread
+    beliefs, widest = np.empty((arms, 3)), WIDEST * usual_spread
     if sums[REWARDS, arms] < NO_REWARD or sums[VALUES, arms] <= 0:
         return beliefs, 0.0
     plain = sums[VALUES, arms] / sums[REWARDS, arms]
@@ -143,9 +104,9 @@ def _of_arms(sums: Floats, usual_spread: float) -> tuple[Floats, float]:
     if typical < plain * _NEXT_TO_NOTHING:  # All values but one are 0.
         typical = plain
     for arm in range(arms):
-        belief = typical, BETWEEN_ARMS, usual_spread
+        belief = _HOPE * typical, BETWEEN_ARMS, usual_spread
         if sums[REWARDS, arm] >= NO_REWARD:
-            belief = _belief(sums, arm, 1.0, belief, widest)
+            belief = _belief(sums, arm, 1.0, (typical, BETWEEN_ARMS, usual_spread), widest)
         beliefs[arm, MEAN], beliefs[arm, DOUBT], beliefs[arm, SPREAD] = belief
     return beliefs, typical
 

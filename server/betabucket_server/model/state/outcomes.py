@@ -68,13 +68,13 @@ class Outcomes:
         self.record_receipts = core.record_receipts
         self.status_counts = core.status_counts  # by Status
         self.history = History(snapshot, self.arms, self.cells, self.status_counts)
-        self.values = Values(snapshot, self.revisions, self.history.by_bucket)
         self.positions = Positions(snapshot.parts("positions").get(0))
         self.features = None
         if isinstance(rule, Features):
             self.features = FeatureState(
                 snapshot, rule, self.arms, self.revisions, self.cells.discounts
             )
+        self.values = Values(snapshot, self.revisions, self.history.by_bucket, self.features)
 
     def tables(self) -> ids.Tables:
         segments = _NO_SEGMENTS if self.segments is None else self.segments.table
@@ -96,7 +96,7 @@ class Outcomes:
         statuses, gains = self.ledger.report(decisions, event, self.revisions.for_rewards, now)
         self._credit(decisions, codes, gains, now)
         if earlier_rewards is not None:
-            self.values.report(decisions, event, earlier_rewards, statuses, now)
+            self.values.report(decisions, codes, event, earlier_rewards, statuses, now)
         self.status_counts += np.bincount(statuses, minlength=len(self.status_counts))
         if np.count_nonzero(gains.successes):
             self.last_reward_at = now.time
@@ -107,7 +107,7 @@ class Outcomes:
         decisions, codes = self.decisions_of(event.ids, now.sequence)
         schedule(decisions, self.revisions.table)
         statuses, gains = self.ledger.retract(decisions, self.revisions.table, now)
-        self.values.retract(decisions, now.time)
+        self.values.retract(decisions, codes, now.time)
         self.history.take_back(self._credit(decisions, codes, gains, now))
         return statuses
 

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints
+from betabucket_server.model.priors.features.codes import Layout
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.counts.planes import TALLY_KEY
 from betabucket_server.model.state.timeline.bins import Ladder
 from betabucket_server.model.state.timeline.timed_counts import Counts
+from betabucket_server.model.state.values.by_feature import telling_slot
 from betabucket_server.model.state.values.sums import (
     NO_REWARD,
     PLANES,
-    POOLED,
     REWARDS,
     VALUES,
     ValueSums,
@@ -38,11 +36,18 @@ class ValueView:
         return bool(self.by_arm[REWARDS].sum() >= NO_REWARD and self.by_arm[VALUES].sum() > 0)
 
     def of_cells(self, keys: Ints, columns: Ints) -> Floats:
-        """With `Features`, an arm has one mean value for every audience."""
-        if self._bandit.features is not None:
-            keys = np.where(keys < TALLY_KEY, POOLED, keys)
         with self._guard:
             return self._sums.read(keys, columns, self._age)
+
+    def telling_feature(self) -> Layout | None:
+        """Under `Features`, the one by which values are told apart, if there is one."""
+        with self._guard:
+            assert self._bandit.features is not None
+            layout, arms = self._bandit.features.layout, len(self._bandit.arms.table)
+            slot = telling_slot(self._sums, layout, arms, self._age)
+        if slot is None:
+            return None
+        return Layout((slot,), (layout.numeric[layout.slots.index(slot)],))
 
     def history(self, rest: Callable[[], None]) -> tuple[Ladder, Counts]:
         if self._history is None:

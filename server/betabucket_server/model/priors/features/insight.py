@@ -3,7 +3,7 @@
 Nothing here is narrowed, and nothing changes the estimator.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from betabucket_server.model.arrays.compiler import kernel, long_kernel
 from betabucket_server.model.arrays.types import Codes, Floats, Int32s, Ints
+from betabucket_server.model.priors.features.codes import Layout
 from betabucket_server.model.priors.features.contexts import locate, read
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.pool import NONE, find
@@ -143,18 +144,25 @@ def rates(estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: flo
 
 
 def importances(
-    estimator: Estimator, arms: Ints, age: float, worths: Floats | float = 1.0
+    estimator: Estimator,
+    arms: Ints,
+    age: float,
+    worths: Callable[[Layout, Codes, Ints], Floats] | None = None,
 ) -> list[Importance]:
     """Compare the best of `arms` in each context with the best when one feature is not known.
 
-    `worths` are what a reward of each arm counts for.
+    `worths` says what a reward of each arm counts for in some contexts, if not for 1.
     """
     layout, contexts = typical_contexts(estimator, {}, _context_count(estimator, arms))
     if not len(arms):
         return [Importance(slot, 0.0, False) for slot in layout.slots]
     beliefs, terms = estimator.beliefs(layout, age), estimator.effects.terms
     log_odds, every = _log_odds(contexts, arms, beliefs), np.arange(len(contexts))
-    true_rates = worths * expit(log_odds)
+
+    def worth(codes: Codes) -> Floats | float:
+        return 1.0 if worths is None else worths(layout, codes, arms)
+
+    true_rates = worth(contexts) * expit(log_odds)
     found: list[Importance] = []
     for feature in np.flatnonzero(estimator.effects.features["slot"] != NONE):
         column, own = len(found), involving(terms, np.array([feature])) | (terms["kind"] == WHOLE)
@@ -166,7 +174,7 @@ def importances(
         blind, ordered = np.zeros_like(rest), np.sort(contexts[:, column])
         for step in range(ALTERNATIVES):
             varied[:, column] = np.roll(ordered, step * len(contexts) // ALTERNATIVES)
-            blind += worths * expit(rest + _log_odds(varied, arms, part))
+            blind += worth(varied) * expit(rest + _log_odds(varied, arms, part))
         earned = true_rates[every, blind.argmax(axis=1)].sum()
         lost = float(1 - earned / true_rates.max(axis=1).sum())
         chances = terms["chances"][own, BY_ARM:] * (terms["variances"][own, BY_ARM:] > 0)

@@ -74,6 +74,9 @@ class FeatureState:
         self._columns = {name: i for i, name in enumerate(self.current.buckets.columns)}
         self._ever_named = {name for each in self.sets for name in each.buckets.columns}
 
+    def layout_at(self, revision: int) -> Layout:
+        return self._layouts[bisect_right(self._first_revisions, revision) - 1]
+
     def save(self) -> SavedFeatures:
         """A copy of all but the `grids`."""
         return SavedFeatures(

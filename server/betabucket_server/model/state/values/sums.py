@@ -60,6 +60,15 @@ class Earnings(NamedTuple):
     def only(self, rows: Flags | Ints) -> "Earnings":
         return Earnings._make([column[..., rows] for column in self])
 
+    def under(self, keys: Ints) -> "Earnings":
+        """Each row again, for each of its `keys`, which are [rows, copies]."""
+        rows = np.repeat(np.arange(len(keys)), keys.shape[1])
+        return self.only(rows)._replace(keys=keys.ravel())
+
+
+def joined(parts: list[Earnings]) -> Earnings:
+    return Earnings._make(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+
 
 def add_to(values: Floats, places: Ints, amounts: Floats) -> None:
     for plane, column in zip(values, amounts, strict=True):

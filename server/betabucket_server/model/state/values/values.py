@@ -5,19 +5,28 @@ import math
 import numpy as np
 
 from betabucket_server.model.arrays.grid import Grid
-from betabucket_server.model.arrays.types import NO_INTS, Bytes, Flags, Floats, Ints, Records
+from betabucket_server.model.arrays.types import NO_INTS, Bytes, Codes, Flags, Floats, Ints, Records
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import GROUPS, NONE
 from betabucket_server.model.format.snapshots import Moment, SavedValues, Snapshot
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.counts.cells import keys_of
 from betabucket_server.model.state.counts.planes import TALLY_COLUMN, TALLY_KEY
+from betabucket_server.model.state.features.feature_state import FeatureState
 from betabucket_server.model.state.revisions import Revisions
 from betabucket_server.model.state.timeline.bins import Bins, Ladder
 from betabucket_server.model.state.timeline.bucket_history import BucketHistory
 from betabucket_server.model.state.timeline.timed_counts import Counts
 from betabucket_server.model.state.values import sums, totals
-from betabucket_server.model.state.values.sums import AMOUNTS, POOLED, Earnings, ValueSums, add_to
+from betabucket_server.model.state.values.by_feature import FEATURE_KEY, class_keys
+from betabucket_server.model.state.values.sums import (
+    AMOUNTS,
+    POOLED,
+    Earnings,
+    ValueSums,
+    add_to,
+    joined,
+)
 from betabucket_server.model.state.values.totals import Changes, DecisionTotals, Reports
 
 _HISTORY_ROOM = 500_000  # cells of (bin, key, column)
@@ -39,10 +48,16 @@ class ValueBins(Bins):
 class Values:
     """It is empty, and no snapshot has a part of it, until the first value comes."""
 
-    def __init__(self, snapshot: Snapshot, revisions: Revisions, history: BucketHistory) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        revisions: Revisions,
+        history: BucketHistory,
+        features: FeatureState | None,
+    ) -> None:
         saved = snapshot.core.values or SavedValues()
         self.in_use = snapshot.core.values is not None
-        self._revisions, self._history = revisions, history
+        self._revisions, self._history, self._features = revisions, history, features
         self.totals = DecisionTotals(snapshot.grid("values-totals", totals.LAYOUT))
         self.sums = ValueSums(snapshot.grid("values-sums", sums.PLANES))
         ladder = Ladder(saved.present, saved.halvings)
@@ -65,6 +80,7 @@ class Values:
     def report(
         self,
         decisions: Records,
+        codes: Codes,
         event: events.Reported,
         earlier_rewards: Floats,
         statuses: Bytes,
@@ -77,12 +93,12 @@ class Values:
             (given, totals_at), occurred_at = event.values, event.occurred_at
         reports = Reports(event.rewards, given, totals_at, occurred_at, earlier_rewards, statuses)
         changes = self.totals.report(decisions, reports, self._revisions.for_rewards, now.time)
-        self._credit(decisions, changes, now.time)
+        self._credit(decisions, codes, changes, now.time)
 
-    def retract(self, decisions: Records, now: float) -> None:
+    def retract(self, decisions: Records, codes: Codes, now: float) -> None:
         """Take back the totals of the scheduled decisions that have a tag. It can be repeated."""
         if self.totals.grid.size:
-            self._credit(decisions, self.totals.erase(decisions), now)
+            self._credit(decisions, codes, self.totals.erase(decisions), now)
 
     def record(
         self,
@@ -102,46 +118,64 @@ class Values:
         amounts = sign * np.array([rewards, values, rewards * each, values * each, squares])
         booked_at = 0 * times if event.occurred_at is None else times * (event.occurred_at > 0)
         earnings = Earnings(event.buckets, event.arms, amounts, times, booked_at)
-        self._learn(earnings.only(rows & (rewards > 0)), now.time, undone)
+        rows = rows & (rewards > 0)
+        parts = [earnings.only(rows)]
+        if self._features is not None and event.codes is not None:
+            layout = self._features.layout_at(event.revision)
+            parts.append(parts[0].under(class_keys(layout, event.codes[rows])))
+        self._learn(joined(parts), now.time, undone)
 
     def _begin(self, now: Moment) -> None:
         self.in_use = True
         now.require_version(2)
 
-    def _credit(self, decisions: Records, changes: Changes, now: float) -> None:
+    def _credit(self, decisions: Records, codes: Codes, changes: Changes, now: float) -> None:
         if not len(changes.rows):
             return
-        changed = decisions[changes.rows]
-        terms = self._revisions.table[changed["revision"]]
-        tally_columns = TALLY_COLUMN + 2 * GROUPS * terms["period"] + changed["tally"]
-        counted = np.concatenate([changed["arm"], changed["tally"]]) != NONE
-        earnings = Earnings(
-            np.concatenate([changed["bucket"], TALLY_KEY + changed["bucket"]]),
-            np.concatenate([changed["arm"], tally_columns]),
-            np.tile(changes.amounts, 2),
-            np.tile(changed["closes_at"], 2),
-            np.tile(changes.booked_at, 2),
-        ).only(counted)
-        # Until a slice is released its changes wait too, or a refund could get ahead of its order.
+        for revision in np.unique(decisions["revision"][changes.rows]).tolist():
+            own = decisions["revision"][changes.rows] == revision
+            rows, terms = changes.rows[own], self._revisions.table[revision]
+            buckets, arms, tallies, times = (
+                decisions[name][rows] for name in ("bucket", "arm", "tally", "closes_at")
+            )
+            every = Earnings(
+                buckets,
+                arms.astype(np.int64),
+                changes.amounts[:, own],
+                times,
+                changes.booked_at[own],
+            )
+            columns = TALLY_COLUMN + 2 * GROUPS * terms["period"] + tallies
+            of_tallies = every._replace(keys=TALLY_KEY + buckets, columns=columns)
+            parts = [every.only(arms != NONE), of_tallies.only(tallies != NONE)]
+            if self._features is not None:
+                keys = class_keys(self._features.layout_at(revision), codes[rows[arms != NONE]])
+                parts.append(parts[0].under(keys))
+            earnings = joined(parts)
+            self._learn(self._hold(earnings, now) if terms["window"] else earnings, now)
+
+    def _hold(self, earnings: Earnings, now: float) -> Earnings:
+        """Keep those whose windows are open, and return the rest.
+
+        Until a slice is released its changes wait too, or a refund could get ahead of its order.
+        """
         held = (earnings.times > now) | np.isin(earnings.times, list(self._waiting))
-        held &= np.tile(terms["window"] > 0, 2)[counted]
         for closes_at in np.unique(earnings.times[held]).tolist():
-            own = earnings.only(held & (earnings.times == closes_at))
+            own = earnings.only(earnings.times == closes_at)
             grid = self._waiting.setdefault(closes_at, Grid(AMOUNTS))
             _, places = grid.reserve(own.keys, own.columns, give_way)
             add_to(grid.values, places, own.amounts)
-        self._learn(earnings.only(~held), now)
+        return earnings.only(~held)
 
     def _learn(self, earnings: Earnings, now: float, aged_by: Revisions | None = None) -> None:
         if not len(earnings.keys):
             return
-        of_arms = np.flatnonzero(earnings.keys < TALLY_KEY)
-        both = earnings.only(np.concatenate([np.arange(len(earnings.keys)), of_arms]))
-        both.keys[len(earnings.keys) :] = POOLED
+        of_arms = earnings.only(earnings.keys < TALLY_KEY)
+        both = joined([earnings, of_arms._replace(keys=np.full(len(of_arms.keys), POOLED))])
         ages = (aged_by or self._revisions).ages(np.minimum(both.times, now))
         self.sums.add(both.keys, both.columns, both.amounts, ages, self._revisions.age(now))
 
-        kept = both.booked_at > 0
+        kept = (both.booked_at > 0) & (both.keys < FEATURE_KEY)
         if (followed := self._history.followed) is not None:
             kept &= (both.keys == POOLED) | np.isin(both.keys % TALLY_KEY, followed.buckets)
         keys, columns, amounts, _, booked_at = both.only(kept)
