@@ -17,6 +17,7 @@ PAGES = [
     "docs/howto/existing-ranker.md",
     "docs/howto/many-features.md",
     "docs/howto/people.md",
+    "docs/howto/second-day.md",
 ]
 
 
