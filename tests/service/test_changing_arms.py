@@ -75,6 +75,19 @@ def test_a_reset_arm_keeps_its_state_prior_and_features(client):
     assert stories.arms()[0].features == {"topic": "sport"}
 
 
+def test_a_sticky_unit_follows_a_rename_and_is_decided_afresh_after_a_reset(client):
+    feed = client.create_bandit("feed", ["a"], sticky_for=100)
+    first = feed.select(unit="ann")
+    feed.rename_arm("a", "b")
+    again = feed.select(unit="ann")
+    assert (again.arm, again.id) == ("b", first.id)
+    feed.reset_arms("b")
+    assert feed.update_batch([first.id, feed.select(unit="ann").id], 1).statuses == [
+        "unknown",
+        "applied",
+    ]
+
+
 def test_a_reopened_arm_has_its_evidence_and_another_run_to_graduation(server, client):
     feed = client.create_bandit("feed", ["a"], graduate_after=5, max_arm_age=100)
     feed.update_batch(feed.select_batch([None] * 5).ids, 1)

@@ -33,6 +33,7 @@ def test_a_program_with_no_horizon_still_finds_a_bandit_that_has_the_former_defa
     assert feed.configure(update_horizon=None).settings.update_horizon == 3 * DAY
 
 
+@pytest.mark.one_client
 def test_whichever_outcome_is_held_up_the_rate_stays_true(server, client):
     terms = [(None, "failure"), (None, "ignore"), (WINDOW, "failure"), (WINDOW, "ignore")]
     for n, ((window, silence), held_up, timed, zero_first) in enumerate(

@@ -26,7 +26,7 @@ from betabucket_server.journal.contract import FORMAT_VERSION
 from betabucket_server.journal.stores import open_store
 from betabucket_server.model.format import codec, events
 from tests.servers import START, LocalServer
-from tests.valkey_servers import ValkeyServer
+from tests.valkey_servers import ValkeyServer, wait_until
 
 ARMS = ["a", "b", "c"]
 WINDOW = 600
@@ -41,7 +41,8 @@ BANDITS = {
 }
 # What only version 2 has.
 FEATURED = {"featured": {"buckets": Features(["f"], numbers=["n"]), "attribution_window": WINDOW}}
-FEATURED_PARTS = {"features", "waiting"}
+SHOP = {"goal": "value", "sticky_for": 10 * HALF, "attribution_window": WINDOW}
+NEWER_PARTS = {"features", "waiting", "values", "units", "discounts", "armdiscounts"}
 
 
 def describe(bandit):
@@ -101,6 +102,24 @@ def _live_a_while(server, bandits, half):
     return ids
 
 
+def _use_version_2(shop, half):
+    """Use the kinds of event that version 1 lacks."""
+    page = shop.select_top("x", 2)
+    shop.update(page.ids[0], 1, value=20)
+    shop.retract([shop.select("x", unit=f"unit {half}").id])
+    shop.select("x", unit="regular")
+    with shop.prefetched(max_age=60) as stock:
+        wait_until(lambda: stock.select("x") and stock.held)
+        stock.select("x")
+    for undo in (False, True):
+        shop.record(["x"], ["a"], 10, 2, key="undone", keep_key=True, undo=undo)
+    shop.add_arms(["misspelt"])
+    shop.rename_arm("misspelt", f"renamed {half}")
+    shop.reset_arms([f"renamed {half}"])
+    shop.retire_arms(["b"])
+    shop.reopen_arms(["b"])
+
+
 @contextmanager
 def _filled_server(store, fixture, version):
     """A server that has lived a while. What it should hold goes into `fixture`/expected.json."""
@@ -109,11 +128,18 @@ def _filled_server(store, fixture, version):
         declared = BANDITS | (FEATURED if version > 1 else {})
         bandits = [client.create_bandit(name, ARMS, **more) for name, more in declared.items()]
         ids = [_live_a_while(server, bandits, 0)]
-        for name in declared:
+        shops = []
+        if version > 1:
+            shops.append(client.create_bandit("shop", ARMS, position_weights=[1, 0.5], **SHOP))
+            _use_version_2(shops[0], 0)
+        for name in client.list_bandits():
             server.live(name).save_snapshot()
             # Forgetting a segment would otherwise bring another snapshot, and end the entries.
             server.live(name).save_snapshot = lambda: None
         ids.append(_live_a_while(server, bandits, 1))
+        for shop in shops:
+            _use_version_2(shop, 1)
+        bandits += shops
         assert server.clock.time == START
         expected = {"bandits": {each.name: describe(each) for each in bandits}, "ids": ids}
         (fixture / "expected.json").write_text(json.dumps(expected, indent=1))
@@ -127,10 +153,10 @@ def _require_every_kind(location, version):
             position, stored = journal.load()
             parts |= {re.match("[a-z]+", name)[0] for name in stored}
             kinds |= {type(codec.decode_event(each.payload)) for each in journal.read(position)}
-    if version == 1:
-        parts |= FEATURED_PARTS
-    assert kinds == set(get_args(events.Event)), kinds ^ set(get_args(events.Event))
-    assert parts == PARTS | FEATURED_PARTS, parts ^ PARTS
+    all_kinds = {kind for kind in get_args(events.Event) if kind.since <= version}
+    all_parts = PARTS | NEWER_PARTS if version > 1 else PARTS
+    assert kinds == all_kinds, kinds ^ all_kinds
+    assert parts == all_parts, parts ^ all_parts
 
 
 def back_up(address):

@@ -105,8 +105,9 @@ def read_declaration(name: str, section: Section) -> Declaration:
 
 def read_renamed(section: Section, arms: list[str]) -> dict[str, str]:
     renamed = {old: section.text(old) for old in section.values}
-    for old in renamed.keys() & {*arms, *renamed.values()}:  # A second run would rename again.
-        raise section.error(old, "the file uses this name too; give only the arm's new one")
+    if reused := renamed.keys() & {*arms, *renamed.values()}:  # A second run would rename again.
+        problem = f"the file uses the old name {quoted(min(reused))} too; give only the new one"
+        raise section.error(None, problem)
     return renamed
 
 

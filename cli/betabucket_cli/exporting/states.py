@@ -12,7 +12,8 @@ def inactive_arms(table: Table, arm_column: int) -> dict[str, ArmState]:
     """An export's arms that are not active. No call makes a graduate, so that is retired."""
     if not (is_export(table) and table.has(ARM_STATE)):
         return {}
-    column, inactive = table.column(ARM_STATE), {}
+    column = table.column(ARM_STATE)
+    inactive: dict[str, ArmState] = {}
     for arm, text in table.rows([arm_column, column]):
         try:
             state = ArmState(text.strip().lower() or ArmState.ACTIVE)

@@ -63,8 +63,10 @@ class ImportOptions:
         if self.undo:
             raise CommandError(
                 "--undo does not go with --id, since a decision's earlier reward is not kept; "
-                "to take the decisions out altogether, call retract with their ids"
+                "to take the decisions out altogether, use betabucket retract"
             )
+        if self.value is not None and self.time is None:
+            raise CommandError("give --time with --value, or a rerun could undo a later total")
         for name in ("arm", "trials", "segment", "without", "add_arms", "label"):
             if getattr(self, name) != getattr(ImportOptions, name):
                 problem = "a row is one decision, which has its arm and context and counts once"

@@ -19,7 +19,7 @@ from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.buckets import Buckets, Features, Hashed, Segments
 from betabucket_server.model.format.records import SEGMENT
 from betabucket_server.model.settings import Prior, Settings
-from betabucket_server.model.state.bandit import suited_to
+from betabucket_server.model.state.configuring import suited_to
 from betabucket_server.model.state.segments import SegmentRoster
 
 LEARNED = Prior(learned=True)
@@ -76,7 +76,7 @@ class Setup:
             found = np.array([seen.setdefault(row, len(seen)) for row in rows])
         else:
             names = world.segments
-            roster = SegmentRoster(self.buckets, [], np.empty(0, SEGMENT))
+            roster = SegmentRoster(self.buckets, [], np.empty(0, SEGMENT), {})
             roster.add(self.buckets.names or names, tag=1, sequence=0)
             found = roster.resolve(names)[0]
         return np.unique(found, return_inverse=True)[1]

@@ -11,7 +11,7 @@ from betabucket_cli.simulation.contenders import LEARNED, Setup
 from betabucket_cli.wording import listed, quoted, suggestion
 from betabucket_server.model.errors import Refusal
 from betabucket_server.model.settings import Prior
-from betabucket_server.model.state.bandit import suited_to
+from betabucket_server.model.state.configuring import suited_to
 from betabucket_server.rpc.messages import requests
 from betabucket_server.rpc.messages.settings import read_settings
 

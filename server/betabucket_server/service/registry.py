@@ -25,7 +25,8 @@ from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
 from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
-from betabucket_server.model.state.bandit import Bandit, suited_to
+from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.configuring import suited_to
 from betabucket_server.service import managing
 from betabucket_server.service.clock import CheckedClock, Clock, harmless_leap
 from betabucket_server.service.live import Description, LiveBandit, new_tag

@@ -10,7 +10,7 @@ from betabucket_server.model.buckets import Buckets
 from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
-from betabucket_server.model.state.bandit import suited_to
+from betabucket_server.model.state.configuring import suited_to
 from betabucket_server.service.clock import Clock
 from betabucket_server.service.live import LiveBandit, new_tag
 

@@ -35,7 +35,7 @@ def test_the_example_applies_once(run, client):
 def test_the_manual_applies(apply, client):
     page = (ROOT / "docs" / "configuration.md").read_text("utf-8")
     apply("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
-    assert client.list_bandits() == ["headline", "stories"]
+    assert client.list_bandits() == ["banners", "headline", "stories"]
     assert all(f"`{key}`" in page for key in SETTING_READERS)
 
 

@@ -31,7 +31,7 @@ def test_what_could_not_be_done_whole_is_refused_first(run, save, feed):
     for line, problem in [
         ('renamed = { a = "b" }', "'b' is another arm's name"),
         ('renamed = { a = "z", b = "z" }', "two arms cannot both be 'z'"),
-        ('renamed = { a = "b", b = "a" }', "the file uses this name too"),
+        ('renamed = { z = "y", y = "x" }', "uses the old name 'y' too"),
         ('reopened = ["typo"]', "there is no arm 'typo'"),
         ('reset = ["a"]', "use betabucket arms feed reset"),
     ]:

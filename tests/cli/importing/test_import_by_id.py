@@ -43,6 +43,22 @@ def test_with_times_a_next_day_file_mends_failures(run, save, client, counts, se
     assert counts() == {("default", "a"): (3, 1)}
 
 
+def test_a_rerun_leaves_a_later_total_standing(run, save, client, server, monkeypatch):
+    feed = client.create_bandit("feed", ["a"])
+    now, (refunded, other) = server.clock(), feed.select_batch([None] * 2).ids
+    monkeypatch.setattr("time.time", server.clock)
+    rows = [(refunded, 1, 80, now + 2), (refunded, 1, 50, now + 1), (other, 0, "", now)]
+    file = save(rows_of(*rows, header="id,reward,spent,at"))
+    arguments = "import", "feed", file, "--id", "id", "--value", "spent"
+    assert "give --time" in run(*arguments, status=1).err
+    server.advance(10)
+    run(*arguments, "--time", "at")
+    assert feed.posteriors().values.tolist() == [80]
+    feed.update(refunded, 1, value=30, occurred_at=now + 5)
+    assert "3 duplicate" in run(*arguments, "--time", "at").out
+    assert feed.posteriors().values.tolist() == [30]
+
+
 def test_an_interrupted_run_is_finished_by_the_next(run, save, client, counts, monkeypatch):
     ids = client.create_bandit("feed", ["a"]).select_batch([None] * 5).ids
     file, send = save(rows_of(*((id, 1) for id in ids))), Bandit.update_batch

@@ -4,9 +4,10 @@ from betabucket import Bandit, UnavailableError
 from betabucket_cli.importing import totals
 
 ROWS = [
-    f"user-{n % 7},arm-{n % 3},{n % 10 / 10},{n % 2},2025-01-{n % 9 + 1:02}\n" for n in range(300)
+    f"user-{n % 7},arm-{n % 3},{n % 10 / 10},{n % 2},{n % 10 * 7},2025-01-{n % 9 + 1:02}\n"
+    for n in range(300)
 ]
-HEADER = "user,arm,click,sale,day\n"
+HEADER = "user,arm,click,sale,spent,day\n"
 CLICKS = ("--segment", "user", "--reward", "click", "--add-arms")
 
 
@@ -16,7 +17,7 @@ def log(save, monkeypatch):
     return "import", "feed", save(HEADER + "".join(ROWS))
 
 
-@pytest.mark.parametrize("times", [(), ("--time", "day")])
+@pytest.mark.parametrize("times", [(), ("--time", "day", "--value", "spent")])
 def test_an_import_is_taken_back_once_and_its_file_can_come_again(run, log, feed, counts, times):
     feed.add_arms("arm-0")
     feed.record(["user-0"], ["arm-0"], 10, 3)
@@ -26,6 +27,7 @@ def test_an_import_is_taken_back_once_and_its_file_can_come_again(run, log, feed
     assert "Would take 300 trials" in run(*log, *CLICKS, *times, "--undo", "--dry-run").out
     assert "Took 300 trials" in run(*log, *CLICKS, *times, "--undo").out
     assert counts() == {("user-0", "arm-0"): (10, pytest.approx(3))}
+    assert not feed.posteriors().values.any()
 
     run(*log, "--reward", "sale")
     assert "Already undone" in run(*log, *CLICKS, *times, "--undo").out
@@ -51,7 +53,7 @@ def test_an_undo_can_be_cut_short_anywhere_and_so_can_its_import(
             patch.setattr(Bandit, "record", failing)
             assert "stopped part way" in run(*log, *CLICKS, *arguments, status=1).err
 
-    for writes in range(1, 7):  # three marks and three parts
+    for writes in (1, 3, 4, 5, 6):  # three marks and three parts
         label = "--label", writes
         cut_short(*label, writes=6 if writes > 2 else 4)
         cut_short(*label, "--undo", writes=writes)

@@ -9,6 +9,7 @@ from xmlrpc.client import ServerProxy
 
 import pytest
 
+import betabucket
 from betabucket import Bandit, Client
 
 uncalled = set()
@@ -41,6 +42,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    # Its tests compare what a server shows with the defaults, of which this one has changed.
+    betabucket.Settings = functools.partial(betabucket.Settings, update_horizon=3 * 86_400)
     for kind in (Client, Bandit):
         for name, method in inspect.getmembers(kind, inspect.isfunction):
             if not name.startswith("_"):

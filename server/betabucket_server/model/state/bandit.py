@@ -4,18 +4,18 @@ import math
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Ints, steps
 from betabucket_server.model.buckets import Buckets, Features, Segments
-from betabucket_server.model.errors import Conflict, Invalid, UnknownName, Unreadable, quoted
+from betabucket_server.model.errors import Invalid, UnknownName, Unreadable
 from betabucket_server.model.format import events, migrations
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.settings import FIELDS, Prior, Settings
+from betabucket_server.model.settings import Settings
 from betabucket_server.model.state.bucket_contexts import BucketContexts
+from betabucket_server.model.state.configuring import buckets_asked, settings_asked
 from betabucket_server.model.state.counts.cells import keys_of
 from betabucket_server.model.state.forgetting import LATE_ISSUE, Forgetting
 from betabucket_server.model.state.outcomes import Outcomes
@@ -23,15 +23,6 @@ from betabucket_server.model.state.prior.table import PriorTable
 from betabucket_server.model.state.undoing import undo
 
 SEGMENTS_FORGOTTEN_PER_TICK = 8192
-
-
-def suited_to(buckets: Buckets, settings: Settings) -> Settings:
-    """With `Features` the default prior is the learned one, and there is no other."""
-    if not isinstance(buckets, Features) or settings.prior.learned:
-        return settings
-    if settings.prior != Prior():
-        raise Invalid("prior", "with Features the prior is always learned; leave it out")
-    return structs.replace(settings, prior=Prior(learned=True))
 
 
 def _key_of(event: events.ArmsChanged) -> str:
@@ -64,8 +55,9 @@ class Bandit:
         """Raise the refusal, if any, that applying the event would meet."""
         match event:
             case events.Configured():
-                self.reconfigured(event)
-                self._rebucketed(event)
+                self._check_room_for(event)
+                settings_asked(event, self.now)
+                buckets_asked(event, self.buckets)
             case events.ArmsChanged() if self._is_repeat(event):
                 pass
             case events.ArmRenamed():
@@ -81,6 +73,13 @@ class Bandit:
                 self.segments.check_room(event.names)
             case events.SegmentsForgotten() if self.segments is None:
                 raise Invalid("names", "this bandit takes features, and has no segments")
+
+    def _check_room_for(self, event: events.Configured) -> None:
+        versions, advice = len(self.revisions.table) + 1, "start a new bandit"
+        limits.within("settings", versions, limits.REVISIONS, "versions", advice)
+        if self.features is not None and event.buckets not in (None, self.buckets):
+            changes = len(self.features.sets)
+            limits.within("buckets", changes, limits.FEATURE_CHANGES, "changes", advice)
 
     def _check_arms(self, event: events.ArmsAdded) -> None:
         if event.prior is not None:
@@ -133,7 +132,8 @@ class Bandit:
         arms, segments, now = self.arms, self.segments, self.now
         match event:
             case events.Configured():
-                self._configure(self.reconfigured(event), self._rebucketed(event), event.tag)
+                asked = settings_asked(event, now), buckets_asked(event, now.buckets)
+                self._configure(*asked, event.tag)
                 if "position_weights" in event.fields:
                     now.weighs_places = True
                     now.require_version(2)
@@ -184,38 +184,6 @@ class Bandit:
                 arms.reopen(arms.known(event.names), now.time)
                 now.require_version(event.since)
                 self._graduate()
-
-    def _rebucketed(self, event: events.Configured) -> Buckets:
-        """Return the buckets that the event asks for, or refuse it."""
-        asked, present = event.buckets, self.buckets
-        if asked is None or asked == present:
-            return present
-        if isinstance(asked, Segments) and isinstance(present, Segments):
-            return present.joined(asked)
-        if event.expected_buckets not in (None, present):
-            text = f"someone else changed them to {str(present)[:300]}"
-            raise Conflict("buckets", f"{text}; look again, then retry")
-        if self.features is not None:
-            changes_made, advice = len(self.features.sets), "start a new bandit"
-            limits.within("buckets", changes_made, limits.FEATURE_CHANGES, "changes", advice)
-        return asked
-
-    def reconfigured(self, event: events.Configured) -> Settings:
-        """Return the settings that the event asks for, or refuse it."""
-        for name in event.fields:
-            if name not in FIELDS:
-                raise Invalid("fields", f"{quoted(name)} is none of {', '.join(FIELDS)}")
-            value = getattr(self.settings, name)
-            seen = getattr(event.expected or self.settings, name)
-            if value not in (seen, getattr(event.settings, name)):
-                text = f"someone else changed it from {seen} to {value}; look again, then retry"
-                raise Conflict(name, text)
-        changes = {name: getattr(event.settings, name) for name in event.fields}
-        settings = suited_to(self.buckets, structs.replace(self.settings, **changes))
-        settings.check_change_from(self.settings)
-        versions = len(self.revisions.table) + 1
-        limits.within("settings", versions, limits.REVISIONS, "versions", "start a new bandit")
-        return settings
 
     def _configure(self, settings: Settings, buckets: Buckets, tag: int) -> None:
         now, segments = self.now, self.segments

@@ -233,9 +233,9 @@ class FeatureState:
         left = cells.copy_decayed(cells.grid.rows_of(np.zeros(1, np.int64)), age)
         some = np.isin(left.columns, misled) & (left.values[WEIGHED_TRIALS] > 0)
         if count := np.count_nonzero(some):
-            no_codes, counts = np.zeros((count, 0), np.uint32), left.values[WEIGHED, some]
-            ages = np.full(count, age)
-            self.estimator.learn(Layout((), ()), no_codes, left.columns[some], *counts, ages)
+            no_codes, ages = np.zeros((count, 0), np.uint32), np.full(count, age)
+            arms, (weighed, rewarded) = left.columns[some], left.values[WEIGHED, some]
+            self.estimator.learn(Layout((), ()), no_codes, arms, weighed, rewarded, ages)
 
     def next_release(self) -> float:
         return min(self.waiting.next_release(), self.mixer.next_release())
