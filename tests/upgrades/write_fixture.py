@@ -5,6 +5,7 @@ a backup, each beside what a caller could read from it and its open ids. None is
 """
 
 import json
+import math
 import re
 import tarfile
 from contextlib import closing, contextmanager
@@ -42,7 +43,7 @@ BANDITS = {
 # What only version 2 has.
 FEATURED = {"featured": {"buckets": Features(["f"], numbers=["n"]), "attribution_window": WINDOW}}
 SHOP = {"goal": "value", "sticky_for": 10 * HALF, "attribution_window": WINDOW}
-NEWER_PARTS = {"features", "waiting", "values", "units", "discounts", "armdiscounts"}
+NEWER_PARTS = {"features", "waiting", "values", "units", "discounts", "armdiscounts", "positions"}
 
 
 def describe(bandit):
@@ -127,11 +128,14 @@ def _filled_server(store, fixture, version):
         server.restart(after=-2 * HALF)  # so as to end at the time at which a test begins
         declared = BANDITS | (FEATURED if version > 1 else {})
         bandits = [client.create_bandit(name, ARMS, **more) for name, more in declared.items()]
-        ids = [_live_a_while(server, bandits, 0)]
         shops = []
         if version > 1:
             shops.append(client.create_bandit("shop", ARMS, position_weights=[1, 0.5], **SHOP))
             _use_version_2(shops[0], 0)
+        else:
+            for name in declared:  # Lists stay in version 1, as they do beside an older server.
+                server.live(name).next_try_to_weigh = math.inf
+        ids = [_live_a_while(server, bandits, 0)]
         for name in client.list_bandits():
             server.live(name).save_snapshot()
             # Forgetting a segment would otherwise bring another snapshot, and end the entries.
