@@ -1,25 +1,41 @@
-"""Lets a long fold give way to selects, without every function on the way taking a `pause`.
+"""Lets a fold fit in around calls, without every function on the way taking a `pause`.
 
 Only the fold changes a bandit, so a pause alters nothing that it does. But others read the bandit
 meanwhile: call `give_way` only where its tables agree with one another.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from contextvars import ContextVar
+from typing import NamedTuple, TypeVar
 
-_pause: ContextVar[Callable[[], None]] = ContextVar("pause", default=lambda: None)
+Result = TypeVar("Result")
+Work = Callable[[], object]
+
+
+def at_once(work: Work) -> None:
+    work()
+
+
+class Pace(NamedTuple):
+    pause: Callable[[], None] = lambda: None
+    put_off: Callable[[Work], None] = at_once
+
+    def run(self, fold: Callable[[], Result]) -> Result:
+        token = _pace.set(self)
+        try:
+            return fold()
+        finally:
+            _pace.reset(token)
+
+
+_UNHURRIED = Pace()
+_pace = ContextVar("pace", default=_UNHURRIED)
 
 
 def give_way() -> None:
-    _pause.get()()
+    _pace.get().pause()
 
 
-@contextmanager
-def giving_way(pause: Callable[[], None]) -> Iterator[None]:
-    """Within this, `give_way` calls `pause`."""
-    token = _pause.set(pause)
-    try:
-        yield
-    finally:
-        _pause.reset(token)
+def put_off(rest: Work) -> None:
+    """Do work that may wait for the reply: neither the answer nor the rest of the fold needs it."""
+    _pace.get().put_off(rest)

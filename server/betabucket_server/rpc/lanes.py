@@ -15,6 +15,7 @@ from time import monotonic, sleep
 from typing import Any, Literal, Protocol
 
 from betabucket_server.rpc.turns import Turns
+from betabucket_server.service.arrears import after_reply
 
 MAX_CALLS = 256
 MOST_THREADS = 512  # in a lane. With more places than this, the rest wait for a thread.
@@ -137,10 +138,12 @@ class Lane(ThreadPoolExecutor):
             del job  # or an idle thread would hold on to the last request
 
     def _run(self, work: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+        after_reply.owed = []
         try:
             return work(*arguments)
         finally:
             self.calls.pop()
+            after_reply.settle()
 
 
 Lanes = dict[LaneName, Lane]

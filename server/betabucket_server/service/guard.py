@@ -6,6 +6,7 @@ from collections.abc import Callable
 from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.service.arrears import Arrears
 from betabucket_server.service.checkpoints import checkpoint
 
 _TURN = 0.005  # seconds
@@ -16,13 +17,20 @@ class Guard:
 
     def __init__(self) -> None:
         self._lock = FairLock()
+        self.arrears = Arrears()
 
     def __enter__(self) -> tuple[Bandit, Selector]:
+        if self.arrears.work is not None:
+            self.arrears.settle()
         self._lock.__enter__()
         return self._held
 
     def __exit__(self, *_: object) -> None:
         self._lock.__exit__()
+
+    def for_fold(self) -> FairLock:
+        """The lock alone, since the work may be the arrears themselves."""
+        return self._lock
 
     def pause(self) -> None:
         """Let those who wait for the lock have their turn. For its holder to call."""

@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -23,15 +24,17 @@ from betabucket_server.journal.integrity import damaged
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.errors import Refusal, Unreadable
 from betabucket_server.model.format import codec, events, migrations
-from betabucket_server.model.pausing import giving_way
+from betabucket_server.model.pausing import Pace, Work, at_once
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.service.arrears import after_reply
 from betabucket_server.service.guard import Guard
 from betabucket_server.service.progress import Progress
 
 log = logging.getLogger(__name__)
 
 _LOAD_ATTEMPTS = 5
+_BRIEF_BYTES = 2**17  # Readers wait for all of a fold that is put off, so it must be a brief one.
 
 # An event, its bytes, and the state whose numbers it uses, if it uses any.
 Write = tuple[events.Event, bytes, Bandit | None]
@@ -51,7 +54,7 @@ class Journaled:
         self.lost: StoreUnavailable | None = None  # why memory holds what the store no longer does
         self.shared = journal.shared
         self._journal, self._random, self._changed = journal, random, changed
-        self._folding = threading.Lock()  # Only its holder changes the stored state.
+        self._folding = threading.Lock()  # Only its holder, and its arrears, change the state.
         self._writes = GroupCommit(self._append)
         self._half_folded = False
         with self._using_store():
@@ -80,6 +83,7 @@ class Journaled:
 
     def _append(self, writes: list[Write]) -> list[Any]:
         with self._folding, self._following():
+            self.state.arrears.settle()  # If that fails, nothing is to be stored.
             if self._in_doubt:
                 self._catch_up()
             try:
@@ -144,16 +148,25 @@ class Journaled:
                 raise self.lost.with_traceback(None) from None
 
     def _fold(self, entry: Entry, event: events.Event) -> Any:
-        with self.state as (bandit, _), giving_way(self.state.pauses()):
+        self.state.arrears.settle()
+        is_brief = len(entry.payload) <= _BRIEF_BYTES and self._bandit.features is None
+        put_off = self._put_off if is_brief and after_reply.owed is not None else at_once
+        outcome = self._change(partial(_apply, self._bandit, self.progress, entry, event), put_off)
+        self._changed()
+        return outcome
+
+    def _put_off(self, rest: Work) -> None:
+        self.state.arrears.put_off(partial(self._change, rest, at_once))
+
+    def _change(self, fold: Work, put_off: Callable[[Work], None]) -> Any:
+        with self.state.for_fold():
             try:
-                outcome = _apply(bandit, self.progress, entry, event)
+                return Pace(self.state.pauses(), put_off).run(fold)
             except Exception:
-                log.exception("folding entry %d of %s failed", entry.position.sequence, self.name)
+                log.exception("folding entry %d of %s failed", self._position.sequence, self.name)
                 self._half_folded = True
                 self.stopped = Diverged(f"bandit {self.name!r} must be loaded again; retry")
                 raise
-        self._changed()
-        return outcome
 
     def _replay(self, entries: Iterable[Entry]) -> None:
         for entry in entries:
@@ -187,6 +200,7 @@ class Journaled:
             if len(tried) == 1:
                 raise damaged(f"what follows the snapshot of {self.name!r}")
             raise StoreUnavailable(f"the journal of {self.name} is trimmed faster than it loads")
+        self.state.arrears.settle()
         self.state.replace(Selector(bandit, self._random))
         self._bandit, self.progress = bandit, progress
         self.store_down |= not progress.confirmed
@@ -243,6 +257,7 @@ class Journaled:
     def between_folds(self) -> Iterator[tuple[Bandit, Progress]]:
         """Hold up every write, but no read."""
         with self._folding:
+            self.state.arrears.settle()
             if self._half_folded:
                 raise Diverged(f"bandit {self.name!r} must be loaded again; retry")
             yield self._bandit, self.progress

@@ -104,7 +104,8 @@ class Grid:
         if not missing:
             self._announce(rows)
             return rows, places
-        rows = self.index.add(keys)
+        if rows.min() < 0:
+            rows = self.index.add(keys)
         self.extents = grown(self.extents, self.index.count)
         self.headers = grown(self.headers, self.index.count)
         self._announce(rows)

@@ -1,6 +1,7 @@
 """A bandit's state, as the fold of its events. The same events give the same state anywhere."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from betabucket_server.model.errors import Invalid, UnknownName, Unreadable
 from betabucket_server.model.format import events, migrations
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.format.snapshots import Snapshot
-from betabucket_server.model.pausing import give_way
+from betabucket_server.model.pausing import give_way, put_off
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state.bucket_contexts import BucketContexts
 from betabucket_server.model.state.configuring import buckets_asked, settings_asked
@@ -102,7 +103,7 @@ class Bandit:
             case events.Reported():
                 return self.outcomes.report(event, now)
             case events.Shown():
-                return self.outcomes.show(event, now)
+                return put_off(partial(self.outcomes.show, event, now))
             case events.Served():
                 return self.outcomes.serve(event, now)
             case events.Stuck():

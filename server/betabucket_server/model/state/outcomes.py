@@ -1,6 +1,7 @@
 """The way of an outcome: through the ledger, perhaps a window, and into the cells."""
 
 import math
+from functools import partial
 
 import numpy as np
 from msgspec import structs
@@ -20,6 +21,7 @@ from betabucket_server.model.errors import Conflict, quoted
 from betabucket_server.model.format import events, ids, placements
 from betabucket_server.model.format.records import ARM, SEGMENT
 from betabucket_server.model.format.snapshots import Moment, RecordReceipt, Snapshot, Totals
+from betabucket_server.model.pausing import put_off
 from betabucket_server.model.settings import DAY
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.counts import cells
@@ -94,8 +96,10 @@ class Outcomes:
         has_totals = event.values is not None or self.values.totals.grid.size
         earlier_rewards = self.ledger.highest_rewards(decisions) if has_totals else None
         statuses, gains = self.ledger.report(decisions, event, self.revisions.for_rewards, now)
-        self._credit(decisions, codes, gains, now)
-        if earlier_rewards is not None:
+        if earlier_rewards is None:
+            put_off(partial(self._credit, decisions, codes, gains, now))
+        else:  # A new total changes its row's status, so these are part of the answer.
+            self._credit(decisions, codes, gains, now)
             self.values.report(decisions, codes, event, earlier_rewards, statuses, now)
         self.status_counts += np.bincount(statuses, minlength=len(self.status_counts))
         if np.count_nonzero(gains.successes):

@@ -125,5 +125,6 @@ def _distinct(times: Floats, wanted: Flags) -> Floats:
 def _add(values: Floats, notes: Float32s, places: Ints, credits: Credits, rows: Ints) -> None:
     for i in range(len(rows)):
         values[0, places[i]] += credits.trials[rows[i]]
-        values[1, places[i]] += credits.successes[rows[i]]
-        notes[places[i], 0] += credits.fractions[rows[i]]
+        if credits.successes[rows[i]] or credits.fractions[rows[i]]:  # Most spare two cache misses.
+            values[1, places[i]] += credits.successes[rows[i]]
+            notes[places[i], 0] += credits.fractions[rows[i]]
