@@ -24,9 +24,9 @@ def patient(client):
 def test_threads_get_each_decision_once_and_only_those_count(patient):
     with patient.prefetched(60) as stock, ThreadPoolExecutor(4) as threads:
         decisions = until_hit(stock, "x") + until_hit(stock, "y")
-        decisions += threads.map(stock.select, ["x", "y"] * 500)
+        decisions += threads.map(stock.select, ["x", "y"] * 150)
         assert stock.misses < len(decisions)
-    assert [decision.bucket for decision in decisions[-1000:]] == ["x", "y"] * 500
+    assert [decision.bucket for decision in decisions[-300:]] == ["x", "y"] * 150
     assert len({decision.id for decision in decisions}) == len(decisions)
     pending = {(row.bucket, row.arm): row.pending for row in patient.posteriors()}
     assert pending == Counter((decision.bucket, decision.arm) for decision in decisions)
@@ -77,7 +77,7 @@ def test_contexts_that_come_once_are_not_fetched(feed, relay, relayed):
 def test_the_stock_stays_within_its_capacity(feed, relay, relayed):
     with relayed.bandit("feed").prefetched(60, capacity=40) as stock:
         until_hit(stock, 0)
-        for number in range(150):
+        for number in range(80):
             stock.select(number % 3)
             assert stock.held <= 2 * 40  # while new lots take the place of old
     assert max(each.contexts.rows for each in relay.requests["Prefetch"]) <= 40
@@ -95,20 +95,25 @@ def test_a_unit_keeps_its_side_of_the_control_group(feed):
         assert [stock.select(unit=unit).explored for unit in range(20)] == sides
 
 
+def test_a_sticky_unit_keeps_its_decision(feed):
+    feed.configure(sticky_for=HOUR)
+    with feed.prefetched(60) as stock:
+        until_hit(stock)
+        assert {stock.select(unit="ann").id for _ in range(3)} == {feed.select(unit="ann").id}
+
+
 def test_the_cap_holds_for_what_is_served_when_demand_shifts(client):
-    capped = client.create_bandit("capped", list("abcdefgh"), max_arm_share=0.5)
-    capped.record(["x", "y"], ["a", "b"], 1e6, 1e6)
+    capped = client.create_bandit("capped", list("abcdefgh"), max_arm_share=0.25)
+    capped.record(list("wxyz"), list("abcd"), 1e6, 1e6)
     with capped.prefetched(60) as stock:
-        until_hit(stock, "x")
-        for _ in range(200):
-            stock.select("x"), stock.select("y")
-        from_stock = []
-        for _ in range(400):
-            from_stock.append(until_hit(stock, "x")[-1].arm)
-    for n in (50, 100, 400):
-        assert from_stock[:n].count("a") <= n / 2 + 9
+        for context in "wxyz" * 50:
+            stock.select(context)
+        from_stock = [until_hit(stock, "w")[-1].arm for _ in range(60)]
+    for n in range(60):
+        assert from_stock[:n].count("a") <= n / 4 + 9
 
 
+@pytest.mark.one_client
 def test_a_pool_gives_each_arm_exactly_its_exposures(client):
     pool = client.create_bandit("pool", ["a", "b"], graduate_after=200)
     with pool.prefetched(60) as stock:

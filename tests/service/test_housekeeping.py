@@ -10,7 +10,7 @@ from betabucket import Features, Prior
 from betabucket_server.model.arrays import grid
 from betabucket_server.model.format.ids import DECISION
 from betabucket_server.model.format.records import BLOCK_BITS, REVISION
-from betabucket_server.model.pausing import giving_way
+from betabucket_server.model.pausing import Pace
 from betabucket_server.model.state import bandit as folding
 from betabucket_server.model.state import ledger, saving, segments
 from betabucket_server.model.state.counts.planes import PENDING, TRIALS

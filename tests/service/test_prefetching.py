@@ -92,3 +92,25 @@ def test_a_decision_spends_at_most_a_tenth_of_its_window_in_stock(server, client
     assert prefetch(server, feed, 1, max_age=60).max_age == 0.5
     with pytest.raises(grpc.RpcError, match="max_age"):
         prefetch(server, feed, 1, max_age=0)
+
+
+def test_a_retraction_holds_whether_it_comes_before_the_report_or_after(server, client):
+    feed = client.create_bandit("feed", ["a"], attribution_window=60)
+    before, after, kept = ids = prefetch(server, feed, 3).decisions.ids[:]
+    feed.update_batch(ids, [0.5, 1, 1])
+    feed.retract([before])
+    report(server, feed, ids)
+    feed.retract([after])
+    server.advance(70)
+    assert counts(feed) == (1, 1, 0)
+    assert feed.update(kept, 1) == "duplicate"
+
+
+def test_one_replica_counts_what_another_fetched_under_new_settings(replica, valkey_url):
+    fetching, told = replica(valkey_url), replica(valkey_url)
+    feed = told.client.create_bandit("feed", ["a"])
+    told.deaf = True
+    fetching.client.bandit("feed").configure(graduate_after=1000)
+    report(told, feed, prefetch(fetching, feed, 5).decisions.ids[:3])
+    for each in (fetching, told):
+        assert arms_by_name(each.client.bandit("feed"))["a"].exposures == 3

@@ -5,7 +5,7 @@ import pytest
 
 from betabucket_server.model.state.counts import windows
 from betabucket_server.model.state.outcomes import CELLS_PER_TICK
-from betabucket_server.service import selecting
+from betabucket_server.service import selecting, updating
 from betabucket_server.service.arrears import after_reply
 from betabucket_server.service.columns import Contexts
 from tests.service.calls import counts, select_as, shapes, withdraw
@@ -184,7 +184,8 @@ def test_exposures_whose_fold_is_put_off_are_seen_by_whatever_comes_next(
         expected = (4, 0, 0)
     elif next_use == "update":
         feed.update(ids[0], 1)
-        expected = (3, 1, 0)
+        updating.update(live, ids[1:2], np.ones(1))  # which leaves work undone in its turn
+        expected = (3, 2, 0)
     elif next_use == "read":
         assert server.state("feed").arms.table["pending"][0] == 3
     elif next_use == "snapshot":
