@@ -90,7 +90,7 @@ def test_no_pause_shows_a_trial_as_neither_pending_nor_learned(
     feed = client.create_bandit("feed", ["a"], attribution_window=60)
     cells, totals = server.state("feed").cells.grid, []
     users = (f"user-{number}" for number in count())
-    while cells.size < 500 or not cells.watchers:
+    while server.state("feed").cells.grid.size < 500 or not cells.watchers:
         feed.select_batch([next(users) for _ in range(10)])
     in_every_pause(lambda: totals.append(sum(trials_and_pending(each) for each in cells.pieces())))
     server.advance(200)
@@ -106,10 +106,13 @@ def test_the_ledger_can_be_read_while_it_grows_and_loses_nothing(monkeypatch):
     decisions, revisions = np.zeros(20, DECISION), np.zeros(1, REVISION)
     decisions["serial"], decisions["tag"], decisions["deadline"] = np.arange(20) << BLOCK_BITS, 1, 9
     growing, expiries = ledger.Ledger(), set()
-    with giving_way(lambda: expiries.add(growing.next_expiry())):
+
+    def grow():
         for known in range(20):
             gains = growing.mark_shown(decisions[: known + 1], revisions, known, shown=True)
             assert gains.exposures.tolist() == [0] * known + [1]
+
+    Pace(lambda: expiries.add(growing.next_expiry())).run(grow)
     assert expiries == {9}
 
 

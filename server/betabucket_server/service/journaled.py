@@ -151,9 +151,7 @@ class Journaled:
         self.state.arrears.settle()
         is_brief = len(entry.payload) <= _BRIEF_BYTES and self._bandit.features is None
         put_off = self._put_off if is_brief and after_reply.owed is not None else at_once
-        outcome = self._change(partial(_apply, self._bandit, self.progress, entry, event), put_off)
-        self._changed()
-        return outcome
+        return self._change(partial(_apply, self._bandit, self.progress, entry, event), put_off)
 
     def _put_off(self, rest: Work) -> None:
         self.state.arrears.put_off(partial(self._change, rest, at_once))
@@ -161,12 +159,14 @@ class Journaled:
     def _change(self, fold: Work, put_off: Callable[[Work], None]) -> Any:
         with self.state.for_fold():
             try:
-                return Pace(self.state.pauses(), put_off).run(fold)
+                outcome = Pace(self.state.pauses(), put_off).run(fold)
             except Exception:
                 log.exception("folding entry %d of %s failed", self._position.sequence, self.name)
                 self._half_folded = True
                 self.stopped = Diverged(f"bandit {self.name!r} must be loaded again; retry")
                 raise
+        self._changed()
+        return outcome
 
     def _replay(self, entries: Iterable[Entry]) -> None:
         for entry in entries:

@@ -100,6 +100,7 @@ def report(
     live: LiveBandit, ids: Bytes, rewards: Floats, occurred_at: Floats, values: Floats | None = None
 ) -> Bytes:
     """As `update`, for columns that have been checked."""
+    live.state.arrears.settle()  # The last update's new cells must count towards the limit.
     if live.near_cell_limit(len(ids)):
         with live.state as (bandit, _):
             decisions, _codes = bandit.outcomes.decisions_of(ids, bandit.now.sequence)
