@@ -5,12 +5,12 @@ from contextlib import nullcontext
 import numpy as np
 import pytest
 
-from betabucket_server.model.arrays.types import NO_FLOATS
+from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
 from betabucket_server.model.buckets import Features
-from betabucket_server.model.format import codec
+from betabucket_server.model.format import codec, events
 from betabucket_server.model.settings import DAY, Settings
 from betabucket_server.model.state import saving
-from betabucket_server.model.state.features import waiting
+from betabucket_server.model.state.features import feature_state, unlearning, waiting
 from betabucket_server.service import exposures, managing, selecting, updating
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.naming.storing import Namer
@@ -48,9 +48,9 @@ class Run:
             self.unread.append(codec.encode(event, 2))
             return commit(event, numbered_by)
 
-        def learn_and_note(layout, codes, arms, trials, successes, ages):
+        def learn_and_note(layout, codes, arms, trials, successes, *rest):
             self.taught += [np.bincount(arms, each, len(ARMS)) for each in (trials, successes)]
-            learn(layout, codes, arms, trials, successes, ages)
+            learn(layout, codes, arms, trials, successes, *rest)
 
         self.live.commit, estimator.learn = commit_and_note, learn_and_note
 
@@ -81,6 +81,19 @@ class Run:
     def withdraw(self):
         request = str(self.requests + self.one_of([-2, -1, 0, 1]))
         exposures.withdraw(self.live, [(request, self.one_of([[], [0, 3]]))])
+
+    def retract(self):
+        ids = self.one_of(self.ids[-4:])[::3]
+        self.live.commit(events.Retracted(self.live.now(), ids))
+
+    def unlearn_and_note(self, estimator, layout, lessons, *rest):
+        """Note what was given back, and not the raises that stand for it. No arm starts again."""
+        taught = self.taught.copy()
+        unlearning.unlearn(estimator, layout, lessons, *rest)
+        if estimator is self.bandit.features.estimator:
+            amounts = lessons.trials, lessons.successes
+            self.taught = taught + [np.bincount(lessons.arms, each, len(ARMS)) for each in amounts]
+        return NO_INTS
 
     def record(self):
         contexts = self.contexts()
@@ -133,7 +146,8 @@ def test_each_outcome_is_learned_once_and_snapshots_change_nothing(seed, room, m
     monkeypatch.setattr(waiting, "MOST_NUMBERS", room)
     monkeypatch.setattr(waiting, "_NUMBERS_PER_RELEASE", 500)
     run = Run(seed)
-    steps = [run.select, run.update, run.wait] * 3 + [run.restart_the_replica] * 2
+    monkeypatch.setattr(feature_state, "unlearn", run.unlearn_and_note)
+    steps = [run.select, run.update, run.wait] * 3 + [run.restart_the_replica] * 2 + [run.retract]
     steps += [run.withdraw, run.record, run.configure, run.change_features, run.replace_an_arm]
     run.select()
     for _ in range(200):

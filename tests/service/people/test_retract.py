@@ -135,3 +135,16 @@ def test_a_retracted_order_takes_its_value_with_it(server, client, window):
     assert shop.update(fraud, 1, value=7, occurred_at=START + 1) == "unknown"
     server.advance(20)
     assert shop.posteriors().values.tolist() == [30]
+
+
+@pytest.mark.one_client
+def test_features_start_again_where_nearly_all_was_retracted(server, client):
+    feed = client.create_bandit("feed", ["a", "b"], buckets=Features(["f"]))
+    bots = feed.assign_batch([{"f": "x"}] * 1000, "a").ids
+    real = feed.assign_batch([{"f": "x"}] * 200, ["a", "b"] * 100).ids
+    feed.update_batch([*real, *bots], [1] * 40 + [0] * 160 + [1] * 1000)
+    server.advance(1000)
+    feed.retract(bots)
+    for arm in "ab":
+        alpha, beta = shapes(feed, arm, {"f": "x"})
+        assert alpha / (alpha + beta) == pytest.approx(0.2, abs=0.05)

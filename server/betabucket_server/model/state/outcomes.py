@@ -73,9 +73,7 @@ class Outcomes:
         self.positions = Positions(snapshot.parts("positions").get(0))
         self.features = None
         if isinstance(rule, Features):
-            self.features = FeatureState(
-                snapshot, rule, self.arms, self.revisions, self.cells.discounts
-            )
+            self.features = FeatureState(snapshot, rule, self.arms, self.revisions, self.cells)
         self.values = Values(snapshot, self.revisions, self.history.by_bucket, self.features)
 
     def tables(self) -> ids.Tables:

@@ -24,5 +24,5 @@ def undo(outcomes: Outcomes, record: events.Recorded, now: Moment) -> bool:
     outcomes.cells.unlearn(credits.only(counted), then)
     outcomes.history.unrecord(credits, counted, timed, receipt.time)
     if outcomes.features is not None and counted.any():
-        outcomes.features.unrecord(credits.only(counted), outcomes.cells, now.time)
+        outcomes.features.unrecord(credits.only(counted), now.time)
     return True

@@ -20,7 +20,6 @@ from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.traffic import is_common
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.counts.cells import CellCounts
-from betabucket_server.model.state.counts.discounts import Discounts
 from betabucket_server.model.state.counts.planes import WEIGHED, WEIGHED_TRIALS
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Slice
@@ -41,7 +40,7 @@ class FeatureState:
         buckets: Features,
         arms: Arms,
         revisions: Revisions,
-        discounts: Discounts,
+        cells: CellCounts,
     ) -> None:
         new = SavedFeatures([FeatureSet(0, buckets, tuple(range(len(buckets.columns))))])
         saved = snapshot.parts("features")[0] if snapshot.payloads else new
@@ -63,7 +62,7 @@ class FeatureState:
         self.waiting = load("waiting", saved.waiting)
         self.mixer = Mixer(saved.streak, load("kept", saved.kept_back))
         self._arms, self._revisions, self._undone = arms, revisions, saved.undone
-        self._discounts = discounts
+        self._cells = cells
         self._note_sets()
 
     def _note_sets(self) -> None:
@@ -197,14 +196,11 @@ class FeatureState:
         kept = self.waiting.take_back(lessons, serials)
         learned = lessons.only(~(kept | self.mixer.waiting.take_back(lessons, serials)))
         ages = self._revisions.ages(learned.times.clip(0, now))
-        unlearn(
-            self.estimator,
-            self._layouts[feature_set],
-            learned,
-            ages,
-            self._arms.table,
-            self._discounts,
-        )
+        layout, table = self._layouts[feature_set], self._arms.table
+        if len(
+            swamped := unlearn(self.estimator, layout, learned, ages, table, self._cells.discounts)
+        ):
+            self._learn_afresh(swamped, now, lost=np.isin(learned.arms, swamped).sum())
 
     def record(self, credits: Credits, codes: Codes, revision: int, now: float) -> None:
         arms, born = credits.columns, self._arms.table["born"][credits.columns]
@@ -214,16 +210,19 @@ class FeatureState:
         shuffled = np.lexsort((np.random.PCG64(len(arms)).random_raw(len(arms)), credits.times))
         self._learn(lessons.only(shuffled), bisect_right(self._first_revisions, revision) - 1, now)
 
-    def unrecord(self, credits: Credits, cells: CellCounts, now: float) -> None:
+    def unrecord(self, credits: Credits, now: float) -> None:
         """Take back recorded outcomes, once the cells have."""
         amounts = credits.columns.tolist(), credits.trials.tolist(), credits.successes.tolist()
         for arm, trials, successes in zip(*amounts, strict=True):
             earlier_trials, earlier_successes = self._undone.get(arm, (0.0, 0.0))
             self._undone[arm] = earlier_trials + trials, earlier_successes + successes
-        table = self._arms.table
-        if not len(misled := misled_arms(self._undone, table)):
-            return
-        if 2 * table["trials"][misled].sum() >= table["trials"].sum():
+        if len(misled := misled_arms(self._undone, self._arms.table)):
+            self._learn_afresh(misled, now)
+
+    def _learn_afresh(self, misled: Ints, now: float, lost: float = 0) -> None:
+        """Erase the effects of arms that have `lost` trials, and teach them their exact counts."""
+        table, cells = self._arms.table, self._cells
+        if 2 * table["trials"][misled].sum() + lost >= table["trials"].sum():
             # What the arms share, such as each value's effect, came mostly from these too.
             dropped = {slot for each in self.sets for slot in each.slots} - {*self.current.slots}
             self.estimator, misled = Estimator(), np.flatnonzero(table["tag"])
