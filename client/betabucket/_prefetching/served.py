@@ -31,7 +31,9 @@ class ServedIds(Outbox[str]):
 
     def go_before_rewards(self) -> None:
         """Have this client's updates wait for their decisions to be reported."""
-        self._session.unreported.setdefault(self._name, WeakSet()).add(self)
+        # A new set, since an update may be going through the old one.
+        others = self._session.unreported.get(self._name, ())
+        self._session.unreported[self._name] = WeakSet([*others, self])
 
     def wait(self, timeout: scalars.Duration | None) -> None:
         allowed = self._session.background.timeout if timeout is None else timeout
@@ -58,7 +60,7 @@ def until_reported(bandit: Handle, seconds: float, id: str | None = None) -> Ope
     Returns how many of the `seconds` are left.
     """
     deadline = time.monotonic() + seconds
-    for served in list(bandit.session.unreported.get(bandit.name, ())):
+    for served in bandit.session.unreported.get(bandit.name, ()):
         if id is None or id in served:
             is_done = served.hurry()
             while not is_done():  # Its sender is a thread, whose signal a task could not wait for.

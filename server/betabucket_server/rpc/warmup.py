@@ -6,10 +6,11 @@ from betabucket.v1.types_pb2 import Decisions
 from betabucket_server.analysis.analyze import analyze
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Buckets, Features, Segments
+from betabucket_server.model.format import events
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.model.state.units import unit_keys
 from betabucket_server.rpc.messages.packing import put_integers
-from betabucket_server.service import managing, prefetching, reading, reranking, selecting, updating
+from betabucket_server.service import managing, reading, reranking, selecting, updating
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
@@ -42,7 +43,7 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
     assert served is not None
     halves = np.full(contexts.rows, 0.5)
     updating.report(live, served.selection.ids, halves, halves, values=np.array([halves, halves]))
-    prefetching.count_served(live, served.selection.ids)
+    live.commit(events.Served(now, served.selection.ids))
     updating.retract(live, [served.selection.ids[0].tobytes().decode()])
     reranking.rescore(live, batch, arms, np.zeros(2), weight=1)
     now = 2.0

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Bytes
+from betabucket_server.model.arrays.types import Bytes, Records
 from betabucket_server.model.errors import Invalid
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, fetched_ahead
+from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service import exposures, selecting
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.live import LiveBandit
@@ -49,8 +50,8 @@ def prefetch(
             now=now,
             until=now + max_age + _TIME_TO_REPORT,
         )
-    if fits and settings.silence_fails and version < events.Served.since:
-        # A replica of version 1 would not hold back the rewards for these, so it must stop first.
+    if fits and settings.counts_when_issued and version < events.Served.since:
+        # A replica of version 1 could neither count these nor hold back their rewards.
         live.commit(events.Served(now, np.empty((0, BODY_LENGTH), np.uint8)))
     return Prefetched(
         served if fits else None,
@@ -61,21 +62,25 @@ def prefetch(
     )
 
 
-def report_served(live: LiveBandit, ids: Sequence[str]) -> None:
-    if ids:
-        count_served(live, padded_ids(live, ids))
-
-
-def count_served(live: LiveBandit, ids: Bytes) -> None:
-    """Write what an ordinary select would have written for these, which is often nothing."""
-    with live.state as (bandit, _):
-        as_of = bandit.now.sequence
-        decisions, _codes = bandit.outcomes.decisions_of(ids, as_of)
-    if live.shared and not decisions["tag"].all():
+def report_served(live: LiveBandit, texts: Sequence[str]) -> None:
+    """Write what ordinary selects would have written for these, which is often nothing."""
+    if not texts:
+        return
+    ids = padded_ids(live, texts)
+    bandit, as_of, decisions = _recognised(live, ids)
+    if live.shared and len(decisions) < len(ids):
         live.catch_up()  # Another replica may have made them under settings that are news here.
-    if bandit.revisions.any_counted_when_issued():
+        bandit, as_of, decisions = _recognised(live, ids)
+    if bandit.revisions.table["counts_when_issued"][decisions["revision"]].any():
         live.commit(events.Served(live.now(), ids))
-    arms = decisions["arm"][fetched_ahead(decisions)]
+    arms = decisions["arm"]
     if live.settings.silence == "failure":
         exposures.write_first_showings(live, bandit, arms, as_of, live.now())
     live.decisions_served += len(arms)
+
+
+def _recognised(live: LiveBandit, ids: Bytes) -> tuple[Bandit, int, Records]:
+    """The state, its sequence, and those of the decisions that it knows as fetched ahead."""
+    with live.state as (bandit, _):
+        decisions, _codes = bandit.outcomes.decisions_of(ids, bandit.now.sequence)
+        return bandit, bandit.now.sequence, decisions[fetched_ahead(decisions)]
