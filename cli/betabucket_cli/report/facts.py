@@ -64,7 +64,11 @@ def set_up(analysis: Analysis) -> list[str]:
     parts.append(
         "learned prior" if prior.is_learned else f"prior Beta({prior.alpha:.4g}, {prior.beta:.4g})"
     )
-    durations = {"window": settings.attribution_window, "half-life": settings.half_life}
+    durations = {
+        "window": settings.attribution_window,
+        "half-life": settings.half_life,
+        "sticky for": settings.sticky_for,
+    }
     parts += [f"{name} {format_duration(value)}" for name, value in durations.items() if value]
     if settings.exploration_ratio < 1:
         parts.append(f"{percent(1 - settings.exploration_ratio)} control")

@@ -117,8 +117,8 @@ class Visits:
             units = np.append(units, np.full(len(uncounted), NONE))
             width = max(ids.shape[1], self._ids.shape[1])
             ids = np.concatenate([widened(ids, width), widened(self._ids[uncounted], width)])
-        replaced, rows = self._replaced[rows], rows.astype(np.int32)
-        return events.Stuck(now, request_id, self._as_of, rows, ids, units, replaced)
+        replaced, row_numbers = self._replaced[rows], rows.astype(np.int32)
+        return events.Stuck(now, request_id, self._as_of, row_numbers, ids, units, replaced)
 
     def settle(self, selection: Selection, judged: Flags | None) -> None:
         """Take which of the event's rows stand: empty with no event, None if it was not written."""
@@ -155,12 +155,12 @@ class Visits:
             codes=located.codes,
         )
         if self._moved:
-            numbers, segments = located.numbers.copy(), located.segments and list(located.segments)
+            numbers, segments = located.numbers.copy(), list(located.segments or ())
             for row, (number, name) in self._moved.items():
                 numbers[row] = number
                 if segments:
                     segments[row] = name
-            located = Located(numbers, segments)
+            located = Located(numbers, segments or None)
         return selection, located
 
 

@@ -85,7 +85,7 @@ class Ledger:
 
     def highest_rewards(self, decisions: Records) -> Floats:
         """The reward at which each decision counts, or 0."""
-        return np.maximum(self._fractions_of(decisions), self._bits_of(decisions)[FULL])
+        return np.where(self._bits_of(decisions)[FULL], 1.0, self._fractions_of(decisions))
 
     def standing(self, decisions: Records) -> tuple[Flags, Flags]:
         """Say which decisions count as shown, and which were retracted."""

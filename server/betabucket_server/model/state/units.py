@@ -92,7 +92,7 @@ class Units:
     def claim(self, event: Stuck, now: Moment) -> Flags:
         """Give units their new decisions, and say which stand: the first written for each."""
         held = self.find(event.units, since=event.as_of)
-        stands = held[:, 0] == 0
+        stands: Flags = held[:, 0] == 0
         if not stands.all():
             serials = claims(unpack(held[~stands])[0])["serial"]
             stands[~stands] = serials == event.replaced[~stands]
