@@ -63,6 +63,8 @@ def test_only_selects_and_updates_are_added_by_the_serve_role():
         "Withdraw",
         "Prefetch",
         "ReportServed",
+        "AssignBatch",
+        "Retract",
     }
 
 
