@@ -18,6 +18,7 @@ PAGES = [
     "docs/howto/existing-ranker.md",
     "docs/howto/many-features.md",
     "docs/howto/people.md",
+    "docs/howto/revenue.md",
     "docs/howto/second-day.md",
 ]
 

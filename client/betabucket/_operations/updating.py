@@ -94,7 +94,7 @@ def send_rewards(
         occurred_at = np.zeros(len(ids)) if occurred_at is None else occurred_at
         untimed = occurred_at == 0
         stamped = stamped or untimed.tolist()
-        occurred_at[untimed] = next_times(np.count_nonzero(untimed))
+        occurred_at[untimed] = next_times(int(untimed.sum()))
     reported_at = time.time()
     delayed = False
 

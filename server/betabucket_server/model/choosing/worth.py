@@ -58,7 +58,15 @@ class Worths(NamedTuple):
 
 # The compiled loop that picks takes these in place of None, and so is compiled only once.
 NO_WORTHS = Worths(
-    NO_INT32S, NO_INTS, np.empty((0, 3), np.int64), NO_INT32S, *np.empty((2, 0, 0)), 0.0, 0.0, 1.0
+    NO_INT32S,
+    NO_INTS,
+    np.empty((0, 3), np.int64),
+    NO_INT32S,
+    np.empty((0, 0)),
+    np.empty((0, 3)),
+    0.0,
+    0.0,
+    1.0,
 )
 
 

@@ -55,10 +55,12 @@ class ValueView:
             self._history = copy_bins(self._guard, history, bins, lambda: bins.copy(NO_INTS), rest)
         return self._history
 
-    def confine(self, since: int, until: float, rest: Callable[[], None]) -> None:
+    def confine(self, since: float, until: float, rest: Callable[[], None]) -> None:
         """Know only the values that were booked in a range of time, with no decay."""
         ladder, counts = self.history(rest)
         counts = counts.only((counts.times >= since) & (counts.times < until))
         self._history, self._sums, self._age = (ladder, counts), ValueSums(Grid(PLANES)), 0.0
-        self._sums.add(counts.items, counts.columns, counts.values, 0.0 * counts.times, 0.0)
+        self._sums.add(
+            counts.items, counts.columns, counts.values, np.zeros(len(counts.times)), 0.0
+        )
         self.by_arm = self._sums.by_arm(self.by_arm.shape[1], 0.0)
