@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -89,7 +90,7 @@ def units(_: Client, runs: int) -> Iterator[str]:
 
 
 def verdicts(client: Client, runs: int) -> Iterator[str]:
-    yield "runs with a winner, and with a lift, at any of 30 looks; intervals that hold"
+    yield "runs with a winner, and with a lift, at any of 10 looks; intervals that hold"
     for name, shop in (
         EQUAL | {"unequal: the first shop": replace(PRICES, settings=_CONTROLLED)}
     ).items():
@@ -97,7 +98,7 @@ def verdicts(client: Client, runs: int) -> Iterator[str]:
         held, lifts_held = [], []
         for seed in range(runs):
             batches = play(client, replace(shop, batch=2000), by_value(), seed)
-            looks = [bandit.analysis() for bandit, *_ in batches]
+            looks = [bandit.analysis() for bandit, *_ in islice(batches, 2, None, 3)]
             summaries = [each.summary for each in looks]
             winners += any(each.settled or each.overall_settled for each in summaries)
             measured = [each.lift for each in summaries if each.lift and each.lift.lift is not None]
@@ -121,7 +122,8 @@ def main() -> None:
     options = parser.parse_args()
     with temporary_server("--seed", "1") as server, Client(server.address, timeout=60) as client:
         for name in options.only or parts:
-            for line in parts[name](client, options.runs):
+            runs = options.runs * (4 if name == "verdicts" else 1)  # Their events are rare.
+            for line in parts[name](client, runs):
                 print(line, flush=True)
 
 
