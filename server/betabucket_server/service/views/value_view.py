@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import NO_INTS, Floats, Ints
 from betabucket_server.model.priors.features.codes import Layout
