@@ -109,13 +109,14 @@ def lifts(tallies: Floats, firsts: Ints, level: float = _FALSE_ALARMS) -> list[L
 
 
 def _least_errors(totals: Floats) -> Floats:
-    """The error that a log ratio of values has if both sides vary as the two do together.
+    """The error of a log ratio of values, if a reward's value varies alike on both sides.
 
-    A small side that has missed the largest values seems both poorer and steadier than it is.
+    A small side that has missed the largest values seems both poorer and steadier than it is. With
+    n trials and s rewards, a side has the variance k/s − 1/n, where k is E[v²] / E[v]².
     """
-    both = totals.sum(axis=-1)
-    spreads = both[:, 0] * both[:, _VALUE_SQUARES] / both[:, _VALUES] ** 2 - 1
-    return np.asarray(np.sqrt(spreads.clip(0) * (1 / totals[:, 0]).sum(axis=-1)))
+    trials, rewards, values, squares = totals.transpose(1, 0, 2)
+    k = (squares * (rewards / values) ** 2).sum(axis=-1) / rewards.sum(axis=-1)
+    return np.asarray(np.sqrt((k[:, None] / rewards - 1 / trials).clip(0).sum(axis=-1)))
 
 
 def _bound(errors: Floats, level: float) -> Floats:
