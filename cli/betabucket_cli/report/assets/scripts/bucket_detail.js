@@ -101,7 +101,12 @@ function arms(report, state, bucket, cells) {
       },
       !report.byValue && [
         { key: "trials", title: "Trials", value: ({ trials }) => trials, write: whole },
-        { key: "rewards", title: "Rewards", value: ({ successes }) => successes, write: amount },
+        !isInValue(report) && {
+          key: "rewards",
+          title: "Rewards",
+          value: ({ successes }) => successes,
+          write: amount,
+        },
         ...partsOfValue(report),
         bucket.pending > 0 && {
           key: "pending",
