@@ -30,6 +30,23 @@ def test_a_retried_update_carries_its_first_time(relay, relayed, feed, code):
     assert feed.posteriors().trials.sum() == 1
 
 
+@pytest.mark.parametrize("method", ["Update", "UpdateBatch"])
+def test_a_retried_total_does_not_undo_a_later_one(relay, relayed, feed, method):
+    id, through = feed.select().id, relayed.bandit("feed")
+
+    def refund_and_lose_the_reply(call):
+        feed.update(id, 1, value=30)
+        fail()(call)
+
+    relay.plan(method, refund_and_lose_the_reply)
+    if method == "Update":
+        through.update(id, 1, value=100)
+    else:
+        through.update_batch([id], 1, values=100)
+    assert len(relay.requests[method]) == 2
+    assert feed.posteriors().values.sum() == 30
+
+
 def test_a_retried_select_withdraws_the_lost_attempts(relay, relayed, windowed):
     relay.plan("Select", fail(), fail())
     decision = relayed.bandit("windowed").select()
