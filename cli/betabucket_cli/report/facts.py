@@ -126,9 +126,7 @@ def as_data(analysis: Analysis) -> dict[str, Any]:
 
 
 def cell_data(analysis: Analysis) -> Any:
-    return _plain(
-        [dict(zip(analysis.cells.columns, cell, strict=False)) for cell in analysis.cells]
-    )
+    return _plain([cell._asdict() for cell in analysis.cells])
 
 
 def _plain(figures: object) -> Any:
