@@ -85,6 +85,7 @@ def test_analysis_reads_the_rate_of_the_first_place(
         feed.update_batch(ids, np.arange(2000) % 100 == 50)
         server.advance(61)
     feed.retract(ids[1000:])
+    feed.update_batch(in_slot(feed, 2, 100, context), np.arange(100) == 50)
     analyses = [feed.analysis(context)]
     if not isinstance(buckets, Features):
         analyses.append(feed.analysis(since=server.clock.time - 200))
@@ -92,7 +93,7 @@ def test_analysis_reads_the_rate_of_the_first_place(
         assert analysis.cells[0].rate == pytest.approx(1 / (1 + 99 * 0.2), rel=0.1)
         assert analysis.summary.successes / analysis.summary.trials == 0.01
     cell = analyses[0].cells[0]
-    assert (cell.high - cell.low) / cell.rate > 0.36  # as for 90 successes, and no more
+    assert (cell.high - cell.low) / cell.rate > 0.36  # as for 91 successes, and no more
 
 
 @pytest.mark.parametrize("weights", ["some", [], [0], [1, -1], [11], [np.nan], ["1"]])

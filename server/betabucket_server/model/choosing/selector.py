@@ -211,9 +211,8 @@ class Selector:
         """One that picks as this would now, but uses up none of its cap or exposures."""
         other, settings = copy(self), self.bandit.settings
         if settings.max_arm_share < 1 or settings.graduate_after:
-            other._reserved, other._paid, other._owed = map(
-                np.copy, (self._reserved, self._paid, self._owed)
-            )
+            other._reserved = self._reserved.copy()
+            other._paid, other._owed = self._paid.copy(), self._owed.copy()
         return other
 
     def pick(self, rows: Rows, now: float, pause: Callable[[], None] = lambda: None) -> Ints:

@@ -132,7 +132,7 @@ def unpack(ids: Bytes) -> tuple[Words, Codes, Ints]:
         count, version = 0, 1
         if length > BODY_LENGTH:
             count, spare = divmod(length - 1 - BODY_LENGTH, CODE_LENGTH)
-            start, version = 1, np.int64(ids[row, 0]) - _ZERO
+            start, version = 1, int(ids[row, 0]) - _ZERO
             placed = version == WITH_PLACEMENT and count >= PLACEMENT_CODES
             if spare or not (placed or version == WITH_CONTEXT):
                 seen, version = 255, 1

@@ -19,7 +19,9 @@ from betabucket_server.model.arrays.types import Floats, Ints
 
 # Each of the first 20 places is a band, and later ones share. These are the bands' first places.
 SINGLE_PLACES, BANDS = 20, 32
-FIRST_PLACES = np.concatenate([np.arange(1, SINGLE_PLACES), np.geomspace(20, 1000, 13).round()])
+FIRST_PLACES: Floats = np.concatenate(
+    [np.arange(1.0, SINGLE_PLACES), np.geomspace(20, 1000, 13).round()]
+)
 # Comparisons. 0 is none, and the next are PAIR + the other band, and SHUFFLE + n − 1.
 PAIR, SHUFFLE, SLOT = 1, 1 + BANDS, 1 + BANDS + SINGLE_PLACES
 COMPARISONS = SLOT + 1

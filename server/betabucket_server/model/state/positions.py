@@ -15,15 +15,18 @@ _FEWEST_SUCCESSES = 10
 
 
 class Positions:
+    curve: Floats | None
+    _counts: Floats  # [trials or successes, comparison, band]
+
     def __init__(self, saved: SavedPositions | None = None) -> None:
         self.start_again()
         if saved is not None:
             self._counts, self._fitted_on, self.curve = saved.counts, saved.fitted_on, saved.curve
 
     def start_again(self) -> None:
-        self._counts: Floats = np.zeros((2, 0, BANDS))  # [trials or successes, comparison, band]
+        self._counts = np.zeros((2, 0, BANDS))
         self._fitted_on = 0.0, 0.0
-        self.curve: Floats | None = None
+        self.curve = None
 
     def save(self) -> list[tuple[int, SavedPositions]]:
         if not self._counts.size:

@@ -31,12 +31,12 @@ class Discounts:
         """By their names in a snapshot."""
         return {"discounts": self.recent} if self.exist else {}
 
-    def add(self, credits: Credits) -> None:
+    def add(self, credits: Credits, spans: tuple[int, ...] = (LIFETIME, RECENT)) -> None:
         if len(credits.discounts) and len(rows := np.flatnonzero(credits.discounts)):
             credits = credits.only(rows)
             add_discounts(self.recent, credits)
             self.by_arm = grown(self.by_arm, int(credits.columns.max()) + 1)
-            for span in (LIFETIME, RECENT):
+            for span in spans:
                 np.add.at(self.by_arm[:, span], credits.columns, credits.discounts)
 
     def of_arms(self, arms: Ints, span: int = LIFETIME) -> Floats:

@@ -53,7 +53,10 @@ class Credits(NamedTuple):
 
     def negated(self) -> "Credits":
         return self._replace(
-            trials=-self.trials, successes=-self.successes, fractions=-self.fractions
+            trials=-self.trials,
+            successes=-self.successes,
+            fractions=-self.fractions,
+            discounts=-self.discounts,
         )
 
 

@@ -95,7 +95,7 @@ class Windows:
             if waiting.discounts is None
             else discounts_in(waiting.discounts, keys, columns)
         )
-        return Credits(keys, columns, times, *amounts, discounts)
+        return Credits(keys, columns, times, *amounts)._replace(discounts=discounts)
 
     def forget_arms(self, arms: Ints) -> None:
         for grid in self.grids().values():

@@ -112,6 +112,8 @@ class History:
 
         Nothing says when a decision was learned, but it was not before its credit's time.
         """
+        # A bin gives up its share of discounts along with its trials.
+        self._discounts.add(credits.only(credits.times < self.start).negated(), spans=(RECENT,))
         owed = _counts_of(credits).negated()
         self.by_bucket.take_back(owed, self.start)
         owed = owed._replace(items=0 * owed.items).only(owed.columns < TALLY_COLUMN)
