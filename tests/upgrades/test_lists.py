@@ -15,7 +15,7 @@ def failures(bandit):
 def test_weighing_waits_for_old_servers_and_for_an_old_bandits_owner(
     released_replica, replica, valkey_url, valkey_server, monkeypatch
 ):
-    monkeypatch.setattr(first_list, "_BETWEEN_TRIES", 0)
+    monkeypatch.setattr(first_list, "_BETWEEN_TRIES", 0.5)
     old, new = released_replica(valkey_url), replica(valkey_url)
     old.client.create_bandit("older", ["a", "b"])
     older, newer = new.client.bandit("older"), new.client.create_bandit("newer", ["a", "b"])

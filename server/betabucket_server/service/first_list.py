@@ -36,4 +36,4 @@ def begin_weighing(live: LiveBandit) -> None:
     now, settings = live.now(), live.settings
     with suppress(OlderServers, StoreUnavailable, Conflict):
         live.commit(events.Configured(now, ["position_weights"], settings, settings, new_tag()))
-    live.next_try_to_weigh = now + _BETWEEN_TRIES
+    live.next_try_to_weigh = live.now() + _BETWEEN_TRIES  # from after a wait for the store
