@@ -90,6 +90,7 @@ def test_features_are_learned_afresh_only_after_a_record_that_misled(server, cli
     feed.record(*wrong, **KEPT)
     feed.record(*wrong, **KEPT, undo=True)
     server.restart()
+    assert feed.analysis().summary.trials == 8000
     by_arm = np.array([0.25, 0.15] * 2)
     assert rates() == pytest.approx(true if wrong_trials == 10 else by_arm, abs=0.02)
     feed.record(*traffic)
