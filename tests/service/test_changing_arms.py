@@ -16,6 +16,7 @@ EVERY_BUCKETING = pytest.mark.parametrize(
 )
 
 
+@pytest.mark.one_client
 @EVERY_BUCKETING
 def test_a_renamed_arm_keeps_its_evidence_and_open_ids(server, client, buckets, context):
     feed = client.create_bandit("feed", ["a"], buckets)
@@ -46,6 +47,7 @@ def test_a_rename_takes_only_a_free_name_from_a_known_one(client):
     assert list(states(feed)) == ["a", "b", "14"]
 
 
+@pytest.mark.one_client
 @EVERY_BUCKETING
 def test_a_reset_arm_has_no_evidence_and_its_open_ids_are_unknown(server, client, buckets, context):
     feed = client.create_bandit("feed", ["a", "b"], buckets, attribution_window=60)
@@ -75,6 +77,7 @@ def test_a_reset_arm_keeps_its_state_prior_and_features(client):
     assert stories.arms()[0].features == {"topic": "sport"}
 
 
+@pytest.mark.one_client
 def test_a_sticky_unit_follows_a_rename_and_is_decided_afresh_after_a_reset(client):
     feed = client.create_bandit("feed", ["a"], sticky_for=100)
     first = feed.select(unit="ann")
@@ -103,6 +106,8 @@ def test_a_reopened_arm_has_its_evidence_and_another_run_to_graduation(server, c
     arm = arms_by_name(feed)["a"]
     assert (arm.state, arm.exposures, arm.successes, arm.added_at) == ("graduated", 10, 5, added_at)
     assert [each.name for each in feed.graduates(cursor).arms] == ["a"]
+    feed.reopen_arms("a")
+    assert states(feed) == {"a": "active"}
 
 
 def test_added_segments_start_empty_and_open_ids_count_where_they_were_made(server, client):

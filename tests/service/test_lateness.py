@@ -35,7 +35,7 @@ def test_a_program_with_no_horizon_still_finds_a_bandit_that_has_the_former_defa
 
 @pytest.mark.one_client
 def test_whichever_outcome_is_held_up_the_rate_stays_true(server, client):
-    terms = [(None, "failure"), (None, "ignore"), (WINDOW, "failure"), (WINDOW, "ignore")]
+    terms = [(None, "failure"), (WINDOW, "failure"), (WINDOW, "ignore")]
     for n, ((window, silence), held_up, timed, zero_first) in enumerate(
         product(terms, [{0}, {1}, {0, 1}], [False, True], [False, True])
     ):

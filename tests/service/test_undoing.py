@@ -10,6 +10,7 @@ from tests.service.calls import counts
 KEPT = {"key": "wrong", "keep_key": True}
 
 
+@pytest.mark.one_client
 @pytest.mark.parametrize("hashed", [False, True])
 def test_no_trace_is_left_under_decay_or_in_the_timeline(server, client, hashed):
     buckets, x = (Hashed(["country"], 4), {"country": "DE"}) if hashed else (Segments(), "x")
