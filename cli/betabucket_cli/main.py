@@ -22,7 +22,10 @@ app = typer.Typer(
 )
 for found in pkgutil.iter_modules(commands.__path__):
     module = importlib.import_module(f"{commands.__name__}.{found.name}")
-    app.command(found.name.rstrip("_"))(with_option_groups(module.command))
+    settings = getattr(module, "CONTEXT_SETTINGS", None)
+    app.command(found.name.rstrip("_"), context_settings=settings)(
+        with_option_groups(module.command)
+    )
 
 
 def main() -> None:

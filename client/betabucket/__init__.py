@@ -28,6 +28,7 @@ from betabucket.errors import (
     UnavailableError,
     UsageError,
 )
+from betabucket.explanations import DecisionState, Explanation
 from betabucket.posteriors import Posterior, Posteriors
 from betabucket.prior import Prior
 from betabucket.settings import BanditInfo, SettingChanges, Settings
@@ -55,6 +56,8 @@ __all__ = [
     "Contexts",
     "Decision",
     "DecisionBatch",
+    "DecisionState",
+    "Explanation",
     "Features",
     "Graduates",
     "Hashed",

@@ -6,6 +6,7 @@ from typing import Self
 from betabucket._operations import (
     assigning,
     bandits,
+    explaining,
     pool,
     reading,
     recording,
@@ -92,6 +93,7 @@ class Bandit(BanditSurface[AsyncDriver]):
     update = awaitable(updating.update)
     update_batch = awaitable(updating.update_batch)
     retract = awaitable(retracting.retract)
+    explain = awaitable(explaining.explain)
     record = awaitable(recording.record)
 
     add_arms = awaitable(pool.add_arms)
@@ -118,9 +120,11 @@ class Bandit(BanditSurface[AsyncDriver]):
         """As `betabucket.Bandit.buffered`, for `async with`. This call is not awaited."""
         return UpdateBuffer(self._state, capacity, on_drop)
 
-    def prefetched(self, max_age: Duration = 1.0, *, capacity: int = DEFAULT_STOCK) -> Stock:
+    def prefetched(
+        self, max_age: Duration = 1.0, *, capacity: int = DEFAULT_STOCK, probabilities: bool = False
+    ) -> Stock:
         """As `betabucket.Bandit.prefetched`, for `async with`. This call is not awaited."""
-        return Stock(self._state, self._driver, max_age, capacity)
+        return Stock(self._state, self._driver, max_age, capacity, bool(probabilities))
 
 
 class Client(ClientSurface[AsyncDriver]):

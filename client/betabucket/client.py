@@ -5,6 +5,7 @@ from typing import Self
 from betabucket._operations import (
     assigning,
     bandits,
+    explaining,
     pool,
     reading,
     recording,
@@ -36,6 +37,7 @@ class Bandit(BanditSurface[BlockingDriver]):
     update = blocking(updating.update)
     update_batch = blocking(updating.update_batch)
     retract = blocking(retracting.retract)
+    explain = blocking(explaining.explain)
     record = blocking(recording.record)
 
     add_arms = blocking(pool.add_arms)
@@ -65,13 +67,15 @@ class Bandit(BanditSurface[BlockingDriver]):
         """
         return UpdateBuffer(self._state, capacity, on_drop)
 
-    def prefetched(self, max_age: Duration = 1.0, *, capacity: int = DEFAULT_STOCK) -> Stock:
+    def prefetched(
+        self, max_age: Duration = 1.0, *, capacity: int = DEFAULT_STOCK, probabilities: bool = False
+    ) -> Stock:
         """A stock whose `select` serves decisions that were fetched ahead, in batches.
 
         None is served twice or after `max_age`, and only those served count. It holds up to
-        `capacity` decisions.
+        `capacity` decisions. With `probabilities`, each has its `probability`.
         """
-        return Stock(self._state, self._driver, max_age, capacity)
+        return Stock(self._state, self._driver, max_age, capacity, bool(probabilities))
 
 
 class Client(ClientSurface[BlockingDriver]):

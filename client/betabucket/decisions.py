@@ -29,6 +29,8 @@ class Decision(NamedTuple):
     """It broke `max_arm_share` for want of eligible arms."""
     fell_back: bool = False
     """The server did not answer, and `arm` is the caller's `fallback`."""
+    probability: float | None = None
+    """The chance that it had. None unless that was asked for, and in a fallback."""
 
 
 @dataclass(frozen=True)
@@ -116,12 +118,21 @@ class DecisionBatch(_Batch[Decision]):
     def ids(self) -> list[str | None]:
         return self._ids
 
+    @cached_property
+    def probabilities(self) -> list[float] | None:
+        """The chance that each decision had. None unless they were asked for."""
+        return self._decisions.probabilities[:] or (None if len(self) else [])
+
     def _row(self, index: int) -> Decision:
-        return self._decision(index, index)
+        decision = self._decision(index, index)
+        if self.probabilities is None:
+            return decision
+        return decision._replace(probability=self.probabilities[index])
 
     def __iter__(self) -> Iterator[Decision]:
         over_cap = map(self._over_cap.__contains__, range(len(self)))
-        rows = zip(self._arms, self.buckets, self._ids, self.explored, over_cap, repeat(False))
+        columns = self._arms, self.buckets, self._ids, self.explored, over_cap
+        rows = zip(*columns, repeat(False), self.probabilities or repeat(None))
         return map(partial(tuple.__new__, Decision), rows)  # `Decision._make` takes twice as long
 
 

@@ -28,14 +28,16 @@ Runner = TypeVar("Runner", bound=Driver)
 class StockBase(Generic[Runner]):
     """What the stocks of both clients share: all but the waiting."""
 
-    def __init__(self, bandit: Handle, driver: Runner, max_age: Duration, capacity: int) -> None:
+    def __init__(
+        self, bandit: Handle, driver: Runner, max_age: Duration, capacity: int, probabilities: bool
+    ) -> None:
         seconds = scalars.seconds(max_age, "max_age")
         if not 0 < seconds <= _LONGEST_MAX_AGE:
             raise scalars.unfit("max_age", max_age, "a time above 0 and up to an hour")
         capacity = scalars.whole(capacity, "capacity", least=1)
         self._bandit, self._driver = bandit, driver
         self._served = ServedIds(bandit)
-        self._refiller = Refiller(bandit, self._served, seconds, capacity)
+        self._refiller = Refiller(bandit, self._served, seconds, capacity, probabilities)
         self._misses = 0
 
     @property
@@ -107,6 +109,7 @@ class StockBase(Generic[Runner]):
             candidates=choice.candidates,
             exclude=choice.exclude,
             unit=unit,
+            probabilities=self._refiller.probabilities,
             fallback=fallback,
             timeout=timeout,
         )

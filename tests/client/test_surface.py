@@ -47,7 +47,7 @@ def test_a_batch_reads_as_columns_and_as_rows(feed):
     batch = feed.select_batch(["x", None, 7], candidates=[["a"], [], ["b", "c"]], exclude="c")
     assert batch.arms == ["a", None, "b"]
     assert batch.buckets == ["x", "default", "7"]
-    assert batch[-1] == ("b", "7", batch.ids[2], True, False, False)
+    assert batch[-1] == ("b", "7", batch.ids[2], True, False, False, None)
     assert feed.select(candidates=[]).arm is None
     assert feed.select_batch([]).ids == feed.update_batch([], []).statuses == []
 

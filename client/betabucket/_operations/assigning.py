@@ -18,19 +18,23 @@ def assign(
     context: Context,
     arm: str,
     *,
+    probability: float | None = None,
     fallback: str | None = None,
     timeout: scalars.Duration | None = None,
 ) -> Operation[Decision]:
     """A decision for an arm of your choosing: a pinned story, or what another system showed.
 
     It is updated and learned from like any other, but stays out of lift. The arm may be in any
-    state. `fallback` and `timeout` are as in `select`.
+    state. If you chose it at random, give its `probability`, for the decision log.
+    `fallback` and `timeout` are as in `select`.
     """
     arms = [scalars.name(arm, "arm")]
+    chance = None if probability is None else scalars.number(probability, "probability")
     if fallback is not None:
         scalars.name(fallback, "fallback")
     try:
-        return (yield from assign_batch(bandit, [context], arms, timeout=timeout))[0]
+        batch = assign_batch(bandit, [context], arms, probabilities=chance, timeout=timeout)
+        return (yield from batch)[0]
     except NO_ANSWER:
         if fallback is None:
             raise
@@ -43,16 +47,24 @@ def assign_batch(
     contexts: Contexts,
     arms: Iterable[str] | str,
     *,
+    probabilities: Iterable[float] | float | None = None,
     timeout: scalars.Duration | None = None,
 ) -> Operation[DecisionBatch]:
-    """`assign` for each row, of any number. `arms` is a column, or one arm for all."""
+    """`assign` for each row, of any number. `arms` and `probabilities` may be one for all."""
     batch = context_columns(contexts, bandit.buckets)
     names = [arms] * batch.rows if isinstance(arms, str) else columns.names(arms, "arms")
     columns.check_rows(names, "arms", batch.rows)
+    stated = (
+        None
+        if probabilities is None
+        else columns.numbers(probabilities, "probabilities", batch.rows)
+    )
 
     def build(part: slice) -> api.AssignBatchRequest:
         request = api.AssignBatchRequest(bandit=bandit.name, arms=names[part])
         batch.write(request.contexts, part)
+        if stated is not None:
+            columns.put_doubles(request, "probabilities", stated[part])
         return request
 
     reply, segments = yield from decide_in_parts(

@@ -25,14 +25,25 @@ def select_batch(
     candidates: NamesByRow | None = None,
     exclude: NamesByRow | None = None,
     units: Units | None = None,
+    probabilities: bool = False,
 ) -> Operation[DecisionBatch]:
     """Choose an arm for each row, of any number, with draws of its own.
 
     `contexts` is a sequence, a dict of feature columns, or a table of pandas, Polars or Arrow.
     `candidates` and `exclude` are each one list for all rows, or a list for each row.
+    With `probabilities`, the result has the chance that each decision had.
     """
     batch = context_columns(contexts, bandit.buckets)
-    return _select(DecisionBatch, bandit, batch, candidates, exclude, units, top=None)
+    return _select(
+        DecisionBatch,
+        bandit,
+        batch,
+        candidates,
+        exclude,
+        units,
+        probabilities=probabilities,
+        top=None,
+    )
 
 
 def select_top(
@@ -113,6 +124,7 @@ def _select(
     units: Units | None,
     top: int | None,
     timeout: scalars.Duration | None = None,
+    probabilities: bool = False,
 ) -> Operation[Result]:
     unit_texts = unit_column(units, batch.rows)
     lists = {
@@ -123,6 +135,7 @@ def _select(
 
     def build(part: slice) -> api.SelectBatchRequest:
         request = api.SelectBatchRequest(bandit=bandit.name, units=unit_texts[part], top=top)
+        request.probabilities = bool(probabilities)
         batch.write(request.contexts, part)
         for field, names in lists.items():
             names.write(getattr(request, field), part)

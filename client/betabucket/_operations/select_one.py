@@ -27,6 +27,7 @@ def select(
     candidates: Names | None = None,
     exclude: Names | None = None,
     unit: scalars.Key | None = None,
+    probabilities: bool = False,
     fallback: str | None = None,
     timeout: scalars.Duration | None = None,
 ) -> Operation[Decision]:
@@ -35,7 +36,7 @@ def select(
     The choice is among `candidates`, if given, and never in `exclude`. `unit`, such as a user id,
     is always in the control group or never in it, and under `sticky_for` keeps its decision. If
     the server cannot answer within `timeout`, the decision is the `fallback` arm, where there is
-    one, and is never learned from.
+    one, and is never learned from. With `probabilities`, it has the `probability` that it had.
     """
     if isinstance(bandit.buckets, Segments):
         request = api.SelectRequest(bandit=bandit.name, segment=segment_of(context))
@@ -49,11 +50,14 @@ def select(
         request.exclude.extend(columns.name_list(exclude, "exclude"))
     if unit is not None:
         request.unit = scalars.key(unit, "unit")
+    if probabilities:
+        request.probabilities = True
     if fallback is not None:
         scalars.name(fallback, "fallback")
 
-    # In a batch, either every row has candidates or none has.
-    merger = bandit.session.merger(("select", bandit.name, candidates is None), _alone, _together)
+    # In a batch, either every row has candidates or none has; and so for probabilities.
+    kind = "select", bandit.name, candidates is None, bool(probabilities)
+    merger = bandit.session.merger(kind, _alone, _together)
     try:
         return (yield from merger.ask(request, bandit.session.allowed(timeout)))
     except NO_ANSWER:
@@ -65,7 +69,8 @@ def select(
 def _alone(session: Session, request: api.SelectRequest, deadline: float) -> Operation[Decision]:
     reply = yield from decide(session, request, api.SelectResponse, deadline)
     bucket = reply.segment or (reply.hash_bucket if reply.HasField("hash_bucket") else None)
-    return Decision(reply.arm or None, bucket, reply.id or None, reply.explored, reply.over_cap)
+    arm, id, probability = reply.arm or None, reply.id or None, reply.probability or None
+    return Decision(arm, bucket, id, reply.explored, reply.over_cap, False, probability)
 
 
 def _together(
@@ -82,7 +87,7 @@ def _together(
 
 
 def _as_batch(rows: list[api.SelectRequest]) -> api.SelectBatchRequest:
-    request = api.SelectBatchRequest(bandit=rows[0].bandit)
+    request = api.SelectBatchRequest(bandit=rows[0].bandit, probabilities=rows[0].probabilities)
     if any(segments := [row.segment for row in rows]):
         contexts = ContextColumns(len(rows), segments)
     else:

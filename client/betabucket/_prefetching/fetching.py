@@ -13,14 +13,20 @@ from betabucket.v1 import bandit_service_pb2 as api
 
 
 def fetch(
-    bandit: Handle, sizes: dict[ContextKey, int], choice: Choice, max_age: float
+    bandit: Handle,
+    sizes: dict[ContextKey, int],
+    choice: Choice,
+    max_age: float,
+    probabilities: bool,
 ) -> Operation[tuple[list[api.PrefetchResponse], list[list[Decision]]]]:
     """Return the replies, and so many decisions for each context: fewer if the server declined."""
     distinct = context_columns(contexts_of(list(sizes)), bandit.buckets)
     rows = _interleaved(list(sizes.values()))
 
     def build(part: slice) -> api.PrefetchRequest:
-        request = api.PrefetchRequest(bandit=bandit.name, max_age=max_age)
+        request = api.PrefetchRequest(
+            bandit=bandit.name, max_age=max_age, probabilities=probabilities
+        )
         distinct.take(rows[part]).write(request.contexts)
         for field, names in choice._asdict().items():
             if names is not None:

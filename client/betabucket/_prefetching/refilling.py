@@ -30,7 +30,10 @@ _log = logging.getLogger("betabucket")
 
 
 class Refiller:
-    def __init__(self, bandit: Handle, served: ServedIds, max_age: float, capacity: int) -> None:
+    def __init__(
+        self, bandit: Handle, served: ServedIds, max_age: float, capacity: int, probabilities: bool
+    ) -> None:
+        self.probabilities = probabilities
         self.shelves: dict[Order, Shelf] = {}
         self.cap = Cap()
         self.units_matter = True  # until the server says otherwise
@@ -143,7 +146,7 @@ class Refiller:
 
     def _fetch(self, choice: Choice, sizes: dict[ContextKey, int]) -> bool:
         asked_at = monotonic()
-        fetching = fetch(self._bandit, sizes, choice, self._max_age)
+        fetching = fetch(self._bandit, sizes, choice, self._max_age, self.probabilities)
         replies, by_context = self._bandit.session.background_driver.run(fetching)
         self._note_terms(replies)
         if not any(by_context):

@@ -1,10 +1,26 @@
 from betabucket.v1 import types_pb2 as _types_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class DecisionState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    DECISION_STATE_UNSPECIFIED: _ClassVar[DecisionState]
+    DECISION_STATE_PENDING: _ClassVar[DecisionState]
+    DECISION_STATE_COUNTED: _ClassVar[DecisionState]
+    DECISION_STATE_EXPIRED: _ClassVar[DecisionState]
+    DECISION_STATE_RETRACTED: _ClassVar[DecisionState]
+    DECISION_STATE_WITHDRAWN: _ClassVar[DecisionState]
+DECISION_STATE_UNSPECIFIED: DecisionState
+DECISION_STATE_PENDING: DecisionState
+DECISION_STATE_COUNTED: DecisionState
+DECISION_STATE_EXPIRED: DecisionState
+DECISION_STATE_RETRACTED: DecisionState
+DECISION_STATE_WITHDRAWN: DecisionState
 
 class CreateBanditRequest(_message.Message):
     __slots__ = ("bandit", "arms", "buckets", "settings", "validate_only")
@@ -89,7 +105,7 @@ class DeleteBanditResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class SelectRequest(_message.Message):
-    __slots__ = ("bandit", "segment", "features", "candidates", "exclude", "unit", "request_id", "numbers")
+    __slots__ = ("bandit", "segment", "features", "candidates", "exclude", "unit", "request_id", "numbers", "probabilities")
     class FeaturesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -112,6 +128,7 @@ class SelectRequest(_message.Message):
     UNIT_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     segment: str
     features: _containers.ScalarMap[str, str]
@@ -120,10 +137,11 @@ class SelectRequest(_message.Message):
     unit: str
     request_id: str
     numbers: _containers.ScalarMap[str, float]
-    def __init__(self, bandit: _Optional[str] = ..., segment: _Optional[str] = ..., features: _Optional[_Mapping[str, str]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., request_id: _Optional[str] = ..., numbers: _Optional[_Mapping[str, float]] = ...) -> None: ...
+    probabilities: bool
+    def __init__(self, bandit: _Optional[str] = ..., segment: _Optional[str] = ..., features: _Optional[_Mapping[str, str]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ..., request_id: _Optional[str] = ..., numbers: _Optional[_Mapping[str, float]] = ..., probabilities: bool = ...) -> None: ...
 
 class SelectResponse(_message.Message):
-    __slots__ = ("arm", "id", "segment", "hash_bucket", "explored", "over_cap", "sticky")
+    __slots__ = ("arm", "id", "segment", "hash_bucket", "explored", "over_cap", "sticky", "probability")
     ARM_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     SEGMENT_FIELD_NUMBER: _ClassVar[int]
@@ -131,6 +149,7 @@ class SelectResponse(_message.Message):
     EXPLORED_FIELD_NUMBER: _ClassVar[int]
     OVER_CAP_FIELD_NUMBER: _ClassVar[int]
     STICKY_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITY_FIELD_NUMBER: _ClassVar[int]
     arm: str
     id: str
     segment: str
@@ -138,10 +157,11 @@ class SelectResponse(_message.Message):
     explored: bool
     over_cap: bool
     sticky: bool
-    def __init__(self, arm: _Optional[str] = ..., id: _Optional[str] = ..., segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., explored: bool = ..., over_cap: bool = ..., sticky: bool = ...) -> None: ...
+    probability: float
+    def __init__(self, arm: _Optional[str] = ..., id: _Optional[str] = ..., segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., explored: bool = ..., over_cap: bool = ..., sticky: bool = ..., probability: _Optional[float] = ...) -> None: ...
 
 class SelectBatchRequest(_message.Message):
-    __slots__ = ("bandit", "contexts", "candidates", "exclude", "units", "top", "request_id", "validate_only")
+    __slots__ = ("bandit", "contexts", "candidates", "exclude", "units", "top", "request_id", "validate_only", "probabilities")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     CONTEXTS_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
@@ -150,6 +170,7 @@ class SelectBatchRequest(_message.Message):
     TOP_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     contexts: _types_pb2.Contexts
     candidates: _types_pb2.NameLists
@@ -158,7 +179,8 @@ class SelectBatchRequest(_message.Message):
     top: int
     request_id: str
     validate_only: bool
-    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., units: _Optional[_Iterable[str]] = ..., top: _Optional[int] = ..., request_id: _Optional[str] = ..., validate_only: bool = ...) -> None: ...
+    probabilities: bool
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., units: _Optional[_Iterable[str]] = ..., top: _Optional[int] = ..., request_id: _Optional[str] = ..., validate_only: bool = ..., probabilities: bool = ...) -> None: ...
 
 class SelectBatchResponse(_message.Message):
     __slots__ = ("decisions", "withdrawable", "sticky")
@@ -203,18 +225,20 @@ class RerankBatchResponse(_message.Message):
     def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., positions: _Optional[_Iterable[int]] = ..., withdrawable: bool = ...) -> None: ...
 
 class AssignBatchRequest(_message.Message):
-    __slots__ = ("bandit", "contexts", "arms", "request_id", "validate_only")
+    __slots__ = ("bandit", "contexts", "arms", "request_id", "validate_only", "probabilities")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     CONTEXTS_FIELD_NUMBER: _ClassVar[int]
     ARMS_FIELD_NUMBER: _ClassVar[int]
     REQUEST_ID_FIELD_NUMBER: _ClassVar[int]
     VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     contexts: _types_pb2.Contexts
     arms: _containers.RepeatedScalarFieldContainer[str]
     request_id: str
     validate_only: bool
-    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., arms: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., validate_only: bool = ...) -> None: ...
+    probabilities: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., arms: _Optional[_Iterable[str]] = ..., request_id: _Optional[str] = ..., validate_only: bool = ..., probabilities: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class AssignBatchResponse(_message.Message):
     __slots__ = ("decisions", "withdrawable")
@@ -245,18 +269,20 @@ class WithdrawResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class PrefetchRequest(_message.Message):
-    __slots__ = ("bandit", "contexts", "candidates", "exclude", "max_age")
+    __slots__ = ("bandit", "contexts", "candidates", "exclude", "max_age", "probabilities")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     CONTEXTS_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     EXCLUDE_FIELD_NUMBER: _ClassVar[int]
     MAX_AGE_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     contexts: _types_pb2.Contexts
     candidates: _types_pb2.NameLists
     exclude: _types_pb2.NameLists
     max_age: float
-    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., max_age: _Optional[float] = ...) -> None: ...
+    probabilities: bool
+    def __init__(self, bandit: _Optional[str] = ..., contexts: _Optional[_Union[_types_pb2.Contexts, _Mapping]] = ..., candidates: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., exclude: _Optional[_Union[_types_pb2.NameLists, _Mapping]] = ..., max_age: _Optional[float] = ..., probabilities: bool = ...) -> None: ...
 
 class PrefetchResponse(_message.Message):
     __slots__ = ("decisions", "max_age", "max_arm_share", "units_matter", "rewards_wait")
@@ -283,6 +309,42 @@ class ReportServedRequest(_message.Message):
 class ReportServedResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class ExplainRequest(_message.Message):
+    __slots__ = ("bandit", "id")
+    BANDIT_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    bandit: str
+    id: str
+    def __init__(self, bandit: _Optional[str] = ..., id: _Optional[str] = ...) -> None: ...
+
+class ExplainResponse(_message.Message):
+    __slots__ = ("arm", "segment", "hash_bucket", "decided_at", "explored", "assigned", "position", "state", "reward", "value", "expires_at", "settings_version")
+    ARM_FIELD_NUMBER: _ClassVar[int]
+    SEGMENT_FIELD_NUMBER: _ClassVar[int]
+    HASH_BUCKET_FIELD_NUMBER: _ClassVar[int]
+    DECIDED_AT_FIELD_NUMBER: _ClassVar[int]
+    EXPLORED_FIELD_NUMBER: _ClassVar[int]
+    ASSIGNED_FIELD_NUMBER: _ClassVar[int]
+    POSITION_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    REWARD_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_AT_FIELD_NUMBER: _ClassVar[int]
+    SETTINGS_VERSION_FIELD_NUMBER: _ClassVar[int]
+    arm: str
+    segment: str
+    hash_bucket: int
+    decided_at: float
+    explored: bool
+    assigned: bool
+    position: int
+    state: DecisionState
+    reward: float
+    value: float
+    expires_at: float
+    settings_version: int
+    def __init__(self, arm: _Optional[str] = ..., segment: _Optional[str] = ..., hash_bucket: _Optional[int] = ..., decided_at: _Optional[float] = ..., explored: bool = ..., assigned: bool = ..., position: _Optional[int] = ..., state: _Optional[_Union[DecisionState, str]] = ..., reward: _Optional[float] = ..., value: _Optional[float] = ..., expires_at: _Optional[float] = ..., settings_version: _Optional[int] = ...) -> None: ...
 
 class FindBucketsRequest(_message.Message):
     __slots__ = ("bandit", "contexts")

@@ -97,6 +97,11 @@ class BanditServiceStub(object):
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ReportServedRequest.SerializeToString,
                 response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ReportServedResponse.FromString,
                 _registered_method=True)
+        self.Explain = channel.unary_unary(
+                '/betabucket.v1.BanditService/Explain',
+                request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ExplainRequest.SerializeToString,
+                response_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ExplainResponse.FromString,
+                _registered_method=True)
         self.FindBuckets = channel.unary_unary(
                 '/betabucket.v1.BanditService/FindBuckets',
                 request_serializer=betabucket_dot_v1_dot_bandit__service__pb2.FindBucketsRequest.SerializeToString,
@@ -271,6 +276,14 @@ class BanditServiceServicer(object):
         outcomes. Repeats, and ids from any other call, change no count. Where silence is failure, a
         reward for such a decision is kept, but counts only once this has come: so a caller that dies
         first loses successes and failures alike.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Explain(self, request, context):
+        """Says what an id stands for, and what has become of it. INVALID_ARGUMENT for one that an update
+        would find UNKNOWN, unless it was retracted.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -456,6 +469,11 @@ def add_BanditServiceServicer_to_server(servicer, server):
                     servicer.ReportServed,
                     request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ReportServedRequest.FromString,
                     response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ReportServedResponse.SerializeToString,
+            ),
+            'Explain': grpc.unary_unary_rpc_method_handler(
+                    servicer.Explain,
+                    request_deserializer=betabucket_dot_v1_dot_bandit__service__pb2.ExplainRequest.FromString,
+                    response_serializer=betabucket_dot_v1_dot_bandit__service__pb2.ExplainResponse.SerializeToString,
             ),
             'FindBuckets': grpc.unary_unary_rpc_method_handler(
                     servicer.FindBuckets,
@@ -865,6 +883,33 @@ class BanditService(object):
             '/betabucket.v1.BanditService/ReportServed',
             betabucket_dot_v1_dot_bandit__service__pb2.ReportServedRequest.SerializeToString,
             betabucket_dot_v1_dot_bandit__service__pb2.ReportServedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Explain(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/betabucket.v1.BanditService/Explain',
+            betabucket_dot_v1_dot_bandit__service__pb2.ExplainRequest.SerializeToString,
+            betabucket_dot_v1_dot_bandit__service__pb2.ExplainResponse.FromString,
             options,
             channel_credentials,
             insecure,

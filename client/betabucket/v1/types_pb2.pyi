@@ -226,7 +226,7 @@ class NameLists(_message.Message):
     def __init__(self, names: _Optional[_Iterable[str]] = ..., lengths: _Optional[_Iterable[int]] = ..., indexes: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class Decisions(_message.Message):
-    __slots__ = ("arms", "ids", "lengths", "page_ids", "segments", "hash_buckets", "control_rows", "over_cap")
+    __slots__ = ("arms", "ids", "lengths", "page_ids", "segments", "hash_buckets", "control_rows", "over_cap", "probabilities")
     ARMS_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
     LENGTHS_FIELD_NUMBER: _ClassVar[int]
@@ -235,6 +235,7 @@ class Decisions(_message.Message):
     HASH_BUCKETS_FIELD_NUMBER: _ClassVar[int]
     CONTROL_ROWS_FIELD_NUMBER: _ClassVar[int]
     OVER_CAP_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
     arms: _containers.RepeatedScalarFieldContainer[str]
     ids: _containers.RepeatedScalarFieldContainer[str]
     lengths: _containers.RepeatedScalarFieldContainer[int]
@@ -243,7 +244,8 @@ class Decisions(_message.Message):
     hash_buckets: _containers.RepeatedScalarFieldContainer[int]
     control_rows: _containers.RepeatedScalarFieldContainer[int]
     over_cap: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, arms: _Optional[_Iterable[str]] = ..., ids: _Optional[_Iterable[str]] = ..., lengths: _Optional[_Iterable[int]] = ..., page_ids: _Optional[_Iterable[str]] = ..., segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., control_rows: _Optional[_Iterable[int]] = ..., over_cap: _Optional[_Iterable[int]] = ...) -> None: ...
+    probabilities: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, arms: _Optional[_Iterable[str]] = ..., ids: _Optional[_Iterable[str]] = ..., lengths: _Optional[_Iterable[int]] = ..., page_ids: _Optional[_Iterable[str]] = ..., segments: _Optional[_Iterable[str]] = ..., hash_buckets: _Optional[_Iterable[int]] = ..., control_rows: _Optional[_Iterable[int]] = ..., over_cap: _Optional[_Iterable[int]] = ..., probabilities: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class ErrorDetail(_message.Message):
     __slots__ = ("field", "rows", "limit_exceeded", "fitting_rows")

@@ -13,6 +13,7 @@ DECISIONS = 65_536
 DRAWS = 100_000_000
 LISTED_NAMES = 1_000_000
 TOP = 1_000
+RIVALS = 20_000  # arms in a row whose probability is worked out
 ID_CHARACTERS = 16 * 2**20
 MODELLED_ROWS = 1_000  # of a `record` under `Features`, since other writes wait while it is learned
 

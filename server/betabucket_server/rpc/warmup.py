@@ -32,6 +32,7 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
         attribution_window=1,
         half_life=1,
         exploration_ratio=0.9,
+        max_arm_share=0.9,
         forget_after=1,
         protected_slots=0,
         goal="value",
@@ -39,7 +40,7 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
     live = unstored_bandit(["x", "y"], buckets, settings, lambda: now, np.random.default_rng(0))
     batch, arms = selecting.Batch(contexts), NameLists("items", ["x", "y"], NO_INTS)
 
-    served = selecting.select(live, batch, candidates=arms)
+    served = selecting.select(live, selecting.Batch(contexts, probabilities=True), arms)
     assert served is not None
     halves = np.full(contexts.rows, 0.5)
     updating.report(live, served.selection.ids, halves, halves, values=np.array([halves, halves]))

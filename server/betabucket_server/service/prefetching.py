@@ -35,10 +35,12 @@ def prefetch(
     max_age: float,
     candidates: NameLists | None = None,
     exclude: NameLists | None = None,
+    probabilities: bool = False,
 ) -> Prefetched:
     if not 0 < max_age <= LONGEST_MAX_AGE:
         raise Invalid("max_age", f"give a time above 0 and up to {LONGEST_MAX_AGE:,.0f} seconds")
-    served = selecting.select(live, selecting.Batch(contexts, ahead=True), candidates, exclude)
+    batch = selecting.Batch(contexts, ahead=True, probabilities=probabilities)
+    served = selecting.select(live, batch, candidates, exclude)
     assert served is not None
     with live.state as (bandit, selector):
         settings, now, version = bandit.settings, live.now(), bandit.format_version

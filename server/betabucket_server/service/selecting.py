@@ -9,10 +9,11 @@ import numpy as np
 
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Ints
+from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.choosing.probabilities import check_rivals
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import NO_LISTS, Request
-from betabucket_server.model.errors import Invalid, OverLimit, require_length
+from betabucket_server.model.errors import Invalid, OverLimit, require, require_length
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import by_decision
 from betabucket_server.model.state import room
@@ -35,6 +36,7 @@ class Batch:
     validate_only: bool = False
     by_number: bool = False  # whether the contexts may be the numbers of hash buckets
     ahead: bool = False  # whether it is fetched ahead, and counts only as it is reported served
+    probabilities: bool = False  # whether the caller wants them
 
 
 @dataclass(slots=True)
@@ -44,6 +46,7 @@ class Served:
     withdrawable: bool = False
     void: bool = False  # every id needed the store, and it was down
     sticky: bool = False
+    probabilities: Floats | None = None  # if the caller wants them
 
     def void_ids(self) -> Ints:
         """The indexes of the ids that could never be credited, and so are not given out."""
@@ -66,6 +69,8 @@ def select(
     if top is not None:
         if top < 1:
             raise Invalid("top", "a list has at least one place")
+        if batch.probabilities:
+            raise Invalid("probabilities", "lists have none; leave out either this or top")
         limits.within("top", top, limits.TOP, "places", "ask for a shorter list")
     if candidates is not None and live.shared and live.settings.forget_after is not None:
         look_for_arms(live, candidates.names)
@@ -82,13 +87,20 @@ def select(
     return serve(live, batch, number)
 
 
-def assign(live: LiveBandit, batch: Batch, arms: Sequence[str]) -> Served | None:
+def assign(
+    live: LiveBandit, batch: Batch, arms: Sequence[str], probabilities: Floats | None = None
+) -> Served | None:
     """Return a decision for each row's own arm; or None if it was only to check."""
     require_length("arms", len(arms), batch.contexts.rows)
+    if probabilities is not None:
+        require_length("probabilities", len(probabilities), len(arms))
+        possible = (probabilities > 0) & (probabilities <= 1)
+        require("probabilities", possible, "a probability is above 0, and up to 1")
 
     def number(bandit: Bandit, buckets: Ints) -> Request:
         bandit.arms.refuse_twins("arms", arms)
-        return Request(buckets, NO_LISTS, assigned=bandit.arms.require("arms", arms))
+        assigned = bandit.arms.require("arms", arms)
+        return Request(buckets, NO_LISTS, assigned=assigned, stated_probabilities=probabilities)
 
     return serve(live, batch, number)
 
@@ -98,8 +110,12 @@ def serve(live: LiveBandit, batch: Batch, number: Numbering) -> Served | None:
         require_length("units", len(batch.units), batch.contexts.rows)
     exposures.check_request_id(batch.request_id)
     if batch.units and live.settings.sticks and any(batch.units):
-        return with_all_arms(live, partial(_serve_units, live, batch, batch.units, number))
-    return with_all_arms(live, lambda: _serve(live, batch, number, may_write=not live.store_down))
+        served = with_all_arms(live, partial(_serve_units, live, batch, batch.units, number))
+    else:
+        served = with_all_arms(live, lambda: _serve(live, batch, number, not live.store_down))
+    if served is not None and batch.probabilities and served.selection.probabilities:
+        served.probabilities = served.selection.probabilities.values
+    return served
 
 
 def _serve_units(
@@ -122,8 +138,10 @@ def _serve(
         selector = selector.ahead if batch.ahead else selector
         located = locate(bandit, batch.contexts, batch.by_number)
         request = number(bandit, located.numbers)
-        request.codes = located.codes
+        request.codes, request.probabilities = located.codes, batch.probabilities
         eligible = selector.eligible(request, now)
+        if batch.probabilities:
+            check_rivals(eligible[0])
         if request.top is not None and settings.sticky_for and any(batch.units or ()):
             text = "sticky_for keeps single decisions, not lists; give no units, or switch it off"
             raise Invalid("units", text)

@@ -20,6 +20,7 @@ from betabucket_server.model.arrays.types import (
     distinct,
 )
 from betabucket_server.model.choosing.picking import OVER_CAP, Lists
+from betabucket_server.model.choosing.probabilities import Probabilities
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import Request
 from betabucket_server.model.format import events
@@ -45,6 +46,8 @@ class Visits:
         self._ids = np.zeros((rows, BODY_LENGTH), np.uint8)
         self._replaced = np.zeros(rows, np.uint64)  # the serial that each row's unit was seen with
         self._uncounted = np.zeros(rows, np.bool_)  # It returns to a decision that was withdrawn.
+        self._probabilities = Probabilities(rows)
+        self.drawn_for = np.zeros(rows, np.bool_)  # The row's decision was made in this call.
         self._moved: dict[int, tuple[int, str]] = {}  # rows that return in another bucket
 
     @property
@@ -130,6 +133,9 @@ class Visits:
             stands = judged[: len(rows)]
         self._picks[:, rows], self._uncounted[:] = selection.picks, False
         self._answer(rows, selection.decisions, selection.ids, stands)
+        if selection.probabilities is not None:
+            self.drawn_for[rows] = stands
+            self._probabilities.put(rows[stands], selection.probabilities, stands)
 
     def _answer(self, rows: Ints, decisions: Records, ids: Bytes, which: Flags) -> None:
         if not which.all():
@@ -153,6 +159,7 @@ class Visits:
             picks=self._picks,
             tallies=decisions["tally"].astype(np.int64),
             codes=located.codes,
+            probabilities=last.probabilities and self._probabilities,
         )
         if self._moved:
             numbers, segments = located.numbers.copy(), list(located.segments or ())

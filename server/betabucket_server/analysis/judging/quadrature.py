@@ -2,10 +2,10 @@
 
     P(i is best) = ∫ fᵢ · Πⱼ≠ᵢ Fⱼ
 
-The integral is taken over z = logit(rate), where every Beta density is smooth and log-concave,
-however skewed. It marches down from the top in Gauss-Legendre panels, each as narrow as the
-sharpest density in it asks, and builds each Fⱼ from the same nodes. An arm costs next to nothing
-until the march reaches it, and the march ends once the highest variable cannot lie lower.
+The integral is taken over z = logit(rate). It marches down from the top in Gauss-Legendre panels,
+each as narrow as the sharpest density in it asks, and builds each Fⱼ from the same nodes. An arm
+costs next to nothing until the march reaches it, and the march ends once the highest variable
+cannot lie lower.
 """
 
 import math
@@ -15,6 +15,7 @@ from numpy.polynomial import legendre
 
 from betabucket_server.model.arrays.compiler import kernel, long_kernel, reducing_kernel
 from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.choosing.densities import exp, height_and_peak, log_rates
 
 _ORDER = 6
 _DEPTH = 16.0  # A density is nil where its log is this far below its peak.
@@ -69,7 +70,7 @@ def compare(bounds: Ints, alphas: Floats, betas: Floats) -> tuple[Floats, Floats
                     work[_BELOW, reached], work[_CHANCE, reached] = 1.0, 0.0
                     reached += 1
             for k in range(_ORDER):
-                nodes[0, k], nodes[1, k] = _log_rates(z - width * _NODES[k])
+                nodes[0, k], nodes[1, k] = log_rates(z - width * _NODES[k])
             gained, remaining = _panel(width, nodes, work, reached)
             highest += gained
             z -= width
@@ -86,31 +87,14 @@ def compare(bounds: Ints, alphas: Floats, betas: Floats) -> tuple[Floats, Floats
 
 
 @kernel
-def _log_rates(z: float) -> tuple[float, float]:
-    """The logs of the rate whose logit is z, and of 1 less that rate."""
-    shared = math.log1p(math.exp(-abs(z)))
-    return (-shared, -z - shared) if z > 0 else (z - shared, -shared)
-
-
-@kernel
-def _stirling_error(x: float) -> float:
-    if x > 4:
-        return (1 / 12 - (1 / 360 - 1 / (1260 * x * x)) / (x * x)) / x
-    return math.lgamma(x) - (x - 0.5) * math.log(x) + x - 0.5 * math.log(2 * math.pi)
-
-
-@kernel
 def _outline(a: float, b: float) -> tuple[float, float, float, float]:
     """Return the z above which a density is nil, how far a panel may reach past that, and the
-    log of its peak, scaled and not. Stirling's form holds where log-gammas of 1e12 would cancel.
+    log of its peak, scaled and not.
     """
-    n = a + b
-    peak = -a * math.log1p(b / a) - b * math.log1p(a / b)
-    height = 0.5 * math.log(a * b / (2 * math.pi * n))
-    height += _stirling_error(n) - _stirling_error(a) - _stirling_error(b)
+    n, (height, peak) = a + b, height_and_peak(a, b)
     top = math.log((a + math.sqrt(2 * _DEPTH * a * n / b) + _DEPTH / 2) / b)
     while True:  # Newton's method, which cannot stray on a concave function
-        log_p, log_q = _log_rates(top)
+        log_p, log_q = log_rates(top)
         gap = a * log_p + b * log_q - peak + _DEPTH
         slope = a * math.exp(log_q) - b * math.exp(log_p)
         top -= gap / slope
@@ -121,7 +105,7 @@ def _outline(a: float, b: float) -> tuple[float, float, float, float]:
 @kernel
 def _panel_width(z: float, work: Floats, reached: int, remaining: float) -> float:
     """How far down from z one panel can go; 0 if some arm is certain to lie above z."""
-    log_p, log_q = _log_rates(z)
+    log_p, log_q = log_rates(z)
     p, q, crowd = math.exp(log_p), math.exp(log_q), math.log(reached + 1.0)
     sharpest, fall, largest = 0.0, 0.0, 1.0
     for i in range(reached):
@@ -145,13 +129,8 @@ def _panel(width: float, nodes: Floats, work: Floats, reached: int) -> tuple[flo
     for k in range(_ORDER):
         log_p, log_q = nodes[0, k], nodes[1, k]
         for i in range(reached):
-            # exp, as a polynomial of a 64th of its argument, squared six times
-            x = max(work[_A, i] * log_p + work[_B, i] * log_q + work[_SCALE, i], -60.0) / 64
-            y = 1 + x * (1 / 6) * (1 + x * (1 / 7) * (1 + x * (1 / 8) * (1 + x * (1 / 9))))
-            y = 1 + x * (1 + x / 2 * (1 + x * (1 / 3) * (1 + x / 4 * (1 + x * (1 / 5) * y))))
-            for _ in range(6):
-                y *= y
-            work[_DENSITY + k, i] = y
+            power = work[_A, i] * log_p + work[_B, i] * log_q + work[_SCALE, i]
+            work[_DENSITY + k, i] = exp(power)
     gained = all_below = 0.0
     for k in range(_ORDER + 1):
         all_below, hazards = 1.0, 0.0

@@ -11,6 +11,8 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import vector_kernel
 from betabucket_server.model.arrays.types import NO_CODES, Codes, Floats, Int32s, Ints, Records
+from betabucket_server.model.choosing.contests import KEPT_PER_STEP, Contests
+from betabucket_server.model.choosing.debts import EVEN_DEBT, REMEMBERED
 from betabucket_server.model.choosing.draws import BLOCK, LOWEST_RANK, Workspace, draw
 from betabucket_server.model.choosing.ordering import highest, move_highest_last
 from betabucket_server.model.choosing.posteriors import (
@@ -26,7 +28,6 @@ from betabucket_server.model.format.ids import GROUPS
 from betabucket_server.model.priors.features.predicting import Beliefs, stage
 from betabucket_server.model.priors.fitted import FittedPrior
 
-EVEN_DEBT = 3.0
 MOST_DEBT = 8.0
 DRAWS_PER_STEP = 131_072  # about half a millisecond: then other calls get their turn
 _COST_OF_A_WORTH = 8  # in draws
@@ -60,6 +61,8 @@ class Quotas(NamedTuple):
     share: float
     paid: Floats  # [1]: share times decisions so far
     owed: Floats  # by arm: its debt is this less `paid`
+    charges: Records  # a ring of the latest
+    charged: Ints  # [1]: how many there have been
 
 
 class Candidates(NamedTuple):
@@ -118,21 +121,25 @@ def pick_rows(
     quotas: Quotas,
     scratch: Scratch,
     picks: Ints,
+    kept: Contests,
 ) -> int:
     """Pick for one step's worth of rows, from `first`. Returns the row to go on from.
 
-    The posteriors come from `prior` and `counts`, or under `Features` from `beliefs`.
+    The posteriors come from `prior` and `counts`, or under `Features` from `beliefs`. They are left
+    in `kept`, if that has any room.
     """
     shortlist, candidates, space = scratch
     alphas, betas, ranks = candidates.alphas, candidates.betas, candidates.ranks
     shared = len(rows.offered.bounds) == 0 and len(rows.excluded.bounds) == 0
     limited = len(rows.floors) > 0 or quotas.share < 1 or quotas.graduate_after > 0
-    plain = shared and rows.top == 1 and not limited
+    plain, keeps = shared and rows.top == 1 and not limited, len(kept.bounds) > 0
     count = fill_shortlist(shortlist, rows.offered.arms, rows.excluded.arms, prior) if shared else 0
     row, drawn = first, 0
     cost = 1 if beliefs is None else 1 + len(beliefs.terms)  # of a posterior and its draw
     cost += _COST_OF_A_WORTH if len(worths.of_arms) else 0
     while row < len(rows.buckets) and drawn < DRAWS_PER_STEP:
+        if keeps and kept.bounds[row - first] + 8 * (row - first) >= KEPT_PER_STEP:
+            break
         block_start, filled = row, 0
         while row < len(rows.buckets) and row - block_start < BLOCK:
             if len(rows.tallies) == 0 or rows.tallies[row] < GROUPS:
@@ -150,7 +157,7 @@ def pick_rows(
                 if len(worths.of_arms):
                     listed = shortlist.arms[:count]
                     apply_worths(alphas[cells], betas[cells], rows.buckets[row], listed, worths)
-                for i in range(0 if plain else count):
+                for i in range(0 if plain and not keeps else count):
                     candidates.arms[np.uint64(filled + i)] = shortlist.arms[i]
                 filled += count
             candidates.ends[row - block_start] = filled
@@ -162,6 +169,8 @@ def pick_rows(
         start = 0
         for each in range(block_start, row):
             stop = candidates.ends[each - block_start]
+            if keeps:
+                _keep(kept, each - first, candidates, start, stop, quotas)
             if plain and stop > start:
                 best = shortlist.arms[highest(ranks, start, stop) - start]
                 picks[LISTED, each], picks[ARM, each] = 1, best
@@ -174,12 +183,29 @@ def pick_rows(
 
 
 @vector_kernel
+def _is_spent(arm: int, quotas: Quotas) -> bool:
+    return bool(quotas.arms[arm].exposures + quotas.reserved[arm] >= quotas.graduate_after)
+
+
+@vector_kernel
+def _keep(
+    kept: Contests, row: int, candidates: Candidates, start: int, stop: int, quotas: Quotas
+) -> None:
+    end = kept.bounds[row]
+    for i in range(start, stop):
+        if not (quotas.graduate_after and _is_spent(candidates.arms[i], quotas)):
+            kept.alphas[end], kept.betas[end] = candidates.alphas[i], candidates.betas[i]
+            kept.arms[end], end = candidates.arms[i], end + 1
+    kept.bounds[row + 1] = end
+
+
+@vector_kernel
 def _pick(row: int, ranks: Ints, arms: Int32s, rows: Rows, quotas: Quotas, picks: Ints) -> None:
     """Fill a row's places. The draws in `ranks[unsorted:left]` are sorted, and were in debt."""
     floor = rows.floors[row] if len(rows.floors) else LOWEST_RANK
     if quotas.graduate_after:
         for i in range(len(ranks)):
-            if quotas.arms[arms[i]].exposures + quotas.reserved[arms[i]] >= quotas.graduate_after:
+            if _is_spent(arms[i], quotas):
                 ranks[i] = LOWEST_RANK
     unsorted = left = len(ranks)
     for place in range(row * rows.top, (row + 1) * rows.top):
@@ -204,6 +230,9 @@ def _pick(row: int, ranks: Ints, arms: Int32s, rows: Rows, quotas: Quotas, picks
             ranks[i], arms[i] = ranks[i + 1], arms[i + 1]
         quotas.reserved[arm] += quotas.graduate_after > 0
         if quotas.share < 1:
+            charge = quotas.charges[quotas.charged[0] % REMEMBERED]
+            charge.arm, charge.owed, charge.paid = arm, quotas.owed[arm], quotas.paid[0]
+            quotas.charged[0] += 1
             quotas.owed[arm] = max(quotas.owed[arm], quotas.paid[0]) + 1
             quotas.paid[0] += quotas.share
 

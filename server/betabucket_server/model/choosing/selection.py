@@ -7,6 +7,7 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import NO_INTS, Bytes, Codes, Flags, Ints, Records
 from betabucket_server.model.choosing.picking import ARM, LISTED, OVER_CAP
+from betabucket_server.model.choosing.probabilities import Probabilities
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import DECISION, GROUPS, NONE
 
@@ -29,6 +30,7 @@ class Selection:
     codes: Codes | None  # by row
     places: Ints  # of the lists' arms, from 1
     placements: Codes | None  # where the ids have them
+    probabilities: Probabilities | None
 
     @property
     def count(self) -> int:

@@ -23,10 +23,13 @@ from betabucket_server.model.arrays.types import (
     grown,
 )
 from betabucket_server.model.choosing import draws, picking
+from betabucket_server.model.choosing.contests import NO_CONTESTS, room_for_step
 from betabucket_server.model.choosing.control_group import tallies_of
+from betabucket_server.model.choosing.debts import NO_DEBTS, Cap
 from betabucket_server.model.choosing.picking import ARM, LISTED, Lists, Quotas, Rows, pick_rows
 from betabucket_server.model.choosing.placing import Arrangement, Placing
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
+from betabucket_server.model.choosing.probabilities import Probabilities
 from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.choosing.stocked import StockedExposures
 from betabucket_server.model.choosing.worth import NO_WORTHS
@@ -62,6 +65,8 @@ class Request:
     codes: Codes | None = None  # of the contexts, under `Features`
     assigned: Ints | None = None  # each row's arm, if the caller has chosen it
     arrangement: Arrangement = None  # of a list's arms
+    probabilities: bool = False  # whether to work them out. Lists have none
+    stated_probabilities: Floats | None = None  # of the assigned arms
 
 
 class Selector:
@@ -75,7 +80,7 @@ class Selector:
         self._next_serial = secrets.randbits(61 if ahead else 63)
         self._next_assigned = secrets.randbits(61)
         self._reserved = np.zeros(0, np.int64)
-        self._paid, self._owed = np.zeros(1), np.zeros(0)
+        self._cap = Cap()
         self._scratch = picking.scratch_for(0, draws.workspace(random))
 
     @cached_property
@@ -91,7 +96,8 @@ class Selector:
         """Return what the posteriors are made of, having made room for any new arms."""
         bandit, arms = self.bandit, len(self.bandit.arms.table)
         if len(self._scratch.shortlist.places) < arms:
-            self._reserved, self._owed = grown(self._reserved, arms), grown(self._owed, arms)
+            self._reserved = grown(self._reserved, arms)
+            self._cap.owed = grown(self._cap.owed, arms)
             self._scratch = picking.scratch_for(arms, self._scratch.space)
         grid, origins, age = bandit.cells.grid, bandit.cells.origins, bandit.revisions.age(now)
         counts = Counts(
@@ -165,12 +171,17 @@ class Selector:
             placing = Placing(bandit, rows, top, request.arrangement, self._random)
             if placing.wants_second_draw():
                 placing.take_second_draw(self._understudy().pick(asked, now, pause))
+        probabilities = Probabilities(rows) if request.probabilities and not listed else None
         if request.assigned is None:
-            picks, serial = self.pick(asked, now, pause), self._next_serial
+            picks, serial = self.pick(asked, now, pause, probabilities), self._next_serial
         else:
             picks, serial = picking.given(request.assigned), self._next_assigned
         if listed:
             lengths, places, placed = placing.place(picks)
+        if probabilities is not None:
+            probabilities.split(tallies, settings.exploration_ratio)
+            if request.stated_probabilities is not None:
+                probabilities.values = request.stated_probabilities
 
         tables = bandit.outcomes.tables()
         secret = bandit.definition.secret
@@ -205,23 +216,28 @@ class Selector:
             codes,
             places,
             placed,
+            probabilities,
         )
 
     def _understudy(self) -> "Selector":
         """One that picks as this would now, but uses up none of its cap or exposures."""
         other, settings = copy(self), self.bandit.settings
         if settings.max_arm_share < 1 or settings.graduate_after:
-            other._reserved = self._reserved.copy()
-            other._paid, other._owed = self._paid.copy(), self._owed.copy()
+            other._reserved, other._cap = self._reserved.copy(), self._cap.copy()
         return other
 
-    def pick(self, rows: Rows, now: float, pause: Callable[[], None] = lambda: None) -> Ints:
+    def pick(
+        self,
+        rows: Rows,
+        now: float,
+        pause: Callable[[], None] = lambda: None,
+        probabilities: Probabilities | None = None,
+    ) -> Ints:
         """Choose the arms, a step at a time, and return the table of picks. `pause` may raise."""
         settings, count = self.bandit.now.settings, len(rows.buckets)
-        limit, share = settings.graduate_after or 0, settings.max_arm_share
-        if share < 1 and self._paid[0] > 1e6:  # Keep the sums small, and so exact enough.
-            self._owed -= self._paid[0]
-            self._paid[0] = 0
+        limit, share, cap = settings.graduate_after or 0, settings.max_arm_share, self._cap
+        if share < 1:
+            cap.rebase()
         features = self.bandit.features
         layout = None if features is None else features.layout  # that of the codes, pause or no
         picks, row = np.zeros((4, count * rows.top), np.int64), 0
@@ -235,16 +251,22 @@ class Selector:
                         np.subtract.at(self._reserved, _picked_arms(picks, rows.top), 1)
                     raise
             prior, counts = self._evidence(now)
-            quotas = Quotas(
-                self.bandit.arms.table, limit, self._reserved, share, self._paid, self._owed
-            )
+            arms, debts = self.bandit.arms.table, (cap.paid, cap.owed, cap.charges, cap.charged)
+            quotas = Quotas(arms, limit, self._reserved, share, *debts)
             beliefs, worths = None, self.worths.at(counts.age)
             if features is not None and layout is not None:
                 beliefs = features.estimator.beliefs(layout, counts.age)
                 if worths is not NO_WORTHS and not is_classed:
                     keys, is_classed = self.worths.keys(layout, rows.codes, counts.age), True
                     rows = rows._replace(buckets=keys)
-            row = pick_rows(row, rows, prior, counts, beliefs, worths, quotas, self._scratch, picks)
+            kept = NO_CONTESTS if probabilities is None else room_for_step(len(arms))
+            first = row
+            row = pick_rows(
+                row, rows, prior, counts, beliefs, worths, quotas, self._scratch, picks, kept
+            )
+            if probabilities is not None:
+                recent = cap.recent_debts() if share < 1 else NO_DEBTS
+                probabilities.take_step(slice(first, row), picks[ARM, first:row], kept, recent)
         return picks
 
     def release(self, selection: Selection) -> None:

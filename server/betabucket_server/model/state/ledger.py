@@ -92,6 +92,10 @@ class Ledger:
         bits = self._bits_of(decisions)
         return bits[SHOWN], bits[FULL] & ~bits[REPORTED]
 
+    def reported(self, decisions: Records) -> Flags:
+        reported: Flags = self._bits_of(decisions)[REPORTED]
+        return reported
+
     def _bits_of(self, decisions: Records) -> Flags:
         serials, bits = decisions["serial"], np.zeros((3, len(decisions)), np.bool_)
         rows = self._index.find((serials >> BLOCK_BITS).astype(np.int64))

@@ -26,7 +26,7 @@ def select_key(request: api.SelectRequest) -> Hashable | None:
         return None
     features, numbers = request.features, request.numbers
     columns = (frozenset(features), frozenset(numbers)) if features or numbers else None
-    return request.bandit, has_candidates, columns, bool(request.unit)
+    return request.bandit, has_candidates, columns, bool(request.unit), request.probabilities
 
 
 def batch(rows: Selects) -> Batch:
@@ -38,7 +38,8 @@ def batch(rows: Selects) -> Batch:
             raise Invalid("segment", "give only one of segment and features")
         contexts.features = {name: [row.features[name] for row in rows] for name in features}
         contexts.numbers = {name: np.array([row.numbers[name] for row in rows]) for name in numbers}
-    return Batch(contexts, units if any(units) else None, rows[0].request_id)
+    request_id, wanted = rows[0].request_id, rows[0].probabilities
+    return Batch(contexts, units if any(units) else None, request_id, probabilities=wanted)
 
 
 def candidates(rows: Selects) -> NameLists | None:
@@ -71,6 +72,9 @@ def decisions(served: Served) -> list[api.SelectResponse]:
         elif located.codes is None:
             reply.hash_bucket = located.numbers.item(row)
         replies.append(reply)
+    if served.probabilities is not None:
+        for reply, probability in zip(replies, served.probabilities.tolist(), strict=True):
+            reply.probability = probability
     for row in served.void_ids().tolist():
         replies[row].id = ""
     for row in selection.control_rows().tolist():

@@ -55,6 +55,8 @@ def write_decisions(message: wire.Decisions, served: Served, asked: Contexts) ->
         message.segments.extend(located.segments)
     put_integers(message, "control_rows", selection.control_rows())
     put_integers(message, "over_cap", over_cap)
+    if served.probabilities is not None:
+        message.probabilities.extend(served.probabilities.tolist())
 
 
 def arms(listing: ArmListing) -> list[wire.Arm]:

@@ -9,7 +9,7 @@ from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc.messages import one_row, replies, requests
 from betabucket_server.rpc.messages.requests import check_features, check_names
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service import exposures, reranking, selecting
+from betabucket_server.service import explaining, exposures, reranking, selecting
 from betabucket_server.service.columns import NameLists, check_rows
 from betabucket_server.service.registry import Registry
 
@@ -35,6 +35,7 @@ def select(registry: Registry, rows: list[api.SelectRequest]) -> list[api.Select
 @method("SelectBatch", Role.SERVE, lane="select", sizes={"units": check_rows})
 def select_batch(registry: Registry, request: api.SelectBatchRequest) -> api.SelectBatchResponse:
     batch = requests.batch(request)
+    batch.probabilities = request.probabilities
     served = selecting.select(
         registry.get(request.bandit),
         batch,
@@ -69,11 +70,19 @@ def rerank_batch(registry: Registry, request: api.RerankBatchRequest) -> api.Rer
     return reply
 
 
-@method("AssignBatch", Role.SERVE, lane="select", sizes={"arms": check_rows})
+@method(
+    "AssignBatch",
+    Role.SERVE,
+    lane="select",
+    sizes=dict.fromkeys(["arms", "probabilities"], check_rows),
+)
 def assign_batch(registry: Registry, request: api.AssignBatchRequest) -> api.AssignBatchResponse:
     contexts = requests.contexts(request.contexts)
-    batch = selecting.Batch(contexts, None, request.request_id, request.validate_only)
-    served = selecting.assign(registry.get(request.bandit), batch, request.arms[:])
+    batch = selecting.Batch(
+        contexts, None, request.request_id, request.validate_only, probabilities=True
+    )
+    stated = np.array(request.probabilities, np.float64) if request.probabilities else None
+    served = selecting.assign(registry.get(request.bandit), batch, request.arms[:], stated)
     reply = api.AssignBatchResponse()
     if served is not None:
         reply.withdrawable = served.withdrawable
@@ -88,6 +97,12 @@ def withdraw(registry: Registry, request: api.WithdrawRequest) -> api.WithdrawRe
     withdrawals = [(each.request_id, each.rows[:]) for each in request.withdrawals]
     exposures.withdraw(registry.get(request.bandit), withdrawals)
     return api.WithdrawResponse()
+
+
+@method("Explain", Role.READ)
+def explain(registry: Registry, request: api.ExplainRequest) -> api.ExplainResponse:
+    fields = explaining.explain(registry.get_fresh(request.bandit), request.id)._asdict()
+    return api.ExplainResponse(**fields | {"state": f"DECISION_STATE_{fields['state'].name}"})
 
 
 @method("FindBuckets", Role.READ)

@@ -17,6 +17,7 @@ def prefetch(registry: Registry, request: api.PrefetchRequest) -> api.PrefetchRe
         request.max_age,
         requests.name_lists(request, "candidates"),
         requests.name_lists(request, "exclude"),
+        request.probabilities,
     )
     reply = api.PrefetchResponse(
         max_age=fetched.max_age,

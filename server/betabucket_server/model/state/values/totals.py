@@ -63,6 +63,15 @@ class DecisionTotals:
         amounts = amounts_of(*after[:, rows]) - amounts_of(*before[:, rows])
         return Changes(rows, amounts, self.grid.values[BOOKED_AT, places[rows]])
 
+    def standing(self, decisions: Records) -> Floats:
+        """Each decision's total, or NaN."""
+        totals = np.full(len(decisions), np.nan)
+        if self.grid.size:
+            places = self.grid.find(*serial_cells(decisions))
+            cells = self.grid.values[:, places[places >= 0]]
+            totals[places >= 0] = np.where(cells[OCCURRED_AT] > 0, cells[TOTAL], np.nan)
+        return totals
+
     def erase(self, decisions: Records) -> Changes:
         keys, columns = serial_cells(decisions)
         places = np.where(decisions["tag"] != 0, self.grid.find(keys, columns), -1)

@@ -1,0 +1,111 @@
+"""The cap's debts, now and at the latest decisions, over which a chance is averaged.
+
+Given the debts of one moment, an arm in debt has no chance at all, and a log of such chances could
+say nothing of it. The debts do not depend on the request, so their average is a request's chance.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.types import (
+    NO_FLOATS,
+    NO_INTS,
+    Floats,
+    Int32s,
+    Ints,
+    Records,
+    Words,
+)
+from betabucket_server.model.choosing.draws import scramble
+
+EVEN_DEBT = 3.0  # An arm is in debt, and passed over, while it owes more than this.
+REMEMBERED = 1024  # decisions
+
+# A decision under the cap: its arm, and that arm's `owed` and the cap's `paid` just before it.
+CHARGE = np.dtype([("arm", "i8"), ("owed", "f8"), ("paid", "f8")])
+
+
+class Debts(NamedTuple):
+    """A *debtor* is an arm that was in debt at any of those decisions."""
+
+    arms: Ints  # the debtors
+    places: Ints  # by arm: its place in `arms`, or -1
+    owed: Floats  # [debtors, decisions]; 0 where it was not in debt
+    free: Floats  # [debtors, the distinct sets of them in debt]: 1 if it is not in the set
+    shares: Floats  # of the decisions, that each set had
+
+
+NO_DEBTS = Debts(NO_INTS, NO_INTS, np.empty((0, 0)), np.empty((0, 0)), NO_FLOATS)
+
+
+class Cap:
+    """One process's account of who owes what. `picking.py` charges it."""
+
+    def __init__(self) -> None:
+        self.paid, self.owed = np.zeros(1), np.zeros(0)
+        self.charges, self.charged = np.zeros(REMEMBERED, CHARGE), np.zeros(1, np.int64)
+
+    def copy(self) -> "Cap":
+        """With the same debts, and no past."""
+        other = Cap()
+        other.paid, other.owed = self.paid.copy(), self.owed.copy()
+        return other
+
+    def rebase(self) -> None:
+        """Keep the sums small, and so exact enough."""
+        if (paid := self.paid[0]) > 1e6:
+            for sums in (self.owed, self.paid, self.charges["owed"], self.charges["paid"]):
+                sums -= paid
+
+    def recent_debts(self) -> Debts:
+        if not (count := self.charged[0]):
+            return NO_DEBTS
+        numbers = np.arange(count - 1, max(count - REMEMBERED, 0) - 1, -1)
+        latest_first = self.charges.take(numbers % REMEMBERED)
+        arms = np.flatnonzero(self.owed > latest_first["paid"][-1] + EVEN_DEBT)
+        places = np.full(len(self.owed), -1)
+        places[arms] = np.arange(len(arms))
+        history, keys = _undo(latest_first, places, self.owed[arms])
+        if not (ever := history.any(axis=1)).any():
+            return NO_DEBTS
+        places[arms] = np.where(ever, np.cumsum(ever) - 1, -1)
+        _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+        free = (history[ever].take(firsts, axis=1) == 0).astype(np.float64)
+        return Debts(arms[ever], places, history[ever], free, counts / len(keys))
+
+
+@kernel
+def _undo(charges: Records, places: Ints, owed: Floats) -> tuple[Floats, Words]:
+    """Go back through the charges. Returns `Debts.owed`, and a hash of each set in debt."""
+    history, keys = np.zeros((len(owed), len(charges))), np.zeros(len(charges), np.uint64)
+    waits = np.zeros(len(owed))  # Of two that owed the same, the one chosen sooner comes first.
+    for i in range(len(charges)):
+        charged = places[charges[i].arm]
+        if charged >= 0:
+            owed[charged], waits[charged] = charges[i].owed, -1e-7 * (i + 1)
+        for debtor in range(len(owed)):
+            in_debt = owed[debtor] > charges[i].paid + EVEN_DEBT
+            history[debtor, i] = (owed[debtor] + waits[debtor]) * in_debt
+            keys[i] = scramble(keys[i] + np.uint64(1 + in_debt))
+    return history, keys
+
+
+@inlined
+def chance_as_least_in_debt(chosen: int, offered: Int32s, debts: Debts) -> float:
+    """How often all the offered arms were in debt, and the chosen one least."""
+    for arm in offered:
+        if not len(debts.arms) or debts.places[arm] < 0:
+            return 0.0
+    wins, decisions = 0.0, debts.owed.shape[1]
+    for i in range(decisions):
+        own, ties = debts.owed[debts.places[chosen], i], 0
+        is_least = own > 0
+        for arm in offered:
+            is_least &= own <= debts.owed[debts.places[arm], i]
+            ties += own == debts.owed[debts.places[arm], i]
+            if not is_least:
+                break
+        wins += 1 / ties if is_least else 0
+    return wins / decisions
