@@ -86,6 +86,17 @@ def exclusive_or(
     return World(_named(columns), {}, np.array(rates)[(best[:, None] == [0, 1]) * 1], 100)
 
 
+def false_start(seed: int, decisions: int = 30_000, misleading: int = 3000) -> World:
+    """Exclusive-or, but at first the arm that differs from the second feature does badly.
+
+    What the other arm then shows fits a sum of effects exactly, and goes on fitting it.
+    """
+    world = exclusive_or(seed, decisions)
+    first, second = (world.named[name][:misleading].astype(int) for name in ("f0", "f1"))
+    world.rates[np.arange(misleading), 1 - second] = np.where(first, 0.03, 0.05)
+    return world
+
+
 def topics(seed: int, decisions: int = 60_000, afterwards: int = 1000) -> World:
     """Three tastes and 60 stories with topics. Then only 30 new stories are on offer."""
     random = np.random.default_rng(seed)
@@ -215,7 +226,7 @@ def keel(path: Path, seed: int) -> World:
 # The estimator's constants were chosen on the first of each pair, and without sight of the second.
 TUNING_WORLDS: dict[str, Callable[[int], World]] = {
     world.__name__: world
-    for world in (clicks, noise, exclusive_or, topics, curves, late_arm, day_and_night)
+    for world in (clicks, noise, exclusive_or, false_start, topics, curves, late_arm, day_and_night)
 }
 HELD_OUT_WORLDS: dict[str, Callable[[int], World]] = {
     world.__name__: world for world in (personas, rules, catalogue)

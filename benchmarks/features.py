@@ -117,18 +117,20 @@ class Bench:
             print(f"{name:<28} {mean(measure())}", flush=True)
 
     def lock_on(self) -> None:
-        made_up = worlds.clicks, worlds.noise, worlds.exclusive_or
+        made_up = worlds.clicks, worlds.noise, worlds.exclusive_or, worlds.false_start
         makers = {"mushroom": self.mushroom, "adult": self.adult}
         makers |= {make.__name__: make for make in made_up}
         makers["topics"] = partial(worlds.topics, afterwards=0)
         for name in self.only or makers:
-            make = makers[name]
-            locked = [
-                seed
-                for seed in self.seeds
-                if locked_on(world := make(seed), play(world, in_process(world, seed), seed))
-            ]
-            print(f"{name:<22} {len(locked)} of {len(self.seeds)} locked on {locked}", flush=True)
+            locked, losses = [], []
+            for seed in self.seeds:
+                world = makers[name](seed)
+                arms = play(world, in_process(world, seed), seed)
+                losses.append(lost(world, arms))
+                if locked_on(world, arms):
+                    locked.append(seed)
+            counted = f"{len(locked)} of {len(self.seeds)} locked on {locked}"
+            print(f"{name:<22} {counted}; lost {mean(losses)}", flush=True)
 
 
 def main() -> None:

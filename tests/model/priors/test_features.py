@@ -95,8 +95,8 @@ def test_late_evidence_counts_for_less():
     estimator, empty = Estimator(), Layout((), ())
     nothing = np.empty((2, 0), np.uint32)
     estimator.learn(empty, nothing, [0, 1], [1e5, 1e5], [1e4, 1e4], [3.0, 1.0])
-    (fresh, late), *_ = sum(estimator.shapes(empty, nothing[:1], [0, 1], 3.0))
-    assert late / fresh == pytest.approx(0.25, rel=0.2)
+    fresh, late = insight.rates(estimator, {}, ARMS[:2], 3.0).own_variances
+    assert fresh / late == pytest.approx(0.25, rel=0.2)
 
 
 def test_it_learns_afresh_after_a_gap_of_many_half_lives():
@@ -113,8 +113,9 @@ def test_sorted_totals_end_on_their_own_rates(trials):
     estimator, layout = Estimator(), Layout((0, 1), (False, False))
     counts = np.full(len(cells), trials)
     estimator.learn(layout, cells[:, 1:] + 1, cells[:, 0], counts, counts * true, 0 * counts)
-    found = rates(estimator, cells[:12, 1:] + 1, layout)
-    np.testing.assert_allclose(found.T.ravel(), true, rtol=0.15)
+    contexts = ({0: codes[:1], 1: codes[1:]} for codes in cells[:12, 1:] + 1)
+    found = [insight.rates(estimator, given, ARMS, 0.0).means for given in contexts]
+    np.testing.assert_allclose(np.ravel(found, order="F"), true, rtol=0.15)
 
 
 def test_shapes_stay_in_range_on_extreme_rows():
@@ -143,6 +144,19 @@ def test_a_forgotten_arm_is_like_a_new_one():
     estimator.forget_arms(np.array([1]))
     for shapes in estimator.shapes(LAYOUT, history(5)[0], np.array([1, 50]), 0.0):
         np.testing.assert_allclose(shapes[:, 0], shapes[:, 1], rtol=1e-12)
+
+
+def test_an_arm_that_is_passed_over_comes_to_lead_and_its_own_trials_put_it_back():
+    estimator, empty, nothing = Estimator(), Layout((), ()), np.empty((1, 0), np.uint32)
+
+    def leader_after(arm, trials, rate):
+        estimator.learn(empty, nothing, [arm], [trials], [trials * rate], [0.0])
+        return rates(estimator, nothing, empty, ARMS[:2]).argmax()
+
+    leader_after(1, 2000, 0.05)
+    assert leader_after(0, 2000, 0.1) == 0
+    assert leader_after(0, 1e7, 0.1) == 1
+    assert leader_after(1, 2e4, 0.05) == 0
 
 
 def test_fractional_rewards_count_by_their_spread_and_coin_flips_as_they_are():

@@ -66,6 +66,11 @@ def test_an_arm_that_leads_from_the_start_does_not_hide_what_suits_each_audience
     assert not locked_on(world, play(world))
 
 
+def test_an_arm_that_started_badly_is_tried_until_what_the_model_left_out_shows():
+    misled = [worlds.false_start(seed) for seed in range(6)]
+    assert not any(locked_on(world, play(world)) for world in misled)
+
+
 def test_new_arms_start_with_the_readers_of_their_topic():
     world = worlds.topics(0, 30_000)
     suited = play(world)[-1000:] % 3 == world.named["f0"][-1000:].astype(int)

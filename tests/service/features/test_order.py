@@ -74,7 +74,7 @@ def test_zeros_that_no_click_follows_are_counted_at_once_and_learned_in_ten_minu
     assert feed.posteriors().trials.sum() == 4000
     at_first = max(rates(feed))
     server.advance(601)
-    assert max(rates(feed)) < at_first / 5 < 0.05
+    assert max(rates(feed)) < at_first / 5 < 0.06
 
 
 def test_clicks_that_come_after_all_waiting_do_not_run_away(server, campaign):

@@ -13,6 +13,7 @@ from betabucket_server.model.priors.features import eviction, search
 from betabucket_server.model.priors.features.codes import Layout
 from betabucket_server.model.priors.features.contexts import Context, new_context
 from betabucket_server.model.priors.features.cuts import recut
+from betabucket_server.model.priors.features.exploring import OPTIMISM
 from betabucket_server.model.priors.features.learning import (
     TOUCHED,
     Outcomes,
@@ -23,12 +24,7 @@ from betabucket_server.model.priors.features.learning import (
     refit_is_due,
 )
 from betabucket_server.model.priors.features.pool import NONE
-from betabucket_server.model.priors.features.predicting import (
-    OPTIMISM,
-    Beliefs,
-    new_scratch,
-    stage_rows,
-)
+from betabucket_server.model.priors.features.predicting import Beliefs, new_scratch, stage_rows
 from betabucket_server.model.priors.features.rounds import in_rounds
 from betabucket_server.model.priors.features.rows import clear_cells
 from betabucket_server.model.priors.features.storage import Saved, with_arms, with_room
@@ -138,6 +134,7 @@ class Estimator:
             for members in search.proposals(self.effects.terms, steps):
                 structure.add_term(JOINT, members)
             clock["next_search"] = steps + min(max(steps // 32, 100), 16_384)
+        clock["tried_arms"] = np.count_nonzero(self.effects.arms["tried"])
         clock["next_refit"] = steps + min(max(steps // 16, 8), 2048)
         clock["refit_age"] = clock["age"] + 0.25
         structure.list_terms()

@@ -223,6 +223,7 @@ def learn_rows(
             # Nothing pushes back on a long series of raises, though the log-odds should grow only
             # as the log of the successes. So each counts by the share of those that came before.
             successes *= 1 - max(clock.raising, 0.0) / (clock.successes + 10)
+        effects.arms[arm].tried = 1
         weight /= dispersion(effects.arms[arm])
         mean = _learn_outcome(
             effects,

@@ -6,6 +6,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, long_kernel
 from betabucket_server.model.arrays.types import Codes, Floats, Int32s, Ints, Records
+from betabucket_server.model.priors.features import exploring
 from betabucket_server.model.priors.features.contexts import Context, locate, new_context, read
 from betabucket_server.model.priors.features.level import older_share
 from betabucket_server.model.priors.features.pool import NONE, find
@@ -25,17 +26,6 @@ from betabucket_server.model.priors.features.tables import (
 
 LEAST_SHAPE, MOST_SHAPE = 0.01, 1e12
 MOST_LOG_ODDS = 25.0
-# Thompson sampling explores more than pays, and spends half of it on draws under the mean. So a
-# draw takes only a share of each effect's variance, and is raised by so many standard deviations.
-OPTIMISM = 2.0
-CONTEXT_SHARE, ARM_SHARE = 0.33, 0.28
-# The filter is too sure of an arm's own effect where others could have taken the credit. So that
-# share rises by up to so much, and by half of it where their variances add up to so much.
-CONFOUNDED_SHARE, CONFOUNDING = 0.65, 0.03
-# Doubt is worth resolving only if the value will come again. With x = its variance × the value's
-# information / STAKE, a draw takes (x + LEAST_WORTH) / (x + 1) of it.
-STAKE, LEAST_WORTH = 50.0, 0.2
-WIDEST = 2.0  # the variance of a draw's log-odds tends to this
 
 FOUND = np.dtype(
     [
@@ -45,8 +35,10 @@ FOUND = np.dtype(
         ("shared", "f8"),
         ("by_arm", "f8"),
         ("by_tag", "f8"),
-        ("share", "f8"),
+        ("share", "f8"),  # this and the next three are the arguments of `exploring.doubt`
+        ("least_worth", "f8"),
         ("information", "f8"),
+        ("curiosity", "f8"),
     ]
 )
 MEAN, VARIANCE = range(2)
@@ -119,6 +111,7 @@ def _find_rows(beliefs: Beliefs) -> int:
     """Fill in `found`, the root first, and return how many there are."""
     effects, scratch = beliefs.effects, beliefs.scratch
     count, contextual = 0, 0.0
+    curiosity = exploring.curiosity(effects.clock[0].tried_arms)
     for term in beliefs.terms:
         key, _, multiplier = locate(effects, term, scratch.context)
         row = find(effects.row_pool, key) if multiplier != 0 else NONE
@@ -133,17 +126,13 @@ def _find_rows(beliefs: Beliefs) -> int:
             precision, pull = weight * effects.rows[row].precision, weight * effects.rows[row].pull
             found.shared = posterior(0.0, about.variances[SHARED], precision, pull)[0]
         found.by_arm, found.by_tag = about.variances[BY_ARM], about.variances[BY_TAG]
-        found.share = CONTEXT_SHARE
+        found.share, found.least_worth = exploring.CONTEXT_SHARE, exploring.LEAST_WORTH
+        found.curiosity = curiosity
         contextual += (found.by_arm + found.by_tag) * (about.kind != ROOT)
         count += 1
-    scratch.found[0].share = ARM_SHARE + CONFOUNDED_SHARE * contextual / (contextual + CONFOUNDING)
+    root = scratch.found[0]
+    root.share, root.least_worth = exploring.root_share(contextual), 1.0  # It always comes again.
     return count
-
-
-@inlined
-def _worth_resolving(variance: float, information: float) -> float:
-    stake = variance * information
-    return variance * (stake + LEAST_WORTH * STAKE) / (stake + STAKE)
 
 
 @inlined
@@ -156,13 +145,15 @@ def _sum_block(beliefs: Beliefs, count: int, cell: int, means: Floats, variances
         found = beliefs.scratch.found[i]
         centre, variance = (found.shared, found.by_arm) if cell < FIRST_TAG else (0.0, found.by_tag)
         weight, multiplier = found.weight, found.multiplier
-        share, information = found.share * multiplier * multiplier, found.information
+        share, curiosity = found.share * multiplier**2, found.curiosity * multiplier**2
+        least_worth, information = found.least_worth, found.information
         stored = variance > 0 and found.row != NONE
         block = find_block(beliefs.effects, found.row, cell) if stored else NONE
         if block == NONE:
+            doubt = exploring.doubt(variance, information, share, least_worth, curiosity)
             for lane in range(len(means)):
                 means[lane] += multiplier * centre
-                variances[lane] += share * _worth_resolving(variance, information)
+                variances[lane] += doubt
             continue
         precisions, pulls = cells[block, PRECISION], cells[block, PULL]
         for lane in range(len(means)):
@@ -170,7 +161,8 @@ def _sum_block(beliefs: Beliefs, count: int, cell: int, means: Floats, variances
                 centre, variance, weight * precisions[lane], weight * pulls[lane]
             )
             means[lane] += multiplier * mean
-            variances[lane] += share * _worth_resolving(variance * kept, information)
+            doubt = exploring.doubt(variance * kept, information, share, least_worth, curiosity)
+            variances[lane] += doubt
 
 
 @inlined
@@ -212,7 +204,7 @@ def stage(alphas: Floats, betas: Floats, codes: Codes, arms: Int32s, beliefs: Be
     """
     moments(alphas, betas, codes, arms, beliefs)
     for i in range(len(alphas)):
-        variance = betas[i] / (1 + betas[i] / WIDEST)
+        variance = betas[i] / (1 + betas[i] / exploring.WIDEST)
         peak = alphas[i] + beliefs.optimism * np.sqrt(variance)
         odds = np.exp(min(max(peak, -MOST_LOG_ODDS), MOST_LOG_ODDS))
         total = min((2 + odds + 1 / odds) / variance, MOST_SHAPE)  # α + β

@@ -69,6 +69,7 @@ ROW = np.dtype(
 
 ARM = np.dtype(
     [
+        ("tried", "i8"),  # 1 once it has had an outcome
         ("recent", "f8"),  # the precision that its cell of the root has gained since the last refit
         ("squares", "f8"),  # a fading sum of its squared residuals
         ("slack", "f8"),  # and of y(1 − y): how much more coin flips would have added
@@ -94,6 +95,7 @@ CLOCK = np.dtype(
         ("next_refit", "i8"),
         ("next_search", "i8"),
         ("terms_made", "i8"),
+        ("tried_arms", "i8"),  # at the last refit
         ("age", "f8"),
         ("refit_age", "f8"),
         ("successes", "f8"),
