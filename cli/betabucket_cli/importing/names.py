@@ -105,7 +105,7 @@ class NameReader:
 
     def _feature(self, value: str, column: int) -> str:
         if isinstance(self._buckets, Features):
-            self._refuse_stray_spaces(value, column)
+            self._texts.refuse_stray_spaces(value, column)
         return self._texts.name(value, column, self._options.features_as, "--features-as")
 
     def _number(self, value: str, column: int) -> str:
@@ -129,14 +129,9 @@ class NameReader:
             )
         return (str(int(float(number))),)
 
-    def _refuse_stray_spaces(self, value: str, column: int) -> None:
-        if self._table.has_stray_spaces(value):
-            advice = "remove them or, in a CSV, put the name in quotes to keep them"
-            raise self._table.error(f"{quoted(value)} has spaces around it; {advice}", column)
-
     def _name(self, value: str, column: int, known: Collection[str]) -> str:
         """A name that the bandit has, or that `export` wrote, is in no doubt."""
-        self._refuse_stray_spaces(value, column)
+        self._texts.refuse_stray_spaces(value, column)
         if (name := self._table.name(value)) in known and name not in self._texts.missing:
             return name
         if self._is_export:

@@ -1,30 +1,35 @@
 """The options of `betabucket import`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from betabucket_cli.console import CommandError
-
-
-def _column(text: str) -> Any:
-    return typer.Option(help=text, metavar="COLUMN", rich_help_panel="Columns")
+from betabucket_cli.tables.options import ReadingOptions, column_option
 
 
 @dataclass(frozen=True)
-class ImportOptions:
-    arm: Annotated[str, _column("The arm's name.")] = "arm"
-    id: Annotated[str | None, _column("A decision's id, in place of its arm and context.")] = None
-    reward: Annotated[str | None, _column("From 0 to 1, where each row is one trial.")] = None
-    trials: Annotated[str | None, _column("A count, where each row is many trials.")] = None
-    successes: Annotated[str | None, _column("The sum of those trials' rewards.")] = None
-    value: Annotated[str | None, _column("What the row's rewards earned, such as revenue.")] = None
-    segment: Annotated[str | None, _column("The segment, or a hash bucket's number.")] = None
-    time: Annotated[str | None, _column("When it happened: ISO 8601, or epoch seconds.")] = None
+class ImportOptions(ReadingOptions):
+    arm: Annotated[str, column_option("The arm's name.")] = "arm"
+    id: Annotated[
+        str | None, column_option("A decision's id, in place of its arm and context.")
+    ] = None
+    reward: Annotated[str | None, column_option("From 0 to 1, where each row is one trial.")] = None
+    trials: Annotated[str | None, column_option("A count, where each row is many trials.")] = None
+    successes: Annotated[str | None, column_option("The sum of those trials' rewards.")] = None
+    value: Annotated[
+        str | None, column_option("What the row's rewards earned, such as revenue.")
+    ] = None
+    segment: Annotated[str | None, column_option("The segment, or a hash bucket's number.")] = None
+    time: Annotated[str | None, column_option("When it happened: ISO 8601, or epoch seconds.")] = (
+        None
+    )
     without: Annotated[
         list[str] | None,
-        _column("A feature of Features that is missing from the whole file; repeat for more."),
+        column_option(
+            "A feature of Features that is missing from the whole file; repeat for more."
+        ),
     ] = None
     add_arms: Annotated[bool, typer.Option("--add-arms", help="Add arms that are new.")] = False
     undo: Annotated[
@@ -34,28 +39,12 @@ class ImportOptions:
     label: Annotated[
         str, typer.Option(help="Count this apart from a like import under another label.")
     ] = ""
-    decimal: Annotated[str | None, typer.Option(help="The decimal mark: . or ,")] = None
-    features_as: Annotated[
-        str | None, typer.Option(help="Read a CSV's 30.0 and True as text, or as typed values.")
-    ] = None
-    names_as: Annotated[str | None, typer.Option(help="The same, for arms and segments.")] = None
-    missing: Annotated[
-        list[str] | None,
-        typer.Option(help="Text that marks a missing value, such as NULL.", metavar="TEXT"),
-    ] = None
-    not_missing: Annotated[
-        list[str] | None,
-        typer.Option(help="Text such as None that is a real value.", metavar="TEXT"),
-    ] = None
-    encoding: Annotated[str, typer.Option(help="Such as cp1252 or utf-16.")] = "utf-8"
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         given = [name is not None for name in (self.reward, self.trials, self.successes)]
         if given not in ([True, False, False], [False, True, True], [False, False, False]):
             raise CommandError("give either --reward, or both --trials and --successes")
-        for option, reading in [("--features-as", self.features_as), ("--names-as", self.names_as)]:
-            if reading not in (None, "text", "typed"):
-                raise CommandError(f"{option} is either text or typed")
         if self.id is not None:
             self._check_with_ids()
 

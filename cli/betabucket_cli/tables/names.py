@@ -61,6 +61,11 @@ class TextReader:
             raise self._table.error(problem, column)
         return typed[0]
 
+    def refuse_stray_spaces(self, value: str, column: int) -> None:
+        if self._table.has_stray_spaces(value):
+            advice = "remove them or, in a CSV, put the name in quotes to keep them"
+            raise self._table.error(f"{quoted(value)} has spaces around it; {advice}", column)
+
     def typed_readings(self, text: str, column: int) -> list[str]:
         """What a client sends for each whole number or bool that a tool may have written so."""
         if not (found := _RESPELLED.fullmatch(text)) or self._table.is_typed(column):

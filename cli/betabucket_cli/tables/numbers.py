@@ -66,7 +66,7 @@ class NumberReader:
         self, text: str, column: int, least: float, most: float, wanted: str, whole: bool = False
     ) -> float:
         """Try each possible decimal mark, and refuse a value that they leave in doubt."""
-        if text.isdecimal() and (number := float(text)) <= most:
+        if text.isdecimal() and least <= (number := float(text)) <= most:
             return number
         marks = self._decimal or ("," not in text and self._table.decimal) or ".,"
         if self._table.holds_number(column):

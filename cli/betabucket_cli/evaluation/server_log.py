@@ -1,0 +1,100 @@
+"""Makes the table `logged` from the folder of `serve --decision-log`."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from betabucket.buckets import DEFAULT_SEGMENT
+from betabucket_cli.console import CommandError
+from betabucket_cli.evaluation.log import (
+    CHOOSERS,
+    MOST_SITUATIONS,
+    Log,
+    Policy,
+    Situation,
+    too_many_situations,
+)
+from betabucket_cli.evaluation.options import EvaluationOptions
+from betabucket_cli.evaluation.outcomes import Outcomes
+from betabucket_cli.wording import listed, quoted
+
+_LOGGED = """CREATE TABLE logged AS
+SELECT {source} AS source, arm, {reward} AS reward, eligible, probability,
+    CASE WHEN hash_bucket IS NULL THEN hash(segment, features) ELSE hash(hash_bucket) END AS context
+    {more}
+FROM settled"""
+
+_UNLESS_NO_CANDIDATE = """CASE
+    WHEN source = 'bandit' AND (NOT list_contains(candidates, getvariable('name'))
+        OR list_contains(excluded, getvariable('name'))) THEN 'no_candidate'
+    ELSE source END"""
+
+
+def load_server_log(
+    database: DuckDBPyConnection,
+    scratch: Path,
+    folder: Path,
+    policy: Policy,
+    options: EvaluationOptions,
+) -> Log:
+    if options.reward not in ("reward", "value"):
+        raise CommandError(f"{folder} has no column {quoted(options.reward)}; give reward or value")
+    if policy.kind in ("column", "chance"):
+        raise CommandError(
+            f"{folder} has no column {quoted(policy.name)}; in Python, add it to the table that "
+            "betabucket_cli.evaluate.read_log gives, and evaluate that"
+        )
+    outcomes = Outcomes(database, scratch, folder, options, policy.bandit and policy.name)
+    has_values = outcomes.one("SELECT count(value) > 0 FROM outcomes")
+    if options.reward == "value" and not has_values:
+        raise CommandError(f"{folder} has no value; pass value= to update, or leave --reward out")
+    if options.reward == "reward" and has_values:
+        outcomes.notes.append("These are rewards. For what they were worth, give --reward value.")
+
+    context = _context_for(policy, outcomes) if policy.bandit else "NULL"
+    situation = f"(hash({context}, candidates, excluded) >> 1)::BIGINT AS situation"
+    database.execute(
+        _LOGGED.format(
+            source=_UNLESS_NO_CANDIDATE if policy.kind == "arm" else "source",
+            reward=options.reward,
+            more=f", {situation}" if policy.bandit else "",
+        )
+    )
+    situations = partial(_situations, database, policy, context, situation)
+    return Log(situations, outcomes.bandit, lost_outcomes=outcomes.lost, notes=outcomes.notes)
+
+
+def _context_for(policy: Policy, outcomes: Outcomes) -> str:
+    """SQL for what the policy's bandit chooses by: a segment, or a struct of its features' values."""
+    if policy.features is None:
+        return "segment"
+    logged = outcomes.one(
+        """SELECT list(DISTINCT name) FROM (
+            SELECT unnest(list_concat(map_keys(features), map_keys(numbers))) AS name
+            FROM decisions)"""
+    )
+    names, numbers = policy.features
+    if lacking := [name for name in policy.feature_names if name not in (logged or ())]:
+        raise CommandError(f"the log has no feature {listed(lacking)}, which {policy} chooses by")
+    maps = ["features"] * len(names) + ["numbers"] * len(numbers)
+    fields = [f"f{at}: {each}[getvariable('features')[{at}]]" for at, each in enumerate(maps, 1)]
+    return "{" + ", ".join(fields) + "}"
+
+
+def _situations(
+    database: DuckDBPyConnection, policy: Policy, context: str, situation: str
+) -> Iterator[Situation]:
+    found = database.execute(
+        f"""SELECT DISTINCT ON (situation) {situation}, {context}, candidates, excluded
+        FROM decisions WHERE arm IS NOT NULL
+            AND situation IN (SELECT situation FROM logged WHERE source IN {tuple(CHOOSERS)})
+        ORDER BY situation LIMIT {MOST_SITUATIONS + 1}"""
+    ).fetchall()
+    if len(found) > MOST_SITUATIONS:
+        raise too_many_situations()
+    names = policy.feature_names
+    for key, values, candidates, excluded in found:
+        asked = dict(zip(names, values.values(), strict=True)) if names else values
+        yield Situation(key, asked or DEFAULT_SEGMENT, candidates, excluded)
