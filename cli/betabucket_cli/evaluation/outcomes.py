@@ -1,9 +1,9 @@
 """Joins each decision in the folder of `serve --decision-log` to its final outcome."""
 
 import math
-import time
 from datetime import timedelta
 from pathlib import Path
+from time import time
 from typing import Any
 
 from duckdb import DuckDBPyConnection
@@ -78,13 +78,19 @@ class Outcomes:
         partition, self.bandit = _find_bandit(folder, options.bandit, preferred)
         self._open_tables(scratch, partition)
         self._refuse_doubled_ids()
-        ends = {"since": -math.inf, "until": math.inf, "now": (now := time.time())}
+        last_entry = self.one(
+            "SELECT epoch(max(time)) FROM (SELECT time FROM decisions UNION ALL"
+            " SELECT time FROM outcomes)"
+        )
+        now = max(time(), last_entry)
+        ends = {"since": -math.inf, "until": math.inf, "now": now}
         for end, moment in options.arguments().items():
             ends[end] = now - moment.total_seconds() if isinstance(moment, timedelta) else moment
         for name, value in (ends | {"silence_fails": self._silence_fails(options)}).items():
             database.execute(f"SET VARIABLE {name} = ?", [value])
         database.execute(_SETTLED)
         self.lost = self._count_lost()
+        self._note_windows_closed_after(last_entry)
 
     def one(self, query: str) -> Any:
         return self._database.execute(query).fetchall()[0][0]
@@ -122,6 +128,19 @@ class Outcomes:
             self.notes.append("No failure was ever reported, so a decision with no update is one.")
             return True
         return None
+
+    def _note_windows_closed_after(self, last_entry: float) -> None:
+        ((rows,),) = self._database.execute(
+            """SELECT count(*) FROM decisions
+            WHERE epoch(window_ends_at) > ? AND epoch(window_ends_at) <= getvariable('now')
+                AND epoch(time) >= getvariable('since') AND epoch(time) < getvariable('until')""",
+            [last_entry],
+        ).fetchall()
+        if rows:
+            self.notes.append(
+                f"The windows of {counted(rows, 'decision')} closed after the log's last entry. "
+                "If this is a copy, it lacks their late rewards: leave them out with --until."
+            )
 
     def _count_lost(self) -> int:
         """The outcomes and withdrawals that the server could not write. They look like silence."""

@@ -67,7 +67,7 @@ def load_server_log(
 
 
 def _context_for(policy: Policy, outcomes: Outcomes) -> str:
-    """SQL for what the policy's bandit chooses by: a segment, or a struct of its features' values."""
+    """SQL for what the policy's bandit chooses by: a segment, or a struct of features."""
     if policy.features is None:
         return "segment"
     logged = outcomes.one(
