@@ -1,6 +1,7 @@
 """Uvicorn's connection, with the bounds that it lacks: on a sender's time and memory.
 
 A connection holds no thread and no place in a lane until its request is whole.
+The class that it extends is not public, so pyproject.toml holds uvicorn to the tested release.
 """
 
 import re
@@ -80,6 +81,9 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self.received = 0
         super().on_message_complete()
+
+    def timeout_keep_alive_handler(self) -> None:
+        """`sweep` closes idle connections, which spares each call a timer."""
 
     def _holds_too_much(self) -> bool:
         # The body of a refused request is read and dropped, so that its sender hears why.

@@ -1,7 +1,7 @@
 """Takes calls from the event loop to their lanes and back, and merges those that wait together.
 
-Calls that arrive in one round of the loop go as one batch. While that is being answered, the next
-gather. So a lone call waits for nothing, and batches grow with the load.
+Calls gather while more keep coming, and while the batch before them is being answered. So a lone
+call waits for nothing, and batches, each of which costs as much as ten calls, grow with the load.
 """
 
 from asyncio import AbstractEventLoop
@@ -18,7 +18,8 @@ from betabucket_server.rpc.lanes import Lane
 from betabucket_server.rpc.methods.errors import Failure, failure_for
 
 MERGED_BYTES = 8 * 2**10  # A larger request is not parsed on the event loop.
-LONGEST_HOLD = 0.01  # seconds that calls gather behind a batch, which may be waiting for the store
+LONGEST_HOLD = 0.01  # seconds that calls gather, though more come or the store is slow
+QUIET_ROUNDS = 3  # of the event loop: one writes a reply, one reads a request, one dispatches it
 
 Key = tuple[Route, Hashable]
 Outcomes = Sequence[bytes | Failure]
@@ -40,8 +41,19 @@ class Dispatcher:
             callers.append(caller)
         else:
             callers = self._gathering[key] = Callers([caller])
-            hold = LONGEST_HOLD if key in self._under_way else 0
-            self._loop.call_later(hold, self._release, key, callers)
+            if key in self._under_way:
+                self._loop.call_later(LONGEST_HOLD, self._release, key, callers)
+            else:
+                self._loop.call_soon(self._release_when_quiet, key, callers, 1, 0)
+
+    def _release_when_quiet(self, key: Key, callers: Callers, seen: int, rounds: int) -> None:
+        """Wait `rounds` more rounds, and start again if there are more callers than were `seen`."""
+        if len(callers) > seen:
+            rounds = QUIET_ROUNDS
+        if rounds and perf_counter() - callers[0].arrived < LONGEST_HOLD:
+            self._loop.call_soon(self._release_when_quiet, key, callers, len(callers), rounds - 1)
+        else:
+            self._release(key, callers)
 
     def _release(self, key: Key, callers: Callers) -> None:
         if self._gathering.get(key) is callers:
@@ -71,7 +83,7 @@ class Dispatcher:
             if not self._under_way[key]:
                 del self._under_way[key]
             if next_callers := self._gathering.get(key):
-                self._release(key, next_callers)
+                self._release_when_quiet(key, next_callers, 0, QUIET_ROUNDS)
 
     def _deliver(self, call: Call, callers: Callers, outcomes: Outcomes) -> None:
         now, lost = perf_counter(), []
