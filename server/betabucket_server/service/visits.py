@@ -147,6 +147,12 @@ class Visits:
             self._ids = widened(self._ids, ids.shape[1])
             self._decisions[rows], self._ids[rows, : ids.shape[1]] = decisions, ids
 
+    def unseen(self, lost_rows: list[int]) -> list[int]:
+        """Those of the rows whose decisions no other row has. A unit's rows share one."""
+        serials = self._decisions["serial"]
+        delivered = set(np.delete(serials, lost_rows).tolist())
+        return [row for row in lost_rows if serials.item(row) not in delivered]
+
     def joined(self, last: Selection) -> tuple[Selection, Located]:
         """All the rows' decisions. A unit that returns has the bucket of its first visit."""
         decisions, located = self._decisions, self._located

@@ -101,3 +101,20 @@ def test_a_unit_keeps_its_decision_among_merged_calls(server, client):
     assert u == again
     assert len({u["id"], v["id"], nobody["id"]}) == 3
     assert (v["sticky"], nobody["sticky"]) == (True, False)
+
+
+@pytest.mark.parametrize(("leaving", "trials"), [([0], 1), ([1], 1), ([0, 1], 0)])
+def test_a_shared_decision_counts_if_any_caller_gets_it(server, client, leaving, trials):
+    feed = client.create_bandit("feed", ["a"], attribution_window=60, sticky_for=60)
+    feed.update(feed.select().id, 0)
+    wait_until(lambda: not connections_of(server))
+    with server.live("feed").state:
+        callers = sent_together(server, "Select", [FEED | {"unit": unit} for unit in "uuv"])
+        wait_until(lambda: server.running.lanes["select"].short.holders)
+        for row in reversed(leaving):
+            callers.pop(row).close()
+        wait_until(lambda: len(connections_of(server)) == len(callers))
+    assert {reply(http)[0] for http in callers} == {200}
+    wait_until(lambda: not server.running.lanes["update"].calls)
+    server.advance(240)
+    assert feed.posteriors("default").trials.tolist() == [2 + trials]
