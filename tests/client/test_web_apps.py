@@ -1,7 +1,6 @@
 """The examples, and life under a pre-forking server."""
 
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -74,15 +73,3 @@ def test_the_fastapi_example_learns_from_a_click(server, client):
     assert [(cell.arm, cell.trials, cell.successes) for cell in cells] == [
         (shown["headline"], 1, 1)
     ]
-
-
-def test_the_node_example_needs_only_the_proto(server, client):
-    folder = EXAMPLES / "node"
-    if not (shutil.which("node") and shutil.which("npm")):
-        pytest.skip("node and npm are not installed")
-    if not (folder / "node_modules").is_dir():
-        subprocess.run(
-            ["npm", "ci", "--no-audit", "--no-fund"], cwd=folder, check=True, timeout=120
-        )
-    subprocess.run(["node", "client.mjs", server.address], cwd=folder, check=True, timeout=60)
-    assert client.bandit("node-example").posteriors().trials.sum() == 4

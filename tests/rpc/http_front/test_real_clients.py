@@ -1,6 +1,7 @@
 """Clients that others wrote, and the Node.js examples. The README's test has curl."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,10 +12,14 @@ ROOT = Path(__file__).parents[3]
 EXAMPLES = ROOT / "examples" / "node"
 BUF = Path(sys.executable).with_name("buf")
 
-needs_buf = pytest.mark.skipif(not BUF.exists(), reason="`make lint` installs buf")
-needs_node = pytest.mark.skipif(
-    not (EXAMPLES / "node_modules").is_dir(), reason="run `npm ci` in examples/node"
-)
+
+def needs(path, advice):
+    may_skip = not os.environ.get("BETABUCKET_REQUIRE_VALKEY")  # CI sets it, and skips nothing.
+    return pytest.mark.skipif(may_skip and not path.exists(), reason=advice)
+
+
+needs_buf = needs(BUF, "`make lint` installs buf")
+needs_node = needs(EXAMPLES / "node_modules", "run `npm ci` in examples/node")
 
 
 def run(*command):
