@@ -1,6 +1,5 @@
-"""A dashboard's socket and threads."""
+"""A dashboard's server and threads."""
 
-import socket
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
@@ -27,7 +26,7 @@ def dashboard(
             if not work():
                 stopping.wait(_NAP)
 
-    with _listening(address) as listener, closing(Watcher(connection)) as watcher:
+    with address.bind() as listener, closing(Watcher(connection)) as watcher:
         bound = address._replace(port=listener.getsockname()[1])
         config = uvicorn.Config(
             Site(watcher, host_names),
@@ -48,9 +47,3 @@ def dashboard(
             stopping.set()
             server.should_exit = True
             serving.join()
-
-
-def _listening(address: Address) -> socket.socket:
-    address.require_free()
-    family = socket.AF_INET if address.host.version == 4 else socket.AF_INET6
-    return socket.create_server((str(address.host), address.port), family=family)

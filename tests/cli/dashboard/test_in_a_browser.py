@@ -41,6 +41,11 @@ def test_the_list_leads_to_each_bandit_whose_names_stay_text(client, view):
     finding = f"“{name}” changes which arm is best"
     expect(page.locator("#bandit-table td >> nth=0")).to_contain_text(finding)
     expect(page.locator("#bandit-table td >> nth=1")).to_have_text("24,000")
+    assert page.locator("#bandit-by-value").count() == 0
+    shop = client.create_bandit("shop", ["a"], goal="value")
+    shop.record([None], ["a"], 1000, 50, values=2500)
+    of_shop = page.locator("#bandit-table tbody tr >> nth=1").locator("td")
+    expect(of_shop).to_contain_text(["1,000", "5.00%", "2.50"])
     page.set_viewport_size(PHONE)
     assert overflowing(page, "html, .scroll") == []
 

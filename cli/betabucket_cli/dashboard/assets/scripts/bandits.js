@@ -3,8 +3,9 @@
 import { pageOf, stepper } from "controls";
 import { observed } from "data";
 import { element, note } from "dom";
-import { counted, percent, signed, whole } from "format";
+import { counted, percent, signed, whole, worth } from "format";
 import { ago } from "live";
+import { isInValue, rewardRate } from "measure";
 import { drawTable, firstRows } from "table";
 
 const ROWS = 50;
@@ -24,7 +25,9 @@ const findings = ({ answer, warnings = [], error, age }) => [
 // A lift that could be chance is not told.
 const liftOf = ({ summary }) => (summary?.lift?.credible ? summary.lift.lift : null);
 
-const TABLE = {
+const valueOf = (row) => (row.summary && isInValue(row) ? observed(row.summary) : null);
+
+const tableOf = (rows) => ({
   id: "bandit",
   view: "bandits",
   label: "Bandits",
@@ -42,8 +45,14 @@ const TABLE = {
     {
       key: "rate",
       title: "Rate",
-      value: ({ summary }) => summary && observed(summary),
+      value: ({ summary }) => summary && rewardRate(summary),
       write: percent,
+    },
+    rows.some((row) => valueOf(row) !== null) && {
+      key: "value",
+      title: "Value per trial",
+      value: valueOf,
+      write: worth,
     },
     {
       key: "settled",
@@ -54,7 +63,7 @@ const TABLE = {
     },
     { key: "lift", title: "Lift", value: liftOf, write: signed },
   ],
-};
+});
 
 export function bandits(rows, state) {
   const title = (text) => element("h1", { id: "bandits-title", tabindex: -1 }, text);
@@ -64,10 +73,11 @@ export function bandits(rows, state) {
       note("Make one with", element("code", {}, "betabucket apply"), "and it will show here."),
     ];
   }
+  const table = tableOf(rows);
   const page = pageOf(state["bandit.page"], rows.length, ROWS);
   return [
     title(counted(rows.length, "bandit")),
-    drawTable(TABLE, state, firstRows(TABLE, state, rows, page.end).slice(page.first)),
+    drawTable(table, state, firstRows(table, state, rows, page.end).slice(page.first)),
     page.pages > 1 && stepper("bandit", "bandits", page, (number) => ({ "bandit.page": number })),
   ];
 }

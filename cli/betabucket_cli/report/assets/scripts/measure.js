@@ -8,12 +8,12 @@ const VALUE = { noun: "value", write: worth, loss: worth, axis: valueAxis, most:
 
 export const isInValue = ({ summary }) => summary.total_value !== null;
 export const measureOf = (report) => (isInValue(report) ? VALUE : RATE);
+export const rewardRate = ({ trials, successes }) => (trials ? successes / trials : null);
 
 // Columns for the two figures whose product is a value for each trial.
 export function partsOfValue(report) {
-  const rateOf = ({ trials, successes }) => (trials ? successes / trials : null);
   const columns = [
-    { key: "rewarded", title: "Reward rate", value: rateOf, write: percent },
+    { key: "rewarded", title: "Reward rate", value: rewardRate, write: percent },
     { key: "mean", title: "Mean value", value: (row) => row.mean_value, write: worth },
   ];
   return isInValue(report) ? columns : [];
