@@ -14,7 +14,7 @@ SECTIONS = [
     "importing",
     "report",
 ]
-SECTIONS += ["dashboard", "over_http", "features_speed", "housekeeping"]
+SECTIONS += ["dashboard", "over_http", "with_probabilities", "features_speed", "housekeeping"]
 
 
 def main() -> None:

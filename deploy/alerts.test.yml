@@ -288,3 +288,26 @@ tests:
           - exp_labels: {severity: page, bandit: feed}
             exp_annotations:
               summary: feed is full, and learns nothing of new segments or cells.
+
+  - name: the disk of the decision log fills up
+    interval: 1m
+    input_series:
+      - series: betabucket_log_dropped_rows_total{instance="a"}
+        values: 0x5 100+100x40
+      - series: betabucket_log_pending_erasures{instance="a"}
+        values: 0x5 1x40
+    alert_rule_test:
+      - {eval_time: 4m, alertname: BetabucketLogDropping, exp_alerts: []}
+      - eval_time: 8m
+        alertname: BetabucketLogDropping
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a}
+            exp_annotations:
+              summary: a is dropping rows of its decision log. Check that disk.
+      - {eval_time: 20m, alertname: BetabucketLogNotErased, exp_alerts: []}
+      - eval_time: 40m
+        alertname: BetabucketLogNotErased
+        exp_alerts:
+          - exp_labels: {severity: ticket, instance: a}
+            exp_annotations:
+              summary: The decision log of a still holds what was deleted.

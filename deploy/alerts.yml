@@ -103,6 +103,17 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.bandit }} is full, and learns nothing of new segments or cells."
+      - alert: BetabucketLogDropping
+        expr: sum by (instance) (increase(betabucket_log_dropped_rows_total[10m])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.instance }} is dropping rows of its decision log. Check that disk."
+      - alert: BetabucketLogNotErased
+        expr: betabucket_log_pending_erasures > 0
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The decision log of {{ $labels.instance }} still holds what was deleted."
       - alert: BetabucketMemory
         expr: process_resident_memory_bytes{job="betabucket"} > 3e9
         for: 15m

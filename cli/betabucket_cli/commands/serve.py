@@ -18,7 +18,7 @@ from betabucket_cli.serving.store_options import (
 # Not an option, since any user of a machine can read a process's arguments.
 TOKENS_VARIABLE = "BETABUCKET_TOKENS"
 
-_SECURITY, _OPERATIONS = "Security", "Operations"
+_SECURITY, _OPERATIONS, _LOG = "Security", "Operations", "Decision log"
 _DAY = 86_400
 
 
@@ -99,6 +99,28 @@ def command(
         int,
         _option("drain-delay", "Seconds to serve on after SIGTERM.", _OPERATIONS, min=0, max=_DAY),
     ] = 0,
+    decision_log: Annotated[
+        Path | None,
+        _option(
+            "decision-log",
+            "Write each decision, its context and its outcome here.",
+            _LOG,
+            metavar="FOLDER",
+        ),
+    ] = None,
+    decision_log_days: Annotated[
+        int, _option("decision-log-days", "Delete what is older.", _LOG, min=1, max=36_500)
+    ] = 30,
+    decision_log_interval: Annotated[
+        int,
+        _option(
+            "decision-log-interval",
+            "Seconds between writes, which a kill can lose.",
+            _LOG,
+            min=1,
+            max=3600,
+        ),
+    ] = 10,
 ) -> None:
     """Run a server until it is sent SIGTERM or Ctrl-C."""
     require_unix("serve")
@@ -134,6 +156,11 @@ def command(
         each.require_free()
 
     from betabucket_server.rpc.server import Server
+    from betabucket_server.service.decision_log.log import DecisionLog
+
+    log = decision_log and DecisionLog(
+        decision_log, decision_log_days * _DAY, decision_log_interval
+    )
 
     def start() -> Server:
         return Server(
@@ -149,6 +176,7 @@ def command(
             max_calls=max_calls,
             connection_age=connection_age,
             context_samples=not no_context_samples,
+            decision_log=log,
             prepare=lifecycle.prepare_process,
         )
 

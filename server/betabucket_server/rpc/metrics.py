@@ -22,6 +22,7 @@ from betabucket_server.model.state.ledger_bits import Status
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.health import Health
 from betabucket_server.rpc.lanes import Lanes
+from betabucket_server.service.decision_log.log import DecisionLog
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import Upkeep
 from betabucket_server.service.views.view import Gauges
@@ -79,6 +80,14 @@ def metrics_endpoint(address: Address, registry: CollectorRegistry) -> Iterator[
             http.shutdown()
 
 
+def _of_log(log: DecisionLog | None) -> Iterator[Metric]:
+    written, dropped = (log.written, log.dropped) if log else (0, 0)
+    name, erasures = "betabucket_log", len(log.erasures) if log else 0
+    yield CounterMetricFamily(f"{name}_written_rows", "Rows in the decision log.", written)
+    yield CounterMetricFamily(f"{name}_dropped_rows", "Rows that it could not take.", dropped)
+    yield GaugeMetricFamily(f"{name}_pending_erasures", "Deletions yet to reach it.", erasures)
+
+
 class StateCollector(Collector):
     def __init__(self, registry: Registry, upkeep: Upkeep, health: Health, lanes: Lanes) -> None:
         self._registry, self._upkeep, self._health, self._lanes = registry, upkeep, health, lanes
@@ -102,6 +111,7 @@ class StateCollector(Collector):
             calls.add_metric([name], len(lane.calls))
         yield calls
         yield from self._of_bandits()
+        yield from _of_log(self._registry.decision_log)
 
     def _of_bandits(self) -> Iterator[Metric]:
         """The oldest have labels of their own: all replicas agree on those, and they stay put."""

@@ -16,6 +16,7 @@ from betabucket_server.rpc.metrics import CallMetrics, StateCollector, metrics_e
 from betabucket_server.rpc.security import Security
 from betabucket_server.rpc.warmup import warm_up
 from betabucket_server.service.clock import Clock
+from betabucket_server.service.decision_log.log import DecisionLog
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import BACKLOG_BYTES, Upkeep
 
@@ -44,11 +45,12 @@ class Server:
         connection_age: float = CONNECTION_AGE,
         context_samples: bool = True,
         clock: Clock | None = None,
+        decision_log: DecisionLog | None = None,
         prepare: Callable[[], None] = warm_up,
     ) -> None:
         """`prepare` compiles the kernels, after the port is bound and before bandits are loaded."""
         security = security or Security()
-        self.registry = Registry(store, seed, context_samples, clock)
+        self.registry = Registry(store, seed, context_samples, clock, decision_log)
         self.upkeep = Upkeep(self.registry, backlog_bytes)
         self.lanes, calls = open_lanes(max_calls), CallMetrics()
         self._gate = Gate(self.registry, security.tokens, self.lanes, calls)
@@ -68,6 +70,8 @@ class Server:
                 calls.registry.register(state)
                 endpoint = metrics_endpoint(Address.parse(metrics), calls.registry)
                 self.metrics_address = running.enter_context(endpoint)
+            if decision_log:
+                running.enter_context(decision_log.running(lambda: self.registry.clock.read()[0]))
             running.enter_context(serving(self.lanes))
             self.address = str(self.listener.start(Address.parse(listen), security))
             running.callback(self._drain)

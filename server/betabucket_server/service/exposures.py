@@ -111,6 +111,8 @@ def withdraw(live: LiveBandit, withdrawals: Sequence[tuple[str, list[int]]]) -> 
             raise Invalid("rows", f"no call has a row {max(rows)}; count from 0", [index])
         grouped.setdefault(request_id, []).append(rows)
     rows_by_request = {key: events.joined_rows(each) for key, each in grouped.items()}
+    if live.log is not None:
+        live.log.withdrawn(rows_by_request, live.now())
     live.refresh()
     with live.state as (bandit, _):
         counted = bandit.revisions.any_counted_when_issued()

@@ -151,7 +151,12 @@ class Journaled:
         self.state.arrears.settle()
         is_brief = len(entry.payload) <= _BRIEF_BYTES and self._bandit.features is None
         put_off = self._put_off if is_brief and after_reply.owed is not None else at_once
-        return self._change(partial(_apply, self._bandit, self.progress, entry, event), put_off)
+        outcome = self._change(partial(_apply, self._bandit, self.progress, entry, event), put_off)
+        self._folded(event)
+        return outcome
+
+    def _folded(self, event: events.Event) -> None:
+        """For a subclass to hear of each event that is folded while it serves."""
 
     def _put_off(self, rest: Work) -> None:
         self.state.arrears.put_off(partial(self._change, rest, at_once))

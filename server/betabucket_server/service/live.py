@@ -21,6 +21,8 @@ from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.clock import Clock, SteadyClock
 from betabucket_server.service.columns import Contexts, Located
+from betabucket_server.service.decision_log.bandit_log import BanditLog
+from betabucket_server.service.decision_log.log import DecisionLog
 from betabucket_server.service.journaled import Journaled
 from betabucket_server.service.naming.context_samples import ContextSamples
 from betabucket_server.service.naming.recent_values import RecentValues
@@ -52,6 +54,7 @@ class LiveBandit(Journaled):
         random: np.random.Generator,
         changed: Callable[["LiveBandit"], None] = lambda _: None,
         context_samples: bool = True,
+        decision_log: DecisionLog | None = None,
     ) -> None:
         self.context_samples = ContextSamples(context_samples)
         self.recent_values = RecentValues(context_samples)
@@ -73,6 +76,11 @@ class LiveBandit(Journaled):
             changed(self)
 
         super().__init__(name, journal, random, note_change)
+        self.log = decision_log and BanditLog(decision_log, name, self._bandit)
+
+    def _folded(self, event: events.Event) -> None:
+        if self.log is not None:
+            self.log.folded(event)
 
     @property
     def served_since_reward(self) -> int:

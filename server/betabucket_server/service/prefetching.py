@@ -39,7 +39,7 @@ def prefetch(
 ) -> Prefetched:
     if not 0 < max_age <= LONGEST_MAX_AGE:
         raise Invalid("max_age", f"give a time above 0 and up to {LONGEST_MAX_AGE:,.0f} seconds")
-    batch = selecting.Batch(contexts, ahead=True, probabilities=probabilities)
+    batch = selecting.Batch(contexts, ahead=True, max_age=max_age, probabilities=probabilities)
     served = selecting.select(live, batch, candidates, exclude)
     assert served is not None
     with live.state as (bandit, selector):
@@ -73,8 +73,13 @@ def report_served(live: LiveBandit, texts: Sequence[str]) -> None:
     if live.shared and len(decisions) < len(ids):
         live.catch_up()  # Another replica may have made them under settings that are news here.
         bandit, as_of, decisions = _recognised(live, ids)
-    if bandit.revisions.table["counts_when_issued"][decisions["revision"]].any():
+    # Only the replica that made a decision can log it, and it hears by the journal.
+    for_another = live.log is not None and live.shared and not live.log.stock.issued_all(ids)
+    counted = bandit.revisions.table["counts_when_issued"][decisions["revision"]]
+    if counted.any() or (for_another and len(decisions)):
         live.commit(events.Served(live.now(), ids))
+    elif live.log is not None:
+        live.log.served(ids)
     arms = decisions["arm"]
     if live.settings.silence == "failure":
         exposures.write_first_showings(live, bandit, arms, as_of, live.now())

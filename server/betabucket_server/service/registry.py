@@ -29,6 +29,7 @@ from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.configuring import suited_to
 from betabucket_server.service import managing
 from betabucket_server.service.clock import CheckedClock, Clock, harmless_leap
+from betabucket_server.service.decision_log.log import DecisionLog
 from betabucket_server.service.live import Description, LiveBandit, new_tag
 from betabucket_server.service.naming.storing import Namer
 from betabucket_server.service.refitting import Refitter
@@ -46,9 +47,10 @@ class Registry:
         seed: int | None = None,
         context_samples: bool = True,
         clock: Clock | None = None,
+        decision_log: DecisionLog | None = None,
     ) -> None:
         """With a seed, the same calls in the same order get the same draws."""
-        self.store = store
+        self.store, self.decision_log = store, decision_log
         self.clock = clock or (Clock if store.clock_is_given else CheckedClock)(store.now)
         self.refitter, self.namer = Refitter(), Namer()
         self._seed, self._context_samples = seed, context_samples
@@ -127,6 +129,8 @@ class Registry:
                 return live
             except Deleted:
                 self._drop(live)
+                _erase_log(live, successor := self._open(name))
+                return successor
             except Exception:
                 if live.stopped is None:
                     raise
@@ -154,7 +158,13 @@ class Registry:
                 self._bandits.pop(name, None)
             else:
                 self._bandits[name] = LiveBandit(
-                    name, journal, self.clock, random, changed, self._context_samples
+                    name,
+                    journal,
+                    self.clock,
+                    random,
+                    changed,
+                    self._context_samples,
+                    self.decision_log,
                 )
         except Deleted:
             self._load(name)  # It may have been made anew.
@@ -208,9 +218,17 @@ class Registry:
         self._unreadable.pop(name, None)
         if live is not None:
             self._drop(live)
+            _erase_log(live)
         self.follow(name)  # in case it was opened meanwhile
         if not (existed or (live and live.lost)):
             raise no_such_bandit(name)
+
+
+def _erase_log(deleted: LiveBandit, successor: LiveBandit | None = None) -> None:
+    """Erase a deleted bandit's log, unless it is a backup of itself that has taken its place."""
+    restored = successor is not None and np.array_equal(successor.secret, deleted.secret)
+    if deleted.log is not None and not restored:
+        deleted.log.erase()
 
 
 def no_such_bandit(name: str) -> NotFound:

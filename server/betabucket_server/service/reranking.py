@@ -35,7 +35,7 @@ def fill_slot(live: LiveBandit, batch: Batch, items: NameLists, slot: int) -> Se
         floors = np.where((items.lengths >= slot) & (settings.max_explored > 0), 0.0, 1.0)
         return Request(buckets, None, listed, batch.units, 1, floors, arrangement=slot)
 
-    return serve(live, batch, number)
+    return serve(live, batch, number, exclude=items)
 
 
 def rescore(
@@ -71,7 +71,7 @@ def rescore(
             buckets, movable, units=batch.units, top=top, floors=means / unit, arrangement=place
         )
 
-    return serve(live, batch, number)
+    return serve(live, batch, number, candidates=items)
 
 
 def _unit_of_draws(live: LiveBandit) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.choosing.probabilities import check_rivals
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import NO_LISTS, Request
@@ -20,8 +20,11 @@ from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service import exposures
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
+from betabucket_server.service.decision_log.bandit_log import BanditLog
+from betabucket_server.service.decision_log.entries import Call
+from betabucket_server.service.delivery import if_undelivered
 from betabucket_server.service.first_list import begin_weighing, is_time_to_weigh
-from betabucket_server.service.live import LiveBandit
+from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.preconditions import look_for_arms, segments_seen, with_all_arms
 from betabucket_server.service.visits import Visits
 
@@ -36,6 +39,7 @@ class Batch:
     validate_only: bool = False
     by_number: bool = False  # whether the contexts may be the numbers of hash buckets
     ahead: bool = False  # whether it is fetched ahead, and counts only as it is reported served
+    max_age: float = 0  # for how long it may then be served
     probabilities: bool = False  # whether the caller wants them
 
 
@@ -47,6 +51,7 @@ class Served:
     void: bool = False  # every id needed the store, and it was down
     sticky: bool = False
     probabilities: Floats | None = None  # if the caller wants them
+    drawn_for: Flags | None = None  # under `sticky_for`, the rows whose decisions are new
 
     def void_ids(self) -> Ints:
         """The indexes of the ids that could never be credited, and so are not given out."""
@@ -84,7 +89,7 @@ def select(
         excluded = NO_LISTS if exclude is None else exclude.numbered(bandit.arms, rows)
         return Request(buckets, offered, excluded, batch.units, top)
 
-    return serve(live, batch, number)
+    return serve(live, batch, number, candidates, exclude)
 
 
 def assign(
@@ -105,7 +110,14 @@ def assign(
     return serve(live, batch, number)
 
 
-def serve(live: LiveBandit, batch: Batch, number: Numbering) -> Served | None:
+def serve(
+    live: LiveBandit,
+    batch: Batch,
+    number: Numbering,
+    candidates: NameLists | None = None,
+    exclude: NameLists | None = None,
+) -> Served | None:
+    """The lists are what `number` reads, for the log."""
     if batch.units:
         require_length("units", len(batch.units), batch.contexts.rows)
     exposures.check_request_id(batch.request_id)
@@ -115,7 +127,27 @@ def serve(live: LiveBandit, batch: Batch, number: Numbering) -> Served | None:
         served = with_all_arms(live, lambda: _serve(live, batch, number, not live.store_down))
     if served is not None and batch.probabilities and served.selection.probabilities:
         served.probabilities = served.selection.probabilities.values
+    if served is not None and live.log is not None and batch.contexts.rows:
+        call = Call(batch.contexts, candidates, exclude, served.located, served.selection)
+        _log(live, live.log, batch, served, call)
     return served
+
+
+def _log(live: LiveBandit, log: BanditLog, batch: Batch, served: Served, call: Call) -> None:
+    if batch.ahead:
+        log.stock.hold(call, batch.max_age)
+        return
+    logged = (
+        np.ones(len(served.selection.ids), np.bool_)
+        if served.drawn_for is None
+        else served.drawn_for
+    )
+    logged[served.void_ids()] = False
+    request_id = call.request_id = batch.request_id or f"{new_tag():x}"
+    call.sticks = batch.units if served.sticky else None
+    log.decided(call, logged)
+    served.withdrawable = True
+    if_undelivered(lambda rows: log.withdrawn({request_id: rows}, live.now()))
 
 
 def _serve_units(
@@ -125,7 +157,12 @@ def _serve_units(
     while served := _serve(live, batch, number, not live.store_down, visits):
         withdrawable |= served.withdrawable
         if visits.are_answered:
-            return Served(*visits.joined(served.selection), withdrawable, sticky=True)
+            return Served(
+                *visits.joined(served.selection),
+                withdrawable,
+                sticky=True,
+                drawn_for=visits.drawn_for,
+            )
     return None
 
 
@@ -138,7 +175,8 @@ def _serve(
         selector = selector.ahead if batch.ahead else selector
         located = locate(bandit, batch.contexts, batch.by_number)
         request = number(bandit, located.numbers)
-        request.codes, request.probabilities = located.codes, batch.probabilities
+        request.codes = located.codes
+        request.probabilities = batch.probabilities or live.log is not None
         eligible = selector.eligible(request, now)
         if batch.probabilities:
             check_rivals(eligible[0])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import structs
@@ -25,6 +25,7 @@ from betabucket_server.model.format.ids import BODY_LENGTH, NONE, id_length, id_
 from betabucket_server.model.format.placements import PLACEMENT_CODES
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.ledger_bits import Status
 from betabucket_server.model.state.outcomes import totals_of
 from betabucket_server.service.columns import Contexts, Located, locate, unleased
 from betabucket_server.service.lateness import dated_in_window
@@ -63,7 +64,15 @@ def retract(live: LiveBandit, ids: Sequence[str]) -> Bytes:
     """Undo decisions. Returns a `Status` for each row, once that is durable."""
     if not ids:
         return np.empty(0, np.uint8)
-    return cast(Bytes, live.commit(events.Retracted(live.now(), padded_ids(live, ids))))
+    return _judged(live, events.Retracted(live.now(), padded_ids(live, ids)))
+
+
+def _judged(live: LiveBandit, event: events.Reported | events.Retracted) -> Bytes:
+    statuses: Bytes = live.commit(event)
+    if live.log is not None and (applied := statuses == Status.APPLIED).any():
+        retracted = isinstance(event, events.Retracted)
+        live.log.changed(live.state, event.ids.compress(applied, axis=0), event.time, retracted)
+    return statuses
 
 
 def padded_ids(live: LiveBandit, ids: Sequence[str]) -> Bytes:
@@ -110,11 +119,11 @@ def report(
             times = occurred_at[fits] if len(occurred_at) else occurred_at
             totals = None if values is None else values.compress(fits, axis=1)
             statuses = np.full(len(ids), OVER_LIMIT, np.uint8)
-            statuses[fits] = live.commit(
-                events.Reported(live.now(), ids[fits], rewards[fits], times, totals)
+            statuses[fits] = _judged(
+                live, events.Reported(live.now(), ids[fits], rewards[fits], times, totals)
             )
             return statuses
-    return cast(Bytes, live.commit(events.Reported(live.now(), ids, rewards, occurred_at, values)))
+    return _judged(live, events.Reported(live.now(), ids, rewards, occurred_at, values))
 
 
 class Recording(NamedTuple):

@@ -10,6 +10,7 @@ from betabucket_server.model.choosing.picking import ARM, LISTED, OVER_CAP
 from betabucket_server.model.choosing.probabilities import Probabilities
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import DECISION, GROUPS, NONE
+from betabucket_server.model.settings import Settings
 
 
 @dataclass(slots=True)
@@ -31,6 +32,7 @@ class Selection:
     places: Ints  # of the lists' arms, from 1
     placements: Codes | None  # where the ids have them
     probabilities: Probabilities | None
+    settings: Settings  # as they were when it began
 
     @property
     def count(self) -> int:

@@ -217,6 +217,7 @@ class Selector:
             places,
             placed,
             probabilities,
+            settings,
         )
 
     def _understudy(self) -> "Selector":

@@ -1,0 +1,1 @@
+"""The decision log: Parquet files of what was decided, and of what came of it."""
