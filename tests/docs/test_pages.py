@@ -13,6 +13,7 @@ PAGES = [
     "docs/prefetching.md",
     "docs/http.md",
     "docs/lists.md",
+    "docs/probabilities.md",
     "docs/howto/cold-start.md",
     "docs/howto/delayed-rewards.md",
     "docs/howto/existing-ranker.md",

@@ -76,7 +76,8 @@ def test_every_kind_of_context_reads_as_one_private_table(client, log):
         page.ids[1]: (page.arms[1], None, "bandit", 2, *context),
         page.page_id: (None, None, "bandit", 0, *context),
     }
-    table = polars.read_parquet(log.path / "decisions", glob=False)
+    (plain := log.path.with_name("plain")).symlink_to(log.path)
+    table = polars.read_parquet(plain / "decisions")
     assert sorted(table["bandit"]) == ["hashed", "rich", "rich", "rich"]
     assert not any(path.stat().st_mode & 0o077 for path in [log.path, *log.path.rglob("*")])
 
