@@ -118,3 +118,14 @@ def test_a_shared_decision_counts_if_any_caller_gets_it(server, client, leaving,
     wait_until(lambda: not server.running.lanes["update"].calls)
     server.advance(240)
     assert feed.posteriors("default").trials.tolist() == [2 + trials]
+
+
+def test_each_update_of_a_batch_keeps_its_own_value(server, client):
+    feed = client.create_bandit("feed", ["a"], goal="value")
+    time = {"occurredAt": server.clock.time}
+    rows = [{"value": 5} | time, {}, {"value": 9}, {"value": 2.5} | time]
+    ids = feed.select_batch(["new"] * 4).ids
+    updates = [FEED | {"id": each, "reward": 1} | row for each, row in zip(ids, rows, strict=True)]
+    assert [status for status, _ in together(server, "Update", updates)] == [200, 200, 400, 200]
+    summary = feed.analysis().summary
+    assert (summary.successes, summary.total_value) == (3, 7.5)
