@@ -161,3 +161,12 @@ def test_a_drain_answers_calls_under_way_and_closes_idle_connections(tmp_path):
         assert reply(busy)[1]["arm"] == "a"
         stopping.result()
         idle.close()
+
+
+def test_a_change_of_settings_takes_the_spelling_of_json_and_is_never_passed_over(server, feed):
+    change = {"bandit": "feed", "settings": {"halfLife": 600}}
+    status, refusal = call(server, "ConfigureBandit", change)
+    assert (status, refusal["details"][0]["debug"]["field"]) == (400, "fields")
+    assert call(server, "ConfigureBandit", change | {"fields": ["halfLife"]})[0] == 200
+    status, unchanged = call(server, "ConfigureBandit", change)
+    assert (status, unchanged["bandit"]["settings"]["halfLife"]) == (200, 600)

@@ -110,3 +110,9 @@ def test_a_new_connection_takes_the_place_of_the_one_idle_longest(server, monkey
     for http in others:
         send(http, "ListBandits", {})
         assert reply(http)[0] == 200
+
+
+def test_an_idle_connection_is_closed(server, monkeypatch):
+    with closing(accepted(server)) as http:
+        monkeypatch.setattr(connection, "IDLE_SECONDS", 0)
+        assert is_closed_unanswered(http.sock)

@@ -41,6 +41,17 @@ def read_settings(message: wire.Settings) -> Settings:
     return Settings(**given)
 
 
+def named_settings(names: list[str], message: wire.Settings, present: Settings) -> list[str]:
+    """Read the names of the settings to change, which may be spelt as in JSON."""
+    if not names:
+        given = read_settings(message)
+        for field, _ in message.ListFields():
+            if getattr(given, field.name) != getattr(present, field.name):
+                raise Invalid("fields", f"name each setting to change, such as {field.name!r}")
+    by_json_name = {field.json_name: field.name for field in wire.Settings.DESCRIPTOR.fields}
+    return [by_json_name.get(name, name) for name in names]
+
+
 def settings_message(settings: Settings) -> wire.Settings:
     fields, prior = structs.asdict(settings), settings.prior
     fields["prior"] = {"learned": True} if prior.learned else structs.asdict(prior)

@@ -7,7 +7,7 @@ from betabucket_server.model.errors import quoted
 from betabucket_server.model.settings import FIELDS
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.messages.requests import check_names
-from betabucket_server.rpc.messages.settings import read_settings
+from betabucket_server.rpc.messages.settings import named_settings, read_settings
 from betabucket_server.rpc.methods.errors import Failure
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service import managing, reading
@@ -70,7 +70,7 @@ def configure_bandit(
     live = registry.get_fresh(request.bandit)
     managing.configure(
         live,
-        request.fields[:],
+        named_settings(request.fields[:], request.settings, live.settings),
         read_settings(request.settings),
         read_settings(request.expected) if request.HasField("expected") else None,
         request.validate_only,
