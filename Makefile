@@ -35,7 +35,7 @@ CLIENT_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' client/pyproject.t
 export BETABUCKET_CLIENT := ==$(CLIENT_VERSION)
 
 .PHONY: kernels run demo test test-floors test-client-floors test-server-floors
-.PHONY: wheels lint protos check-protos bench bench-release bench-features bench-regret bench-value bench-lists faults
+.PHONY: wheels lint protos check-protos bench bench-release bench-features bench-regret bench-value bench-evaluation bench-lists faults
 
 run: .venv/installed
 	$(BIN)/betabucket serve $(ARGS)
@@ -94,6 +94,9 @@ bench-lists: .venv/installed kernels
 
 bench-value: .venv/installed kernels
 	$(BIN)/python -m benchmarks.value $(ARGS)
+
+bench-evaluation: .venv/installed kernels
+	$(BIN)/python -m benchmarks.evaluation_truth $(ARGS)
 
 faults: .venv/with-test kernels
 	$(BIN)/python -m tests.faults $(ARGS)

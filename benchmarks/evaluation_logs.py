@@ -53,6 +53,7 @@ def write_server_log(folder: Path, rows: int, files: int = 100) -> None:
 
 def write_csv(path: Path, rows: int) -> None:
     """The same decisions, as anyone's file."""
+    duckdb.sql("SET enable_progress_bar = false")
     duckdb.sql(
         f"""SELECT left(sha256(i::VARCHAR), 40) AS id, hash(i) % 20 AS arm,
             1 / 20 AS probability, (hash(-1 - i) % 20 = 0)::INT AS reward

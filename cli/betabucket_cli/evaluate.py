@@ -44,7 +44,6 @@ def evaluate(
     given.check_for(is_ours)
     with scratch_database("the log cannot be evaluated") as (database, scratch):
         database.execute("SET VARIABLE name = ?", [asked.name])
-        database.execute("SET VARIABLE features = ?::VARCHAR[]", [asked.feature_names])
         if path and is_ours:
             loaded = load_server_log(database, scratch, path, asked, given)
         else:

@@ -21,6 +21,7 @@ PAGES = [
     "docs/howto/people.md",
     "docs/howto/revenue.md",
     "docs/howto/second-day.md",
+    "docs/howto/shadow-mode.md",
 ]
 
 

@@ -103,7 +103,6 @@ def _choices(
     bandit: Bandit, situations: Iterable[Situation], rows: dict[int, int], active: dict[str, int]
 ) -> Iterator[_Choice]:
     """Thompson sampling from the posteriors as they stand. `select` would leave a trace."""
-    random = np.random.default_rng(0)
     for key, context, candidates, excluded in situations:
         cells = bandit.posteriors(context)
         allowed = set(active if candidates is None else candidates).difference(excluded or ())
@@ -113,6 +112,7 @@ def _choices(
         alphas, betas = cells.alphas[places], cells.betas[places]
         worth = np.nan_to_num(cells.mean_values[places], nan=1.0)
         count = min(_DRAWS_A_ROW * rows[key], _MOST_DRAWS, _MOST_NUMBERS_DRAWN // len(places))
+        random = np.random.default_rng(key)  # so that the order of the rows changes nothing
         draws = random.beta(alphas, betas, (max(count, _LEAST_DRAWS), len(places))) * worth
         chances = np.bincount(draws.argmax(axis=1), minlength=len(places)) / len(draws)
         yield _Choice(

@@ -30,6 +30,7 @@ _UNLESS_NO_CANDIDATE = """CASE
     WHEN source = 'bandit' AND (NOT list_contains(candidates, getvariable('name'))
         OR list_contains(excluded, getvariable('name'))) THEN 'no_candidate'
     ELSE source END"""
+_SET_FEATURES = "SET VARIABLE features = ?::VARCHAR[]"  # so that no name becomes SQL
 
 
 def load_server_log(
@@ -46,13 +47,14 @@ def load_server_log(
             f"{folder} has no column {quoted(policy.name)}; in Python, add it to the table that "
             "betabucket_cli.evaluate.read_log gives, and evaluate that"
         )
-    outcomes = Outcomes(database, scratch, folder, options, policy.bandit and policy.name)
+    outcomes = Outcomes(database, scratch, folder, options, policy.name if policy.bandit else None)
     has_values = outcomes.one("SELECT count(value) > 0 FROM outcomes")
     if options.reward == "value" and not has_values:
         raise CommandError(f"{folder} has no value; pass value= to update, or leave --reward out")
     if options.reward == "reward" and has_values:
         outcomes.notes.append("These are rewards. For what they were worth, give --reward value.")
 
+    database.execute(_SET_FEATURES, [policy.feature_names])
     context = _context_for(policy, outcomes) if policy.bandit else "NULL"
     situation = f"(hash({context}, candidates, excluded) >> 1)::BIGINT AS situation"
     database.execute(
@@ -86,15 +88,21 @@ def _context_for(policy: Policy, outcomes: Outcomes) -> str:
 def _situations(
     database: DuckDBPyConnection, policy: Policy, context: str, situation: str
 ) -> Iterator[Situation]:
-    found = database.execute(
-        f"""SELECT DISTINCT ON (situation) {situation}, {context}, candidates, excluded
-        FROM decisions WHERE arm IS NOT NULL
-            AND situation IN (SELECT situation FROM logged WHERE source IN {tuple(CHOOSERS)})
-        ORDER BY situation LIMIT {MOST_SITUATIONS + 1}"""
-    ).fetchall()
-    if len(found) > MOST_SITUATIONS:
+    wanted = f"SELECT DISTINCT situation FROM logged WHERE source IN {tuple(CHOOSERS)}"
+    if database.execute(f"SELECT count(*) FROM ({wanted})").fetchall()[0][0] > MOST_SITUATIONS:
         raise too_many_situations()
-    names = policy.feature_names
-    for key, values, candidates, excluded in found:
+    # One row stands for each situation, so that wide contexts are never held in memory.
+    database.execute(
+        f"""CREATE TABLE firsts AS SELECT min(hash(id)) AS key FROM (
+            SELECT id, {situation} FROM decisions WHERE arm IS NOT NULL
+        ) WHERE situation IN ({wanted}) GROUP BY situation"""
+    )
+    reader = database.cursor()  # The caller runs other queries between rows.
+    reader.execute(_SET_FEATURES, [names := policy.feature_names])
+    reader.execute(
+        f"""SELECT {situation}, {context}, candidates, excluded
+        FROM decisions SEMI JOIN firsts ON key = hash(id)"""
+    )
+    for key, values, candidates, excluded in iter(reader.fetchone, None):
         asked = dict(zip(names, values.values(), strict=True)) if names else values
         yield Situation(key, asked or DEFAULT_SEGMENT, candidates, excluded)

@@ -125,7 +125,7 @@ class FrameSheet:
         if kind in _RANGES:
             least, most, wanted = _RANGES[kind]
             for row in np.flatnonzero(~((numbers >= least) & (numbers <= most))):
-                raise _error(row, name, f"{numbers[row]:g} is not {wanted}")
+                raise _error(int(row), name, f"{numbers[row]:g} is not {wanted}")
         return numbers
 
 

@@ -4,7 +4,7 @@ from betabucket_cli.evaluation.estimators import Estimate
 from betabucket_cli.evaluation.judging import Evaluation, left_out_in_words
 from betabucket_server.analysis.wording import counted
 
-_ADVICE = "Log some traffic with arms chosen at random: see docs/evaluation.md."
+_ADVICE = "Show some visitors an arm at random, and log its probability: see docs/evaluation.md."
 
 
 def in_words(found: Evaluation) -> str:
