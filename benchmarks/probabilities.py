@@ -41,6 +41,7 @@ WORLDS = {
     "learned-prior": World({"prior": Prior.learned()}, contexts=("new", "old")),
     "small-shapes": World({"prior": Prior(0.02, 0.05)}, trials=np.array([0, 0, 1, 1, 2, 5, 9, 30])),
     "large-shapes": World(trials=np.full(8, 50_000_000), rates=0.1 - 2e-5 * np.arange(8)),
+    "rare-arms": World(trials=np.full(8, 3000), rates=np.append(0.1, 0.083 - 0.001 * np.arange(7))),
     "candidates": World(candidates=ARMS[1:7], exclude=ARMS[2:3]),
     "cap": World({"max_arm_share": 0.3}),
     "tight-cap": World({"max_arm_share": 0.14}, contexts=("new", "old")),

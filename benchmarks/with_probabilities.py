@@ -3,8 +3,11 @@
 There are 1,024 buckets and 20 arms. One caller selects 1,000 rows and then updates them all.
 """
 
+import statistics
 import tempfile
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import duckdb
@@ -16,12 +19,21 @@ from betabucket import Bandit, Client
 from betabucket_cli.serving.server_process import temporary_server
 
 
-def _play(load: Workload, bandit: Bandit, probabilities: bool = True) -> Callable[[], object]:
-    def select_and_update() -> object:
-        batch = bandit.select_batch(load.next_segments(), probabilities=probabilities)
-        return batch.arms, batch.probabilities, bandit.update_batch(batch.ids, load.rewards)
+@dataclass
+class Caller:
+    load: Workload
+    bandit: Bandit
+    probabilities: bool = True
+    selects: list[float] = field(default_factory=list)  # the seconds that each took
 
-    return select_and_update
+    def __call__(self) -> object:
+        started = time.perf_counter()
+        batch = self.bandit.select_batch(
+            self.load.next_segments(), probabilities=self.probabilities
+        )
+        columns = batch.arms, batch.probabilities
+        self.selects.append(time.perf_counter() - started)
+        return columns, self.bandit.update_batch(batch.ids, self.load.rewards)
 
 
 def _rows(table: Path, count: str) -> int:
@@ -39,19 +51,22 @@ def measure() -> Iterator[Figure]:
             Client(server.address, timeout=60) as client,
             Client(logging.address, timeout=60) as logged,
         ):
-            contenders = {
-                "Vowpal Wabbit in process, no updates": vowpal_wabbit(load),
-                "no probabilities": _play(load, load.bandit(client), probabilities=False),
-                "probabilities": _play(load, load.bandit(client)),
-                "probabilities, cap of 0.1": _play(load, load.bandit(client, max_arm_share=0.1)),
-                "probabilities and the log": _play(load, load.bandit(logged)),
+            callers = {
+                "no probabilities": Caller(load, load.bandit(client), probabilities=False),
+                "probabilities": Caller(load, load.bandit(client)),
+                "probabilities and the log": Caller(load, load.bandit(logged)),
+                "probabilities, cap of 0.1": Caller(load, load.bandit(client, max_arm_share=0.1)),
             }
-            took = race(contenders, seconds=2)  # long enough for the log to write as it goes
-        for name, seconds in took.items():
-            yield Figure(name, BATCH / seconds, "rows/s")
-        peer, _, plain, _, with_log = took.values()
-        yield Figure("probabilities ÷ Vowpal Wabbit", peer / plain, "×", 1)
-        yield Figure("the log ÷ probabilities alone", plain / with_log, "×", 0.8)
+            # Each turn is long enough for the log to write as it goes.
+            both = race({"peer": vowpal_wabbit(load), **callers}, seconds=2)
+        selects = {name: statistics.mean(caller.selects) for name, caller in callers.items()}
+        yield Figure("Vowpal Wabbit in process, no updates", BATCH / both["peer"], "rows/s")
+        for work, took, over_peer in (("selects", selects, 1), ("with their updates", both, None)):
+            for name in callers:
+                yield Figure(f"{work}: {name}", BATCH / took[name], "rows/s")
+            plain, with_log = took["probabilities"], took["probabilities and the log"]
+            yield Figure("… probabilities ÷ Vowpal Wabbit", both["peer"] / plain, "×", over_peer)
+            yield Figure("… the log ÷ probabilities alone", plain / with_log, "×", 0.8)
         yield Figure("rows dropped", _rows(Path(folder, "dropped"), "sum(rows)"), "", at_most=0)
         size = sum(file.stat().st_size for file in Path(folder).rglob("*.parquet"))
         decisions = _rows(Path(folder, "decisions"), "count(*)")

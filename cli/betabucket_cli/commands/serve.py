@@ -158,9 +158,9 @@ def command(
     from betabucket_server.rpc.server import Server
     from betabucket_server.service.decision_log.log import DecisionLog
 
-    log = decision_log and DecisionLog(
-        decision_log, decision_log_days * _DAY, decision_log_interval
-    )
+    log = None
+    if decision_log:
+        log = DecisionLog(decision_log, decision_log_days * _DAY, decision_log_interval)
 
     def start() -> Server:
         return Server(

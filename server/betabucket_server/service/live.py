@@ -76,7 +76,7 @@ class LiveBandit(Journaled):
             changed(self)
 
         super().__init__(name, journal, random, note_change)
-        self.log = decision_log and BanditLog(decision_log, name, self._bandit)
+        self.log = BanditLog(decision_log, name, self._bandit) if decision_log else None
 
     def _folded(self, event: events.Event) -> None:
         if self.log is not None:

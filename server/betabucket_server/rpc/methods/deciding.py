@@ -102,7 +102,8 @@ def withdraw(registry: Registry, request: api.WithdrawRequest) -> api.WithdrawRe
 @method("Explain", Role.READ)
 def explain(registry: Registry, request: api.ExplainRequest) -> api.ExplainResponse:
     fields = explaining.explain(registry.get_fresh(request.bandit), request.id)._asdict()
-    return api.ExplainResponse(**fields | {"state": f"DECISION_STATE_{fields['state'].name}"})
+    fields["state"] = f"DECISION_STATE_{fields['state'].name}"
+    return api.ExplainResponse(**fields)
 
 
 @method("FindBuckets", Role.READ)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from typing import Any
 
 from betabucket_server.model.arrays.types import Bytes, Flags
 from betabucket_server.model.format import events
@@ -59,8 +60,9 @@ class BanditLog:
 
     def withdrawn(self, rows_by_request: Mapping[str, list[int]], now: float) -> None:
         for request_id, rows in rows_by_request.items():
-            fields = {"time": now, "request_id": request_id, "request_rows": rows or [None]}
-            self._add_fields(WITHDRAWALS, now, fields, len(rows) or 1)
+            listed: list[Any] = rows or [None]  # A null stands for every row.
+            fields = {"time": now, "request_id": request_id, "request_rows": listed}
+            self._add_fields(WITHDRAWALS, now, fields, len(listed))
 
     def folded(self, event: events.Event) -> None:
         """Hear of what any replica wrote."""
