@@ -189,3 +189,12 @@ def test_a_disk_that_hangs_or_fails_delays_no_select_and_leaves_a_count(client, 
         writing.join()
     assert log.rows("dropped", "kind, rows") == [("decisions", 1007)]
     assert list(log.by_id("arm")) == [kept.id]
+
+
+def test_a_crash_of_duckdb_loses_nothing(client, log):
+    feed = client.create_bandit("feed", ["a"])
+    before = feed.select().id
+    log.flush()
+    log.folder._writer._child.kill()
+    after = feed.select().id
+    assert set(log.by_id("arm")) == {before, after}

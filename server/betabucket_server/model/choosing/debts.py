@@ -108,4 +108,4 @@ def chance_as_least_in_debt(chosen: int, offered: Int32s, debts: Debts) -> float
             if not is_least:
                 break
         wins += 1 / ties if is_least else 0
-    return wins / decisions
+    return float(wins / decisions)

@@ -11,23 +11,17 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from betabucket_server.model.settings import DAY
+from betabucket_server.service.decision_log.engine import Engine
 from betabucket_server.service.decision_log.tables import DECISIONS, TABLES, Table
 
 _ABANDONED_AFTER = 600  # seconds, for a draft that a killed server left
 _FILES_PER_SEARCH = 500
-# DuckDB gets one core, puts nothing in the working directory, and fetches nothing.
-_DUCKDB: dict[str, Any] = {
-    "threads": 1,
-    "memory_limit": "1GB",
-    "temp_directory": "",
-    "autoinstall_known_extensions": False,
-}
 
 
 class Owner(NamedTuple):
@@ -39,13 +33,14 @@ class Owner(NamedTuple):
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        import duckdb  # which a server with no log does without
-
         self._root = path.absolute()
         self._drafts = self._root / "_drafts"
         self._root.mkdir(0o700, parents=True, exist_ok=True)
         with self._exclusively():  # A folder that cannot be written to fails the start.
-            self._database = duckdb.connect(config=_DUCKDB)
+            self._writer = Engine()
+
+    def close(self) -> None:
+        self._writer.close()
 
     def write(self, table: Table, owner: Owner, day: int, entries: Sequence[bytes]) -> None:
         """`day` counts from the epoch."""
@@ -53,6 +48,7 @@ class Folder:
         lines = "SELECT unnest(string_split($lines, chr(10))) AS line"
         parsed = f"SELECT unnest(from_json(line, '{json.dumps(table.fields)}')) FROM ({lines})"
         self._copy(
+            self._writer,
             f"WITH entries AS ({parsed}) {table.query}",
             {"lines": b"\n".join(entries).decode()},
             folder / f"{owner.life}-{secrets.token_hex(8)}.parquet",
@@ -73,14 +69,14 @@ class Folder:
         source = "read_parquet($files, hive_partitioning = false)"
         erased = "segment IN (SELECT unnest($segments)) AND time <= to_timestamp($until)"
         terms = {"segments": segments, "until": until}
-        with self._exclusively(), self._database.cursor() as cursor:
+        with self._exclusively(), closing(Engine()) as engine:
             files = [glob.escape(str(file)) for file in self._files(DECISIONS.name, owner)]
             for first in range(0, len(files), _FILES_PER_SEARCH):
                 some = terms | {"files": files[first : first + _FILES_PER_SEARCH]}
-                cursor.execute(f"SELECT DISTINCT filename FROM {source} WHERE {erased}", some)
-                for (file,) in cursor.fetchall():
+                search = f"SELECT DISTINCT filename FROM {source} WHERE {erased}"
+                for (file,) in engine.run(search, some):
                     one = terms | {"files": glob.escape(file)}
-                    self._copy(f"FROM {source} WHERE NOT ({erased})", one, Path(file))
+                    self._copy(engine, f"FROM {source} WHERE NOT ({erased})", one, Path(file))
 
     def expire(self, before: float) -> None:
         """Delete the days that ended before then, and any abandoned drafts."""
@@ -106,12 +102,11 @@ class Folder:
             (folder := folder / name).mkdir(0o700, exist_ok=True)
         return folder
 
-    def _copy(self, query: str, parameters: dict[str, Any], target: Path) -> None:
+    def _copy(self, engine: Engine, query: str, parameters: dict[str, Any], target: Path) -> None:
         draft = self._made(self._drafts.name) / f"{secrets.token_hex(8)}.draft"
         try:
-            with self._database.cursor() as cursor:
-                copy = f"COPY ({query}) TO $draft (FORMAT parquet)"
-                cursor.execute(copy, parameters | {"draft": str(draft)})
+            copy = f"COPY ({query}) TO $draft (FORMAT parquet)"
+            engine.run(copy, parameters | {"draft": str(draft)})
             draft.chmod(0o600)
             with draft.open("rb") as written:
                 os.fsync(written.fileno())

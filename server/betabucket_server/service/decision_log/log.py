@@ -112,6 +112,8 @@ class DecisionLog:
             last.join(_TIME_TO_STOP)
             if last.is_alive() or self.erasures:
                 log.error("the decision log was not written or erased to its end")
+            if not last.is_alive():
+                self.folder.close()
 
     def _repeat(self, job: Callable[[], None], wake: threading.Event) -> None:
         while True:
