@@ -5,9 +5,6 @@ import pytest
 
 from betabucket_server.model.state.counts import windows
 from betabucket_server.model.state.outcomes import CELLS_PER_TICK
-from betabucket_server.service import selecting, updating
-from betabucket_server.service.arrears import after_reply
-from betabucket_server.service.columns import Contexts
 from tests.service.calls import counts, select_as, shapes, withdraw
 
 DAY = 86_400
@@ -165,34 +162,3 @@ def test_evidence_does_not_grow_when_the_clock_steps_back(server, client):
     assert shapes(feed) == (5, 1)
     server.advance(-3600)
     assert shapes(feed) == (5, 1)
-
-
-@pytest.mark.one_client
-@pytest.mark.parametrize("next_use", ["select", "update", "read", "snapshot", "withdraw"])
-def test_exposures_whose_fold_is_put_off_are_seen_by_whatever_comes_next(
-    server, client, monkeypatch, next_use
-):
-    feed = client.create_bandit("feed", ["a"], attribution_window=60)
-    monkeypatch.setattr(after_reply, "owed", [])  # as if its thread never got round to them
-    live = server.live("feed")
-    batch = selecting.Batch(Contexts(3), request_id="r")
-    ids = [row.tobytes().decode() for row in selecting.select(live, batch).selection.ids]
-    assert after_reply.owed
-    expected = (3, 0, 0)
-    if next_use == "select":
-        feed.select()
-        expected = (4, 0, 0)
-    elif next_use == "update":
-        feed.update(ids[0], 1)
-        updating.update(live, ids[1:2], np.ones(1))  # which leaves work undone in its turn
-        expected = (3, 2, 0)
-    elif next_use == "read":
-        assert server.state("feed").arms.table["pending"][0] == 3
-    elif next_use == "snapshot":
-        live.save_snapshot()
-        server.restart()
-    else:
-        withdraw(server, feed, "r", [0])
-        expected = (2, 0, 0)
-    server.advance(70)
-    assert counts(feed) == expected

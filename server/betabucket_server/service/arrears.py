@@ -3,6 +3,7 @@
 import threading
 from contextlib import suppress
 
+from betabucket_server.journal.contract import Diverged
 from betabucket_server.model.pausing import Work
 
 
@@ -10,21 +11,29 @@ class Arrears:
     """Whoever is about to read the state, or to fold another event, settles them first."""
 
     def __init__(self) -> None:
-        self.work: Work | None = None  # It stays here until it is done.
+        self._work: Work | None = None  # It stays here until it is done.
+        self._failure: Exception | None = None
         self._lock = threading.Lock()
 
     def put_off(self, work: Work) -> None:
-        self.work = work
+        """If `work` fails, it must log that and have the bandit loaded again from its journal."""
+        self._work = work
         if after_reply.owed is not None:
             after_reply.owed.append(self)
 
     def settle(self) -> None:
+        """Once work has failed the state lacks an acknowledged write, so all are told to retry."""
+        if self._work is None:
+            return
         with self._lock:
-            if self.work is not None:
+            if self._work is not None and self._failure is None:
                 try:
-                    self.work()
-                finally:
-                    self.work = None
+                    self._work()
+                    self._work = None
+                except Exception as error:
+                    self._failure = error
+        if self._failure is not None:
+            raise Diverged("the bandit must be loaded again; retry") from self._failure
 
 
 class _AfterReply(threading.local):
@@ -34,7 +43,7 @@ class _AfterReply(threading.local):
 
     def settle(self) -> None:
         while self.owed:
-            with suppress(Exception):  # The fold has logged it, and stopped its bandit.
+            with suppress(Diverged):
                 self.owed.pop().settle()
 
 

@@ -20,8 +20,7 @@ class Guard:
         self.arrears = Arrears()
 
     def __enter__(self) -> tuple[Bandit, Selector]:
-        if self.arrears.work is not None:
-            self.arrears.settle()
+        self.arrears.settle()
         self._lock.__enter__()
         return self._held
 

@@ -162,15 +162,15 @@ class Journaled:
         self.state.arrears.put_off(partial(self._change, rest, at_once))
 
     def _change(self, fold: Work, put_off: Callable[[Work], None]) -> Any:
-        with self.state.for_fold():
-            try:
+        try:
+            with self.state.for_fold():
                 outcome = Pace(self.state.pauses(), put_off).run(fold)
-            except Exception:
-                log.exception("folding entry %d of %s failed", self._position.sequence, self.name)
-                self._half_folded = True
-                self.stopped = Diverged(f"bandit {self.name!r} must be loaded again; retry")
-                raise
-        self._changed()
+            self._changed()
+        except Exception:
+            log.exception("folding entry %d of %s failed", self._position.sequence, self.name)
+            self._half_folded = True
+            self.stopped = Diverged(f"bandit {self.name!r} must be loaded again; retry")
+            raise
         return outcome
 
     def _replay(self, entries: Iterable[Entry]) -> None:
@@ -225,8 +225,8 @@ class Journaled:
 
     def _reload(self, reason: Diverged) -> None:
         """Give up the state for the store's, unless it holds an acknowledged write that is lost."""
-        if self.lost is not None:
-            raise self.lost.with_traceback(None)
+        if (obstacle := self.stopped or self.lost) is not None:
+            raise obstacle.with_traceback(None)
         if isinstance(reason, contract.RolledBack) and self.progress.confirmed:
             self._journal.read(self._position)  # It fails again, unless only later entries went.
         with suppress(Diverged):
