@@ -7,7 +7,7 @@ from betabucket._operations import select_one
 from betabucket._operations.handle import Handle
 from betabucket._prefetching.orders import Order, order_of
 from betabucket._prefetching.refilling import Refiller
-from betabucket._prefetching.served import ServedIds
+from betabucket._prefetching.served import ServedDecisions
 from betabucket._transport import forks
 from betabucket._transport.blocking import BlockingDriver
 from betabucket._transport.outbox import CLOSED
@@ -36,7 +36,7 @@ class StockBase(Generic[Runner]):
             raise scalars.unfit("max_age", max_age, "a time above 0 and up to an hour")
         capacity = scalars.whole(capacity, "capacity", least=1)
         self._bandit, self._driver = bandit, driver
-        self._served = ServedIds(bandit)
+        self._served = ServedDecisions(bandit)
         self._refiller = Refiller(bandit, self._served, seconds, capacity, probabilities)
         self._misses = 0
 
@@ -83,7 +83,7 @@ class StockBase(Generic[Runner]):
             decision = decisions.pop() if refiller.cap.share == 1 else refiller.cap.take(decisions)
         except IndexError:
             return None
-        if decision.id is not None and not self._served.put(decision.id):
+        if decision.id is not None and not self._served.put(decision):
             return None
         shelf.asked += 1
         if len(decisions) <= low and not refiller.wake.is_set():

@@ -113,6 +113,16 @@ def test_the_cap_holds_for_what_is_served_when_demand_shifts(client):
         assert from_stock[:n].count("a") <= n / 4 + 9
 
 
+def test_the_metrics_count_what_is_served_over_the_cap(server, client):
+    capped = client.create_bandit("capped", ["a"], max_arm_share=0.1)
+    with capped.prefetched(60) as stock:
+        decisions = until_hit(stock)
+        while not decisions[-1].over_cap:
+            decisions += until_hit(stock)
+    over_cap = sum(decision.over_cap for decision in decisions)
+    assert server.live("capped").decisions_over_cap == over_cap
+
+
 @pytest.mark.one_client
 def test_a_pool_gives_each_arm_exactly_its_exposures(client):
     pool = client.create_bandit("pool", ["a", "b"], graduate_after=200)

@@ -14,7 +14,7 @@ from betabucket._operations.handle import Handle
 from betabucket._prefetching.cap import Cap
 from betabucket._prefetching.fetching import fetch
 from betabucket._prefetching.orders import Choice, ContextKey, Order, names_in
-from betabucket._prefetching.served import ServedIds
+from betabucket._prefetching.served import ServedDecisions
 from betabucket._prefetching.shelf import NO_LOT, Shelf, lot_of
 from betabucket.errors import BetabucketError, InvalidRequestError, UsageError
 from betabucket.v1 import bandit_service_pb2 as api
@@ -31,7 +31,12 @@ _log = logging.getLogger("betabucket")
 
 class Refiller:
     def __init__(
-        self, bandit: Handle, served: ServedIds, max_age: float, capacity: int, probabilities: bool
+        self,
+        bandit: Handle,
+        served: ServedDecisions,
+        max_age: float,
+        capacity: int,
+        probabilities: bool,
     ) -> None:
         self.probabilities = probabilities
         self.shelves: dict[Order, Shelf] = {}

@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import suppress
+from operator import attrgetter
 from weakref import WeakSet
 
 from betabucket._operations.handle import Handle
@@ -11,6 +12,7 @@ from betabucket._transport import exits
 from betabucket._transport.outbox import Outbox, close_every_outbox
 from betabucket._transport.steps import Operation, Wait
 from betabucket._wire import scalars
+from betabucket.decisions import Decision
 from betabucket.errors import NotFoundError, UnavailableError
 from betabucket.v1 import bandit_service_pb2 as api
 
@@ -21,7 +23,7 @@ _POLL_SECONDS = 0.0005
 _log = logging.getLogger("betabucket")
 
 
-class ServedIds(Outbox[str]):
+class ServedDecisions(Outbox[Decision]):
     def __init__(self, bandit: Handle) -> None:
         self._name, self._session = bandit.name, bandit.session
         grace = self._session.background.timeout
@@ -40,18 +42,23 @@ class ServedIds(Outbox[str]):
         if not self.flush(scalars.time_allowed(allowed)):
             raise UnavailableError(f"{len(self):,} served decisions are yet to be reported")
 
-    def _report(self, ids: list[str]) -> None:
+    def _report(self, decisions: list[Decision]) -> None:
         def build(part: slice) -> api.ReportServedRequest:
-            return api.ReportServedRequest(bandit=self._name, ids=ids[part])
+            return api.ReportServedRequest(
+                bandit=self._name,
+                ids=map(attrgetter("id"), decisions[part]),
+                over_cap_count=sum(map(attrgetter("over_cap"), decisions[part])),
+            )
 
         def send(request: api.ReportServedRequest) -> Operation[api.ReportServedResponse]:
             return self._session.background.call(request, api.ReportServedResponse)
 
         with suppress(NotFoundError):
-            self._session.background_driver.run(send_in_parts(build, send, len(ids)))
+            self._session.background_driver.run(send_in_parts(build, send, len(decisions)))
 
-    def _warn(self, ids: list[str], error: Exception) -> None:
-        _log.warning("%d served decisions of %s were not reported: %s", len(ids), self._name, error)
+    def _warn(self, decisions: list[Decision], error: Exception) -> None:
+        text = "%d served decisions of %s were not reported: %s"
+        _log.warning(text, len(decisions), self._name, error)
 
 
 def until_reported(bandit: Handle, seconds: float, id: str | None = None) -> Operation[float]:
@@ -61,7 +68,7 @@ def until_reported(bandit: Handle, seconds: float, id: str | None = None) -> Ope
     """
     deadline = time.monotonic() + seconds
     for served in bandit.session.unreported.get(bandit.name, ()):
-        if id is None or id in served:
+        if id is None or served.holds(lambda decision: decision.id == id):
             is_done = served.hurry()
             while not is_done():  # Its sender is a thread, whose signal a task could not wait for.
                 if time.monotonic() + _POLL_SECONDS >= deadline:

@@ -55,9 +55,9 @@ class Outbox(Generic[Item]):
     def __len__(self) -> int:
         return len(self._items)
 
-    def __contains__(self, item: Item) -> bool:
+    def holds(self, is_wanted: Callable[[Item], bool]) -> bool:
         with self._lock:
-            return item in self._items
+            return any(map(is_wanted, reversed(self._items)))
 
     @property
     def closed(self) -> bool:

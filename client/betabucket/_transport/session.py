@@ -12,6 +12,7 @@ from betabucket._transport.outbox import Outbox, close_all
 from betabucket._transport.steps import Driver, Operation
 from betabucket._transport.withdrawals import Withdrawals
 from betabucket._wire import scalars
+from betabucket.decisions import Decision
 from betabucket.errors import UsageError
 
 # A timeout that suits one select is too short for sending a full buffer.
@@ -33,8 +34,8 @@ class Session(Caller):
         self.background_driver = background_driver
         self.withdrawals = Withdrawals(self.background, background_driver)
         self.buffers: WeakSet[Outbox[Any]] = WeakSet()
-        # By bandit, the ids that stocks have served, where rewards wait for them to be reported.
-        self.unreported: dict[str, WeakSet[Outbox[str]]] = {}
+        # By bandit, what stocks have served, where rewards wait for it to be reported.
+        self.unreported: dict[str, WeakSet[Outbox[Decision]]] = {}
         self.driver = driver
         self._mergers: dict[Hashable, Merger[Any, Any]] = {}
 

@@ -299,12 +299,14 @@ class PrefetchResponse(_message.Message):
     def __init__(self, decisions: _Optional[_Union[_types_pb2.Decisions, _Mapping]] = ..., max_age: _Optional[float] = ..., max_arm_share: _Optional[float] = ..., units_matter: bool = ..., rewards_wait: bool = ...) -> None: ...
 
 class ReportServedRequest(_message.Message):
-    __slots__ = ("bandit", "ids")
+    __slots__ = ("bandit", "ids", "over_cap_count")
     BANDIT_FIELD_NUMBER: _ClassVar[int]
     IDS_FIELD_NUMBER: _ClassVar[int]
+    OVER_CAP_COUNT_FIELD_NUMBER: _ClassVar[int]
     bandit: str
     ids: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ...) -> None: ...
+    over_cap_count: int
+    def __init__(self, bandit: _Optional[str] = ..., ids: _Optional[_Iterable[str]] = ..., over_cap_count: _Optional[int] = ...) -> None: ...
 
 class ReportServedResponse(_message.Message):
     __slots__ = ()

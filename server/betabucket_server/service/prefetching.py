@@ -64,8 +64,10 @@ def prefetch(
     )
 
 
-def report_served(live: LiveBandit, texts: Sequence[str]) -> None:
+def report_served(live: LiveBandit, texts: Sequence[str], over_cap_count: int = 0) -> None:
     """Write what ordinary selects would have written for these, which is often nothing."""
+    if not 0 <= over_cap_count <= len(texts):
+        raise Invalid("over_cap_count", "use a number from 0 to the number of ids")
     if not texts:
         return
     ids = padded_ids(live, texts)
@@ -84,6 +86,7 @@ def report_served(live: LiveBandit, texts: Sequence[str]) -> None:
     if live.settings.silence == "failure":
         exposures.write_first_showings(live, bandit, arms, as_of, live.now())
     live.decisions_served += len(arms)
+    live.decisions_over_cap += min(over_cap_count, len(arms))
 
 
 def _recognised(live: LiveBandit, ids: Bytes) -> tuple[Bandit, int, Records]:

@@ -32,5 +32,5 @@ def prefetch(registry: Registry, request: api.PrefetchRequest) -> api.PrefetchRe
 
 @method("ReportServed", Role.SERVE, lane="update", sizes={"ids": check_rows})
 def report_served(registry: Registry, request: api.ReportServedRequest) -> api.ReportServedResponse:
-    prefetching.report_served(registry.get(request.bandit), request.ids[:])
+    prefetching.report_served(registry.get(request.bandit), request.ids[:], request.over_cap_count)
     return api.ReportServedResponse()
