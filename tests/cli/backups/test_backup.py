@@ -6,10 +6,11 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
-from betabucket import Client, Hashed, UpdateStatus
+from betabucket import Bandit, Client, Hashed, UpdateStatus
 from betabucket_cli.main import main
 from betabucket_server.journal.contract import StoreError
 from betabucket_server.journal.stores import open_store
@@ -59,14 +60,18 @@ def test_open_decisions_move_from_sqlite_to_valkey_and_back(
         feed.pause_arms(["b"])
         held = client.create_bandit("held", ["c"], Hashed(["f"], 8), attribution_window=3600)
         waiting = held.select({"f": "v"})
+        prices = client.create_bandit("prices", ["19", "24"], sticky_for=3600)
+        visit = partial(Bandit.select_batch, contexts=[None] * 20, units=list(range(20)))
+        kept = list(visit(prices))
         state = state_of(client)
         run("backup", file, "--address", server.address)
     assert file.stat().st_mode & 0o777 == 0o600
 
     for moves, store in enumerate([valkey_url, tmp_path / "second"], 1):
-        assert run("restore", file, "--store", store) == "restored feed, held\n"
+        assert run("restore", file, "--store", store) == "restored feed, held, prices\n"
         with LocalServer(store) as server, Client(server.address) as client:
             assert state_of(client) == state
+            assert list(visit(client.bandit("prices"))) == kept
             statuses = client.bandit("feed").update_batch(ids[: moves + 1], [1] * (moves + 1))
             assert list(statuses.statuses) == [UpdateStatus.DUPLICATE] * moves + ["applied"]
             assert client.bandit("held").update(waiting.id, moves / 2) is UpdateStatus.APPLIED
