@@ -37,6 +37,11 @@ def shapes(bandit, arm="a", context="default"):
     return row.alpha, row.beta
 
 
+def rates_in(bandit, context):
+    """In the order of arms' names. Unlike `posteriors`, these are not raised to explore."""
+    return [cell.rate for cell in sorted(bandit.analysis(context).cells, key=lambda cell: cell.arm)]
+
+
 def counts(bandit, arm="a", context="default"):
     row = cell(bandit, arm, context)
     return row.trials, row.successes, row.pending

@@ -5,7 +5,7 @@ import pytest
 
 from betabucket import ConflictError, Features, Hashed, NotFoundError, Segments
 from betabucket_server.model.settings import DAY
-from tests.service.calls import counts
+from tests.service.calls import counts, rates_in
 
 KEPT = {"key": "wrong", "keep_key": True}
 
@@ -81,8 +81,7 @@ def test_features_are_learned_afresh_only_after_a_record_that_misled(server, cli
     cells = {"country": ["DE", "DE", "FR", "FR"]}, ["a", "b"] * 2
 
     def rates():
-        found = [feed.posteriors({"country": country}) for country in ("DE", "FR")]
-        return np.concatenate([each.alphas / (each.alphas + each.betas) for each in found])
+        return np.concatenate([rates_in(feed, {"country": country}) for country in ("DE", "FR")])
 
     true = np.array([0.3, 0.1, 0.2, 0.2])
     traffic = {"country": cells[0]["country"] * 25}, cells[1] * 25, 80, 80 * np.tile(true, 25)

@@ -7,6 +7,9 @@ from betabucket_server.analysis.analyze import analyze
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Buckets, Features, Segments
 from betabucket_server.model.format import events
+from betabucket_server.model.priors.features.codes import Layout
+from betabucket_server.model.priors.features.correcting import Corrector
+from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.model.state.units import unit_keys
 from betabucket_server.rpc.messages.packing import put_integers
@@ -21,6 +24,7 @@ def warm_up() -> None:
     _use(Segments(), Contexts(8))
     rich = Contexts(64, features={"f": ["x"] * 64, "g": ["y"] * 64}, numbers={"n": np.arange(64.0)})
     _use(Features(("f", "g"), ("n",)), rich)
+    Corrector(Estimator(), Layout((), ())).shift(0, 0.0)
     unit_keys(["x"], np.zeros(2, np.uint64))
     put_integers(Decisions(), "lengths", np.ones(1, np.int64))
 

@@ -87,13 +87,10 @@ class Run:
         self.live.commit(events.Retracted(self.live.now(), ids))
 
     def unlearn_and_note(self, estimator, layout, lessons, *rest):
-        """Note what was given back, and not the raises that stand for it. No arm starts again."""
-        taught = self.taught.copy()
         unlearning.unlearn(estimator, layout, lessons, *rest)
         if estimator is self.bandit.features.estimator:
             amounts = lessons.trials, lessons.successes
-            self.taught = taught + [np.bincount(lessons.arms, each, len(ARMS)) for each in amounts]
-        return NO_INTS
+            self.taught += [np.bincount(lessons.arms, each, len(ARMS)) for each in amounts]
 
     def record(self):
         contexts = self.contexts()
@@ -147,6 +144,7 @@ def test_each_outcome_is_learned_once_and_snapshots_change_nothing(seed, room, m
     monkeypatch.setattr(waiting, "_NUMBERS_PER_RELEASE", 500)
     run = Run(seed)
     monkeypatch.setattr(feature_state, "unlearn", run.unlearn_and_note)
+    monkeypatch.setattr(feature_state, "swamped_arms", lambda *_: NO_INTS)  # None starts again.
     steps = [run.select, run.update, run.wait] * 3 + [run.restart_the_replica] * 2 + [run.retract]
     steps += [run.withdraw, run.record, run.configure, run.change_features, run.replace_an_arm]
     run.select()

@@ -3,7 +3,7 @@ import pytest
 
 from betabucket import Features
 from tests.servers import START
-from tests.service.calls import arms_by_name, counts, select_as, shapes, withdraw
+from tests.service.calls import arms_by_name, counts, rates_in, select_as, shapes, withdraw
 
 
 def test_exposure_and_outcome_go_and_later_updates_are_unknown(server, client):
@@ -102,27 +102,29 @@ def test_a_withdrawal_after_a_retraction_takes_nothing_more(server, client):
     assert counts(feed) == (0, 0, 1)
 
 
-@pytest.mark.parametrize("window", [None, 10])
-@pytest.mark.parametrize("bot_reward", [0, 1])
+@pytest.mark.parametrize("burst", [False, True])
+@pytest.mark.parametrize(("window", "bot_reward"), [(None, 0), (None, 1), (10, 1)])
 @pytest.mark.one_client
-def test_features_unlearn_what_bots_taught(server, client, window, bot_reward):
+def test_features_unlearn_what_bots_taught_and_nothing_else(
+    server, client, window, bot_reward, burst
+):
     feed = client.create_bandit(
         "feed", ["a", "b"], buckets=Features(["f"]), attribution_window=window
     )
     random = np.random.default_rng(0)
-    contexts, arms = random.choice(["x", "y"], 4000), random.choice(["a", "b"], 4000)
-    is_bot = (contexts == "x") & (arms == "a") & (random.random(4000) < 0.5)
+    contexts, arms = random.choice(["x", "y"], 5000), random.choice(["a", "b"], 5000)
+    is_bot = np.arange(5000) >= 4000 if burst else random.random(5000) < 0.2
+    contexts[is_bot], arms[is_bot] = "x", "a"
     ids = np.array(feed.assign_batch({"f": contexts}, arms).ids)
-    feed.update_batch(ids, np.where(is_bot, bot_reward, random.random(4000) < 0.2))
+    feed.update_batch(ids, np.where(is_bot, bot_reward, random.random(5000) < 0.2))
     server.advance(1000)
 
-    def rate():
-        alpha, beta = shapes(feed, "a", {"f": "x"})
-        return alpha / (alpha + beta)
+    def rates():
+        return np.concatenate([rates_in(feed, {"f": value}) for value in "xy"])
 
-    assert abs(rate() - 0.2) > 0.06
+    assert abs(rates()[0] - 0.2) > 0.06
     feed.retract(ids[is_bot])
-    assert rate() == pytest.approx(0.2, abs=0.04)
+    assert rates() == pytest.approx([0.2] * 4, abs=0.04)
 
 
 @pytest.mark.parametrize("window", [None, 10])
@@ -145,6 +147,4 @@ def test_features_start_again_where_nearly_all_was_retracted(server, client):
     feed.update_batch([*real, *bots], [1] * 40 + [0] * 160 + [1] * 1000)
     server.advance(1000)
     feed.retract(bots)
-    for arm in "ab":
-        alpha, beta = shapes(feed, arm, {"f": "x"})
-        assert alpha / (alpha + beta) == pytest.approx(0.2, abs=0.05)
+    assert rates_in(feed, {"f": "x"}) == pytest.approx([0.2] * 2, abs=0.05)

@@ -63,13 +63,13 @@ def _context_count(estimator: Estimator, arms: Ints) -> int:
     return min(max(CELLS // width, FEWEST_CONTEXTS), MOST_CONTEXTS)
 
 
-def _log_odds(contexts: Codes, arms: Ints, beliefs: Beliefs) -> Floats:
+def log_odds_of(contexts: Codes, arms: Ints, beliefs: Beliefs) -> Floats:
     alphas, betas = stage_rows(contexts, arms.astype(np.int32), beliefs._replace(optimism=0.0))
     return np.log(alphas / betas)
 
 
 @kernel
-def _keys(contexts: Codes, beliefs: Beliefs) -> tuple[Ints, Floats]:
+def keys_of_terms(contexts: Codes, beliefs: Beliefs) -> tuple[Ints, Floats]:
     """Return each term's key and multiplier in each context, as [terms, contexts]."""
     keys = np.empty((len(beliefs.terms), len(contexts)), np.int64)
     multipliers = np.empty((len(beliefs.terms), len(contexts)))
@@ -132,11 +132,13 @@ def rates(estimator: Estimator, given: Mapping[int, Codes], arms: Ints, age: flo
     """
     layout, contexts = typical_contexts(estimator, given, _context_count(estimator, arms))
     beliefs, variances = estimator.beliefs(layout, age), np.zeros((2, len(arms)))
-    for term, keys, multipliers in zip(beliefs.terms, *_keys(contexts, beliefs), strict=True):
+    for term, keys, multipliers in zip(
+        beliefs.terms, *keys_of_terms(contexts, beliefs), strict=True
+    ):
         distinct, places = np.unique(keys, return_inverse=True)
         shares = np.bincount(places, multipliers) / len(contexts)
         variances += _variances(beliefs, int(term), distinct, shares, arms.astype(np.int32))
-    by_context = expit(_log_odds(contexts, arms, beliefs))
+    by_context = expit(log_odds_of(contexts, arms, beliefs))
     means = by_context.mean(axis=0)
     own, whole = variances + variances[0] * (_staleness(beliefs, len(arms)) - 1)
     whole += estimator.effects.clock["level_variance"][0]
@@ -157,7 +159,7 @@ def importances(
     if not len(arms):
         return [Importance(slot, 0.0, False) for slot in layout.slots]
     beliefs, terms = estimator.beliefs(layout, age), estimator.effects.terms
-    log_odds, every = _log_odds(contexts, arms, beliefs), np.arange(len(contexts))
+    log_odds, every = log_odds_of(contexts, arms, beliefs), np.arange(len(contexts))
 
     def worth(codes: Codes) -> Floats | float:
         return 1.0 if worths is None else worths(layout, codes, arms)
@@ -170,11 +172,11 @@ def importances(
         part = beliefs._replace(
             terms=beliefs.terms[own[beliefs.terms] | (beliefs.terms == ROOT_TERM)]
         )
-        rest, varied = log_odds - _log_odds(contexts, arms, part), contexts.copy()
+        rest, varied = log_odds - log_odds_of(contexts, arms, part), contexts.copy()
         blind, ordered = np.zeros_like(rest), np.sort(contexts[:, column])
         for step in range(ALTERNATIVES):
             varied[:, column] = np.roll(ordered, step * len(contexts) // ALTERNATIVES)
-            blind += worth(varied) * expit(rest + _log_odds(varied, arms, part))
+            blind += worth(varied) * expit(rest + log_odds_of(varied, arms, part))
         earned = true_rates[every, blind.argmax(axis=1)].sum()
         lost = float(1 - earned / true_rates.max(axis=1).sum())
         chances = terms["chances"][own, BY_ARM:] * (terms["variances"][own, BY_ARM:] > 0)

@@ -8,23 +8,25 @@ from itertools import count
 import numpy as np
 
 from betabucket_server.model import limits
+from betabucket_server.model.arrays.decay import weights_at
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import Codes, Floats, Ints, Records
 from betabucket_server.model.buckets import SEPARATOR, Features, text_codes
-from betabucket_server.model.errors import Invalid, UnknownName, quoted, require, require_length
+from betabucket_server.model.errors import UnknownName, quoted
 from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.format.snapshots import FeatureSet, SavedFeatures, Snapshot
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.priors.features.codes import LARGEST, Layout, number_codes
+from betabucket_server.model.priors.features.codes import Layout
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.priors.features.traffic import is_common
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.counts.cells import CellCounts
-from betabucket_server.model.state.counts.planes import WEIGHED, WEIGHED_TRIALS
+from betabucket_server.model.state.counts.planes import WEIGHED
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Slice
+from betabucket_server.model.state.features.columns import column_codes
 from betabucket_server.model.state.features.mixing import Mixer
-from betabucket_server.model.state.features.restarting import misled_arms
+from betabucket_server.model.state.features.restarting import misled_arms, swamped_arms
 from betabucket_server.model.state.features.unlearning import unlearn
 from betabucket_server.model.state.features.waiting import FIRST_CODE, Lessons, Waiting
 from betabucket_server.model.state.ledger_bits import Gains
@@ -109,7 +111,9 @@ class FeatureState:
         for name in {**texts, **numbers}:
             if (column := self._columns.get(name)) is not None:
                 numeric = self.layout.numeric[column]
-                codes[:, column] = _column(name, numeric, texts.get(name), numbers.get(name), rows)
+                codes[:, column] = column_codes(
+                    name, numeric, texts.get(name), numbers.get(name), rows
+                )
             elif name not in self._ever_named:  # Callers may go on sending one that was dropped.
                 declared = ", ".join(map(quoted, self.current.buckets.columns[:8]))
                 text = f"{quoted(name)} is not one of this bandit's features, such as {declared}"
@@ -195,12 +199,23 @@ class FeatureState:
     def _take_back(self, lessons: Lessons, serials: Ints, feature_set: int, now: float) -> None:
         kept = self.waiting.take_back(lessons, serials)
         learned = lessons.only(~(kept | self.mixer.waiting.take_back(lessons, serials)))
-        ages = self._revisions.ages(learned.times.clip(0, now))
-        layout, table = self._layouts[feature_set], self._arms.table
-        if len(
-            swamped := unlearn(self.estimator, layout, learned, ages, table, self._cells.discounts)
-        ):
-            self._learn_afresh(swamped, now, lost=np.isin(learned.arms, swamped).sum())
+        swamped = swamped_arms(learned.arms, self._arms.table)
+        is_swamped = np.isin(learned.arms, swamped)
+        if len((rest := learned.only(~is_swamped)).arms):
+            ages = self._revisions.ages(rest.times.clip(0, now))
+            fading = weights_at(self._revisions.age(now), ages)
+            unlearn(self.estimator, self._layouts[feature_set], rest, fading, self._counts(now))
+        if len(swamped):
+            self._learn_afresh(swamped, now, lost=is_swamped.sum())
+
+    def _counts(self, now: float) -> Floats:
+        """The arms' exact trials and successes, with decay, as [2, arms]."""
+        cells, counts = self._cells, np.zeros((2, len(self._arms.table)))
+        row = cells.copy_decayed(
+            cells.grid.rows_of(np.zeros(1, np.int64)), self._revisions.age(now)
+        )
+        counts[:, row.columns] = row.values[WEIGHED]
+        return counts
 
     def record(self, credits: Credits, codes: Codes, revision: int, now: float) -> None:
         arms, born = credits.columns, self._arms.table["born"][credits.columns]
@@ -221,20 +236,20 @@ class FeatureState:
 
     def _learn_afresh(self, misled: Ints, now: float, lost: float = 0) -> None:
         """Erase the effects of arms that have `lost` trials, and teach them their exact counts."""
-        table, cells = self._arms.table, self._cells
+        table = self._arms.table
         if 2 * table["trials"][misled].sum() + lost >= table["trials"].sum():
             # What the arms share, such as each value's effect, came mostly from these too.
             dropped = {slot for each in self.sets for slot in each.slots} - {*self.current.slots}
             self.estimator, misled = Estimator(), np.flatnonzero(table["tag"])
             self.estimator.drop_features(dropped)
         self.erase_effects(misled)
-        age = self._revisions.age(now)
-        left = cells.copy_decayed(cells.grid.rows_of(np.zeros(1, np.int64)), age)
-        some = np.isin(left.columns, misled) & (left.values[WEIGHED_TRIALS] > 0)
-        if count := np.count_nonzero(some):
-            no_codes, ages = np.zeros((count, 0), np.uint32), np.full(count, age)
-            arms, (weighed, rewarded) = left.columns[some], left.values[WEIGHED, some]
-            self.estimator.learn(Layout((), ()), no_codes, arms, weighed, rewarded, ages)
+        trials, successes = self._counts(now)
+        if len(arms := misled[trials[misled] > 0]):
+            no_codes = np.zeros((len(arms), 0), np.uint32)
+            ages = np.full(len(arms), self._revisions.age(now))
+            self.estimator.learn(
+                Layout((), ()), no_codes, arms, trials[arms], successes[arms], ages
+            )
 
     def next_release(self) -> float:
         return min(self.waiting.next_release(), self.mixer.next_release())
@@ -279,22 +294,3 @@ class FeatureState:
 def _layout(features: FeatureSet) -> Layout:
     numeric = (False,) * len(features.buckets.names) + (True,) * len(features.buckets.numbers)
     return Layout(features.slots, numeric)
-
-
-def _column(
-    name: str, numeric: bool, texts: Sequence[str] | None, numbers: Floats | None, rows: int
-) -> Codes:
-    field = f"features.{name}"
-    for given in (texts, numbers):
-        require_length(field, rows if given is None else len(given), rows)
-    if numeric:
-        numbers = np.full(rows, np.nan) if numbers is None else numbers
-        require(field, ~(abs(numbers) > LARGEST), "give a finite number, within ±3.4e38")
-        codes, other = number_codes(numbers), text_codes(texts) if texts else None
-    else:
-        codes = text_codes(texts or [""] * rows)
-        other = None if numbers is None else number_codes(numbers)
-    if other is not None and len(misfits := np.flatnonzero((other != 0) & (codes == 0))):
-        advice = "a number, not text" if numeric else "a name, or declare it among the numbers"
-        raise Invalid(field, f"give this feature {advice}", misfits)
-    return codes

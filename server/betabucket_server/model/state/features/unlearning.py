@@ -1,56 +1,91 @@
 """Under `Features`, takes back outcomes that the estimator has learned.
 
-It keeps no record of what each one taught, and to learn one with its sign turned diverges. So a
-reward r is replaced by the rate p that is now expected of its context, as the EM algorithm treats
-missing data. That is a raise of p − r, weighed by the arm's trials before over those that are left.
+It keeps no record of what each one taught, so the arms' counts, which are exact, are the guide.
 
-Bots that came in a burst were put down to the base rate, and left little to undo. So the estimate
-for these contexts is moved only towards the rate that the arm's exact counts now give.
-An arm that has lost most of its trials is past correcting, and must be learned afresh.
+1. A burst of bots was put down to the base rate. That move is undone as far as the counts ask.
+2. In their own contexts, their residuals r − p are taken out of the effects. If the arm has n other
+   trials there, its rate p moves by at least Σ(r − p) / n. But it stops at the arm's exact rate,
+   since a burst may have left little to undo.
+3. The contexts that the bots stayed out of were learned from real traffic, and are held still.
 """
 
 import numpy as np
+from scipy.special import expit, logit
 
-from betabucket_server.model.arrays.types import Floats, Ints, Records
+from betabucket_server.model.arrays.types import Codes, Floats
+from betabucket_server.model.pausing import give_way
 from betabucket_server.model.priors.features.codes import Layout
+from betabucket_server.model.priors.features.correcting import Corrector
 from betabucket_server.model.priors.features.estimator import Estimator
-from betabucket_server.model.state.counts.discounts import Discounts
 from betabucket_server.model.state.features.waiting import Lessons
 
-_ROWS_PER_STEP = 32
-_MOST_WEIGHT = 4.0
-_MOST_LOST = 3  # for each trial that is left
-_DECIMALS = 6  # of p, whose last bits depend on the processor
+_MOST_TIMES = 16.0  # that residuals are taken out
+_BUSIEST = 64  # arms by which the base rate is judged
 
 
 def unlearn(
     estimator: Estimator,
     layout: Layout,
     lessons: Lessons,
-    ages: Floats,
-    arms: Records,
-    discounts: Discounts,
-) -> Ints:
-    """Return the arms that are past correcting.
+    fading: Floats,
+    left: Floats,
+) -> None:
+    """The lessons are negative, and each has decayed to its `fading`.
 
-    The lessons are negative, and the table of `arms` no longer counts them.
+    `left` is the arms' trials and successes without them, with decay, as [2, arms].
     """
-    evidence = arms["trials"] - discounts.of_arms(np.arange(len(arms)))
-    overall = (arms["successes"].sum() + 0.5) / (evidence.sum() + 1)
-    numbers, lost = np.unique(lessons.arms, return_counts=True)
-    is_swamped = lost > _MOST_LOST * arms["trials"][numbers] + _ROWS_PER_STEP
-    for arm in numbers[~is_swamped].tolist():
-        own, left = np.flatnonzero(lessons.arms == arm), arms["trials"][arm]
-        exact = (arms["successes"][arm] + overall) / (evidence[arm] + 1)
-        steps = -(-len(own) // _ROWS_PER_STEP)
-        for step in range(steps):
-            rows = own[step::steps]
-            some, still_counted = lessons.only(rows), left + len(own) * (1 - step / steps)
-            alphas, betas = estimator.shapes(layout, some.codes, some.arms[:1], ages.max())
-            rates = (alphas / (alphas + betas))[:, 0].round(_DECIMALS)
-            weighed = some.weights - (1 - some.weights) * some.successes  # 1, outside lists
-            weight = min((left + len(own)) / still_counted, _MOST_WEIGHT)
-            raises = weight * (weighed * rates + some.successes)
-            if raises.sum() * (exact - rates.mean()) > 0:
-                estimator.learn(layout, some.codes, some.arms, 0 * raises, raises, ages[rows])
-    return numbers.compress(is_swamped)
+    trials, successes = left
+    overall = (successes.sum() + 0.5) / (trials.sum() + 1)
+    exact = np.clip((successes + overall) / (trials + 1), 1e-9, 1 - 1e-9)
+    lost = fading * (lessons.weights - (1 - lessons.weights) * lessons.successes)
+    rewards, corrector = -fading * lessons.successes, Corrector(estimator, layout)
+
+    surprise = (rewards - lost * exact[lessons.arms]).sum()
+    if surprise**2 > 16 * (lost.sum() * overall * (1 - overall) + 1):  # 4 standard errors
+        busiest = np.argsort(-trials, kind="stable")[:_BUSIEST]
+        rates = expit(corrector.log_odds(corrector.typical, busiest)).mean(axis=0)
+        excess = np.average(logit(rates) - logit(exact[busiest]), weights=trials[busiest] + 1e-9)
+        if excess * surprise > 0:
+            corrector.take_from_level(float(excess))
+
+    lost_share = lost.sum() / (lost.sum() + trials.sum() + 1)
+    for arm in np.unique(lessons.arms).tolist():
+        give_way()
+        own = lessons.arms == arm
+        codes = lessons.codes[own]
+        neighbours, alike = corrector.unlike(codes)
+        real_share = max((alike - lost_share) / (1 - lost_share), alike / 4)
+        real = real_share * trials[arm]
+        _correct_arm(corrector, arm, codes, lost[own], rewards[own], neighbours, exact[arm], real)
+
+
+def _correct_arm(
+    corrector: Corrector,
+    arm: int,
+    codes: Codes,
+    trials: Floats,
+    rewards: Floats,
+    neighbours: Codes,
+    exact: float,
+    real: float,
+) -> None:
+    """The arm keeps about `real` trials in contexts like these, and has the rate `exact` in all."""
+    column = np.array([arm])
+    held, before = (corrector.log_odds(each, column)[:, 0] for each in (neighbours, codes))
+    rate, residuals = expit(before).mean(), rewards - trials * expit(before)
+    if residuals.sum() * (rate - exact) <= 0:
+        return
+
+    def take_out(share: float) -> None:
+        corrector.pull(codes, arm, -share * residuals)
+        if len(neighbours):
+            corrector.shift(
+                arm, float((held - corrector.log_odds(neighbours, column)[:, 0]).mean())
+            )
+
+    take_out(1.0)
+    moved = (corrector.log_odds(codes, column)[:, 0] - before).mean()
+    without = np.clip(rate - residuals.sum() / (real + 1), *sorted((rate, exact)))
+    if moved * (exact - rate) > 0:
+        least, most = (logit([without, exact]) - logit(rate)) / moved
+        take_out(min(np.clip(least, 1, _MOST_TIMES), most) - 1)
