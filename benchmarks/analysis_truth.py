@@ -19,6 +19,7 @@ from betabucket.analysis import BucketFigures
 from betabucket_cli.serving.server_process import temporary_server
 
 DECISIONS = 100_000
+BANDS = (0, 0.2, 0.5, 0.8, 1)  # of stated chances of being best
 FIRST_SEED = 1000  # The widening of intervals was chosen on lower ones.
 
 
@@ -114,10 +115,15 @@ def score(world: World, real: set[str] | None, analysis: Analysis, tally: Counte
         count(tally, "coverage", covered)
         count(tally, "coverage, leaders", covered[0])
         if np.ptp(truth) > 0:
-            stated = bucket.probability_best
-            band = "under 50%" if stated < 0.5 else "50 to 80%" if stated < 0.8 else "over 80%"
-            count(tally, f"leaders {band}: stated", stated)
-            count(tally, f"leaders {band}: best", not not_best(truth, int(bucket.leader)))
+            chances = cells["probability_best"][own]
+            for low, high in itertools.pairwise(BANDS):
+                inside = (low < chances) & (chances <= high)
+                count(tally, f"chances of {low:4.0%} to {high:.0%}: stated", chances[inside])
+                count(
+                    tally,
+                    f"chances of {low:4.0%} to {high:.0%}: best",
+                    rates[inside] == truth.max(),
+                )
         count(tally, "values settled", bucket.status == "settled")
         if bucket.status == "settled":
             count(tally, "winners that are wrong", wrong := not_best(truth, int(bucket.leader)))
@@ -151,7 +157,10 @@ def main() -> None:
             print(name)
             for figure in sorted(each for each in tally if isinstance(each, str)):
                 hits, total = tally[figure], tally[figure, "of"]
-                print(f"  {figure:<32} {hits / total:6.1%}  {hits:,.0f} of {total:,}", flush=True)
+                print(
+                    f"  {figure:<32} {hits / max(total, 1):6.1%}  {hits:,.0f} of {total:,}",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":
