@@ -24,10 +24,15 @@ _PLAIN_NUMBERS = (int, float, bool)
 _log = logging.getLogger("betabucket")
 
 
-class BufferedUpdate(NamedTuple):
+class _Reward(NamedTuple):
     id: str
     reward: float
     occurred_at: float
+
+
+class BufferedUpdate(_Reward):
+    """It unpacks as (id, reward, occurred_at). The total, which few have, is read by name."""
+
     value: float | None = None
 
 
@@ -121,9 +126,10 @@ class BufferBase:
             self._counts += statuses
 
     def _drop(self, rows: list[_Row], error: Exception) -> None:
-        updates = [
-            BufferedUpdate(id, float(reward), at, value) for id, reward, at, value, _ in rows
-        ]
+        updates = []
+        for id, reward, at, value, _ in rows:
+            updates.append(update := BufferedUpdate(id, float(reward), at))
+            update.value = value
         with self._lock:
             self._dropped += len(updates)
         _log.error("dropped %d buffered updates of %s: %s", len(updates), self._name, error)

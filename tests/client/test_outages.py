@@ -165,8 +165,9 @@ def test_a_buffer_never_drops_in_silence(client, feed, caplog):
         on_drop=lambda updates, error: dropped.append((updates, type(error)))
     ) as buffer:
         client.delete_bandit("feed")
-        buffer.update("id", 1, occurred_at=5)
-    assert dropped == [([("id", 1, 5, None)], NotFoundError)]
+        buffer.update("id", 1, value=30, occurred_at=5)
+    assert dropped == [([("id", 1, 5)], NotFoundError)]
+    assert dropped[0][0][0].value == 30
     assert "dropped 1" in caplog.text
 
 
