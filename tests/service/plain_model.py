@@ -39,6 +39,11 @@ class Decision:
     weight: float = 1.0  # of its failure
     retracted: bool = False
     total: tuple[float, float] | None = None  # its time, and its value
+    late_total: tuple[float, float] = (0, 0)  # the last from after its window
+
+    def standing(self):
+        """The total that counts, if any."""
+        return self.total and min(self.total[1], max(self.total, self.late_total)[1])
 
     @property
     def closes_at(self):
@@ -199,19 +204,21 @@ class Model:
     def update_total(self, decision, reward, occurred_at, value):
         status = self.update(decision, reward, occurred_at)
         is_open = status != "unknown" and self.now <= decision.deadline
-        if not (is_open and decision.reward) or (occurred_at, value) <= (decision.total or (0, 0)):
+        total, standing = (occurred_at, value), decision.standing()
+        if not is_open or total <= (decision.total or (0, 0)):
             return status
-        standing = decision.total and decision.total[1]
-        is_a_fall = standing is not None and value <= standing
-        if min(occurred_at, self.now) > decision.window_ends_at and not is_a_fall:
-            return "late"
-        decision.total = occurred_at, value
-        return status if value == standing else "applied"
+        if min(occurred_at, self.now) <= decision.window_ends_at:
+            decision.total = total if decision.reward else None
+        elif decision.reward or reward:
+            decision.late_total = max(decision.late_total, total)
+            if standing is None or value > decision.total[1]:
+                return "late"
+        return status if decision.standing() == standing else "applied"
 
     def values(self):
         """(the successes that have values, their sum, their squares) by (segment, arm)."""
         rows = [
-            (each.segment, each.arm, each.reward, each.total[1])
+            (each.segment, each.arm, each.reward, each.standing())
             for each in self.decisions
             if each.arm and each.total and each.closes_at <= self.now
         ]

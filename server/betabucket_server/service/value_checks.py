@@ -17,7 +17,10 @@ def reported_values(values: Floats, rewards: Floats, occurred_at: Floats) -> Flo
         return None
     _check(values, rewards, limits.VALUE)
     unstated = np.isnan(values)
-    text = "give the time of each value, so that a retry cannot undo a later total"
+    text = (
+        "a value needs the time of its order or refund, in seconds since the Unix epoch, "
+        "so that a retry cannot undo a later total"
+    )
     require("occurred_at", unstated | (occurred_at > 0 if len(occurred_at) else False), text)
     return None if unstated.all() else np.array([values, occurred_at])
 

@@ -69,6 +69,21 @@ def test_a_value_waits_for_its_window_and_can_then_only_fall(server, shop):
 
 
 @pytest.mark.one_client
+@pytest.mark.parametrize(("late", "standing"), [((150,), 150), ((30, 60), 60), ((30, 500), 200)])
+def test_totals_on_both_sides_of_a_window_may_arrive_in_any_order(server, shop, late, standing):
+    shop.configure(attribution_window=60)
+    totals = [(100, START + 1), (200, START + 2), *zip(late, itertools.count(START + 80))]
+    orders = list(itertools.permutations(totals))
+    ids = shop.select_batch([None] * len(orders)).ids
+    server.advance(100)
+    for turn in zip(*orders, strict=True):
+        values, times = zip(*turn, strict=True)
+        shop.update_batch(ids, 1, values=values, occurred_at=times)
+    assert revenue(shop) == standing * len(ids)
+    assert shop.posteriors().value_squares.sum() == standing**2 * len(ids)
+
+
+@pytest.mark.one_client
 def test_totals_are_kept_only_until_the_horizon_and_only_once_there_are_any(server, shop):
     first, second = shop.select_batch([None] * 2).ids
     shop.update(first, 1)

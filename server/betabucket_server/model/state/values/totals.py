@@ -1,7 +1,8 @@
 """The total of each decision that has had one, kept until its id can no longer be updated.
 
 The total that occurred last stands, and of two at the same time the larger. So they may arrive in
-any order, any number of times. After the attribution window a total may fall, but not rise.
+any order, any number of times. One from after the attribution window counts up to the last from
+within it, so the last of each kind is kept.
 """
 
 from typing import NamedTuple
@@ -19,8 +20,9 @@ from betabucket_server.model.state.values.sums import amounts_of
 
 # A row has consecutive serials, and its header is their last deadline.
 # A cell whose OCCURRED_AT is 0 has no total. Every change is booked when the first total was.
-REWARD, TOTAL, OCCURRED_AT, BOOKED_AT = range(4)
-LAYOUT = Layout(planes=4, header=np.dtype(np.float64))
+# TOTAL is what counts: the TIMELY one of OCCURRED_AT, or the LATE one of LATE_AT if that is less.
+REWARD, TOTAL, BOOKED_AT, TIMELY, OCCURRED_AT, LATE, LATE_AT = range(7)
+LAYOUT = Layout(planes=7, header=np.dtype(np.float64))
 
 
 class Reports(NamedTuple):
@@ -111,18 +113,25 @@ def _report(
         cells[REWARD, cell] = max(cells[REWARD, cell], reports.earlier_rewards[i], applied)
 
         total, time, decision = reports.totals[i], reports.totals_at[i], decisions[i]
-        is_newer = (time, total) > (cells[OCCURRED_AT, cell], standing)
-        if not np.isnan(total) and is_newer and cells[REWARD, cell] > 0:
+        if not np.isnan(total) and (time, total) > (cells[OCCURRED_AT, cell], cells[TIMELY, cell]):
             window = revisions[decision.revision].window
             is_late = window > 0 and min(reports.occurred_at[i], now) > decision.time + window
-            if is_late and not (had_total and total <= standing):
-                reports.statuses[i] = Status.LATE.value
-            else:
-                cells[TOTAL, cell], cells[OCCURRED_AT, cell] = total, time
+            if is_late and max(cells[REWARD, cell], reports.rewards[i]) > 0:  # or it is a miss
+                if (time, total) > (cells[LATE_AT, cell], cells[LATE, cell]):
+                    cells[LATE_AT, cell], cells[LATE, cell] = time, total
+                is_taken = had_total and total <= cells[TIMELY, cell]
+            elif cells[REWARD, cell] > 0:
+                cells[OCCURRED_AT, cell], cells[TIMELY, cell], is_taken = time, total, True
                 if not had_total:
                     cells[BOOKED_AT, cell] = max(now, decision.closes_at)
-                if not had_total or total != standing:
-                    reports.statuses[i] = Status.APPLIED.value
+            else:
+                continue
+            last = LATE if cells[LATE_AT, cell] > cells[OCCURRED_AT, cell] else TIMELY
+            cells[TOTAL, cell] = min(cells[TIMELY, cell], cells[last, cell])
+            if not is_taken:
+                reports.statuses[i] = Status.LATE.value
+            elif not had_total or cells[TOTAL, cell] != standing:
+                reports.statuses[i] = Status.APPLIED.value
         if cells[OCCURRED_AT, cell] > 0:
             after[REWARD, i], after[TOTAL, i] = cells[REWARD, cell], cells[TOTAL, cell]
     return before, after
