@@ -20,6 +20,8 @@ from betabucket_cli.serving.server_process import temporary_server
 
 PRICES = Shop(conversions=(0.06, 0.02), mean_orders=(150, 900))
 
+FIRST_SEED = 1000  # Constants were chosen on lower ones.
+
 _random = np.random.default_rng(14)
 _LEVELS = _random.lognormal(0, 0.7, (50, 1))
 SHOPS = {
@@ -32,8 +34,7 @@ SHOPS = {
         (0.04, 0.04), ((100, 250), (500, 200)), has_features=True
     ),
 }
-# No constant was chosen with these in view.
-HELD_OUT = {
+CLOSE = {
     "five fixed prices": Shop((0.08, 0.06, 0.045, 0.025, 0.012), (19, 29, 49, 79, 129), sigma=0),
     "equal orders of 80; 3%, 3.5% or 4%": Shop((0.03, 0.035, 0.04), (80, 80, 80)),
     "4% for 100, 130 or 160; σ = 1.5": Shop((0.04,) * 3, (100, 130, 160), sigma=1.5),
@@ -46,6 +47,21 @@ HELD_OUT = {
     "Features: two audiences that convert unalike": Shop(
         ((0.06, 0.02), (0.06, 0.004)), (150, 900), has_features=True
     ),
+}
+# No constant was chosen with these in view.
+HELD_OUT = {
+    "four fixed prices": Shop((0.05, 0.036, 0.03, 0.011), (40, 70, 100, 200), sigma=0),
+    "a mixture: one order in ten is 8 times the rest": Shop(
+        (0.05, 0.04, 0.025),
+        (90, 150, 180),
+        sizes=lambda random, count: random.choice([1, 8], count, p=[0.9, 0.1]) / 1.7,
+    ),
+    "Pareto orders, of index 2.2": Shop(
+        (0.05, 0.03, 0.02),
+        (120, 200, 400),
+        sizes=lambda random, count: (1 + random.pareto(2.2, count)) * 1.2 / 2.2,
+    ),
+    "3% for 60, 70, 80 or 110; σ = 1.3": Shop((0.03,) * 4, (60, 70, 80, 110), sigma=1.3),
 }
 # Every arm has the same mean revenue, and so has the control group.
 _CONTROLLED = {"exploration_ratio": 0.9}
@@ -61,7 +77,7 @@ def _revenue(client: Client, shops: dict[str, Shop], runs: int) -> Iterator[str]
     yield "revenue lost: by value, by revenue ÷ 500, by an even split; the best arm's share"
     for name, shop in shops.items():
         own, scaled = (
-            np.array([outcome(client, shop, policy, seed) for seed in range(runs)])
+            np.array([outcome(client, shop, policy, FIRST_SEED + run) for run in range(runs)])
             for policy in (by_value(), OVER_500)
         )
         lost, shares, late = own.T
@@ -74,6 +90,10 @@ def _revenue(client: Client, shops: dict[str, Shop], runs: int) -> Iterator[str]
 
 def prices(client: Client, runs: int) -> Iterator[str]:
     return _revenue(client, SHOPS, runs)
+
+
+def close(client: Client, runs: int) -> Iterator[str]:
+    return _revenue(client, CLOSE, runs)
 
 
 def held_out(client: Client, runs: int) -> Iterator[str]:
@@ -96,7 +116,7 @@ def verdicts(client: Client, runs: int) -> Iterator[str]:
     ).items():
         winners = lifts = 0
         held, lifts_held = [], []
-        for seed in range(runs):
+        for seed in range(FIRST_SEED, FIRST_SEED + runs):
             batches = play(client, replace(shop, batch=2000), by_value(), seed)
             looks = [bandit.analysis() for bandit, *_ in islice(batches, 2, None, 3)]
             summaries = [each.summary for each in looks]
@@ -115,7 +135,7 @@ def verdicts(client: Client, runs: int) -> Iterator[str]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (prices, held_out, units, verdicts)}
+    parts = {part.__name__: part for part in (prices, close, held_out, units, verdicts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=parts, help="repeat it for more parts")
     parser.add_argument("--runs", type=int, default=20)

@@ -11,11 +11,12 @@ from betabucket import Bandit, Client, Features, Segments
 
 @dataclass(frozen=True)
 class Shop:
-    """Orders are log-normal. The first two fields are by arm, or by segment and arm."""
+    """The first two fields are by arm, or by segment and arm."""
 
     conversions: tuple | np.ndarray
     mean_orders: tuple | np.ndarray
-    sigma: float = 1.0
+    sigma: float = 1.0  # of log-normal orders
+    sizes: Callable[[np.random.Generator, int], np.ndarray] | None = None  # others, of mean 1
     decisions: int = 60_000
     batch: int = 500  # decisions, after which their outcomes are reported
     outlier_at: int | None = None  # The first arm's next order after this is 1,000 times its mean.
@@ -34,7 +35,10 @@ class Shop:
             np.broadcast_to(each, self.worths.shape)[segments, arms]
             for each in (self.conversions, self.mean_orders)
         )
-        sizes = random.lognormal(-(self.sigma**2) / 2, self.sigma, len(arms))
+        if self.sizes:
+            sizes = self.sizes(random, len(arms))
+        else:
+            sizes = random.lognormal(-(self.sigma**2) / 2, self.sigma, len(arms))
         return (random.random(len(arms)) < rates) * means * sizes
 
 

@@ -31,6 +31,15 @@ def test_one_vast_order_does_not_keep_the_traffic(client):
     assert result.late_best_share > 0.85
 
 
+def test_an_arm_whose_few_values_were_low_and_steady_stays_in_play(client):
+    """Orders vary much, as the other arm shows, so 20 of them say little."""
+    shop = client.create_bandit("shop", ["known", "unlucky"], goal="value")
+    counts, means, spreads = np.array([[2000, 20], [130, 70], [8, 0.5]])
+    sums = {"values": counts * means, "value_squares": counts * means**2 * (1 + spreads)}
+    shop.record([None] * 2, ["known", "unlucky"], 25 * counts, counts, **sums)
+    assert served(shop, 2000)["unlucky"] > 200
+
+
 def test_the_unit_of_values_changes_no_decision(tmp_path):
     def arms(unit):
         shop = replace(PRICES, decisions=3000, batch=300)

@@ -11,9 +11,11 @@ then compare values.
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import gammainccinv
 
 from betabucket_server.analysis.judging.overall import Edges
 from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.choosing.spreads import SPREAD_MEMORY, expected_spreads
 from betabucket_server.model.choosing.worth import BETWEEN_ARMS, BETWEEN_BUCKETS, products
 from betabucket_server.model.state.counts.planes import WEIGHED_SUCCESSES
 from betabucket_server.model.state.values.sums import (
@@ -28,9 +30,8 @@ from betabucket_server.model.state.values.sums import (
 from betabucket_server.service.views.view import BanditView, Block
 
 _HEADROOM = 1000  # the unit over the highest mean of an arm
-_LEAST_USUAL_SPREAD, _MOST_USUAL_SPREAD = 2.0, 10.0  # One arm's outlier says little of another.
-_SPREAD_MEMORY = 50  # how many values the usual spread is worth
-_Z = 1.96
+_TAIL = 0.025
+_SKEW = 1.5  # times the doubt, above a mean: were the truth higher, its spread would be too
 
 
 class Worth:
@@ -71,12 +72,15 @@ class Worth:
     def columns(self, cells: Ints, rates: Floats, low: Floats, high: Floats) -> dict[str, Floats]:
         """Some cells' fields of `CellFigures`, from their rates and those rates' intervals.
 
-        Each end adds the two errors in quadrature. A mean from a heavy tail is far more often too
-        low than too high, so the upper end is reached on the log scale.
+        Each end adds the two errors in quadrature, the upper one on the log scale. A mean from a
+        heavy tail is far more often too low than too high, so its ends are an inverse gamma's. The
+        lower is at least a standard error away, since that leaves out one vast value.
         """
         values, doubts = rates * self.means[cells], self.doubts[cells]
-        below = np.hypot(1 - low / rates, _Z * np.sqrt(doubts))
-        above = np.hypot(np.log(np.maximum(high / rates, 1)), _Z * np.sqrt(np.log1p(doubts)))
+        fall = np.maximum(1 - _over_mean(doubts, _TAIL), np.sqrt(doubts))
+        rise = np.log(_over_mean(_SKEW * doubts, 1 - _TAIL))
+        below = np.hypot(1 - low / rates, fall)
+        above = np.hypot(np.log(np.maximum(high / rates, 1)), rise)
         return {
             "total_value": self.totals[cells],
             "mean_value": self._plain_means[cells],
@@ -110,29 +114,29 @@ def of_arms(view: BanditView) -> tuple[Floats, Floats, float]:
     """Each arm's mean value over all buckets and its doubt, and the unit."""
     sums = view.values.by_arm[WEIGHED]
     typical = means_of(sums.sum(axis=1), 1.0)
-    means, doubts = _estimates(sums, _usual_spread(sums), typical, BETWEEN_ARMS)
+    means, doubts = _estimates(sums, expected_spreads(sums), typical, BETWEEN_ARMS)
     return means, doubts, _HEADROOM * float(means.max())
 
 
 def estimates(view: BanditView, sums: Floats, arms: Ints) -> Floats:
     """The [mean, doubt] of some cells, from their weighed sums."""
     means, doubts, _ = of_arms(view)
-    usual_spread = _usual_spread(view.values.by_arm[WEIGHED])
-    return _estimates(sums, usual_spread, means[arms], doubts[arms] + BETWEEN_BUCKETS)
+    expected = expected_spreads(view.values.by_arm[WEIGHED])[arms]
+    return _estimates(sums, expected, means[arms], doubts[arms] + BETWEEN_BUCKETS)
 
 
-def _usual_spread(by_arm: Floats) -> float:
-    spreads, freedom = spreads_of(by_arm)
-    pooled = (np.minimum(spreads, _MOST_USUAL_SPREAD) * freedom).sum() / (freedom.sum() + 1)
-    return max(float(pooled), _LEAST_USUAL_SPREAD)
+def _over_mean(doubts: Floats, chance: float) -> Floats:
+    """A quantile of the true mean over the one seen: k / Gamma(k), where k = 1 / doubt."""
+    shapes = 1 / doubts.clip(1e-9, 1)
+    return np.asarray(shapes / gammainccinv(shapes, chance))
 
 
 def _estimates(
-    sums: Floats, usual_spread: float, prior_means: Floats, prior_doubts: Floats | float
+    sums: Floats, expected: Floats, prior_means: Floats, prior_doubts: Floats | float
 ) -> Floats:
     """Return [mean, doubt]. The prior stands in only where no value above 0 has been seen."""
     means, rewards, (spreads, freedom) = means_of(sums, 0.0), sums[REWARDS], spreads_of(sums)
-    spreads += (usual_spread - spreads).clip(0) * _SPREAD_MEMORY / (_SPREAD_MEMORY + freedom)
+    spreads += (expected - spreads).clip(0) / (1 + freedom / SPREAD_MEMORY)
     doubts = np.minimum(spreads / np.maximum(rewards, NO_REWARD), BETWEEN_ARMS)
     seen = means > 0
     return np.array(

@@ -21,6 +21,7 @@ from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.index import row_of
 from betabucket_server.model.arrays.types import NO_INT32S, NO_INTS, Floats, Int32s, Ints
+from betabucket_server.model.choosing.spreads import SPREAD_MEMORY
 from betabucket_server.model.state.values.sums import (
     AGE,
     NO_REWARD,
@@ -31,10 +32,9 @@ from betabucket_server.model.state.values.sums import (
     VALUES,
 )
 
-WIDEST = 5  # times the usual spread: beyond it a tail is cut
-_SPREAD_MEMORY = 8  # how many values the usual spread, or an arm's for its cells, is worth
 BETWEEN_ARMS = 6.0  # the doubt of an arm's prior
 _HOPE = 4.0  # times the mean of all values, for an arm with none yet: its may be rare and large
+_RAISE = 0.5  # times its arm's doubt, on a mean: few values err low more often than high
 BETWEEN_BUCKETS = 0.4  # what a cell with no value adds to its arm's doubt
 _LEVEL_MEMORY = 2.0  # how many values a bucket's level of 1 is worth
 _NEXT_TO_NOTHING = 1e-9
@@ -92,7 +92,7 @@ def _belief(
     mean, doubt, spread = prior
     own_mean, variance, count = _seen(sums, cell, mean, widest)
     own_spread = variance / own_mean**2 if own_mean > 0 else spread
-    spread += (own_spread - spread) * (count - 1) / (count - 1 + _SPREAD_MEMORY)
+    spread = own_spread + max(spread - own_spread, 0.0) / (1 + (count - 1) / SPREAD_MEMORY)
     precision = weight * sums[REWARDS, cell] / spread
     own, borrowed, total = own_mean * precision, mean / doubt, precision + 1 / doubt
     # Values far below the prior leave a mean that is mostly the prior's, and so is its doubt.
@@ -101,10 +101,10 @@ def _belief(
 
 
 @kernel
-def beliefs_of_arms(sums: Floats, usual_spread: float) -> tuple[Floats, float]:
+def beliefs_of_arms(sums: Floats, spreads: Floats, widest: float) -> tuple[Floats, float]:
     """Return each arm's belief, and the mean of all values, whose sums come last."""
     arms = sums.shape[1] - 1
-    beliefs, widest = np.empty((arms, 3)), WIDEST * usual_spread
+    beliefs = np.empty((arms, 3))
     if sums[REWARDS, arms] < NO_REWARD or sums[VALUES, arms] <= 0:
         return beliefs, 0.0
     plain = sums[VALUES, arms] / sums[REWARDS, arms]
@@ -112,9 +112,9 @@ def beliefs_of_arms(sums: Floats, usual_spread: float) -> tuple[Floats, float]:
     if typical < plain * _NEXT_TO_NOTHING:  # All values but one are 0.
         typical = plain
     for arm in range(arms):
-        belief = _HOPE * typical, BETWEEN_ARMS, usual_spread
+        belief = _HOPE * typical, BETWEEN_ARMS, spreads[arm]
         if sums[REWARDS, arm] >= NO_REWARD:
-            belief = _belief(sums, arm, 1.0, (typical, BETWEEN_ARMS, usual_spread), widest)
+            belief = _belief(sums, arm, 1.0, (typical, BETWEEN_ARMS, spreads[arm]), widest)
         beliefs[arm, MEAN], beliefs[arm, DOUBT], beliefs[arm, SPREAD] = belief
     return beliefs, typical
 
@@ -153,6 +153,7 @@ def _of_cell(worths: Worths, row: int, arm: int, level: float) -> tuple[float, f
     if weight:
         prior = mean, doubt, of_arm[SPREAD]
         mean, doubt, _ = _belief(worths.sums, cell, weight, prior, worths.widest)
+        mean *= 1 + _RAISE * min(of_arm[DOUBT], 1.0)
     return mean, max(doubt, of_arm[DOUBT])  # Its values are among its arm's, and count once.
 
 

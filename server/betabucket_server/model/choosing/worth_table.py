@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Codes, Floats, Ints
-from betabucket_server.model.choosing.worth import NO_WORTHS, WIDEST, Worths, beliefs_of_arms
+from betabucket_server.model.arrays.types import Codes, Ints
+from betabucket_server.model.choosing.spreads import expected_spreads, widest_spread
+from betabucket_server.model.choosing.worth import NO_WORTHS, Worths, beliefs_of_arms
 from betabucket_server.model.priors.features.codes import Layout
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.values.by_feature import class_keys, telling_slot
-from betabucket_server.model.state.values.sums import POOLED, WEIGHED, spreads_of
+from betabucket_server.model.state.values.sums import POOLED, WEIGHED
 
-_LEAST_USUAL_SPREAD = 1.5
-_TELLING = 20  # values, for an arm's spread to say what is usual
 _HEADROOM = 1e6  # the unit over the mean of all values
 _SHELF_LIFE = 0.01  # half-lives, after which the arms' beliefs are made anew
 _MOST_CHANGES = 100  # to the sums, between two choices of the telling feature
@@ -20,7 +19,7 @@ class WorthTable:
     def __init__(self, bandit: Bandit) -> None:
         self._bandit = bandit
         self._made_from, self._made_at = (-1, 0), 0.0
-        self._of_arms, self._typical, self._spread = np.empty((0, 3)), 0.0, 0.0
+        self._of_arms, self._typical, self._widest = np.empty((0, 3)), 0.0, 0.0
         self._telling: int | None = None
         self._choose_at = 0  # changes
 
@@ -32,14 +31,14 @@ class WorthTable:
         if self._made_from != (sums.changes, arms) or age > self._made_at + _SHELF_LIFE:
             self._made_from, self._made_at = (sums.changes, arms), age
             by_arm = sums.by_arm(arms, age)[WEIGHED]
-            self._spread = _usual_spread(by_arm)
+            spreads, self._widest = expected_spreads(by_arm), widest_spread(by_arm)
             with_all = np.column_stack([by_arm, by_arm.sum(axis=1)])
-            self._of_arms, self._typical = beliefs_of_arms(with_all, self._spread)
+            self._of_arms, self._typical = beliefs_of_arms(with_all, spreads, self._widest)
         if not self._typical > 0:
             return NO_WORTHS
         grid, unit = sums.grid, _HEADROOM * self._typical
         arrays = grid.index.slots, grid.index.keys, grid.extents, grid.columns, grid.values
-        return Worths(*arrays, self._of_arms, WIDEST * self._spread, age, unit)
+        return Worths(*arrays, self._of_arms, self._widest, age, unit)
 
     def keys(self, layout: Layout, codes: Codes, age: float) -> Ints:
         """Under `Features`, what stands in for each context's bucket."""
@@ -50,10 +49,3 @@ class WorthTable:
         if self._telling is None or self._telling not in layout.slots:
             return np.full(len(codes), POOLED)
         return class_keys(layout, codes)[:, layout.slots.index(self._telling)].copy()
-
-
-def _usual_spread(by_arm: Floats) -> float:
-    """One that at least half of the arms reach, and two of them, so that no outlier sets it."""
-    spreads, freedom = spreads_of(by_arm)
-    known = np.sort(spreads[freedom >= _TELLING])
-    return max(float(known[(len(known) - 1) // 2]) if len(known) > 1 else 0, _LEAST_USUAL_SPREAD)
