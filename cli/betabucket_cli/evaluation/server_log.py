@@ -42,11 +42,6 @@ def load_server_log(
 ) -> Log:
     if options.reward not in ("reward", "value"):
         raise CommandError(f"{folder} has no column {quoted(options.reward)}; give reward or value")
-    if policy.kind in ("column", "chance"):
-        raise CommandError(
-            f"{folder} has no column {quoted(policy.name)}; in Python, add it to the table that "
-            "betabucket_cli.evaluate.read_log gives, and evaluate that"
-        )
     outcomes = Outcomes(database, scratch, folder, options, policy.name if policy.bandit else None)
     has_values = outcomes.one("SELECT count(value) > 0 FROM outcomes")
     if options.reward == "value" and not has_values:
@@ -56,16 +51,31 @@ def load_server_log(
 
     database.execute(_SET_FEATURES, [policy.feature_names])
     context = _context_for(policy, outcomes) if policy.bandit else "NULL"
-    situation = f"(hash({context}, candidates, excluded) >> 1)::BIGINT AS situation"
+    # As text, since DuckDB's hashes of different lists are often equal.
+    situation = f"(hash(row({context}, candidates, excluded)::VARCHAR) >> 1)::BIGINT AS situation"
+    more = f", {situation}" if policy.bandit else ""
+    if policy.kind in ("column", "chance"):
+        more = f", {_stated(policy, outcomes)} AS stated"
     database.execute(
         _LOGGED.format(
             source=_UNLESS_NO_CANDIDATE if policy.kind == "arm" else "source",
             reward=options.reward,
-            more=f", {situation}" if policy.bandit else "",
+            more=more,
         )
     )
     situations = partial(_situations, database, policy, context, situation)
     return Log(situations, outcomes.bandit, lost_outcomes=outcomes.lost, notes=outcomes.notes)
+
+
+def _stated(policy: Policy, outcomes: Outcomes) -> str:
+    """SQL for the feature that names an arm, such as the one that another system would show."""
+    feature = "features[getvariable('name')]"
+    if policy.kind == "chance" or not outcomes.one(f"SELECT count({feature}) FROM decisions"):
+        raise CommandError(
+            f"the log has no column {quoted(policy.name)}; in Python, add it to the table that "
+            "betabucket_cli.evaluate.read_log gives, and evaluate that"
+        )
+    return f"coalesce({feature}, '')"
 
 
 def _context_for(policy: Policy, outcomes: Outcomes) -> str:

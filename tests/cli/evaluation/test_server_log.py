@@ -99,8 +99,6 @@ def test_lists_and_rows_that_the_arm_could_not_have_had_are_left_out(client, log
     serve(feed, 10, candidates=[])
     found = evaluate(log(), "arm:a")
     assert (found.estimate, found.left_out) == (1, {"list": 3, "no_arm": 10, "no_candidate": 50})
-    assert evaluate(log(), feed).logged.estimate < 0.6
-    assert evaluate(log(), feed).estimate == pytest.approx(400 / 450, abs=0.03)
 
 
 def test_a_shadow_log_answers_only_from_arms_that_were_shown_by_chance(client, log):
@@ -122,6 +120,23 @@ def test_a_bandit_is_asked_about_the_logs_features(client, log, buckets):
     other = client.create_bandit("other", ARMS, Hashed(["device"], 8))
     with pytest.raises(CommandError, match="no feature 'device'"):
         evaluate(log(), other)
+
+
+def test_a_bandit_keeps_to_each_rows_candidates(client, log):
+    feed = client.create_bandit("feed", ARMS)
+    serve(feed, 100, candidates=["a"])
+    serve(feed, 100, exclude=["a"])
+    serve(feed, 100, candidates=ARMS, exclude=["b"])
+    serve(feed, 100, candidates=["b"], exclude=["gone"])
+    found = evaluate(log(), feed)
+    assert (found.mean_weight, found.estimate) == pytest.approx((1, 0.5), abs=0.005)
+
+
+def test_a_feature_can_name_the_arm(client, log):
+    serve(client.create_bandit("feed", ARMS, Hashed(["old"], 8)), context={"old": "a"})
+    assert evaluate(log(), "column:old").estimate == 1
+    with pytest.raises(CommandError, match="no column 'new'; in Python"):
+        evaluate(log(), "column:new")
 
 
 def test_a_bandit_is_not_credited_with_the_luck_that_it_learned_from(client, log):
