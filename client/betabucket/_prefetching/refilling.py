@@ -143,7 +143,7 @@ class Refiller:
         )
         sizes: dict[Choice, dict[ContextKey, int]] = defaultdict(dict)
         for (key, choice), shelf in due.items():
-            if shelf.is_wanted and (size := int(scale * shelf.size)):
+            if shelf.is_wanted and (size := int(scale * shelf.size)) > 0:
                 sizes[choice][key] = size
             else:
                 shelf.lot = NO_LOT
