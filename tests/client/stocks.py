@@ -13,6 +13,7 @@ def until_hit(stock, *context, **options):
         decisions.append(stock.select(*context, **options))
         if stock.misses == misses:
             return decisions
+        time.sleep(0.002)  # More misses would only compete with the refill.
     raise AssertionError("nothing came from stock")
 
 
