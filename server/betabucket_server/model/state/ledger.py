@@ -19,7 +19,7 @@ from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
 from betabucket_server.model.format.snapshots import LedgerBlock, Moment
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state import ledger_bits
-from betabucket_server.model.state.ledger_bits import FULL, REPORTED, SHOWN, Gains
+from betabucket_server.model.state.ledger_bits import FULL, REPORTED, SHOWN, Gains, Status
 
 FRACTION_BITS = 10  # Those rewards lie in rows of 2^10 serials: a short row is quick to insert in.
 _BLOCKS_PER_STEP = 128  # 3 MB
@@ -41,10 +41,7 @@ class Ledger:
 
     def mark_served(self, decisions: Records, revisions: Records, sequence: int) -> Gains:
         """Note that decisions fetched ahead were shown, and credit the rewards that waited."""
-        rows, fractions = self._block_rows(decisions), self._fractions_of(decisions)
-        return ledger_bits.mark_served(
-            self._blocks, rows, fractions, decisions, revisions, sequence
-        )
+        return self._serve_or_retract(decisions, revisions, sequence, retract=False)[0]
 
     def report(
         self, decisions: Records, event: Reported, revisions: Records, now: Moment
@@ -77,11 +74,17 @@ class Ledger:
     def retract(self, decisions: Records, revisions: Records, now: Moment) -> tuple[Bytes, Gains]:
         """Take back all that the decisions have gained, and return a status for each."""
         statuses, _ = ledger_bits.screen(decisions, np.zeros(len(decisions)), now.time)
-        rows, fractions = self._block_rows(decisions), self._fractions_of(decisions)
-        gains = ledger_bits.retract(
-            self._blocks, rows, fractions, decisions, statuses, revisions, now.sequence
-        )
+        gains, again = self._serve_or_retract(decisions, revisions, now.sequence, retract=True)
+        statuses[statuses == 0], statuses[again] = Status.APPLIED, Status.DUPLICATE
         return statuses, gains
+
+    def _serve_or_retract(
+        self, decisions: Records, revisions: Records, sequence: int, retract: bool
+    ) -> tuple[Gains, Flags]:
+        rows, fractions = self._block_rows(decisions), self._fractions_of(decisions)
+        return ledger_bits.serve_or_retract(
+            self._blocks, rows, fractions, decisions, revisions, sequence, retract
+        )
 
     def highest_rewards(self, decisions: Records) -> Floats:
         """The reward at which each decision counts, or 0."""

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
-from betabucket_server.model.arrays.types import Bytes, Floats, Ints, Records
+from betabucket_server.model.arrays.types import Bytes, Flags, Floats, Ints, Records
 from betabucket_server.model.format.ids import AHEAD, KIND_SHIFT
 from betabucket_server.model.format.records import BLOCK_BITS
 
@@ -84,30 +84,6 @@ def mark_shown(
 
 
 @kernel
-def mark_served(
-    blocks: Records,
-    rows: Ints,
-    fractions: Floats,
-    decisions: Records,
-    revisions: Records,
-    sequence: int,
-) -> Gains:
-    exposures, trials, successes, spreads = np.zeros((4, len(decisions)))
-    for i in range(len(decisions)):
-        if rows[i] < 0:
-            continue
-        byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
-        bits = blocks[rows[i]].bits
-        retracted = bits[byte, FULL] & ~bits[byte, REPORTED] & bit
-        if not (bits[byte, SHOWN] & bit or retracted):
-            bits[byte, SHOWN] |= bit
-            exposures[i], trials[i] = 1, revisions[decisions[i].revision].silence_fails
-            successes[i] = 1.0 if bits[byte, FULL] & bit else fractions[i]
-            spreads[i] = successes[i] * (1 - successes[i])
-    return Gains(exposures, trials, successes, spreads)
-
-
-@kernel
 def report(
     blocks: Records,
     rows: Ints,
@@ -157,30 +133,34 @@ def report(
 
 
 @kernel
-def retract(
+def serve_or_retract(
     blocks: Records,
     rows: Ints,
     fractions: Floats,
     decisions: Records,
-    statuses: Bytes,
     revisions: Records,
     sequence: int,
-) -> Gains:
-    """Fill in `statuses`. Decision i is in `blocks[rows[i]]`, and has `fractions[i]` if any."""
+    retract: bool,
+) -> tuple[Gains, Flags]:
+    """Credit all that each decision has, or take it back. Also says which were retracted before.
+
+    Decision i is in `blocks[rows[i]]`, and has the reward `fractions[i]` unless it is FULL.
+    """
     exposures, trials, successes, spreads = np.zeros((4, len(decisions)))
+    were_retracted, sign = np.zeros(len(decisions), np.bool_), -1 if retract else 1
     for i in range(len(decisions)):
         if rows[i] < 0:
             continue
         byte, bit = _open(blocks[rows[i]], decisions[i], sequence)
         bits = blocks[rows[i]].bits
         reported, full = bits[byte, REPORTED] & bit != 0, bits[byte, FULL] & bit != 0
-        statuses[i] = Status.DUPLICATE.value if full and not reported else Status.APPLIED.value
-        if bits[byte, SHOWN] & bit:
-            reward = 1.0 if full else fractions[i]
-            exposures[i] = -1
-            trials[i] = -1 if reported or revisions[decisions[i].revision].silence_fails else 0
-            successes[i], spreads[i] = -reward, -reward * (1 - reward)
-        bits[byte, SHOWN] &= ~bit
-        bits[byte, REPORTED] &= ~bit
-        bits[byte, FULL] |= bit
-    return Gains(exposures, trials, successes, spreads)
+        were_retracted[i] = full and not reported
+        if (bits[byte, SHOWN] & bit != 0) == retract and not were_retracted[i]:
+            bits[byte, SHOWN] ^= bit
+            reward, exposures[i] = 1.0 if full else fractions[i], sign
+            trials[i] = sign if reported or revisions[decisions[i].revision].silence_fails else 0
+            successes[i], spreads[i] = sign * reward, sign * reward * (1 - reward)
+        if retract:
+            bits[byte, REPORTED] &= ~bit
+            bits[byte, FULL] |= bit
+    return Gains(exposures, trials, successes, spreads), were_retracted

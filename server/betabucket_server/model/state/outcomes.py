@@ -115,11 +115,15 @@ class Outcomes:
 
     def stick(self, event: events.Stuck, now: Moment) -> Flags:
         """Say which decisions stand. The others were never shown: their units had got one first."""
-        stands = self.units.claim(event, now)
+        stands = self.units.judge(event)
+        put_off(partial(self._keep, event, stands, now))
+        return stands
+
+    def _keep(self, event: events.Stuck, stands: Flags, now: Moment) -> None:
+        self.units.keep(event, stands, now)
         if self.revisions.any_counted_when_issued():
             standing = structs.replace(event, ids=event.ids * stands[:, None], units=NO_INTS)
             self.show(structs.replace(standing, replaced=event.replaced[:0]), now)
-        return stands
 
     def show(self, event: Receipt, now: Moment) -> None:
         withdrawn = self.early_withdrawals.get(event.request_id, now.time)

@@ -89,18 +89,20 @@ class Units:
                 keys, missing = keys[~found], missing[~found]
         return held
 
-    def claim(self, event: Stuck, now: Moment) -> Flags:
-        """Give units their new decisions, and say which stand: the first written for each."""
+    def judge(self, event: Stuck) -> Flags:
+        """Say which of the new decisions stand: the first written for each unit."""
         held = self.find(event.units, since=event.as_of)
         stands: Flags = held[:, 0] == 0
         if not stands.all():
             serials = claims(unpack(held[~stands])[0])["serial"]
             stands[~stands] = serials == event.replaced[~stands]
+        return stands
+
+    def keep(self, event: Stuck, stands: Flags, now: Moment) -> None:
         kept = np.flatnonzero(stands & (event.units != NONE))
         if len(kept) and now.settings.sticky_for:
             ids = event.ids.take(kept, axis=0)[:, : np.count_nonzero(event.ids[kept[0]])]
             self._put(event.units[kept], ids, now.settings.sticky_for, now)
-        return stands
 
     def _put(self, keys: Ints, ids: Bytes, term: float, now: Moment) -> None:
         """Give distinct units ids of one length. At the limit, the oldest units lose theirs."""
