@@ -38,7 +38,9 @@ def test_with_times_a_next_day_file_mends_failures(run, save, client, counts, se
     monkeypatch.setattr("time.time", server.clock)
     rows = [(ids[0], 1, shown_at + 59), (ids[1], 1, shown_at + 61)]
     arguments = "import", "feed", save(rows_of(*rows, header="id,reward,at")), "--id", "id"
-    assert "With no --time" in run(*arguments).out
+    said = " ".join(run(*arguments, status=1).err.split())
+    assert "2 rewards above 0 came after" in said
+    assert "With no --time" in said
     run(*arguments, "--time", "at")
     assert counts() == {("default", "a"): (3, 1)}
 
