@@ -50,9 +50,9 @@ def locate(bandit: Bandit, contexts: Contexts, by_number: bool = False) -> Locat
         return Located(*bandit.segments.resolve(contexts.segments or [DEFAULT_SEGMENT] * rows))
     if bandit.features is not None:
         if contexts.segments or contexts.hash_buckets is not None:
-            named = ", ".join(bandit.features.current.buckets.columns[:8])
+            named = ", ".join(bandit.features.sets.current.buckets.columns[:8])
             raise Invalid("contexts", f"this bandit has no buckets; give features such as {named}")
-        codes = bandit.features.codes(contexts.features, contexts.numbers, rows)
+        codes = bandit.features.sets.codes(contexts.features, contexts.numbers, rows)
         return Located(np.zeros(rows, np.int64), None, codes)
     assert isinstance(rule, Hashed)
     for name in contexts.numbers:

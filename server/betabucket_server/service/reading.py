@@ -60,7 +60,7 @@ class CellListing:
             if (worths := selector.worths.at(age)) is not NO_WORTHS:
                 keys, listed = buckets[firsts], arms.astype(np.int32)
                 if bandit.features is not None and codes is not None and len(arms):
-                    keys = selector.worths.keys(bandit.features.layout, codes, age)
+                    keys = selector.worths.keys(bandit.features.sets.layout, codes, age)
                 self.mean_values = mean_values(keys, lengths, listed, worths)
 
 

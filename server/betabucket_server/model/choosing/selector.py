@@ -114,8 +114,8 @@ class Selector:
         """
         prior, counts = self._evidence(now)
         if (features := self.bandit.features) is not None:
-            codes = features.codes({}, {}, 1) if codes is None else codes
-            alphas, betas = features.estimator.shapes(features.layout, codes, arms, counts.age)
+            codes = features.sets.codes({}, {}, 1) if codes is None else codes
+            alphas, betas = features.estimator.shapes(features.sets.layout, codes, arms, counts.age)
             return alphas[0], betas[0]
         return shapes_of(buckets, lengths, arms, self._scratch.shortlist, prior, counts)
 
@@ -240,7 +240,7 @@ class Selector:
         if share < 1:
             cap.rebase()
         features = self.bandit.features
-        layout = None if features is None else features.layout  # that of the codes, pause or no
+        layout = None if features is None else features.sets.layout  # the codes', pause or no
         picks, row = np.zeros((4, count * rows.top), np.int64), 0
         is_classed = False  # whether the classes of values have taken the place of the buckets
         while row < count and rows.top:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Ints, steps
 from betabucket_server.model.buckets import Buckets, Features, Segments
 from betabucket_server.model.errors import Invalid, UnknownName, Unreadable
@@ -15,6 +14,7 @@ from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way, put_off
 from betabucket_server.model.settings import Settings
+from betabucket_server.model.state import refusals
 from betabucket_server.model.state.bucket_contexts import BucketContexts
 from betabucket_server.model.state.configuring import buckets_asked, settings_asked
 from betabucket_server.model.state.counts.cells import keys_of
@@ -24,11 +24,6 @@ from betabucket_server.model.state.prior.table import PriorTable
 from betabucket_server.model.state.undoing import undo
 
 SEGMENTS_FORGOTTEN_PER_TICK = 8192
-
-
-def _key_of(event: events.ArmsChanged) -> str:
-    """Its key among those of `record`, with which it must not be confused."""
-    return f"\0{type(event).__name__}:{event.key}"
 
 
 class Bandit:
@@ -53,42 +48,7 @@ class Bandit:
         return self.now.buckets
 
     def check(self, event: events.Event) -> None:
-        """Raise the refusal, if any, that applying the event would meet."""
-        match event:
-            case events.Configured():
-                self._check_room_for(event)
-                settings_asked(event, self.now)
-                buckets_asked(event, self.buckets)
-            case events.ArmsChanged() if self._is_repeat(event):
-                pass
-            case events.ArmRenamed():
-                self.arms.check_new_name(event.old, event.new)
-            case events.ArmsReset() | events.ArmsReopened():
-                self.arms.require("names", event.names)
-            case events.ArmsAdded():
-                self.arms.check_admission(event.names)
-                self._check_arms(event)
-            case events.ArmsMoved():
-                self.arms.check_move(event.names, event.state)
-            case events.SegmentsSeen() if self.segments is not None:
-                self.segments.check_room(event.names)
-            case events.SegmentsForgotten() if self.segments is None:
-                raise Invalid("names", "this bandit takes features, and has no segments")
-
-    def _check_room_for(self, event: events.Configured) -> None:
-        versions, advice = len(self.revisions.table) + 1, "start a new bandit"
-        limits.within("settings", versions, limits.REVISIONS, "versions", advice)
-        if self.features is not None and event.buckets not in (None, self.buckets):
-            changes = len(self.features.sets)
-            limits.within("buckets", changes, limits.FEATURE_CHANGES, "changes", advice)
-
-    def _check_arms(self, event: events.ArmsAdded) -> None:
-        if event.prior is not None:
-            event.prior.check()
-            if self.features is not None:
-                raise Invalid("prior", "with Features every prior is learned; give arms features")
-        if event.features is not None and self.features is None:
-            raise Invalid("features", "only a bandit with Features can learn from those of arms")
+        refusals.check(event, self.outcomes, self.now)
 
     def apply(self, event: events.Event) -> Any:
         """Fold the next event. One that lost a race takes its sequence, and raises a `Refusal`."""
@@ -138,7 +98,7 @@ class Bandit:
                 if "position_weights" in event.fields:
                     now.weighs_places = True
                     now.require_version(2)
-            case events.ArmsChanged() if not self._is_repeat(event):
+            case events.ArmsChanged() if not refusals.is_repeat(event, self.outcomes, now):
                 self._change_arms(event)
             case events.ArmsAdded():
                 arms.admit(event.names, event.prior, event.tag, now.sequence, now.time)
@@ -166,13 +126,12 @@ class Bandit:
                 if not segments.open:
                     segments.add(names, event.tag, now.sequence)
 
-    def _is_repeat(self, event: events.ArmsChanged) -> bool:
-        return self.outcomes.recent_keys.get(_key_of(event), self.now.time) is not None
-
     def _change_arms(self, event: events.ArmsChanged) -> None:
         arms, now = self.arms, self.now
         if event.key:
-            self.outcomes.recent_keys.put(_key_of(event), (0, 0.0, 0.0), now.sequence, now.time)
+            self.outcomes.recent_keys.put(
+                refusals.key_of(event), (0, 0.0, 0.0), now.sequence, now.time
+            )
         match event:
             case events.ArmRenamed():
                 arms.give_name(event.old, event.new, now.sequence)

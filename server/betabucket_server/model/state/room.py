@@ -16,7 +16,7 @@ from betabucket_server.model.state.bandit import Bandit
 
 def shares_used(bandit: Bandit) -> dict[str, float]:
     """How much of each of its limits a bandit has used, from 0 to 1."""
-    feature_sets = 0 if bandit.features is None else len(bandit.features.sets) - 1
+    feature_sets = 0 if bandit.features is None else len(bandit.features.sets.all) - 1
     return {
         "arms": len(bandit.arms) / limits.ARMS,
         "segments": len(bandit.segments or ()) / limits.SEGMENTS,

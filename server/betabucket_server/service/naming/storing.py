@@ -42,7 +42,7 @@ class Namer:
 
 def _of_features(live: LiveBandit, bandit: Bandit) -> CommonValues:
     assert bandit.features is not None
-    current, named = bandit.features.current, CommonValues()
+    current, named = bandit.features.sets.current, CommonValues()
     for name, slot in zip(current.buckets.names, current.slots, strict=False):
         recent = live.recent_values.of(name)
         with live.state:

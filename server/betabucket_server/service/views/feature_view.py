@@ -23,7 +23,7 @@ class FeatureView:
             copied = {id(original): spare for original, spare in pairs}
             self.estimator = copy.deepcopy(features.estimator, copied)
             codes = None if context is None else locate(bandit, context).codes
-            current = features.current
+            current = features.sets.current
             self.texts = {slot: dict(by_code) for slot, by_code in features.texts.items()}
         self.slots = dict(zip(current.buckets.columns, current.slots, strict=True))
         self.numbers = set(current.buckets.numbers)

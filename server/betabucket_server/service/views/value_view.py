@@ -45,7 +45,7 @@ class ValueView:
         """Under `Features`, the one by which values are told apart, if there is one."""
         with self._guard:
             assert self._bandit.features is not None
-            layout, arms = self._bandit.features.layout, len(self._bandit.arms.table)
+            layout, arms = self._bandit.features.sets.layout, len(self._bandit.arms.table)
             slot = telling_slot(self._sums, layout, arms, self._age)
         if slot is None:
             return None

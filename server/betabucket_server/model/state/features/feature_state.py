@@ -1,9 +1,7 @@
 """What a bandit with `Features` keeps besides its counts: the estimator, and what feeds it."""
 
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from copy import copy
-from itertools import count
 
 import numpy as np
 
@@ -12,7 +10,6 @@ from betabucket_server.model.arrays.decay import weights_at
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import Codes, Floats, Ints, Records
 from betabucket_server.model.buckets import SEPARATOR, Features, text_codes
-from betabucket_server.model.errors import UnknownName, quoted
 from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.format.snapshots import FeatureSet, SavedFeatures, Snapshot
 from betabucket_server.model.pausing import give_way
@@ -24,9 +21,9 @@ from betabucket_server.model.state.counts.cells import CellCounts
 from betabucket_server.model.state.counts.planes import WEIGHED
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Slice
-from betabucket_server.model.state.features.columns import column_codes
 from betabucket_server.model.state.features.mixing import Mixer
 from betabucket_server.model.state.features.restarting import misled_arms, swamped_arms
+from betabucket_server.model.state.features.sets import FeatureSets
 from betabucket_server.model.state.features.unlearning import unlearn
 from betabucket_server.model.state.features.waiting import FIRST_CODE, Lessons, Waiting
 from betabucket_server.model.state.ledger_bits import Gains
@@ -46,7 +43,7 @@ class FeatureState:
     ) -> None:
         new = SavedFeatures([FeatureSet(0, buckets, tuple(range(len(buckets.columns))))])
         saved = snapshot.parts("features")[0] if snapshot.payloads else new
-        self.sets, self.of_arms, self.texts = saved.sets, saved.of_arms, saved.texts
+        self.sets, self.of_arms, self.texts = FeatureSets(saved.sets), saved.of_arms, saved.texts
         self.estimator = Estimator(
             {
                 name: np.concatenate([first, *snapshot.parts(f"estimator-{name}").values()])
@@ -57,7 +54,7 @@ class FeatureState:
         def load(kind: str, listed: list[tuple[float, int, int]]) -> Waiting:
             slices = {}
             for i, (time, n, released_rows) in enumerate(listed):
-                grid = snapshot.grid(f"{kind}-{i}", FIRST_CODE + len(self.sets[n].slots))
+                grid = snapshot.grid(f"{kind}-{i}", FIRST_CODE + len(saved.sets[n].slots))
                 slices[time, n] = Slice(grid, released_rows)
             return Waiting(slices)
 
@@ -65,23 +62,11 @@ class FeatureState:
         self.mixer = Mixer(saved.streak, load("kept", saved.kept_back))
         self._arms, self._revisions, self._undone = arms, revisions, saved.undone
         self._cells = cells
-        self._note_sets()
-
-    def _note_sets(self) -> None:
-        self.current = self.sets[-1]
-        self._first_revisions = [each.first_revision for each in self.sets]
-        self._layouts = [_layout(each) for each in self.sets]
-        self.layout = self._layouts[-1]
-        self._columns = {name: i for i, name in enumerate(self.current.buckets.columns)}
-        self._ever_named = {name for each in self.sets for name in each.buckets.columns}
-
-    def layout_at(self, revision: int) -> Layout:
-        return self._layouts[bisect_right(self._first_revisions, revision) - 1]
 
     def save(self) -> SavedFeatures:
         """A copy of all but the `grids`."""
         return SavedFeatures(
-            list(self.sets),
+            list(self.sets.all),
             dict(self.of_arms),
             {slot: dict(by_code) for slot, by_code in self.texts.items()},
             self.estimator.save(),
@@ -103,35 +88,13 @@ class FeatureState:
     def nbytes(self) -> int:
         return self.estimator.nbytes + sum(grid.nbytes for grid in self.grids().values())
 
-    def codes(
-        self, texts: Mapping[str, Sequence[str]], numbers: Mapping[str, Floats], rows: int
-    ) -> Codes:
-        """Return each row's code for every feature. A column may come in both forms."""
-        codes = np.zeros((rows, len(self._columns)), np.uint32)
-        for name in {**texts, **numbers}:
-            if (column := self._columns.get(name)) is not None:
-                numeric = self.layout.numeric[column]
-                codes[:, column] = column_codes(
-                    name, numeric, texts.get(name), numbers.get(name), rows
-                )
-            elif name not in self._ever_named:  # Callers may go on sending one that was dropped.
-                declared = ", ".join(map(quoted, self.current.buckets.columns[:8]))
-                text = f"{quoted(name)} is not one of this bandit's features, such as {declared}"
-                raise UnknownName("features", f"{text}; add it with configure")
-        return codes
-
     def change(self, buckets: Features) -> None:
         """Have these features from the current revision on."""
-        old = zip(self.current.buckets.columns, self.layout.numeric, strict=True)
-        kept = dict(zip(old, self.current.slots, strict=True))
-        unused = count(1 + max(max(each.slots) for each in self.sets))
-        new = [(name, name in buckets.numbers) for name in buckets.columns]
-        slots = tuple(kept.pop(each) if each in kept else next(unused) for each in new)
-        self.estimator.drop_features(kept.values())
-        for slot in kept.values():
+        before, self.sets = self.sets, self.sets.followed_by(buckets, self._revisions.current)
+        dropped = [slot for slot in before.current.slots if slot not in self.sets.current.slots]
+        self.estimator.drop_features(dropped)
+        for slot in dropped:
             self.texts.pop(slot, None)
-        self.sets.append(FeatureSet(self._revisions.current, buckets, slots))
-        self._note_sets()
 
     def describe_arms(self, arms: Ints, features: Sequence[dict[str, str]]) -> None:
         codes = np.zeros((len(arms), limits.ARM_FEATURES), np.uint32)
@@ -162,7 +125,7 @@ class FeatureState:
 
     def name_values(self, texts_by_slot: Mapping[int, Sequence[str]]) -> None:
         """Store texts, and let go of those whose values are common no longer."""
-        for slot in texts_by_slot.keys() & set(self.current.slots):
+        for slot in texts_by_slot.keys() & set(self.sets.current.slots):
             texts = [*self.texts.get(slot, {}).values(), *texts_by_slot[slot]]
             codes = text_codes(texts)
             common = np.flatnonzero(is_common(self.estimator, slot, codes)).tolist()
@@ -171,12 +134,12 @@ class FeatureState:
     def credit(self, decisions: Records, gains: Gains, codes: Codes, now: float) -> None:
         """Learn what the decisions gained, or keep it until their windows close."""
         gained = (decisions["arm"] != NONE) & ((gains.trials != 0) | (gains.successes != 0))
-        sets = np.searchsorted(self._first_revisions, decisions["revision"], side="right") - 1
+        sets = self.sets.numbers_at(decisions["revision"])
         for feature_set in np.unique(sets[gained]).tolist():
             rows = np.flatnonzero(gained & (sets == feature_set))
             # In the order in which they were decided, which unlike a caller's is blind to outcomes.
             rows = rows[np.argsort(decisions["serial"][rows], kind="stable")]
-            own, width = decisions[rows], len(self.sets[feature_set].slots)
+            own, width = decisions[rows], len(self.sets.all[feature_set].slots)
             arms = own["arm"].astype(np.int64)
             born = self._arms.table["born"][arms]
             trials, successes = gains.trials[rows], gains.successes[rows]
@@ -204,7 +167,7 @@ class FeatureState:
         if len((rest := learned.only(~is_swamped)).arms):
             ages = self._revisions.ages(rest.times.clip(0, now))
             fading = weights_at(self._revisions.age(now), ages)
-            unlearn(self.estimator, self._layouts[feature_set], rest, fading, self._counts(now))
+            unlearn(self.estimator, self.sets.layouts[feature_set], rest, fading, self._counts(now))
         if len(swamped):
             self._learn_afresh(swamped, now, lost=is_swamped.sum())
 
@@ -223,7 +186,7 @@ class FeatureState:
         lessons = Lessons(arms, born, codes, *counts, credits.times, np.ones(len(arms)))
         # A log that is sorted would teach the early estimates of one arm or one audience alone.
         shuffled = np.lexsort((np.random.PCG64(len(arms)).random_raw(len(arms)), credits.times))
-        self._learn(lessons.only(shuffled), bisect_right(self._first_revisions, revision) - 1, now)
+        self._learn(lessons.only(shuffled), self.sets.number_at(revision), now)
 
     def unrecord(self, credits: Credits, now: float) -> None:
         """Take back recorded outcomes, once the cells have."""
@@ -239,9 +202,8 @@ class FeatureState:
         table = self._arms.table
         if 2 * table["trials"][misled].sum() + lost >= table["trials"].sum():
             # What the arms share, such as each value's effect, came mostly from these too.
-            dropped = {slot for each in self.sets for slot in each.slots} - {*self.current.slots}
             self.estimator, misled = Estimator(), np.flatnonzero(table["tag"])
-            self.estimator.drop_features(dropped)
+            self.estimator.drop_features(self.sets.dropped_slots())
         self.erase_effects(misled)
         trials, successes = self._counts(now)
         if len(arms := misled[trials[misled] > 0]):
@@ -278,7 +240,7 @@ class FeatureState:
 
     def _learn(self, lessons: Lessons, feature_set: int, now: float) -> None:
         if len(lessons.arms):
-            layout = self._layouts[feature_set]
+            layout = self.sets.layouts[feature_set]
             ages = self._revisions.ages(lessons.times.clip(0, now))
             self.estimator.learn(
                 layout,
@@ -289,8 +251,3 @@ class FeatureState:
                 ages,
                 lessons.weights,
             )
-
-
-def _layout(features: FeatureSet) -> Layout:
-    numeric = (False,) * len(features.buckets.names) + (True,) * len(features.buckets.numbers)
-    return Layout(features.slots, numeric)

@@ -85,7 +85,7 @@ def _correct_arm(
 
     take_out(1.0)
     moved = (corrector.log_odds(codes, column)[:, 0] - before).mean()
-    without = np.clip(rate - residuals.sum() / (real + 1), *sorted((rate, exact)))
+    without = np.clip(rate - residuals.sum() / (real + 1), min(rate, exact), max(rate, exact))
     if moved * (exact - rate) > 0:
         least, most = (logit([without, exact]) - logit(rate)) / moved
         take_out(min(np.clip(least, 1, _MOST_TIMES), most) - 1)

@@ -121,7 +121,7 @@ class Values:
         rows = rows & (rewards > 0)
         parts = [earnings.only(rows)]
         if self._features is not None and event.codes is not None:
-            layout = self._features.layout_at(event.revision)
+            layout = self._features.sets.layout_at(event.revision)
             parts.append(parts[0].under(class_keys(layout, event.codes[rows])))
         self._learn(joined(parts), now.time, undone)
 
@@ -149,7 +149,9 @@ class Values:
             of_tallies = every._replace(keys=TALLY_KEY + buckets, columns=columns)
             parts = [every.only(arms != NONE), of_tallies.only(tallies != NONE)]
             if self._features is not None:
-                keys = class_keys(self._features.layout_at(revision), codes[rows[arms != NONE]])
+                keys = class_keys(
+                    self._features.sets.layout_at(revision), codes[rows[arms != NONE]]
+                )
                 parts.append(parts[0].under(keys))
             earnings = joined(parts)
             self._learn(self._hold(earnings, now) if terms["window"] else earnings, now)
