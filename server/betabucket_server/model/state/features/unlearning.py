@@ -19,7 +19,7 @@ from betabucket_server.model.priors.features.correcting import Corrector
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.state.features.waiting import Lessons
 
-_MOST_TIMES = 16.0  # that residuals are taken out
+_MOST_TIMES = 16.0  # the largest multiple of the residuals that is taken out
 _BUSIEST = 64  # arms by which the base rate is judged
 
 
@@ -54,6 +54,7 @@ def unlearn(
         own = lessons.arms == arm
         codes = lessons.codes[own]
         neighbours, alike = corrector.unlike(codes)
+        # The estimator's idea of the traffic still has the lost trials in it.
         real_share = max((alike - lost_share) / (1 - lost_share), alike / 4)
         real = real_share * trials[arm]
         _correct_arm(corrector, arm, codes, lost[own], rewards[own], neighbours, exact[arm], real)
@@ -79,9 +80,8 @@ def _correct_arm(
     def take_out(share: float) -> None:
         corrector.pull(codes, arm, -share * residuals)
         if len(neighbours):
-            corrector.shift(
-                arm, float((held - corrector.log_odds(neighbours, column)[:, 0]).mean())
-            )
+            strayed = corrector.log_odds(neighbours, column)[:, 0] - held
+            corrector.shift(arm, -float(strayed.mean()))
 
     take_out(1.0)
     moved = (corrector.log_odds(codes, column)[:, 0] - before).mean()
