@@ -47,6 +47,15 @@ def test_totals_with_no_times_follow_the_order_in_which_they_were_given(shop):
     assert revenue(shop) == 320
 
 
+def test_correcting_a_vast_value_leaves_the_others_their_spread(shop):
+    shop.record([None], ["a"], 5000, 200, values=20_000)
+    id, before = shop.select().id, shop.posteriors().value_squares
+    for total in (4006381333931, 100):  # a bar code, and the price
+        shop.update(id, 1, value=total)
+    assert revenue(shop) == 20_100
+    assert shop.posteriors().value_squares == pytest.approx(before, rel=0.01)
+
+
 def test_a_miss_is_a_refund_only_after_a_reward(shop):
     id = shop.select().id
     shop.update(id, 0, value=0, occurred_at=START + 60)

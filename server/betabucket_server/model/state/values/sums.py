@@ -22,6 +22,7 @@ PLANES = AGE + 1
 
 POOLED = 2**33  # Keys are those of cells and tallies, and this one, for all buckets as one.
 NO_REWARD = 1e-9  # Less is rounding, or has decayed away.
+_PRECISION = 1e-14  # A sum under this share of one of its terms is mostly rounding.
 
 
 def amounts_of(rewards: Floats, totals: Floats) -> Floats:
@@ -93,7 +94,15 @@ class ValueSums:
         # Rounding must leave neither a negative sum, nor a trace in a cell that has been emptied.
         emptied = values[AMOUNTS + REWARDS, places] < NO_REWARD
         values[:AGE, places] = np.where(emptied, 0, np.maximum(values[:AGE, places], 0))
+        squares = AMOUNTS + VALUE_SQUARES
+        self._assume_squares(places[values[squares, places] < -_PRECISION * sums[squares]])
         self.changes += 1
+
+    def _assume_squares(self, places: Ints) -> None:
+        """Taking back a vast value leaves no digit of the other squares. Assume a spread of 1."""
+        for sums in (self.grid.values[WEIGHED], self.grid.values[LIFETIME]):
+            cells = sums[:, places]
+            sums[VALUE_SQUARES, places] = 2 * means_of(cells, 0.0) ** 2 * cells[REWARD_SQUARES]
 
     def _at(self, places: Ints, age: float) -> Floats:
         cells = self.grid.values[:, places]
