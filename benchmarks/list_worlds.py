@@ -110,8 +110,8 @@ RANKED = {
 }
 
 
-def play_rerank(client: Client, world: Ranked, policy: Policy, lists: int, seed: int) -> float:
-    """Return the last story's mean place in the last batch."""
+def play_rerank(client: Client, world: Ranked, policy: Policy, lists: int, seed: int) -> Ints:
+    """Return the last story's place in each of the last quarter of the lists."""
     random, items = np.random.default_rng(seed), [str(item) for item in range(10)]
     scores = np.linspace(0.03, 0.012, 10)
     rates = np.append(scores[:-1], world.last_rate)
@@ -122,11 +122,55 @@ def play_rerank(client: Client, world: Ranked, policy: Policy, lists: int, seed:
         max_explored=world.max_explored,
         position_weights=policy,
     )
-    for _ in range(lists // BATCH):
+    last_places: list[int] = []
+    for batch in range(lists // BATCH):
         pages = feed.rerank_batch([None] * BATCH, items, scores=scores.tolist(), weight=1)
         arms = np.array([int(arm) for page in pages.arms for arm in page], np.int64)
         places = np.array([place for page in pages.positions for place in page], np.int64)
         clicks = random.random(len(arms)) < rates[arms] * world.attention[places - 1]
         feed.update_batch([each for page in pages.ids for each in page], clicks)
+        if batch * BATCH >= 0.75 * lists:
+            last_places += [page.index(items[-1]) + 1 for page in pages.items]
     client.delete_bandit(feed.name)
-    return float(np.mean([page.index(items[-1]) + 1 for page in pages.items]))
+    return np.array(last_places)
+
+
+class Slotted(NamedTuple):
+    """Five stories, with rates from 6% down to 2%, compete for a slot in a list of ten others."""
+
+    attention: Floats
+    slots: tuple[int, ...] = (6,)  # Each call has one of them, at random.
+
+
+_NOW_AND_THEN_FIRST = (1, *[6] * 9)
+SLOTTED = {
+    "1/place, fixed": Slotted(falling(10)),
+    "1/√place, fixed": Slotted(falling(10, 0.5)),
+    "no bias, fixed": Slotted(np.ones(10)),
+    "1/place, a tenth in the first": Slotted(falling(10), _NOW_AND_THEN_FIRST),
+    "1/√place, a tenth in the first": Slotted(falling(10, 0.5), _NOW_AND_THEN_FIRST),
+    "no bias, a tenth in the first": Slotted(np.ones(10), _NOW_AND_THEN_FIRST),
+}
+
+
+def play_slot(
+    client: Client, world: Slotted, policy: Policy, lists: int, seed: int
+) -> tuple[float, float]:
+    """Return the rate that the best story reads, and all clicks as a share of what it would get."""
+    random, rates = np.random.default_rng(seed), np.linspace(0.06, 0.02, 5)
+    feed = client.create_bandit(
+        f"{policy}-{seed}",
+        list("01234"),
+        protected_slots=min(4, min(world.slots) - 1),
+        position_weights=policy,
+    )
+    shares = []
+    for slot in random.choice(world.slots, lists // BATCH).tolist():
+        pages = feed.rerank_batch([None] * BATCH, list("abcdefghij"), slot=slot)
+        shown = rates[[int(arm) for (arm,) in pages.arms]]
+        clicks = random.random(BATCH) < shown * world.attention[slot - 1]
+        feed.update_batch([each for (each,) in pages.ids], clicks)
+        shares.append(shown.mean() / rates[0])
+    read = next(cell.rate for cell in feed.analysis().cells if cell.arm == "0")
+    client.delete_bandit(feed.name)
+    return read, float(np.mean(shares))

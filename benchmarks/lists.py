@@ -6,12 +6,18 @@ from typing import get_args
 
 import numpy as np
 
-from benchmarks.list_worlds import RANKED, WORLDS, Policy, play_lists, play_rerank
+from benchmarks.list_worlds import (
+    RANKED,
+    SLOTTED,
+    WORLDS,
+    Policy,
+    play_lists,
+    play_rerank,
+    play_slot,
+)
 from betabucket import Client
 from betabucket_server.journal.stores import open_store
 from betabucket_server.rpc.server import Server
-
-RERANKED_LISTS = 50_000
 
 
 def measure(client: Client, names: list[str], lists: int, seeds: range) -> None:
@@ -25,20 +31,31 @@ def measure(client: Client, names: list[str], lists: int, seeds: range) -> None:
             print(name, policy, *figures, sep=" | ", flush=True)
 
 
-def measure_rerank(client: Client, seeds: range) -> None:
-    print("The last story's place after reranking, in each run.")
+def measure_rerank(client: Client, lists: int, seeds: range) -> None:
+    print("world | policy | the last story's mean place | lists with it in the first open place")
     for name, world in RANKED.items():
         for policy in get_args(Policy):
-            places = (play_rerank(client, world, policy, RERANKED_LISTS, s) for s in seeds)
-            print(name, policy, *(f"{place:.1f}" for place in places), sep=" | ", flush=True)
+            places = np.array([play_rerank(client, world, policy, lists, s) for s in seeds])
+            means, on_top = places.mean(axis=1), np.mean(places == world.protected_slots + 1)
+            place = f"{means.mean():.2f} ({means.min():.2f} to {means.max():.2f})"
+            print(name, policy, place, f"{on_top:.1%}", sep=" | ", flush=True)
+
+
+def measure_slot(client: Client, lists: int, seeds: range) -> None:
+    print("world | policy | what the story of 6% reads | all clicks")
+    for name, world in SLOTTED.items():
+        for policy in get_args(Policy):
+            rates, clicks = np.array([play_slot(client, world, policy, lists, s) for s in seeds]).T
+            read = f"{rates.mean():.1%} ({rates.min():.1%} to {rates.max():.1%})"
+            print(name, policy, read, f"{clicks.mean():.1%}", sep=" | ", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--lists", type=int, default=200_000, help="in each run")
-    parser.add_argument("--runs", type=int, default=4)
-    parser.add_argument("--seed", type=int, default=100, help="of the first run")
-    parser.add_argument("--only", default="", help='part of a world\'s name, or "rerank"')
+    parser.add_argument("--lists", type=int, default=100_000, help="in each run")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=1000, help="of the first run")
+    parser.add_argument("--only", default="", help='part of a world\'s name, "rerank" or "slot"')
     options = parser.parse_args()
     seeds = range(options.seed, options.seed + options.runs)
     with tempfile.TemporaryDirectory() as folder:
@@ -48,7 +65,9 @@ def main() -> None:
                 names = [name for name in WORLDS if options.only in name]
                 measure(client, names, options.lists, seeds)
                 if options.only in "rerank":
-                    measure_rerank(client, seeds)
+                    measure_rerank(client, options.lists, seeds)
+                if options.only in "slot":
+                    measure_slot(client, options.lists, seeds)
         finally:
             server.stop(grace=0)
 

@@ -61,8 +61,9 @@ def rescore(
         movable = Lists(np.where(index_in_list < protected, NONE, listed.arms), listed.bounds)
         top = settings.max_explored if weight else 0
 
-        def place(lengths: Ints, arms: Ints, ranks: Ints, moves: Flags) -> Ints:
-            lifts = moves * weight * (unit * rates_of(ranks) - np.repeat(means, lengths))
+        def place(lengths: Ints, arms: Ints, ranks: Ints, stays: Flags | bool) -> Ints:
+            lifts = weight * (unit * rates_of(ranks) - np.repeat(means, lengths))
+            lifts[stays] = 0
             return reranking.place(
                 listed.arms, scores, listed.bounds, protected, lengths, arms, lifts
             )

@@ -9,7 +9,7 @@ from betabucket_server.model.format import ids, placements
 
 SECRET = np.array([0x0706050403020100, 0x0F0E0D0C0B0A0908], np.uint64)
 CARRIED = ["serial", "time", "revision", "bucket", "arm", "tally"]
-PLACED = placements.encode(np.array([10**6, 1]), np.array([2**14 - 1, 0]), np.array([10, 0.001]))
+PLACED = placements.encode(np.array([10**6, 1]), np.array([2**14 - 1, 0]), np.array([10, 0.001]), 0)
 
 
 def examples():
@@ -45,9 +45,9 @@ def test_an_id_carries_its_decision_at_both_ends_of_every_range():
 
 
 def test_ids_of_both_versions_and_any_length_are_told_apart_in_one_batch():
-    made, counts = examples(), [0, 1, 8, 256]
+    made, counts = examples(), [1, 2, 8, 256]
     texts = sealed(made) + [text for count in counts for text in sealed(made, codes_of(count))]
-    assert [len(text) for text in texts[::2]] == [40, 41, 46, 81, 1321]
+    assert [len(text) for text in texts[::2]] == [40, 46, 51, 81, 1321]
     assert opened(texts, np.tile(made["tag"], 5)).tolist() == made.tolist() * 5
     words, codes, found = ids.unpack(ids.id_rows(texts, longest=2000))
     ids.verify(ids.claims(words), words, codes, found, SECRET)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from betabucket import Features, Hashed, InvalidRequestError, Prior, Segments
-from tests.service.calls import arms_by_name, counts, select_as, shapes, withdraw
+from tests.service.calls import arms_by_name, counts, select_as, served, shapes, withdraw
 
 ITEMS = list("uvwxyz")
 
@@ -49,6 +49,33 @@ def test_a_raise_or_a_retraction_takes_back_what_was_counted_though_weights_move
     assert shapes(feed) == (7, 3)
     feed.retract(ids)
     assert (shapes(feed), counts(feed)) == ((1, 1), (0, 0, 0))
+
+
+def test_a_reset_arm_keeps_no_discount_and_a_renamed_one_keeps_all(feed):
+    earlier = in_slot(feed, 2)
+    feed.update_batch(earlier, 0)
+    feed.reset_arms(["a"])
+    feed.retract(earlier)
+    feed.update_batch(in_slot(feed, 3), 0)
+    feed.rename_arm("a", "b")
+    assert (shapes(feed, "b"), counts(feed, "b")) == (pytest.approx((1, 4)), (10, 0, 0))
+    assert arms_by_name(feed)["b"].beta == pytest.approx(4)
+
+
+@pytest.mark.one_client
+@pytest.mark.parametrize("buckets", [Segments(), Features(["f"])])
+def test_arms_compete_on_their_value_in_the_first_place(client, buckets):
+    settings = {"goal": "value", "position_weights": [1, 0.2], "protected_slots": 0}
+    shop = client.create_bandit("shop", ["a", "b"], buckets, **settings)
+    context = {"f": "x"} if isinstance(buckets, Features) else "x"
+    for other, slot, one_in, value in ("b", 2, 100, 100.0), ("a", 1, 20, 50.0):
+        ids = [each for (each,) in shop.rerank_batch([context] * 8000, [other, "z"], slot=slot).ids]
+        sold = np.arange(8000) % one_in == 10
+        shop.update_batch(ids, sold, values=sold * value)
+        shop.retract(ids[:1000])
+    values = {cell.arm: cell.value_per_trial for cell in shop.analysis(context).cells}
+    assert values == pytest.approx({"a": 100 / (1 + 99 * 0.2), "b": 2.5}, rel=0.15)
+    assert served(shop, 200, context)["a"] > 190
 
 
 def test_silence_fails_by_place_through_a_snapshot_and_a_withdrawal(server, client):

@@ -90,7 +90,7 @@ def test_old_values_decay(server, client):
 def test_a_rerank_holds_values_against_scores(client):
     shop = stocked(client, protected_slots=0)
     items = ["first", "second", "cheap", "dear"]
-    assert shop.rerank(None, items, scores=[15, 14, 10, 9], weight=1).items == [
+    assert shop.rerank(None, items, scores=[24, 10, 9, 9], weight=1).items == [
         "first",
         "dear",
         *items[1:3],

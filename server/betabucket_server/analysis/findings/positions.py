@@ -6,7 +6,7 @@ import numpy as np
 
 from betabucket.v1.analysis_service_pb2 import Finding, PositionFigures
 from betabucket_server.analysis.wording import percent
-from betabucket_server.model.priors.attention import DOUBT, FIRST_PLACES
+from betabucket_server.model.priors.attention import DOUBT, FIRST_PLACES, LOG_WEIGHT
 from betabucket_server.service.views.view import BanditView
 
 _WEIGHTS_NAMED = 10
@@ -17,12 +17,14 @@ def position_figures(view: BanditView) -> list[PositionFigures]:
     positions, setting = view.positions, view.description.settings.position_weights
     bands = positions.tried()
     places = FIRST_PLACES[bands].astype(np.int64)
-    weights = positions.weights(setting, places, positions.has_only_slots)
+    weights = positions.weights(setting, places)
     figures = [PositionFigures(position=p, weight=w) for p, w in zip(places, weights, strict=True)]
     if setting == "learned" and positions.curve is not None:
-        factors = np.exp(_DEVIATIONS * positions.curve[DOUBT, bands])
-        for each, factor in zip(figures, factors, strict=True):
-            each.low, each.high = each.weight / factor, each.weight * factor
+        means = positions.curve[LOG_WEIGHT, bands]
+        margins = _DEVIATIONS * positions.curve[DOUBT, bands]
+        lows, highs = np.exp([means - margins, means + margins])
+        for each, low, high in zip(figures, lows, highs, strict=True):
+            each.low, each.high = min(low, each.weight), max(high, each.weight)
     return figures
 
 
@@ -40,9 +42,12 @@ def position_findings(view: BanditView, figures: Sequence[PositionFigures]) -> l
             f" They are learned. The 95% interval of the last is {last.low:.2f} to {last.high:.2f}."
         )
     elif view.positions.has_only_slots:
-        title = "Rates are those of the slot"
-        detail = "No two places have been compared, so a failure in the slot weighs 1."
-        advice = "For rates in the first place, give position_weights as a list."
+        title = f"The slot is assumed to be looked at {percent(last.weight)} as much as the first"
+        detail = "One fixed slot has no place to be compared with, so it weighs 1/place."
+        advice = (
+            "Arms are ranked fairly, but their rates rest on this. To have it measured, give some"
+            " calls another slot at random. Or give position_weights."
+        )
     else:
         detail += " They are a first guess, until places have been compared."
     return [Finding(code="positions", title=title, detail=detail, advice=advice)]

@@ -10,20 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Codes, Flags, Ints
+from betabucket_server.model.arrays.compiler import kernel
+from betabucket_server.model.arrays.types import NO_FLAGS, Codes, Flags, Ints
 from betabucket_server.model.choosing.picking import ARM, LISTED, RANK
 from betabucket_server.model.format import placements
-from betabucket_server.model.priors.attention import PAIR, SHUFFLE, SINGLE_PLACES, SLOT, bands_of
+from betabucket_server.model.priors.attention import PAIR, SHUFFLE, SINGLE_PLACES, SLOT, band_of
 from betabucket_server.model.state.bandit import Bandit
 
-# After s successes, the share of lists that are unsettled is _UNSETTLED / (1 + (s / scale)²),
-# and that of calls that are drawn twice is 1 / (1 + (s / scale)²). These are the scales.
-_SHUFFLING, _TOSSING, _DRAWING_TWICE = 4000, 400, 100_000
+# Each way of comparing is used with the chance need / (1 + (successes / scale)²), and half of that
+# if it unsettles a list. The need is 1 until the weights' doubt is under _SMALL_DOUBT.
+_SHUFFLING, _TOSSING, _DRAWING_TWICE = 4000, 400, 100_000  # the scales
 _UNSETTLED = 0.5
-_ARM_BITS = 24
+_SMALL_DOUBT = 0.03
 
-# From the lists' lengths, their arms, the ranks of their draws and which may move, to their places.
-PlaceByDraws = Callable[[Ints, Ints, Ints, Flags], Ints]
+# From the lists' lengths, their arms, the ranks of their draws and which stay put, to their places.
+PlaceByDraws = Callable[[Ints, Ints, Ints, Flags | bool], Ints]
 # A slot, a function, or None for the order in which the arms were picked.
 Arrangement = int | PlaceByDraws | None
 
@@ -53,19 +54,26 @@ class Placing:
         self._positions, self._setting = bandit.outcomes.positions, bandit.settings.position_weights
         self._is_weighed = bandit.now.weighs_places and self._setting != "equal"
         self._is_slot = isinstance(arrangement, int)
-        # Nothing is spent on learning until the callers are seen to reward lists.
-        self._is_learning = self._setting == "learned" and self._positions.successes > 0
+        self._need = 0.0
+        if self._is_weighed and self._setting == "learned" and not self._is_slot:
+            self._need = min(1.0, self._positions.doubt / _SMALL_DOUBT) ** 4
+        # No order is disturbed until the callers are seen to reward lists.
+        self._may_unsettle = self._need > 0 and self._positions.successes > 0
         self._second: Listed | None = None
-        self._by_coin = np.zeros(rows, np.bool_)  # the same rows in both draws
-        if self._is_learning and callable(arrangement):
-            self._by_coin = self._unsettled(self._positions.successes / _TOSSING)
+        self._by_coin = NO_FLAGS  # by row
+        if self._may_unsettle and callable(arrangement):
+            self._by_coin = self._unsettled(self._positions.successes, _TOSSING)
 
-    def _unsettled(self, progress: float) -> Flags:
-        return self._random.random(self._rows) < _UNSETTLED / (1 + progress**2)
+    def _chance(self, successes: float, scale: float) -> float:
+        return self._need / (1 + (successes / scale) ** 2)
+
+    def _unsettled(self, successes: float, scale: float) -> Flags:
+        chance = _UNSETTLED * self._chance(successes, scale)
+        return self._random.random(self._rows) < chance
 
     def wants_second_draw(self) -> bool:
-        share = 1 / (1 + (self._positions.successes / _DRAWING_TWICE) ** 2)
-        return self._is_learning and not self._is_slot and self._random.random() < share
+        chance = self._chance(self._positions.successes, _DRAWING_TWICE)
+        return chance > 0 and self._random.random() < chance
 
     def take_second_draw(self, picks: Ints) -> None:
         self._second = self._listed(picks)
@@ -76,48 +84,81 @@ class Placing:
         Returns the lists' lengths, the places, and any placements for the ids, pages included.
         """
         listed = self._listed(picks)
-        comparisons = np.full(len(listed.arms), SLOT if self._is_slot else 0)
-        if self._second is not None and len(self._second.arms):
+        if self._second is None:
+            comparisons = np.full(len(listed.arms), SLOT if self._is_slot else 0)
+        else:
             comparisons = _paired(listed, self._second)
-        if self._is_learning and self._arrangement is None and len(listed.arms):
-            self._shuffle_some(listed, comparisons)
-        order = np.argsort(listed.rows << _ARM_BITS | listed.places, kind="stable")
-        picks[ARM:, listed.columns] = picks[ARM:, listed.columns[order]]
-        places = listed.places[order]
+        if np.count_nonzero(self._by_coin):
+            # The same arms, with the coins tossed again, are a closer match than a second draw.
+            tossed = self._by_coin[listed.rows]
+            comparisons[tossed] = _paired(listed, self._listed(picks))[tossed]
+        if callable(self._arrangement):
+            _put_in_order(picks, listed, comparisons)
+        elif self._may_unsettle and len(listed.arms):
+            self._shuffle_some(picks, listed, comparisons)
         if not self._is_weighed:
-            return listed.lengths, places, None
-        weights = self._positions.weights(self._setting, places, self._is_slot)
-        placed = placements.encode(places, comparisons[order], weights, pages=self._rows)
-        return listed.lengths, places, placed
+            return listed.lengths, listed.places, None
+        weights = self._positions.weights(self._setting, listed.places)
+        placed = placements.encode(listed.places, comparisons, weights, self._rows)
+        return listed.lengths, listed.places, placed
 
     def _listed(self, picks: Ints) -> Listed:
-        top, arrangement = self._top, self._arrangement
-        lengths = picks[LISTED, ::top].copy() if top else np.zeros(self._rows, np.int64)
-        rows, offsets = np.nonzero(np.arange(top) < lengths[:, None])
-        columns = rows * top + offsets
-        arms = picks[ARM, columns]
-        if callable(arrangement):
-            moves = ~self._by_coin[rows] | (self._random.random(len(rows)) < 0.5)
-            places = arrangement(lengths, arms, picks[RANK, columns], moves)
-        else:
-            places = offsets + (arrangement or 1)
-        return Listed(lengths, rows, columns, arms, places)
+        arrangement = self._arrangement
+        if not callable(arrangement):
+            return _in_turn(picks, self._rows, self._top, arrangement or 1)
+        listed = _in_turn(picks, self._rows, self._top, 1)
+        lifted = listed.lengths, listed.arms, picks[RANK, listed.columns]
+        places = arrangement(*lifted, False)
+        if np.count_nonzero(self._by_coin):
+            # A lone arm that reaches the first place weighs 1, and needs no comparison.
+            tossed = self._by_coin[listed.rows] & ((places > 1) | (self._top > 1))
+            places = arrangement(*lifted, tossed & (self._random.random(len(places)) < 0.5))
+        return listed._replace(places=places)
 
-    def _shuffle_some(self, listed: Listed, comparisons: Ints) -> None:
-        lengths, random = np.minimum(listed.lengths, SINGLE_PLACES), self._random
-        chosen = self._unsettled(
-            self._positions.successes_of_lists(int(lengths.max())) / _SHUFFLING
-        )
-        if len(moving := np.flatnonzero(chosen[listed.rows] & (listed.places <= SINGLE_PLACES))):
+    def _shuffle_some(self, picks: Ints, listed: Listed, comparisons: Ints) -> None:
+        lengths = np.minimum(listed.lengths, SINGLE_PLACES)
+        successes = self._positions.successes_of_lists(lengths.max())
+        if np.count_nonzero(chosen := self._unsettled(successes, _SHUFFLING)):
+            moving = np.flatnonzero(chosen[listed.rows] & (listed.places <= SINGLE_PLACES))
             rows = listed.rows[moving]
-            shuffled = moving[np.argsort(rows + random.random(len(rows)))]
-            listed.places[moving] = listed.places[shuffled]
+            shuffled = moving[np.argsort(rows + self._random.random(len(rows)))]
+            picks[ARM:, listed.columns[moving]] = picks[ARM:, listed.columns[shuffled]]
             comparisons[moving] = SHUFFLE + lengths[rows] - 1
 
 
+def _put_in_order(picks: Ints, listed: Listed, comparisons: Ints) -> None:
+    order = np.lexsort((listed.places, listed.rows))
+    picks[ARM:, listed.columns] = picks[ARM:, listed.columns[order]]
+    listed.places[:], comparisons[:] = listed.places[order], comparisons[order]
+
+
+@kernel
+def _in_turn(picks: Ints, row_count: int, top: int, first_place: int) -> Listed:
+    """Give each row's picks consecutive places."""
+    lengths = np.zeros(row_count, np.int64)
+    rows, columns, arms, places = np.empty((4, row_count * top), np.int64)
+    count = 0
+    for row in range(row_count if top else 0):
+        lengths[row] = picks[LISTED, row * top]
+        for offset in range(lengths[row]):
+            rows[count], columns[count] = row, row * top + offset
+            arms[count], places[count] = picks[ARM, row * top + offset], first_place + offset
+            count += 1
+    return Listed(lengths, rows[:count], columns[:count], arms[:count], places[:count])
+
+
+@kernel
 def _paired(served: Listed, second: Listed) -> Ints:
     """Compare each served arm's place with the one that it has in the second list, if any."""
-    wanted, keys = (each.rows << _ARM_BITS | each.arms for each in (served, second))
-    order = np.argsort(keys, kind="stable")
-    found = order.take(np.searchsorted(keys[order], wanted), mode="clip")
-    return np.where(keys[found] == wanted, PAIR + bands_of(second.places[found]), 0)
+    comparisons, arm_count = np.zeros(len(served.arms), np.int64), 0
+    for arm in second.arms:
+        arm_count = max(arm_count, arm + 1)
+    latest, seen = np.zeros(arm_count, np.int64), 0  # by arm, an index into `second`
+    for i in range(len(served.arms)):
+        arm, row = served.arms[i], served.rows[i]
+        while seen < len(second.arms) and second.rows[seen] <= row:
+            latest[second.arms[seen]] = seen
+            seen += 1
+        if arm < arm_count and second.arms[latest[arm]] == arm and second.rows[latest[arm]] == row:
+            comparisons[i] = PAIR + band_of(second.places[latest[arm]])
+    return comparisons

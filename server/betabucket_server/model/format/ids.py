@@ -44,6 +44,7 @@ KIND_SHIFT = uint64(62)
 AHEAD = uint64(0b10)  # fetched ahead
 ASSIGNED = uint64(0b11)  # for an arm that the caller chose
 WITH_CONTEXT, WITH_PLACEMENT = 2, 3  # versions
+CODE_COUNT, VERSION = range(2)  # the columns of an id's form
 
 DECISION = np.dtype(
     [
@@ -118,7 +119,7 @@ def widened(rows: Bytes, width: int) -> Bytes:
 
 @kernel
 def unpack(ids: Bytes) -> tuple[Words, Codes, Ints]:
-    """Return each id's three words and its check; its codes; and [how many, its version].
+    """Return each id's three words and its check; its codes; and its form.
 
     A row that is no id of a known version gets a check that cannot be right.
     """
@@ -134,9 +135,9 @@ def unpack(ids: Bytes) -> tuple[Words, Codes, Ints]:
             count, spare = divmod(length - 1 - BODY_LENGTH, CODE_LENGTH)
             start, version = 1, int(ids[row, 0]) - _ZERO
             placed = version == WITH_PLACEMENT and count >= PLACEMENT_CODES
-            if spare or not (placed or version == WITH_CONTEXT):
+            if spare or not (placed or (version == WITH_CONTEXT and count)):
                 seen, version = 255, 1
-        forms[row, 0], forms[row, 1] = count, version
+        forms[row, CODE_COUNT], forms[row, VERSION] = count, version
         for group in range(10):
             bits = 0
             for i in range(4):
@@ -186,14 +187,16 @@ def consecutive(
 @kernel
 def verify(decisions: Records, words: Words, codes: Codes, forms: Ints, secret: Words) -> None:
     """Unmask the codes, read the placements, and untag each decision whose check is wrong."""
+    tags = _tags(decisions)
+    if codes.shape[1]:
+        _mask(decisions, codes, forms, secret)
+        _bind(tags, codes, forms, secret)
     for i in range(len(words)):
-        tag, count, version = decisions[i].tag, forms[i, 0], forms[i, 1]
-        if version > 1:
-            _mask(secret, words[i, 0], codes[i, :count])
-            tag = _with_codes(secret, tag, version, codes[i, :count])
-        if version == WITH_PLACEMENT:
-            placements.read(decisions[i], codes[i, count - PLACEMENT_CODES : count])
-        if _check(secret, words[i, 0], words[i, 1], words[i, 2], tag) != words[i, 3]:
+        tags[i] = _check(secret, words[i, 0], words[i, 1], words[i, 2], tags[i])
+    for i in range(len(words)):
+        if forms[i, VERSION] == WITH_PLACEMENT:
+            placements.read(decisions[i], codes[i, forms[i, CODE_COUNT] - PLACEMENT_CODES :])
+        if tags[i] != words[i, 3]:
             decisions[i].tag = 0
 
 
@@ -206,11 +209,24 @@ def seal(
         return _seal_with_codes(decisions, codes, WITH_PLACEMENT, secret)
     if contexts is not None:
         return _seal_with_codes(decisions, contexts, WITH_CONTEXT, secret)
-    return _bodies(decisions, secret)
+    return _seal_plain(decisions, secret)
 
 
 @kernel
-def _bodies(decisions: Records, secret: Words) -> Bytes:
+def _seal_plain(decisions: Records, secret: Words) -> Bytes:
+    return _bodies(decisions, _tags(decisions), secret)
+
+
+@kernel
+def _tags(decisions: Records) -> Words:
+    tags = np.empty(len(decisions), uint64)
+    for i in range(len(decisions)):
+        tags[i] = decisions[i].tag
+    return tags
+
+
+@kernel
+def _bodies(decisions: Records, tags: Words, secret: Words) -> Bytes:
     count = len(decisions)
     columns = np.empty((4, count), uint64)
     serials, moments, cells, checks = columns[0], columns[1], columns[2], columns[3]
@@ -219,9 +235,8 @@ def _bodies(decisions: Records, secret: Words) -> Bytes:
         serials[i] = decision.serial
         moments[i] = np.int64(decision.time * 1000 + 0.5) << 20 | decision.revision
         cells[i] = decision.bucket << 32 | (decision.arm + 1) << 8 | (decision.tally + 1)
-        checks[i] = decision.tag
     for i in range(count):
-        checks[i] = _check(secret, serials[i], moments[i], cells[i], checks[i])
+        checks[i] = _check(secret, serials[i], moments[i], cells[i], tags[i])
 
     pairs = np.empty((count, BODY_LENGTH // 2), np.uint16)
     for row in range(count):
@@ -238,20 +253,21 @@ def _bodies(decisions: Records, secret: Words) -> Bytes:
 @kernel
 def _seal_with_codes(decisions: Records, codes: Codes, version: int, secret: Words) -> Bytes:
     """Return ids of a later version, which carry a row of `codes` each."""
-    bound, codes = decisions.copy(), codes.copy()
-    for row in range(len(bound)):
-        bound[row].tag = _with_codes(secret, decisions[row].tag, version, codes[row])
-        _mask(secret, decisions[row].serial, codes[row])
-    bodies = _bodies(bound, secret)
-    ids = np.empty((len(bound), 1 + BODY_LENGTH + CODE_LENGTH * codes.shape[1]), np.uint8)
-    for row in range(len(bound)):
+    tags, codes, forms = _tags(decisions), codes.copy(), np.empty((len(codes), 2), np.int64)
+    for row in range(len(forms)):
+        forms[row, CODE_COUNT], forms[row, VERSION] = codes.shape[1], version
+    _bind(tags, codes, forms, secret)
+    _mask(decisions, codes, forms, secret)
+    bodies = _bodies(decisions, tags, secret)
+    ids = np.empty((len(tags), 1 + BODY_LENGTH + CODE_LENGTH * codes.shape[1]), np.uint8)
+    for row in range(len(tags)):
         ids[row, 0] = _ZERO + version
         for i in range(BODY_LENGTH):
             ids[row, 1 + i] = bodies[row, i]
         for column in range(codes.shape[1]):
-            start = 1 + BODY_LENGTH + CODE_LENGTH * column
+            start, code = 1 + BODY_LENGTH + CODE_LENGTH * column, codes[row, column]
             for i in range(CODE_LENGTH):
-                ids[row, start + i] = _ALPHABET[codes[row, column] >> 6 * i & 63]
+                ids[row, uint64(start + i)] = _ALPHABET[code >> 6 * i & 63]
     return ids
 
 
@@ -272,23 +288,37 @@ def _check(secret: Words, serial: Any, moment: Any, cell: Any, tag: Any) -> Any:
     return digest(state, 4) & uint64(2**48 - 1)
 
 
-@inlined
-def _mask(secret: Words, serial: Any, codes: Codes) -> None:
-    """Mask the codes, or unmask them: each pair with 60 bits of the hash of (serial, place)."""
-    for i in range(0, len(codes), 2):
-        word = digest(absorb(absorb(keyed(secret), serial), uint64(i)), 2)
-        for half in range(min(2, len(codes) - i)):
-            codes[i + half] ^= word >> uint64(32 * half) & uint64(2**30 - 1)
+# Here and in `_bind`, a loop that hashes does nothing else, so that it is vectorised.
+@kernel
+def _mask(decisions: Records, codes: Codes, forms: Ints, secret: Words) -> None:
+    """Mask the codes, or unmask them: each pair with 60 bits of the hash of (serial, column)."""
+    masks = np.empty(len(codes), uint64)
+    for column in range(0, codes.shape[1], 2):
+        for row in range(len(codes)):
+            masks[row] = decisions[row].serial
+        for row in range(len(codes)):
+            masks[row] = digest(absorb(absorb(keyed(secret), masks[row]), uint64(column)), 2)
+        for row in range(len(codes)):
+            for half in range(2):
+                if column + half < forms[row, CODE_COUNT]:
+                    codes[row, column + half] ^= masks[row] >> uint64(32 * half) & uint64(2**30 - 1)
 
 
-@inlined
-def _with_codes(secret: Words, tag: Any, version: int, codes: Codes) -> Any:
-    """What stands for the tag after version 1: a hash of it, the version, and the codes."""
-    state = absorb(absorb(keyed(secret), tag), uint64(version << 32 | len(codes)))
-    for i in range(0, len(codes), 2):
-        second = uint64(codes[i + 1]) if i + 1 < len(codes) else uint64(0)
-        state = absorb(state, uint64(codes[i]) | second << uint64(32))
-    return digest(state, 2 + (len(codes) + 1) // 2)
+@kernel
+def _bind(tags: Words, codes: Codes, forms: Ints, secret: Words) -> None:
+    """For each pair of an id's codes, put in its tag's place a hash of (tag, form, pair)."""
+    pairs, hashes = np.empty(len(codes), uint64), np.empty(len(codes), uint64)
+    for column in range(0, codes.shape[1], 2):
+        for row in range(len(codes)):
+            second = codes[row, column + 1] if column + 1 < codes.shape[1] else 0
+            pairs[row] = codes[row, column] | second << 32
+            hashes[row] = forms[row, VERSION] << 32 | forms[row, CODE_COUNT]
+        for row in range(len(codes)):
+            state = absorb(absorb(absorb(keyed(secret), tags[row]), hashes[row]), pairs[row])
+            hashes[row] = digest(state, 3)
+        for row in range(len(codes)):
+            if column < forms[row, CODE_COUNT]:
+                tags[row] = hashes[row]
 
 
 @kernel

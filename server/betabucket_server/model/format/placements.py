@@ -18,11 +18,13 @@ LAST_PLACE = 2**16 - 1  # Any later one is stored as this.
 _WEIGHT_UNIT = 2.0**-26
 
 
-def encode(places: Ints, comparisons: Ints, weights: Floats, pages: int = 0) -> Codes:
+@kernel
+def encode(places: Ints, comparisons: Ints, weights: Floats, pages: int) -> Codes:
     """A weight is under 16. The pages come last, with the place 0."""
     codes = np.zeros((len(places) + pages, PLACEMENT_CODES), np.uint32)
-    codes[: len(places), 0] = np.minimum(places, LAST_PLACE) | comparisons << 16
-    codes[: len(places), 1] = np.rint(weights / _WEIGHT_UNIT)
+    for i in range(len(places)):
+        codes[i, 0] = min(places[i], LAST_PLACE) | comparisons[i] << 16
+        codes[i, 1] = np.rint(weights[i] / _WEIGHT_UNIT)
     return codes
 
 

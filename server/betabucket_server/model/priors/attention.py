@@ -15,13 +15,16 @@ flat to rough, and averaged by their evidence.
 
 import numpy as np
 
-from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.arrays.compiler import inlined
+from betabucket_server.model.arrays.types import Floats
 
 # Each of the first 20 places is a band, and later ones share. These are the bands' first places.
 SINGLE_PLACES, BANDS = 20, 32
 FIRST_PLACES: Floats = np.concatenate(
     [np.arange(1.0, SINGLE_PLACES), np.geomspace(20, 1000, 13).round()]
 )
+EVERY_PLACE = np.arange(1, int(FIRST_PLACES[-1]) + 1)  # Later ones are taken as the last.
+_BAND_BY_PLACE = np.searchsorted(FIRST_PLACES, EVERY_PLACE, side="right") - 1
 # Comparisons. 0 is none, and the next are PAIR + the other band, and SHUFFLE + n − 1.
 PAIR, SHUFFLE, SLOT = 1, 1 + BANDS, 1 + BANDS + SINGLE_PLACES
 COMPARISONS = SLOT + 1
@@ -53,8 +56,9 @@ _PROCESSES = (
 FIRST_GUESS = -_X
 
 
-def bands_of(places: Ints) -> Ints:
-    return np.searchsorted(FIRST_PLACES, places, side="right") - 1
+@inlined
+def band_of(place: int) -> int:
+    return int(_BAND_BY_PLACE[min(place, len(_BAND_BY_PLACE)) - 1])
 
 
 def fit(counts: Floats) -> Floats | None:
@@ -69,6 +73,19 @@ def fit(counts: Floats) -> Floats | None:
     chances = np.exp(evidence - evidence.max())
     mean = np.average(means, 0, chances)
     return np.array([mean, np.sqrt(np.average(variances + (means - mean) ** 2, 0, chances))])
+
+
+def weights_of(curve: Floats | None) -> Floats:
+    """The weight of `EVERY_PLACE`.
+
+    It is the mode of a log-normal, exp(mean − doubt²), which errs on the light side while little is
+    known. But doubt alone does not take it below the first guess.
+    """
+    logs = FIRST_GUESS
+    if curve is not None:
+        means = curve[LOG_WEIGHT]
+        logs = np.maximum(means - curve[DOUBT] ** 2, np.minimum(means, FIRST_GUESS))
+    return np.asarray(np.exp(np.interp(EVERY_PLACE, FIRST_PLACES, logs)))
 
 
 def _sets(counts: Floats) -> Floats:

@@ -32,12 +32,11 @@ class Discounts:
         return {"discounts": self.recent} if self.exist else {}
 
     def add(self, credits: Credits, spans: tuple[int, ...] = (LIFETIME, RECENT)) -> None:
-        if len(credits.discounts) and len(rows := np.flatnonzero(credits.discounts)):
-            credits = credits.only(rows)
-            add_discounts(self.recent, credits)
-            self.by_arm = grown(self.by_arm, int(credits.columns.max()) + 1)
+        if len(credits.discounts):
+            arms, amounts = add_discounts(self.recent, credits)
+            self.by_arm = grown(self.by_arm, int(arms.max(initial=-1)) + 1)
             for span in spans:
-                np.add.at(self.by_arm[:, span], credits.columns, credits.discounts)
+                np.add.at(self.by_arm[:, span], arms, amounts)
 
     def of_arms(self, arms: Ints, span: int = LIFETIME) -> Floats:
         found, known = np.zeros(len(arms)), arms < len(self.by_arm)
@@ -59,9 +58,14 @@ class Discounts:
         self.by_arm[arms, LIFETIME] *= failures_left[arms] / failures_before[arms]
 
 
-def add_discounts(grid: Grid, credits: Credits) -> None:
-    _, places = grid.reserve(credits.keys, credits.columns)
-    np.add.at(grid.values[0], places, credits.discounts)
+def add_discounts(grid: Grid, credits: Credits) -> tuple[Ints, Floats]:
+    """Add those that are not 0, and return their arms and amounts."""
+    rows = credits.discounts.nonzero()[0]
+    # A kernel's arrays can have a copy of the dtype, with which `add.at` is 40 times slower.
+    arms, amounts = credits.columns[rows], credits.discounts[rows].view(np.float64)
+    _, places = grid.reserve(credits.keys[rows], arms)
+    np.add.at(grid.values[0], places, amounts)
+    return arms, amounts
 
 
 def discounts_in(grid: Grid, keys: Ints, columns: Ints) -> Floats:
