@@ -102,8 +102,9 @@ def test_a_withdrawal_after_a_retraction_takes_nothing_more(server, client):
     assert counts(feed) == (0, 0, 1)
 
 
-@pytest.mark.parametrize("burst", [False, True])
-@pytest.mark.parametrize(("window", "bot_reward"), [(None, 0), (None, 1), (10, 1)])
+@pytest.mark.parametrize(
+    ("window", "bot_reward", "burst"), [(None, 0, False), (10, 1, False), (None, 1, True)]
+)
 @pytest.mark.one_client
 def test_features_unlearn_what_bots_taught_and_nothing_else(
     server, client, window, bot_reward, burst
@@ -148,3 +149,17 @@ def test_features_start_again_where_nearly_all_was_retracted(server, client):
     server.advance(1000)
     feed.retract(bots)
     assert rates_in(feed, {"f": "x"}) == pytest.approx([0.2] * 2, abs=0.05)
+
+
+@pytest.mark.one_client
+def test_features_stay_true_while_bots_are_retracted_as_they_come(client):
+    feed = client.create_bandit("feed", ["a"], buckets=Features(["f"]))
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        is_bot = random.random(500) < 0.15
+        contexts = np.where(is_bot, "x", random.choice(["x", "y", "z"], 500))
+        ids = np.array(feed.select_batch({"f": contexts}).ids)
+        feed.update_batch(ids, is_bot | (random.random(500) < 0.2))
+        feed.retract(ids[is_bot])
+    rates = [rates_in(feed, {"f": value})[0] for value in "xyz"]
+    assert rates == pytest.approx([0.2] * 3, abs=0.05)

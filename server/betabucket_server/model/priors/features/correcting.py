@@ -16,6 +16,7 @@ from betabucket_server.model.priors.features.tables import (
     PRECISION,
     PULL,
     ROOT_TERM,
+    UNUSED,
     Effects,
 )
 from betabucket_server.model.priors.features.traffic import typical_contexts
@@ -33,6 +34,8 @@ class Corrector:
     def __init__(self, estimator: Estimator, layout: Layout) -> None:
         self._effects = estimator.effects
         self._beliefs = estimator.beliefs(layout, float(self._effects.clock["age"][0]))
+        # A term that is switched off has learned all the same, and may yet be switched on.
+        self._terms = np.flatnonzero(self._effects.terms["kind"] != UNUSED).astype(np.int32)
         known, contexts = typical_contexts(estimator, {}, _CONTEXTS)
         self.typical: Codes = np.zeros((_CONTEXTS, len(layout.slots)), np.uint32)
         for column, slot in enumerate(layout.slots):
@@ -59,12 +62,17 @@ class Corrector:
         """Add to the residuals that an arm has had in these contexts."""
         beliefs, codes = self._beliefs, np.ascontiguousarray(codes)
         context, amounts = beliefs.scratch.context, amounts.round(_DECIMALS)
-        _pull(self._effects, beliefs.terms, context, codes, arm, amounts, False)
+        _pull(self._effects, self._terms, context, codes, arm, amounts, False)
 
     def shift(self, arm: int, log_odds: float) -> None:
         """Move an arm in every context alike."""
         context, root = self._beliefs.scratch.context, np.array([ROOT_TERM], np.int32)
         _pull(self._effects, root, context, self.typical[:1], arm, np.array([log_odds]), True)
+
+    def excuse(self, residual: float) -> None:
+        """More such residuals may come, to be taken back in turn. They must not alarm the level."""
+        clock = self._effects.clock[0]
+        clock["swing"] = max(clock["swing"], abs(round(residual, _DECIMALS)))
 
     def take_from_level(self, log_odds: float) -> None:
         """Move the base rate back towards where it began, but no further, and loosen it."""

@@ -6,7 +6,8 @@ It keeps no record of what each one taught, so the arms' counts, which are exact
 2. In their own contexts, their residuals r − p are taken out of the effects. If the arm has n other
    trials there, its rate p moves by at least Σ(r − p) / n. But it stops at the arm's exact rate,
    since a burst may have left little to undo.
-3. The contexts that the bots stayed out of were learned from real traffic, and are held still.
+3. What they taught spilled into other contexts too. If they were a sizable share of all trials,
+   real traffic has had time to correct that, so the contexts that they avoided are held still.
 """
 
 import numpy as np
@@ -20,6 +21,7 @@ from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.state.features.waiting import Lessons
 
 _MOST_TIMES = 16.0  # the largest multiple of the residuals that is taken out
+_SETTLED_SHARE = 0.03  # of all trials
 _BUSIEST = 64  # arms by which the base rate is judged
 
 
@@ -41,6 +43,7 @@ def unlearn(
     rewards, corrector = -fading * lessons.successes, Corrector(estimator, layout)
 
     surprise = (rewards - lost * exact[lessons.arms]).sum()
+    corrector.excuse(float(surprise))
     if surprise**2 > 16 * (lost.sum() * overall * (1 - overall) + 1):  # 4 standard errors
         busiest = np.argsort(-trials, kind="stable")[:_BUSIEST]
         rates = expit(corrector.log_odds(corrector.typical, busiest)).mean(axis=0)
@@ -57,6 +60,8 @@ def unlearn(
         # The estimator's idea of the traffic still has the lost trials in it.
         real_share = max((alike - lost_share) / (1 - lost_share), alike / 4)
         real = real_share * trials[arm]
+        if lost_share < _SETTLED_SHARE:
+            neighbours = neighbours[:0]
         _correct_arm(corrector, arm, codes, lost[own], rewards[own], neighbours, exact[arm], real)
 
 
