@@ -6,6 +6,7 @@ import pytest
 
 from betabucket import Features, Hashed
 from betabucket_server.service.decision_log import log as logs
+from betabucket_server.service.decision_log.folder import Owner
 from betabucket_server.service.decision_log.log import DecisionLog
 from tests.replicas import eventually
 from tests.servers import START, LocalServer
@@ -198,3 +199,22 @@ def test_a_crash_of_duckdb_loses_nothing(client, log):
     log.folder._writer._child.kill()
     after = feed.select().id
     assert set(log.by_id("arm")) == {before, after}
+
+
+def test_erasing_a_namesake_during_a_write_loses_nothing(client, log, monkeypatch):
+    made = client.create_bandit("feed", ["a"]).select()
+    run = log.folder._writer.run
+
+    def run_during_an_erasure(*query):
+        log.folder.erase_bandit(Owner("feed", "an earlier life"))
+        return run(*query)
+
+    monkeypatch.setattr(log.folder._writer, "run", run_during_an_erasure)
+    assert list(log.by_id("arm")) == [made.id]
+
+
+def test_a_server_starts_while_another_erases(log):
+    with log.folder._exclusively():
+        (starting := threading.Thread(target=Log, args=[log.path])).start()
+        starting.join(60)
+        assert not starting.is_alive()

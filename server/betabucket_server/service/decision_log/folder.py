@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from betabucket_server.model.settings import DAY
 from betabucket_server.service.decision_log.engine import Engine
@@ -36,15 +36,15 @@ class Folder:
         self._root = path.absolute()
         self._drafts = self._root / "_drafts"
         self._root.mkdir(0o700, parents=True, exist_ok=True)
-        with self._exclusively():  # A folder that cannot be written to fails the start.
-            self._writer = Engine()
+        self._open_lock().close()  # A folder that cannot be written to fails the start.
+        self._writer = Engine()
 
     def close(self) -> None:
         self._writer.close()
 
     def write(self, table: Table, owner: Owner, day: int, entries: Sequence[bytes]) -> None:
         """`day` counts from the epoch."""
-        folder = self._made(table.name, f"bandit={owner.name}", _day_name(day))
+        folder = self._root / table.name / f"bandit={owner.name}" / _day_name(day)
         lines = "SELECT unnest(string_split($lines, chr(10))) AS line"
         parsed = f"SELECT unnest(from_json(line, '{json.dumps(table.fields)}')) FROM ({lines})"
         self._copy(
@@ -95,21 +95,22 @@ class Folder:
         folder = self._root / table / f"bandit={owner.name}"
         return list(folder.glob(f"day=*/{owner.life}-*.parquet"))
 
-    def _made(self, *names: str) -> Path:
+    def _made(self, folder: Path) -> Path:
         """A folder that only its owner can enter, at every level."""
-        folder = self._root
-        for name in ("", *names):
-            (folder := folder / name).mkdir(0o700, exist_ok=True)
+        if folder != self._root:
+            self._made(folder.parent)
+        folder.mkdir(0o700, exist_ok=True)
         return folder
 
     def _copy(self, engine: Engine, query: str, parameters: dict[str, Any], target: Path) -> None:
-        draft = self._made(self._drafts.name) / f"{secrets.token_hex(8)}.draft"
+        draft = self._made(self._drafts) / f"{secrets.token_hex(8)}.draft"
         try:
             copy = f"COPY ({query}) TO $draft (FORMAT parquet)"
             engine.run(copy, parameters | {"draft": str(draft)})
             draft.chmod(0o600)
             with draft.open("rb") as written:
                 os.fsync(written.fileno())
+            self._made(target.parent)  # only now, since an erasure removes empty folders
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
@@ -117,10 +118,13 @@ class Folder:
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
         """Or one server's rewrite of a file could bring back what another had erased."""
-        with (self._made(self._drafts.name) / "lock").open("w") as lock:
-            os.fchmod(lock.fileno(), 0o600)
+        with self._open_lock() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+
+    def _open_lock(self) -> IO[str]:
+        (lock := self._made(self._drafts) / "lock").touch(0o600)
+        return lock.open("w")
 
 
 def _day_name(day: int) -> str:
