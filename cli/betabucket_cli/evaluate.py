@@ -9,8 +9,9 @@ from betabucket import Bandit
 from betabucket_cli.console import CommandError
 from betabucket_cli.evaluation.judging import Evaluation, judge
 from betabucket_cli.evaluation.log import CHOOSERS, Policy
+from betabucket_cli.evaluation.log_files import is_decision_log
 from betabucket_cli.evaluation.options import EvaluationOptions
-from betabucket_cli.evaluation.outcomes import Outcomes, is_decision_log
+from betabucket_cli.evaluation.outcomes import Outcomes
 from betabucket_cli.evaluation.policies import weigh
 from betabucket_cli.evaluation.server_log import load_server_log
 from betabucket_cli.evaluation.sheet_log import load_sheet

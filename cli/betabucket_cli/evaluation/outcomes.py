@@ -9,20 +9,13 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from betabucket_cli.console import CommandError
+from betabucket_cli.evaluation.log_files import find_bandit, open_tables
 from betabucket_cli.evaluation.options import EvaluationOptions
-from betabucket_cli.tables.partitions import data_files, partition_values
-from betabucket_cli.wording import listed, quoted, suggestion
+from betabucket_cli.wording import quoted
 from betabucket_server.analysis.wording import counted
 
-# What is read of the tables that a log may lack.
-_OPTIONAL_TABLES = {
-    "outcomes": "id VARCHAR, time TIMESTAMPTZ, sequence BIGINT, reward DOUBLE, value DOUBLE,"
-    " retracted BOOLEAN",
-    "withdrawals": "request_id VARCHAR, request_row INTEGER",
-    "dropped": "until TIMESTAMPTZ, kind VARCHAR, rows BIGINT",
-}
-
-# Ids are joined by their 64-bit hashes, which take a seventh of the memory.
+# Ids are joined by their 64-bit hashes, which take a seventh of the memory. That hash is weak on
+# texts that are much alike, but each id has a random check.
 # While a window is open its successes are in and its failures are not, so both are left out.
 # The control group is judged apart, so the chance of being outside it is divided out.
 _SETTLED = """CREATE VIEW settled AS
@@ -39,8 +32,8 @@ SELECT d.* EXCLUDE (source, probability),
         WHEN final.key IS NULL AND (
             d.request_id IN (
                 SELECT request_id FROM withdrawals WHERE request_row IS NULL AND request_id <> '')
-            OR hash(d.request_id, d.request_row) IN (
-                SELECT hash(request_id, request_row) FROM withdrawals WHERE request_id <> '')
+            OR d.request_id || ' ' || d.request_row IN (
+                SELECT request_id || ' ' || request_row FROM withdrawals WHERE request_id <> '')
         ) THEN 'undelivered'
         WHEN d.position IS NOT NULL THEN 'list'
         WHEN epoch(d.window_ends_at) > getvariable('now') THEN 'pending'
@@ -53,10 +46,6 @@ SELECT d.* EXCLUDE (source, probability),
     END AS source
 FROM decisions d LEFT JOIN final ON final.key = hash(d.id)
 WHERE epoch(d.time) >= getvariable('since') AND epoch(d.time) < getvariable('until')"""
-
-
-def is_decision_log(path: Path) -> bool:
-    return any((path / "decisions").glob("bandit=*"))
 
 
 class Outcomes:
@@ -75,17 +64,14 @@ class Outcomes:
     ) -> None:
         self._database, self._folder = database, folder
         self.notes: list[str] = []
-        partition, self.bandit = _find_bandit(folder, options.bandit, preferred)
-        self._open_tables(scratch, partition)
+        self.bandit = find_bandit(folder, options.bandit, preferred)
+        open_tables(database, scratch, folder, self.bandit, _period(options, time())["since"])
         self._refuse_doubled_ids()
         last_entry = self.one(
             "SELECT epoch(max(time)) FROM (SELECT time FROM decisions UNION ALL"
             " SELECT time FROM outcomes)"
         )
-        now = max(time(), last_entry)
-        ends = {"since": -math.inf, "until": math.inf, "now": now}
-        for end, moment in options.arguments().items():
-            ends[end] = now - moment.total_seconds() if isinstance(moment, timedelta) else moment
+        ends = _period(options, now=max(time(), last_entry or 0))
         for name, value in (ends | {"silence_fails": self._silence_fails(options)}).items():
             database.execute(f"SET VARIABLE {name} = ?", [value])
         database.execute(_SETTLED)
@@ -94,19 +80,6 @@ class Outcomes:
 
     def one(self, query: str) -> Any:
         return self._database.execute(query).fetchall()[0][0]
-
-    def _open_tables(self, scratch: Path, partition: str) -> None:
-        # DuckDB would take the real path for a pattern or a URL.
-        self._database.execute("SET enable_external_file_cache = false")
-        for table in ("decisions", *_OPTIONAL_TABLES):
-            (link := scratch / table).symlink_to((self._folder / table / partition).resolve())
-            found = data_files(link) if link.is_dir() else ()
-            if files := [str(each) for each in found if each.suffix == ".parquet"]:
-                self._database.read_parquet(files, hive_partitioning=False).create_view(table)
-            elif table in _OPTIONAL_TABLES:
-                self._database.execute(f"CREATE TABLE {table} ({_OPTIONAL_TABLES[table]})")
-            else:
-                raise CommandError(f"{self._folder} has no decision of {quoted(self.bandit)}")
 
     def _refuse_doubled_ids(self) -> None:
         doubled = self.one(
@@ -154,17 +127,8 @@ class Outcomes:
         return sum(rows for kind, rows in dropped if kind != "decisions")
 
 
-def _find_bandit(folder: Path, named: str | None, preferred: str | None) -> tuple[str, str]:
-    """The name of its partition, and its own."""
-    decisions = folder / "decisions"
-    partitions = {
-        partition_values(each / "file", decisions)["bandit"]: each.name
-        for each in sorted(decisions.glob("bandit=*"))
-    }
-    name = named or (next(iter(partitions)) if len(partitions) == 1 else preferred)
-    if name is not None and name in partitions:
-        return partitions[name], name
-    if named:
-        advice = suggestion(named, partitions)
-        raise CommandError(f"{folder} has no decision of {quoted(named)}; {advice}")
-    raise CommandError(f"{folder} holds {listed(partitions)}; give --bandit NAME")
+def _period(options: EvaluationOptions, now: float) -> dict[str, float]:
+    ends = {"since": -math.inf, "until": math.inf, "now": now}
+    for end, moment in options.arguments().items():
+        ends[end] = now - moment.total_seconds() if isinstance(moment, timedelta) else moment
+    return ends

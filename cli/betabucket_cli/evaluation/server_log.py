@@ -20,6 +20,7 @@ from betabucket_cli.evaluation.options import EvaluationOptions
 from betabucket_cli.evaluation.outcomes import Outcomes
 from betabucket_cli.wording import listed, quoted
 
+# Contexts whose hashes collide only share a prediction, which biases no estimate.
 _LOGGED = """CREATE TABLE logged AS
 SELECT {source} AS source, arm, {reward} AS reward, eligible, probability,
     CASE WHEN hash_bucket IS NULL THEN hash(segment, features) ELSE hash(hash_bucket) END AS context
@@ -51,8 +52,9 @@ def load_server_log(
 
     database.execute(_SET_FEATURES, [policy.feature_names])
     context = _context_for(policy, outcomes) if policy.bandit else "NULL"
-    # As text, since DuckDB's hashes of different lists are often equal.
-    situation = f"(hash(row({context}, candidates, excluded)::VARCHAR) >> 1)::BIGINT AS situation"
+    # DuckDB's own hash is often equal for lists, and for texts, that are much alike.
+    digest = f"md5_number_lower(row({context}, candidates, excluded)::VARCHAR)"
+    situation = f"({digest} >> 1)::BIGINT AS situation"
     more = f", {situation}" if policy.bandit else ""
     if policy.kind in ("column", "chance"):
         more = f", {_stated(policy, outcomes)} AS stated"

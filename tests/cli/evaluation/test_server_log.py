@@ -132,6 +132,40 @@ def test_a_bandit_keeps_to_each_rows_candidates(client, log):
     assert (found.mean_weight, found.estimate) == pytest.approx((1, 0.5), abs=0.005)
 
 
+def test_segments_that_duckdb_hashes_alike_are_told_apart(client, log):
+    feed = client.create_bandit("feed", ARMS)
+    segments = ["sku-009-0000000", "sku-002-0000005"]
+    feed.record([*segments] * 2, ["a", "b", "b", "a"], [1000] * 4, [900, 900, 0, 0])
+    for segment in segments:
+        serve(feed, 100, segment)
+    assert evaluate(log(), feed).mean_weight == pytest.approx(1, abs=0.01)
+
+
+def test_many_files_are_merged_and_days_before_since_are_not_read(server, client, log, monkeypatch):
+    feed = client.create_bandit("feed", ARMS, Hashed(["f"], 8))
+    for _ in range(3):
+        server.advance(86_400)
+        serve(feed, 100, {"f": "x"}, candidates=ARMS)
+    whole = read_log(log())
+    monkeypatch.setattr("betabucket_cli.evaluation.log_files._FILES_AT_ONCE", 2)
+    assert read_log(log()).to_csv() == whole.to_csv()
+    min(log().glob("decisions/*/*/*.parquet")).write_text("not Parquet")
+    assert len(read_log(log(), since="25h")) == 200
+    server.advance(2 * 86_400)
+    with pytest.raises(CommandError, match="no decision of 'feed' in that time"):
+        read_log(log(), since="1h")
+    with pytest.raises(CommandError, match="in that time"):
+        read_log(log(), since="1800000000000")
+
+
+def test_a_log_whose_decisions_were_all_erased_says_so(client, log):
+    feed = client.create_bandit("feed", ARMS)
+    feed.select("new")
+    feed.forget_segments(["new"])
+    with pytest.raises(CommandError, match="no decision to go by"):
+        evaluate(log(), "uniform")
+
+
 def test_a_feature_can_name_the_arm(client, log):
     serve(client.create_bandit("feed", ARMS, Hashed(["old"], 8)), context={"old": "a"})
     assert evaluate(log(), "column:old").estimate == 1
