@@ -116,7 +116,7 @@ def late_arm(buckets: int, late_rate: float = 0.032, before: float = 0.02) -> Wo
     return World(buckets, 2, rates, 100, last_arm_joins=50, shift=lambda now: step * (now < 50))
 
 
-# No constant of the estimator was chosen with these in sight.
+# No constant for choosing was set with these in sight.
 HELD_OUT = {
     "thin, no interaction": World(120, 12, LogitRates(0.06, 0.4, 0.4)),
     "thin, some interaction": World(120, 12, LogitRates(0.06, 0.4, 0.4, 0.25)),
