@@ -178,9 +178,8 @@ class Outcomes:
         if event.placements is not None:
             placements.read_all(decisions, event.placements)
         ids.identify(decisions, *self.tables(), event.as_of)
-        return decisions, NO_CODES if event.codes is None else ids.by_decision(
-            event.codes, event.lengths
-        )
+        codes = NO_CODES if event.codes is None else ids.by_decision(event.codes, event.lengths)
+        return decisions, codes
 
     def _credit(self, decisions: Records, codes: Codes, gains: Gains, now: Moment) -> Credits:
         """Returns the credits that the cells took at once."""
