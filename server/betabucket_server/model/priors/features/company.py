@@ -1,4 +1,8 @@
-"""Counts how often two values come together, roughly and in a fixed space."""
+"""Counts how often two values come together, roughly and in a fixed space: a count sketch.
+
+Each pair has two counters, since a rare pair that shared its only one with a common pair would
+seem to be common itself.
+"""
 
 import numpy as np
 
@@ -8,7 +12,8 @@ from betabucket_server.model.priors.features.codes import mixed
 from betabucket_server.model.priors.features.contexts import ABSENT, Context, coarse_value
 from betabucket_server.model.priors.features.tables import Effects
 
-COUNTERS = 1 << 16
+_COUNTER_BITS = 16
+COUNTERS = 1 << _COUNTER_BITS
 
 
 @inlined
@@ -18,9 +23,9 @@ def pair_key(slot: int, value: int, other_slot: int, other_value: int) -> int:
 
 
 @inlined
-def sign_of(key: int) -> float:
-    """Each pair counts up or down, so that those which share a counter cancel on average."""
-    return 1.0 if key >> 40 & 1 else -1.0
+def _counter(key: int, which: int) -> tuple[int, float]:
+    """Its place and its sign. Pairs count up or down, so that those which share it cancel."""
+    return (key >> _COUNTER_BITS * which) % COUNTERS, 1.0 if key >> 40 + which & 1 else -1.0
 
 
 @inlined
@@ -39,21 +44,28 @@ def note_company(effects: Effects, company: Floats, context: Context, trials: fl
                 effects.features[other].slot,
                 coarse_value(effects, other, context),
             )
-            company[key % COUNTERS] += sign_of(key) * trials * (width - 1) / 2
+            for which in range(2):
+                place, sign = _counter(key, which)
+                company[place] += sign * trials * (width - 1) / 2
 
 
 @kernel
 def _counts(company: Floats, slot: int, values: Ints, other_slot: int, other_value: int) -> Floats:
-    counts = np.empty(len(values))
+    counts = np.empty((2, len(values)))
     for i in range(len(values)):
-        key = pair_key(slot, values[i], other_slot, other_value)
-        counts[i] = sign_of(key) * company[key % COUNTERS]
+        for which in range(2):
+            place, sign = _counter(pair_key(slot, values[i], other_slot, other_value), which)
+            counts[which, i] = sign * company[place]
     return counts
 
 
 def counts_together(
-    company: Floats, slot: int, values: Ints, other_slot: int, other_value: int
+    company: Floats, slot: int, values: Ints, other_slot: int, other_value: int, expected: Floats
 ) -> tuple[Floats, float]:
-    """Return the trials that each value had with another, and the variance that collisions add."""
+    """Return the trials that each value had with another, and the variance that collisions add.
+
+    Of a pair's two counts, the one nearer to what is `expected` is believed.
+    """
     noise = float(np.abs(company[:1024]).mean() ** 2)
-    return _counts(company, slot, values, other_slot, int(other_value)), noise
+    first, second = _counts(company, slot, values, other_slot, int(other_value))
+    return np.where(abs(first - expected) < abs(second - expected), first, second), noise

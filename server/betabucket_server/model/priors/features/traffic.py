@@ -120,7 +120,7 @@ def _shares(estimator: Estimator, slot: int, given: Mapping[int, Codes]) -> tupl
             (value,), (count,) = _values_and_trials(effects, other, middle)
             expected = count * overall / total
             together, noise = counts_together(
-                estimator.sketches.company, slot, values, other_slot, value
+                estimator.sketches.company, slot, values, other_slot, value, expected
             )
             # The ratio to what independence would give, under a prior of 1 ± 1
             doubt = noise + expected * len(effects.features) / 2 + 1e-9
