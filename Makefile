@@ -28,7 +28,7 @@ SERVER_FLOOR_TESTS := tests/model/test_hashing.py tests/model/format tests/upgra
 	tests/service/test_paging.py tests/service/test_windows.py tests/service/test_learned_prior.py \
 	tests/analysis/test_figures.py tests/journal/test_contract.py tests/rpc/test_monitoring.py \
 	tests/rpc/test_json.py tests/rpc/http_front/test_calls.py tests/rpc/http_front/test_guards.py \
-	tests/cli/report/test_status.py tests/cli/exporting tests/cli/tables tests/cli/test_windows.py
+	tests/cli/report/test_status.py tests/cli/exporting tests/cli/tables tests/cli/evaluation
 
 # See the dependency on betabucket-client in pyproject.toml.
 CLIENT_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' client/pyproject.toml)

@@ -1,7 +1,5 @@
 import pytest
 
-from tests.cli.browsers import PATIENCE
-
 
 @pytest.fixture
 def report(run, tmp_path):
@@ -15,6 +13,8 @@ def report(run, tmp_path):
 @pytest.fixture
 def view(browser):
     """Opens a file, and fails the test if the page has an error or asks for anything else."""
+    from tests.cli.browsers import PATIENCE  # It needs Playwright, which some tests here do not.
+
     page, troubles = browser.new_page(offline=True), []
     page.set_default_timeout(PATIENCE)
     page.on("pageerror", troubles.append)
