@@ -37,9 +37,12 @@ class OutsideServer:
         self._process.kill()
         self._process.communicate()
 
-    @property
-    def clock(self):
-        pytest.skip("the test sets the server's clock")
+    def start_if_stopped(self):
+        if self._process.poll() is not None:
+            self.start()
+
+    def __getattr__(self, name):
+        pytest.skip(f"the test needs the `{name}` of a server in its own process")
 
 
 @pytest.fixture(scope="session")
@@ -52,6 +55,7 @@ def outside_server(pytestconfig, tmp_path_factory):
 @pytest.fixture
 def server(outside_server):
     yield outside_server
+    outside_server.start_if_stopped()
     with Client(outside_server.address) as cleaner:
         for name in cleaner.list_bandits():
             cleaner.delete_bandit(name)
