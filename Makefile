@@ -24,11 +24,13 @@ define install-floors
 endef
 
 # Between them they use every dependency.
-SERVER_FLOOR_TESTS := tests/model/test_hashing.py tests/model/format tests/upgrades/test_fixtures.py \
+SERVER_FLOOR_TESTS := tests/model/test_hashing.py tests/model/format/test_migrations.py tests/upgrades/test_fixtures.py \
 	tests/service/test_paging.py tests/service/test_windows.py tests/service/test_learned_prior.py \
 	tests/analysis/test_figures.py tests/journal/test_contract.py tests/rpc/test_monitoring.py \
 	tests/rpc/test_json.py tests/rpc/http_front/test_calls.py tests/rpc/http_front/test_guards.py \
-	tests/cli/report/test_status.py tests/cli/exporting tests/cli/tables tests/cli/evaluation
+	tests/cli/report/test_status.py tests/cli/exporting tests/cli/evaluation/test_files_and_frames.py \
+	tests/cli/tables/test_files_as_saved.py tests/cli/tables/test_every_way_in.py \
+	tests/cli/evaluation/test_server_log.py
 
 # See the dependency on betabucket-client in pyproject.toml.
 CLIENT_VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' client/pyproject.toml)
@@ -44,7 +46,7 @@ demo: .venv/installed
 	$(BIN)/betabucket demo
 
 test: .venv/with-test kernels
-	$(BIN)/python -m pytest -n 3 $(ARGS)
+	$(BIN)/python -m pytest -n 3 --dist loadfile $(ARGS)
 
 # The oldest versions that we declare. The client has lower ones, so it is also tested alone.
 test-floors: test-server-floors test-client-floors

@@ -147,6 +147,8 @@ class _Filler:
                 usual, odd = [*ARMS, "new"], ODD_TEXTS
             case field.TYPE_ENUM:
                 usual, odd = [1, 2, 4], [-1, 0, 3, 99]
+            case field.TYPE_INT32:
+                usual, odd = [1, 1, 2, 5], [-(2**31), -1, 0, 2**31 - 1]
             case _:
                 usual, odd = [1, 1, 2, 5], ODD_WHOLES
         return self._rng.choice(odd if self._is_odd() else sound.get(name or field.name, usual))

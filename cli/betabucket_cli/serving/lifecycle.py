@@ -39,6 +39,8 @@ def exit_at_once_on_signals() -> None:
 
 
 def prepare_process() -> None:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)  # Importing and compiling make many objects, and little garbage.
     from betabucket_server.model.arrays.compiler import when_compiling
     from betabucket_server.rpc.warmup import warm_up
 
@@ -52,6 +54,7 @@ def prepare_process() -> None:
     # Spare later collections the compiler's objects. Not the bandits: those may yet be deleted.
     gc.collect()
     gc.freeze()
+    gc.set_threshold(*thresholds)
 
 
 def run(start: Callable[[], "Server"], drain_delay: float) -> None:

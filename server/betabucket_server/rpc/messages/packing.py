@@ -17,7 +17,7 @@ _LENGTH_DELIMITED = 2
 
 def put_texts(message: Message, field: str, rows: Bytes) -> None:
     """Add each row of ASCII to a repeated string. Those that are shorter end in zeros."""
-    if not rows[:, -1].all():
+    if not rows[:, -1:].all():
         getattr(message, field).extend(row.tobytes().rstrip(b"\0") for row in rows)
         return
     header = _header(message.DESCRIPTOR.fields_by_name[field].number, rows.shape[1])

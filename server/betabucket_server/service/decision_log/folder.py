@@ -3,7 +3,6 @@
 Any number of servers may share it. A file is written aside and renamed in, so each is whole.
 """
 
-import fcntl
 import glob
 import json
 import os
@@ -118,6 +117,8 @@ class Folder:
     @contextmanager
     def _exclusively(self) -> Iterator[None]:
         """Or one server's rewrite of a file could bring back what another had erased."""
+        import fcntl  # Windows lacks it, and reads backups through the service all the same.
+
         with self._open_lock() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             yield
