@@ -127,6 +127,7 @@ def command(
     from betabucket_cli.serving import lifecycle
 
     lifecycle.exit_at_once_on_signals()
+    lifecycle.collect_seldom_until_prepared()
 
     from betabucket_server.journal.stores import open_store
     from betabucket_server.rpc.addresses import Address

@@ -20,6 +20,7 @@ log = logging.getLogger("betabucket_server")
 
 # With the usual 5 ms, a select would wait that long for any busy thread to give up the interpreter.
 _SWITCH_INTERVAL = 0.0005
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 def _on_signals(action: Callable[[], object]) -> None:
@@ -38,9 +39,12 @@ def exit_at_once_on_signals() -> None:
     _on_signals(lambda: os._exit(0))
 
 
+def collect_seldom_until_prepared() -> None:
+    """Importing and compiling make many objects, and little garbage."""
+    gc.set_threshold(100_000)
+
+
 def prepare_process() -> None:
-    thresholds = gc.get_threshold()
-    gc.set_threshold(100_000)  # Importing and compiling make many objects, and little garbage.
     from betabucket_server.model.arrays.compiler import when_compiling
     from betabucket_server.rpc.warmup import warm_up
 
@@ -54,7 +58,7 @@ def prepare_process() -> None:
     # Spare later collections the compiler's objects. Not the bandits: those may yet be deleted.
     gc.collect()
     gc.freeze()
-    gc.set_threshold(*thresholds)
+    gc.set_threshold(*_USUAL_THRESHOLDS)
 
 
 def run(start: Callable[[], "Server"], drain_delay: float) -> None:
