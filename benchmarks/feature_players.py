@@ -11,8 +11,10 @@ from betabucket import Client, Features, Prior, Segments
 from betabucket_server.model import buckets
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
 from betabucket_server.model.settings import Settings
-from betabucket_server.service import managing, selecting, updating
+from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts, NameLists
+from betabucket_server.service.deciding import selecting
+from betabucket_server.service.learning import updating
 from betabucket_server.service.unstored import unstored_bandit
 
 # Chooses an arm for each row of a batch, and returns them with the way to report their rewards.

@@ -19,8 +19,10 @@ from betabucket_server.journal.stores import open_store
 from betabucket_server.model.buckets import Buckets, Features, Hashed, Segments
 from betabucket_server.model.settings import DAY, Prior, Settings
 from betabucket_server.rpc.server import Server
-from betabucket_server.service import managing, selecting, updating
+from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
+from betabucket_server.service.deciding import selecting
+from betabucket_server.service.learning import updating
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registry import Registry
 

@@ -12,8 +12,10 @@ from betabucket_server.model.arrays.types import Floats
 from betabucket_server.model.buckets import Hashed
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.model.settings import Prior, Settings
-from betabucket_server.service import managing, selecting, updating
+from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
+from betabucket_server.service.deciding import selecting
+from betabucket_server.service.learning import updating
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
 

@@ -20,7 +20,8 @@ from betabucket_server.analysis import throttle
 from betabucket_server.rpc import lanes
 from betabucket_server.rpc.grpc_front import health_service
 from betabucket_server.rpc.turns import Turns
-from betabucket_server.service import backup, guard
+from betabucket_server.service.backups import backup
+from betabucket_server.service.journaling import guard
 from tests.faults.greedy import BACKUP, HEALTH, NO_READING, REFLECTION, SELECT, silent_calls
 from tests.operating import PATIENCE, channel_to, code_of, health_of
 from tests.servers import LocalServer

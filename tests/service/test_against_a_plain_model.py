@@ -20,7 +20,7 @@ from hypothesis.stateful import (
 )
 
 from betabucket import Client, ConflictError, Prior
-from betabucket_server.model.state.outcomes import KEY_LIFETIME
+from betabucket_server.model.state.decisions.outcomes import KEY_LIFETIME
 from tests.servers import START
 from tests.service.calls import arms_by_name, call, select_as, withdraw
 from tests.service.plain_model import Model

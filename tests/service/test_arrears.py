@@ -6,9 +6,10 @@ import pytest
 from betabucket_server.journal.contract import Diverged
 from betabucket_server.model.format import codec, events
 from betabucket_server.model.state.counts import cells
-from betabucket_server.service import selecting, updating
-from betabucket_server.service.arrears import after_reply
 from betabucket_server.service.columns import Contexts
+from betabucket_server.service.deciding import selecting
+from betabucket_server.service.journaling.arrears import after_reply
+from betabucket_server.service.learning import updating
 from tests.service.calls import counts, withdraw
 
 pytestmark = pytest.mark.one_client

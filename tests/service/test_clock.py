@@ -5,7 +5,7 @@ import pytest
 
 from betabucket import Client, Features, Hashed, Prior, Segments
 from betabucket_server.model.settings import DAY
-from betabucket_server.service.clock import PROBATION, CheckedClock
+from betabucket_server.service.journaling.clock import PROBATION, CheckedClock
 from tests.servers import LocalServer
 from tests.service.calls import counts, shapes, states
 

@@ -7,8 +7,9 @@ from betabucket import UpdateStatus
 from betabucket_server.journal.contract import Unreplicated
 from betabucket_server.model.buckets import Segments
 from betabucket_server.model.settings import Settings
-from betabucket_server.service import managing, updating
+from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
+from betabucket_server.service.learning import updating
 from tests.faults.proxy import Proxy
 from tests.replicas import eventually, totals
 from tests.valkey_groups import ValkeyGroup, cut_off, follow

@@ -12,10 +12,12 @@ from betabucket_server.model.format.ids import DECISION
 from betabucket_server.model.format.records import BLOCK_BITS, REVISION
 from betabucket_server.model.pausing import Pace
 from betabucket_server.model.state import bandit as folding
-from betabucket_server.model.state import ledger, saving, segments
+from betabucket_server.model.state import saving, segments
 from betabucket_server.model.state.counts.planes import PENDING, TRIALS
-from betabucket_server.service import guard, refitting
-from betabucket_server.service.clock import Clock
+from betabucket_server.model.state.decisions import ledger
+from betabucket_server.service import refitting
+from betabucket_server.service.journaling import guard
+from betabucket_server.service.journaling.clock import Clock
 from tests.valkey_servers import wait_until
 
 pytestmark = pytest.mark.one_client

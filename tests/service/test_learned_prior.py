@@ -11,8 +11,10 @@ from betabucket_cli.simulation.play import play
 from betabucket_cli.simulation.rates import LogitRates
 from betabucket_cli.simulation.world import Runs, World
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
-from betabucket_server.service import reading, selecting, updating
+from betabucket_server.service import reading
 from betabucket_server.service.columns import Contexts, NameLists
+from betabucket_server.service.deciding import selecting
+from betabucket_server.service.learning import updating
 
 RATES = {"poor": 0.01, "fair": 0.02, "good": 0.06}
 

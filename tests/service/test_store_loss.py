@@ -12,8 +12,8 @@ from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.journal.stores import open_store
 from betabucket_server.model.buckets import Segments
 from betabucket_server.model.settings import Settings
-from betabucket_server.service import backup
-from betabucket_server.service.backup_file import BackupFile
+from betabucket_server.service.backups import backup
+from betabucket_server.service.backups.backup_file import BackupFile
 from tests.operating import health_of
 from tests.replicas import eventually, totals
 from tests.valkey_servers import wait_until

@@ -13,7 +13,7 @@ from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
 from betabucket_server.model.format import codec, events, migrations
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.service import updating
+from betabucket_server.service.learning import updating
 from tests.operating import channel_to, health_of
 from tests.replicas import totals
 from tests.valkey_servers import wait_until

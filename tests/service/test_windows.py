@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from betabucket_server.model.state.counts import windows
-from betabucket_server.model.state.outcomes import CELLS_PER_TICK
+from betabucket_server.model.state.decisions.outcomes import CELLS_PER_TICK
 from tests.service.calls import counts, select_as, shapes, withdraw
 
 DAY = 86_400

@@ -5,7 +5,13 @@ import io
 import pytest
 
 from betabucket_server.journal.contract import Diverged
-from betabucket_server.service.backup_file import SIGNATURE, BackupFile, Copy, Heading, chunks
+from betabucket_server.service.backups.backup_file import (
+    SIGNATURE,
+    BackupFile,
+    Copy,
+    Heading,
+    chunks,
+)
 
 PLAIN, NEW = Copy(Heading("plain", 0, []), []), Copy(Heading("new", 0, [], version=2), [])
 

@@ -10,8 +10,8 @@ import pytest
 
 from betabucket import UpdateStatus
 from betabucket_server.journal.stores import open_store
-from betabucket_server.service import backup
-from betabucket_server.service.backup_file import BackupFile
+from betabucket_server.service.backups import backup
+from betabucket_server.service.backups.backup_file import BackupFile
 from tests.replicas import totals
 from tests.servers import START, LocalServer
 from tests.upgrades.write_fixture import ARMS, WINDOW, WRITERS, archive_of, back_up, describe

@@ -1,6 +1,6 @@
 """Lists count alike on every replica for as long as a server of the last release might run."""
 
-from betabucket_server.service import first_list
+from betabucket_server.service.deciding import first_list
 from tests.valkey_servers import wait_until
 
 

@@ -6,7 +6,7 @@ import tarfile
 from contextlib import closing
 
 from betabucket_server.journal.stores import open_store
-from betabucket_server.service.backup_file import Copy, Heading, chunks
+from betabucket_server.service.backups.backup_file import Copy, Heading, chunks
 from tests.upgrades.write_fixture import archive_of, pack, write_backup, write_folder
 
 CLI = "-m", "betabucket_cli"

@@ -15,7 +15,7 @@ from betabucket.v1.backup_service_pb2_grpc import BackupServiceStub
 from betabucket_cli.connection import Connection
 from betabucket_cli.console import CommandError
 from betabucket_cli.files import replacing
-from betabucket_server.service.backup_file import BackupFile
+from betabucket_server.service.backups.backup_file import BackupFile
 
 
 def download(connection: Connection, request: BackupRequest, path: Path) -> list[str]:

@@ -31,8 +31,8 @@ def command(
     as_json: JsonFlag = False,
 ) -> None:
     """Put a backup's bandits into a store: a folder whose server is stopped, or any Valkey."""
-    from betabucket_server.service import backup
-    from betabucket_server.service.backup_file import BackupFile
+    from betabucket_server.service.backups import backup
+    from betabucket_server.service.backups.backup_file import BackupFile
 
     if not check:
         require_unix("restore")

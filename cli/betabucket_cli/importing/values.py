@@ -4,7 +4,7 @@ from betabucket_cli.importing.outcomes import ONE_SUCCESS
 from betabucket_cli.tables.numbers import NumberReader
 from betabucket_cli.tables.table import Row, Table
 from betabucket_server.model.limits import VALUE
-from betabucket_server.service.value_checks import assumed_squares
+from betabucket_server.service.learning.value_checks import assumed_squares
 
 ONE_VALUE = 10**12
 """Values are summed in fixed point, as successes are, but in decimals, so that prices are exact."""

@@ -15,7 +15,7 @@ from time import monotonic, sleep
 from typing import Any, Literal, Protocol
 
 from betabucket_server.rpc.turns import Turns
-from betabucket_server.service.arrears import after_reply
+from betabucket_server.service.journaling.arrears import after_reply
 
 MAX_CALLS = 256
 MOST_THREADS = 512  # in a lane. With more places than this, the rest wait for a thread.

@@ -18,7 +18,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from betabucket_server.model import limits
-from betabucket_server.model.state.ledger_bits import Status
+from betabucket_server.model.state.decisions.ledger_bits import Status
 from betabucket_server.rpc.addresses import Address
 from betabucket_server.rpc.health import Health
 from betabucket_server.rpc.lanes import Lanes

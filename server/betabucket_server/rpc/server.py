@@ -15,8 +15,8 @@ from betabucket_server.rpc.methods.table import SERVICES
 from betabucket_server.rpc.metrics import CallMetrics, StateCollector, metrics_endpoint
 from betabucket_server.rpc.security import Security
 from betabucket_server.rpc.warmup import warm_up
-from betabucket_server.service.clock import Clock
 from betabucket_server.service.decision_log.log import DecisionLog
+from betabucket_server.service.journaling.clock import Clock
 from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import BACKLOG_BYTES, Upkeep
 

@@ -11,10 +11,12 @@ from betabucket_server.model.priors.features.codes import Layout
 from betabucket_server.model.priors.features.correcting import Corrector
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.settings import Prior, Settings
-from betabucket_server.model.state.units import unit_keys
+from betabucket_server.model.state.decisions.units import unit_keys
 from betabucket_server.rpc.messages.packing import put_integers
-from betabucket_server.service import managing, reading, reranking, selecting, updating
+from betabucket_server.service import managing, reading
 from betabucket_server.service.columns import Contexts, NameLists
+from betabucket_server.service.deciding import reranking, selecting
+from betabucket_server.service.learning import updating
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
 from betabucket_server.service.views.view import BanditView

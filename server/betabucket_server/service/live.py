@@ -19,14 +19,14 @@ from betabucket_server.model.format import events
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.service.clock import Clock, SteadyClock
 from betabucket_server.service.columns import Contexts, Located
 from betabucket_server.service.decision_log.bandit_log import BanditLog
 from betabucket_server.service.decision_log.log import DecisionLog
-from betabucket_server.service.journaled import Journaled
+from betabucket_server.service.journaling.clock import Clock, SteadyClock
+from betabucket_server.service.journaling.journaled import Journaled
+from betabucket_server.service.journaling.snapshots import Snapshots
 from betabucket_server.service.naming.context_samples import ContextSamples
 from betabucket_server.service.naming.recent_values import RecentValues
-from betabucket_server.service.snapshots import Snapshots
 
 _TICKS_BEFORE_A_READ = 4
 _NOT_WORKED_OUT = -1, 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS, Codes, Ints
 from betabucket_server.model.choosing.selector import Selector
-from betabucket_server.model.choosing.worth import NO_WORTHS, mean_values
+from betabucket_server.model.choosing.value.worth import NO_WORTHS, mean_values
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.counts.planes import PENDING, TALLY_KEY, TRIALS

@@ -28,8 +28,8 @@ from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.configuring import suited_to
 from betabucket_server.service import managing
-from betabucket_server.service.clock import CheckedClock, Clock, harmless_leap
 from betabucket_server.service.decision_log.log import DecisionLog
+from betabucket_server.service.journaling.clock import CheckedClock, Clock, harmless_leap
 from betabucket_server.service.live import Description, LiveBandit, new_tag
 from betabucket_server.service.naming.storing import Namer
 from betabucket_server.service.refitting import Refitter

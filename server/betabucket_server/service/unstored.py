@@ -11,7 +11,7 @@ from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.configuring import suited_to
-from betabucket_server.service.clock import Clock
+from betabucket_server.service.journaling.clock import Clock
 from betabucket_server.service.live import LiveBandit, new_tag
 
 

@@ -15,8 +15,8 @@ from betabucket_cli.main import main
 from betabucket_server.journal.contract import StoreError
 from betabucket_server.journal.stores import open_store
 from betabucket_server.rpc.security import Security
-from betabucket_server.service import backup_file
-from betabucket_server.service.backup_file import SIGNATURE, BackupFile, Copy, Heading
+from betabucket_server.service.backups import backup_file
+from betabucket_server.service.backups.backup_file import SIGNATURE, BackupFile, Copy, Heading
 from tests.operating import PATIENCE, TOKENS, certificates, with_tokens
 from tests.servers import LocalServer
 from tests.valkey_servers import ValkeyServer, require_valkey, wait_until

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from betabucket_server.analysis.judging.quadrature import compare
-from betabucket_server.model.choosing.chances import chances_of
-from betabucket_server.model.choosing.contests import Contests
-from betabucket_server.model.choosing.debts import NO_DEBTS
+from betabucket_server.model.choosing.probability.chances import chances_of
+from betabucket_server.model.choosing.probability.contests import Contests
+from betabucket_server.model.choosing.probability.debts import NO_DEBTS
 
 
 def shapes(kind, random, count):

@@ -11,8 +11,10 @@ from betabucket_server.model.format import codec, events
 from betabucket_server.model.settings import DAY, Settings
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.features import feature_state, unlearning, waiting
-from betabucket_server.service import exposures, managing, selecting, updating
+from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
+from betabucket_server.service.deciding import exposures, selecting
+from betabucket_server.service.learning import updating
 from betabucket_server.service.naming.storing import Namer
 from betabucket_server.service.unstored import unstored_bandit
 from tests.servers import Clock, state_of

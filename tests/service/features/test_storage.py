@@ -7,8 +7,8 @@ from betabucket import (
     Features,
 )
 from betabucket_server.journal.stores import open_store
-from betabucket_server.service import backup
-from betabucket_server.service.backup_file import BackupFile
+from betabucket_server.service.backups import backup
+from betabucket_server.service.backups.backup_file import BackupFile
 from betabucket_server.service.naming.storing import Namer
 from tests.servers import LocalServer, state_of
 from tests.service.features.feeds import (

@@ -5,7 +5,7 @@ import pytest
 from betabucket import Features, Hashed, InvalidRequestError, Segments
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import limits
-from betabucket_server.service import selecting
+from betabucket_server.service.deciding import selecting
 from tests.replicas import eventually, totals
 from tests.service.calls import arms_by_name, select_as, withdraw
 

@@ -6,8 +6,8 @@ from contextlib import closing
 import pytest
 
 from betabucket_server.journal.stores import open_store
-from betabucket_server.service import backup
-from betabucket_server.service.backup_file import BackupFile
+from betabucket_server.service.backups import backup
+from betabucket_server.service.backups.backup_file import BackupFile
 from tests.servers import START, LocalServer
 from tests.upgrades.write_fixture import back_up
 

@@ -12,7 +12,7 @@ from betabucket_server.analysis.findings.of_values import doubtful_values
 from betabucket_server.analysis.findings.prior_check import better_prior
 from betabucket_server.analysis.wording import counted, duration, percent
 from betabucket_server.model.arrays.types import Ints
-from betabucket_server.model.state.ledger_bits import Status
+from betabucket_server.model.state.decisions.ledger_bits import Status
 from betabucket_server.model.state.timeline.bins import DAY, HOUR, WEEK
 from betabucket_server.model.state.timeline.history import DECIDED, UPDATES
 from betabucket_server.service.views.past import Past, Series

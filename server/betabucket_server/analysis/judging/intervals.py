@@ -16,7 +16,7 @@ from scipy.special import betaincinv
 from betabucket_server.analysis.throttle import in_background
 from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.state.counts.planes import WEIGHED_TRIALS
-from betabucket_server.model.state.ledger_bits import Status
+from betabucket_server.model.state.decisions.ledger_bits import Status
 from betabucket_server.model.state.prior.shared_evidence import effective_share, outcomes_of
 from betabucket_server.service.views.view import BanditView, Block
 

@@ -15,7 +15,7 @@ from numpy.polynomial import legendre
 
 from betabucket_server.model.arrays.compiler import kernel, long_kernel, reducing_kernel
 from betabucket_server.model.arrays.types import Floats, Ints
-from betabucket_server.model.choosing.densities import exp, height_and_peak, log_rates
+from betabucket_server.model.choosing.probability.densities import exp, height_and_peak, log_rates
 
 _ORDER = 6
 _DEPTH = 16.0  # A density is nil where its log is this far below its peak.

@@ -15,8 +15,8 @@ from scipy.special import gammainccinv
 
 from betabucket_server.analysis.judging.overall import Edges
 from betabucket_server.model.arrays.types import Floats, Ints
-from betabucket_server.model.choosing.spreads import SPREAD_MEMORY, expected_spreads
-from betabucket_server.model.choosing.worth import BETWEEN_ARMS, BETWEEN_BUCKETS, products
+from betabucket_server.model.choosing.value.spreads import SPREAD_MEMORY, expected_spreads
+from betabucket_server.model.choosing.value.worth import BETWEEN_ARMS, BETWEEN_BUCKETS, products
 from betabucket_server.model.state.counts.planes import WEIGHED_SUCCESSES
 from betabucket_server.model.state.values.sums import (
     LIFETIME,

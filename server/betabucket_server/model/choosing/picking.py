@@ -11,8 +11,6 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import vector_kernel
 from betabucket_server.model.arrays.types import NO_CODES, Codes, Floats, Int32s, Ints, Records
-from betabucket_server.model.choosing.contests import KEPT_PER_STEP, Contests
-from betabucket_server.model.choosing.debts import EVEN_DEBT, REMEMBERED
 from betabucket_server.model.choosing.draws import BLOCK, LOWEST_RANK, Workspace, draw
 from betabucket_server.model.choosing.ordering import highest, move_highest_last
 from betabucket_server.model.choosing.posteriors import (
@@ -23,7 +21,9 @@ from betabucket_server.model.choosing.posteriors import (
     fill_shortlist,
     write_posteriors,
 )
-from betabucket_server.model.choosing.worth import Worths, apply_worths
+from betabucket_server.model.choosing.probability.contests import KEPT_PER_STEP, Contests
+from betabucket_server.model.choosing.probability.debts import EVEN_DEBT, REMEMBERED
+from betabucket_server.model.choosing.value.worth import Worths, apply_worths
 from betabucket_server.model.format.ids import GROUPS
 from betabucket_server.model.priors.features.predicting import Beliefs, stage
 from betabucket_server.model.priors.fitted import FittedPrior

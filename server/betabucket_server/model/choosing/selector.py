@@ -23,17 +23,17 @@ from betabucket_server.model.arrays.types import (
     grown,
 )
 from betabucket_server.model.choosing import draws, picking
-from betabucket_server.model.choosing.contests import NO_CONTESTS, room_for_step
 from betabucket_server.model.choosing.control_group import tallies_of
-from betabucket_server.model.choosing.debts import NO_DEBTS, Cap
+from betabucket_server.model.choosing.lists.placing import Arrangement, Placing
 from betabucket_server.model.choosing.picking import ARM, LISTED, Lists, Quotas, Rows, pick_rows
-from betabucket_server.model.choosing.placing import Arrangement, Placing
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
-from betabucket_server.model.choosing.probabilities import Probabilities
+from betabucket_server.model.choosing.probability.contests import NO_CONTESTS, room_for_step
+from betabucket_server.model.choosing.probability.debts import NO_DEBTS, Cap
+from betabucket_server.model.choosing.probability.probabilities import Probabilities
 from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.choosing.stocked import StockedExposures
-from betabucket_server.model.choosing.worth import NO_WORTHS
-from betabucket_server.model.choosing.worth_table import WorthTable
+from betabucket_server.model.choosing.value.worth import NO_WORTHS
+from betabucket_server.model.choosing.value.worth_table import WorthTable
 from betabucket_server.model.format.ids import (
     AHEAD,
     ASSIGNED,

@@ -18,10 +18,10 @@ from betabucket_server.model.state import refusals
 from betabucket_server.model.state.bucket_contexts import BucketContexts
 from betabucket_server.model.state.configuring import buckets_asked, settings_asked
 from betabucket_server.model.state.counts.cells import keys_of
+from betabucket_server.model.state.decisions.outcomes import Outcomes
+from betabucket_server.model.state.decisions.undoing import undo
 from betabucket_server.model.state.forgetting import LATE_ISSUE, Forgetting
-from betabucket_server.model.state.outcomes import Outcomes
 from betabucket_server.model.state.prior.table import PriorTable
-from betabucket_server.model.state.undoing import undo
 
 SEGMENTS_FORGOTTEN_PER_TICK = 8192
 

@@ -5,7 +5,7 @@ from betabucket_server.model.errors import Invalid
 from betabucket_server.model.format import events
 from betabucket_server.model.format.snapshots import Moment
 from betabucket_server.model.state.configuring import buckets_asked, settings_asked
-from betabucket_server.model.state.outcomes import Outcomes
+from betabucket_server.model.state.decisions.outcomes import Outcomes
 
 
 def check(event: events.Event, state: Outcomes, now: Moment) -> None:

@@ -27,7 +27,7 @@ from betabucket_server.model.format.snapshots import (
     Snapshot,
 )
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.ledger_bits import Status
+from betabucket_server.model.state.decisions.ledger_bits import Status
 from betabucket_server.model.state.revisions import Revisions
 from betabucket_server.model.state.timeline.bins import MINUTE
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from betabucket.v1 import backup_service_pb2 as api
 from betabucket_server.model import limits
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service import backup
+from betabucket_server.service.backups import backup
 from betabucket_server.service.registry import Registry
 
 log = logging.getLogger(__name__)

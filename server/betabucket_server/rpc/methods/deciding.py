@@ -9,8 +9,8 @@ from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc.messages import one_row, replies, requests
 from betabucket_server.rpc.messages.requests import check_features, check_names
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service import explaining, exposures, reranking, selecting
 from betabucket_server.service.columns import NameLists, check_rows
+from betabucket_server.service.deciding import explaining, exposures, reranking, selecting
 from betabucket_server.service.registry import Registry
 
 

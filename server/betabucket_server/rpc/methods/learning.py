@@ -9,11 +9,12 @@ from betabucket_server.model.arrays.types import NO_FLOATS, Floats
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.messages.packing import put_integers
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service import reading, updating
+from betabucket_server.service import reading
 from betabucket_server.service.checkpoints import checkpoint
 from betabucket_server.service.columns import check_rows
+from betabucket_server.service.learning import updating
+from betabucket_server.service.learning.value_checks import RecordedValues
 from betabucket_server.service.registry import Registry
-from betabucket_server.service.value_checks import RecordedValues
 
 
 @method("Update", Role.SERVE, lane="update", merge_key=attrgetter("bandit"))

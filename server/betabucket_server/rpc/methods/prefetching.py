@@ -3,8 +3,8 @@
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service import prefetching
 from betabucket_server.service.columns import check_rows
+from betabucket_server.service.deciding import prefetching
 from betabucket_server.service.registry import Registry
 
 

@@ -14,7 +14,7 @@ from betabucket_server.service.decision_log.folder import Owner
 from betabucket_server.service.decision_log.log import DecisionLog, Entry, Partition
 from betabucket_server.service.decision_log.stock import Stock
 from betabucket_server.service.decision_log.tables import DECISIONS, OUTCOMES, WITHDRAWALS, Table
-from betabucket_server.service.guard import Guard
+from betabucket_server.service.journaling.guard import Guard
 
 
 class BanditLog:

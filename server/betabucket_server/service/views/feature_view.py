@@ -7,7 +7,7 @@ import numpy as np
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.features.feature_state import FeatureState
 from betabucket_server.service.columns import Contexts, locate
-from betabucket_server.service.guard import Guard
+from betabucket_server.service.journaling.guard import Guard
 
 
 class FeatureView:

@@ -9,7 +9,7 @@ from betabucket_server.model.arrays.types import Floats, Ints
 from betabucket_server.model.state.timeline.bins import Bins, Ladder
 from betabucket_server.model.state.timeline.history import History
 from betabucket_server.model.state.timeline.timed_counts import Counts, joined
-from betabucket_server.service.guard import Guard
+from betabucket_server.service.journaling.guard import Guard
 
 _CELLS_PER_STEP = 32_768
 

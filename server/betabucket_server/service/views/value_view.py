@@ -18,7 +18,7 @@ from betabucket_server.model.state.values.sums import (
     VALUES,
     ValueSums,
 )
-from betabucket_server.service.guard import Guard
+from betabucket_server.service.journaling.guard import Guard
 from betabucket_server.service.views.past import copy_bins
 
 

@@ -19,7 +19,7 @@ from betabucket_server.model.state.counts.planes import (
     TRIALS,
 )
 from betabucket_server.model.state.counts.weighed_grid import Credits, WeighedGrid
-from betabucket_server.model.state.ledger_bits import Gains
+from betabucket_server.model.state.decisions.ledger_bits import Gains
 from betabucket_server.model.state.revisions import Revisions
 
 _RECENT_ARMS = 128

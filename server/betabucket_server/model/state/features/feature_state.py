@@ -21,12 +21,12 @@ from betabucket_server.model.state.counts.cells import CellCounts
 from betabucket_server.model.state.counts.planes import WEIGHED
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Slice
+from betabucket_server.model.state.decisions.ledger_bits import Gains
 from betabucket_server.model.state.features.mixing import Mixer
 from betabucket_server.model.state.features.restarting import misled_arms, swamped_arms
 from betabucket_server.model.state.features.sets import FeatureSets
 from betabucket_server.model.state.features.unlearning import unlearn
 from betabucket_server.model.state.features.waiting import FIRST_CODE, Lessons, Waiting
-from betabucket_server.model.state.ledger_bits import Gains
 from betabucket_server.model.state.revisions import Revisions
 
 _RELEASES_IN_AN_UPDATE = 4  # of a streak that it has ended. Ticks do the rest.

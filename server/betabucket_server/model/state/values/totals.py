@@ -14,8 +14,8 @@ from betabucket_server.model.arrays.grid import Grid, Layout
 from betabucket_server.model.arrays.index import FREE
 from betabucket_server.model.arrays.types import Bytes, Floats, Ints, Records
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.state.ledger import serial_cells
-from betabucket_server.model.state.ledger_bits import Status
+from betabucket_server.model.state.decisions.ledger import serial_cells
+from betabucket_server.model.state.decisions.ledger_bits import Status
 from betabucket_server.model.state.values.sums import amounts_of
 
 # A row has consecutive serials, and its header is their last deadline.

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from betabucket_server.journal.fair_lock import FairLock
 from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.service.arrears import Arrears
 from betabucket_server.service.checkpoints import checkpoint
+from betabucket_server.service.journaling.arrears import Arrears
 
 _TURN = 0.005  # seconds
 

@@ -20,13 +20,13 @@ from betabucket_server.model.arrays.types import (
     distinct,
 )
 from betabucket_server.model.choosing.picking import OVER_CAP, Lists
-from betabucket_server.model.choosing.probabilities import Probabilities
+from betabucket_server.model.choosing.probability.probabilities import Probabilities
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import Request
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, DECISION, GROUPS, NONE, widened
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.units import unit_keys
+from betabucket_server.model.state.decisions.units import unit_keys
 from betabucket_server.service.columns import Located
 
 Eligible = tuple[Lists, Lists]  # the arms offered, and those excluded

@@ -16,9 +16,9 @@ from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.service.deciding.visits import Visits
 from betabucket_server.service.delivery import if_undelivered
 from betabucket_server.service.live import LiveBandit, new_tag
-from betabucket_server.service.visits import Visits
 
 REQUEST_ID_LENGTH = 64
 

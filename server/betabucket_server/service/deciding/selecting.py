@@ -10,7 +10,7 @@ import numpy as np
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.choosing.probabilities import check_rivals
+from betabucket_server.model.choosing.probability.probabilities import check_rivals
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.choosing.selector import NO_LISTS, Request
 from betabucket_server.model.errors import Invalid, OverLimit, require, require_length
@@ -18,15 +18,15 @@ from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import by_decision
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.service import exposures
 from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
+from betabucket_server.service.deciding import exposures
+from betabucket_server.service.deciding.first_list import begin_weighing, is_time_to_weigh
+from betabucket_server.service.deciding.visits import Visits
 from betabucket_server.service.decision_log.bandit_log import BanditLog
 from betabucket_server.service.decision_log.entries import Call
 from betabucket_server.service.delivery import if_undelivered
-from betabucket_server.service.first_list import begin_weighing, is_time_to_weigh
 from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.preconditions import look_for_arms, segments_seen, with_all_arms
-from betabucket_server.service.visits import Visits
 
 
 @dataclass(slots=True)

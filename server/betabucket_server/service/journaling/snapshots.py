@@ -4,8 +4,8 @@ import threading
 
 from betabucket_server.journal.contract import Journal, Position
 from betabucket_server.model.state import saving
-from betabucket_server.service.journaled import Journaled
-from betabucket_server.service.progress import Progress
+from betabucket_server.service.journaling.journaled import Journaled
+from betabucket_server.service.journaling.progress import Progress
 
 
 class Snapshots:

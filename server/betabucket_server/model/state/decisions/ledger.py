@@ -18,8 +18,8 @@ from betabucket_server.model.format.events import Reported
 from betabucket_server.model.format.records import BLOCK, BLOCK_BITS
 from betabucket_server.model.format.snapshots import LedgerBlock, Moment
 from betabucket_server.model.pausing import give_way
-from betabucket_server.model.state import ledger_bits
-from betabucket_server.model.state.ledger_bits import FULL, REPORTED, SHOWN, Gains, Status
+from betabucket_server.model.state.decisions import ledger_bits
+from betabucket_server.model.state.decisions.ledger_bits import FULL, REPORTED, SHOWN, Gains, Status
 
 FRACTION_BITS = 10  # Those rewards lie in rows of 2^10 serials: a short row is quick to insert in.
 _BLOCKS_PER_STEP = 128  # 3 MB

@@ -3,8 +3,8 @@
 import numpy as np
 
 from betabucket_server.model.arrays.types import Codes, Ints
-from betabucket_server.model.choosing.spreads import expected_spreads, widest_spread
-from betabucket_server.model.choosing.worth import NO_WORTHS, Worths, beliefs_of_arms
+from betabucket_server.model.choosing.value.spreads import expected_spreads, widest_spread
+from betabucket_server.model.choosing.value.worth import NO_WORTHS, Worths, beliefs_of_arms
 from betabucket_server.model.priors.features.codes import Layout
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.values.by_feature import class_keys, telling_slot

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from betabucket_server.journal.contract import Store, StoreError, StoreUnavailable
 from betabucket_server.model.errors import NotFound, quoted
 from betabucket_server.model.state import saving
-from betabucket_server.service import backup_file
-from betabucket_server.service.backup_file import BackupFile, Copy, Heading
+from betabucket_server.service.backups import backup_file
+from betabucket_server.service.backups.backup_file import BackupFile, Copy, Heading
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registry import Registry, checked_name
 

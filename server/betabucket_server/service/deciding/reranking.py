@@ -5,16 +5,16 @@ from itertools import count
 import numpy as np
 
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.choosing import reranking
 from betabucket_server.model.choosing.draws import rates_of
+from betabucket_server.model.choosing.lists import reranking
 from betabucket_server.model.choosing.picking import Lists
 from betabucket_server.model.choosing.selector import Request
 from betabucket_server.model.errors import Invalid, require_length
 from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import NameLists, rows_holding
+from betabucket_server.service.deciding.selecting import Batch, Served, serve
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.selecting import Batch, Served, serve
 
 _LARGEST = 1e100  # so that no sum or product of scores overflows
 

@@ -27,9 +27,9 @@ from betabucket_server.model.format import codec, events, migrations
 from betabucket_server.model.pausing import Pace, Work, at_once
 from betabucket_server.model.state import saving
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.service.arrears import after_reply
-from betabucket_server.service.guard import Guard
-from betabucket_server.service.progress import Progress
+from betabucket_server.service.journaling.arrears import after_reply
+from betabucket_server.service.journaling.guard import Guard
+from betabucket_server.service.journaling.progress import Progress
 
 log = logging.getLogger(__name__)
 

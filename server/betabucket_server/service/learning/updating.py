@@ -25,14 +25,14 @@ from betabucket_server.model.format.ids import BODY_LENGTH, NONE, id_length, id_
 from betabucket_server.model.format.placements import PLACEMENT_CODES
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.ledger_bits import Status
-from betabucket_server.model.state.outcomes import totals_of
+from betabucket_server.model.state.decisions.ledger_bits import Status
+from betabucket_server.model.state.decisions.outcomes import totals_of
 from betabucket_server.service.columns import Contexts, Located, locate, unleased
-from betabucket_server.service.lateness import dated_in_window
+from betabucket_server.service.learning.lateness import dated_in_window
+from betabucket_server.service.learning.undoing import undo_record
+from betabucket_server.service.learning.value_checks import RecordedValues, reported_values
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
-from betabucket_server.service.undoing import undo_record
-from betabucket_server.service.value_checks import RecordedValues, reported_values
 
 OVER_LIMIT = 5  # a status beside the ledger's, for a reward that is kept out of the journal
 

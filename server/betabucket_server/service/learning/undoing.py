@@ -10,8 +10,8 @@ from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import NONE
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.counts.planes import TRIALS
-from betabucket_server.model.state.outcomes import totals_of
-from betabucket_server.model.state.recorded import recorded_rows
+from betabucket_server.model.state.decisions.outcomes import totals_of
+from betabucket_server.model.state.decisions.recorded import recorded_rows
 from betabucket_server.service.columns import Contexts, locate
 from betabucket_server.service.live import LiveBandit
 

@@ -16,9 +16,9 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import long_kernel, reducing_kernel, vector_kernel
 from betabucket_server.model.arrays.types import Floats, Ints, Records
-from betabucket_server.model.choosing.contests import Contests
-from betabucket_server.model.choosing.debts import Debts, chance_as_least_in_debt
-from betabucket_server.model.choosing.densities import exp, height_and_peak, log_rates
+from betabucket_server.model.choosing.probability.contests import Contests
+from betabucket_server.model.choosing.probability.debts import Debts, chance_as_least_in_debt
+from betabucket_server.model.choosing.probability.densities import exp, height_and_peak, log_rates
 
 LEAST_CHANCE = 1e-9
 LANES = 32

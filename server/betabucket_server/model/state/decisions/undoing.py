@@ -6,8 +6,8 @@ and which arms and segments their names then stood for.
 
 from betabucket_server.model.format import events
 from betabucket_server.model.format.snapshots import Moment
-from betabucket_server.model.state.outcomes import Outcomes
-from betabucket_server.model.state.recorded import recorded_rows
+from betabucket_server.model.state.decisions.outcomes import Outcomes
+from betabucket_server.model.state.decisions.recorded import recorded_rows
 from betabucket_server.model.state.revisions import Revisions
 
 

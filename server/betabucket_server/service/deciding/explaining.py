@@ -8,10 +8,10 @@ from betabucket_server.model.arrays.types import Records
 from betabucket_server.model.buckets import Hashed
 from betabucket_server.model.errors import Invalid, quoted
 from betabucket_server.model.format.ids import ASSIGNED, GROUPS, KIND_SHIFT, NONE, fetched_ahead
-from betabucket_server.model.state.outcomes import Outcomes
+from betabucket_server.model.state.decisions.outcomes import Outcomes
 from betabucket_server.model.state.revisions import schedule
+from betabucket_server.service.learning.updating import padded_ids
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.updating import padded_ids
 
 
 class State(Enum):

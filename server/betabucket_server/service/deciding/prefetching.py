@@ -10,10 +10,10 @@ from betabucket_server.model.errors import Invalid
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, fetched_ahead
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.service import exposures, selecting
 from betabucket_server.service.columns import Contexts, NameLists
+from betabucket_server.service.deciding import exposures, selecting
+from betabucket_server.service.learning.updating import padded_ids
 from betabucket_server.service.live import LiveBandit
-from betabucket_server.service.updating import padded_ids
 
 LONGEST_MAX_AGE = 3600.0
 # A decision's window and horizon run from when it was made, so its time in stock shortens them.

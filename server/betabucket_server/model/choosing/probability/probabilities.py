@@ -4,10 +4,10 @@ import numpy as np
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Flags, Ints
-from betabucket_server.model.choosing.chances import chances_of
-from betabucket_server.model.choosing.contests import Contests
-from betabucket_server.model.choosing.debts import Debts
 from betabucket_server.model.choosing.picking import Lists
+from betabucket_server.model.choosing.probability.chances import chances_of
+from betabucket_server.model.choosing.probability.contests import Contests
+from betabucket_server.model.choosing.probability.debts import Debts
 from betabucket_server.model.format.ids import GROUPS
 
 

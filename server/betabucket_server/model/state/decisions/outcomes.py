@@ -29,15 +29,15 @@ from betabucket_server.model.state.counts.cells import CellCounts
 from betabucket_server.model.state.counts.periods import Source
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Windows
+from betabucket_server.model.state.decisions.ledger import Ledger
+from betabucket_server.model.state.decisions.ledger_bits import Gains, Status
+from betabucket_server.model.state.decisions.positions import Positions
+from betabucket_server.model.state.decisions.recorded import recorded_rows
+from betabucket_server.model.state.decisions.units import Units
 from betabucket_server.model.state.features.feature_state import FeatureState
-from betabucket_server.model.state.ledger import Ledger
-from betabucket_server.model.state.ledger_bits import Gains, Status
-from betabucket_server.model.state.positions import Positions
-from betabucket_server.model.state.recorded import recorded_rows
 from betabucket_server.model.state.revisions import Revisions, schedule
 from betabucket_server.model.state.segments import SegmentRoster
 from betabucket_server.model.state.timeline.history import History
-from betabucket_server.model.state.units import Units
 from betabucket_server.model.state.values.values import Values
 
 WITHDRAWAL_TIME = 75.0  # a minute, and a margin for the journey

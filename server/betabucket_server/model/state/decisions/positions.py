@@ -8,7 +8,7 @@ from betabucket_server.model.format.snapshots import SavedPositions
 from betabucket_server.model.priors import attention
 from betabucket_server.model.priors.attention import BANDS, COMPARISONS, DOUBT
 from betabucket_server.model.settings import LEAST_WEIGHT, MOST_WEIGHT, PositionWeights
-from betabucket_server.model.state.ledger_bits import Gains
+from betabucket_server.model.state.decisions.ledger_bits import Gains
 
 _GROWTH = 1.05  # of the trials or the successes, from one fit to the next
 _FEWEST_SUCCESSES = 10

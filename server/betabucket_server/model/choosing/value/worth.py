@@ -21,7 +21,7 @@ from betabucket_server.model.arrays.decay import weight_at
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.index import row_of
 from betabucket_server.model.arrays.types import NO_INT32S, NO_INTS, Floats, Int32s, Ints
-from betabucket_server.model.choosing.spreads import SPREAD_MEMORY
+from betabucket_server.model.choosing.value.spreads import SPREAD_MEMORY
 from betabucket_server.model.state.values.sums import (
     AGE,
     NO_REWARD,

@@ -1,0 +1,1 @@
+"""Where the arms that were picked for a list go in it."""

@@ -1,0 +1,1 @@
+"""Choosing under the goal of value."""

@@ -1,0 +1,1 @@
+"""Backing up and restoring, and the file that they share."""

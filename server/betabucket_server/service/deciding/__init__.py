@@ -1,0 +1,1 @@
+"""Selects, lists and reranks by name, and what they must write before they answer."""

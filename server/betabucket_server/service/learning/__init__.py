@@ -1,0 +1,1 @@
+"""Updates and records: their checks, and the events that they become."""
