@@ -137,6 +137,11 @@ def test_a_time_may_be_a_datetime(server, windowed):
     ("mistake", "message", "rows"),
     [
         (lambda feed: feed.configure(halflife=1), "did you mean half_life", []),
+        (lambda feed: feed.configure(half_life="7d"), "seconds, or a timedelta", []),
+        (lambda feed: feed.update(feed.select(), 1), r"pass its \.id", []),
+        (lambda feed: feed.update("x", 120), "such as revenue, as a value", []),
+        (lambda feed: feed.add_arms(["d"], features={"topic": "x"}), "dict for each arm", []),
+        (lambda feed: feed.add_arms(["d"], features={"d": {"t": "x"}}), "dict for each arm", []),
         (lambda feed: feed.select({"a": 1}), "has segments", []),
         (lambda feed: feed.select("\ud800"), "Unicode", []),
         (lambda feed: feed.select_batch("new"), "not a sequence", []),
@@ -190,11 +195,18 @@ def test_an_async_client_outlives_an_event_loop(server, feed):
     assert asyncio.run(select_and_close()).arm == "c"
 
 
-def test_a_closed_client_says_so(server, connect):
+def test_a_closed_client_says_so(server, connect, caplog):
     with connect(server.address) as client:
         feed = client.create_bandit("feed")
     with pytest.raises(UsageError, match="closed"):
         feed.select()
+    assert "withdrawn" not in caplog.text
+
+
+@pytest.mark.parametrize("scheme", ["http", "https", "grpc"])
+def test_a_url_is_refused_as_an_address(server, connect, scheme):
+    with pytest.raises(InvalidRequestError, match="is a URL"):
+        connect(f"{scheme}://{server.address}")
 
 
 def test_every_result_can_be_pickled(feed):

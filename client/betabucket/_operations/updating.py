@@ -173,7 +173,8 @@ def _fill_times(request: api.UpdateBatchRequest, reported_at: list[float]) -> No
 def reward_of(value: object, field: str = "reward") -> float:
     reward = scalars.number(value, field)
     if not 0 <= reward <= 1:
-        raise scalars.unfit(field, value, "a reward from 0 to 1")
+        advice = "; give an amount, such as revenue, as a value" if reward > 1 else ""
+        raise scalars.unfit(field, value, f"a reward from 0 to 1{advice}")
     return reward
 
 

@@ -56,6 +56,10 @@ class Replicas:
         self.addresses = [address.strip() for address in columns.name_list(addresses, "address")]
         if not self.addresses or not all(self.addresses):
             raise refusal("address", "give HOST:PORT, or a list of them")
+        for address in self.addresses:
+            # gRPC would take it for a host's name, and a fallback would then hide the mistake.
+            if address.startswith(("http://", "https://", "grpc://", "grpcs://")):
+                raise refusal("address", f"{address!r} is a URL; give the gRPC port, as HOST:PORT")
         alone = len(self.addresses) == 1 and is_one_server(self.addresses[0])
         self._healthy = [] if alone else [Route(address, True) for address in self.addresses]
         # Servers whose store is down may all call themselves unhealthy, and can still select.

@@ -95,6 +95,9 @@ def context_columns(contexts: Any, buckets: Buckets, *, by_number: bool = False)
 
 def arm_features(features: Any, arms: int) -> dict[str, list[str]]:
     """The columns of text that describe some arms, from rows or from a table."""
+    named = flat_row(features, "features") if isinstance(features, Mapping) else {}
+    if any(isinstance(column, str) for column in named.values()):
+        raise scalars.refusal("features", "give a list with a dict for each arm, or a table")
     if is_table(features):
         table = flat_table(features, "features")
     else:

@@ -95,12 +95,13 @@ def text(value: object, field: str) -> str:
         return _whole_text(value, field)
     if isinstance(value, UUID):
         return str(value)
-    raise unfit(field, value, "a str, an integer, a UUID, a bool or None")
+    advice = "; pass its .id" if hasattr(value, "id") else ""  # a decision, or a user as a unit
+    raise unfit(field, value, f"a str, an integer, a UUID, a bool or None{advice}")
 
 
 def _whole_text(value: Any, field: str) -> str:
     if not math.isfinite(value) or value != int(value):
-        advice = "bin it, and pass the bin, or declare it among the numbers of Features"
+        advice = "bin it, or, if it is in a context, declare it among the numbers of Features"
         raise refusal(field, f"{value} is not a whole number; {advice}")
     if abs(int(value)) >= _exact_below(value) and not is_round(value):
         problem = f"is too large for its type, {type(value).__name__}, to hold every digit"
@@ -152,7 +153,9 @@ def whole(value: Any, field: str, *, least: int = 0, bits: int = 32) -> int:
 def seconds(value: object, field: str) -> float:
     if isinstance(value, np.timedelta64):
         return float(value.astype("m8[us]") / np.timedelta64(1, "s"))
-    return value.total_seconds() if isinstance(value, timedelta) else number(value, field)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return number(value, field, "a number of seconds, or a timedelta")
 
 
 def time_allowed(value: object, field: str = "timeout") -> float:
