@@ -36,7 +36,8 @@ def test_the_manual_applies(apply, client):
     page = (ROOT / "docs" / "configuration.md").read_text("utf-8")
     apply("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))
     assert client.list_bandits() == ["banners", "headline", "stories"]
-    assert all(f"`{key}`" in page for key in SETTING_READERS)
+    settings = (ROOT / "docs" / "api.md").read_text("utf-8")
+    assert all(f"| `{key}` |" in settings for key in SETTING_READERS)
 
 
 def test_position_weights_apply_once_and_show_in_status_and_the_report(
