@@ -4,10 +4,12 @@ import importlib
 import io
 import pkgutil
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
-from betabucket import BetabucketError
+from betabucket import AuthError, BetabucketError
 from betabucket_cli import commands
 from betabucket_cli.console import CommandError, print_error
 from betabucket_cli.option_groups import with_option_groups
@@ -28,6 +30,24 @@ for found in pkgutil.iter_modules(commands.__path__):
     )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"betabucket {version('betabucket')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, allow_from_autoenv=False, help="Show the version."
+        ),
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -41,4 +61,6 @@ def main() -> None:
 def _in_words(error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, AuthError):
+        return f"{error}\nGive a token, without its ROLE:, in BETABUCKET_TOKEN or --token."
     return str(error)

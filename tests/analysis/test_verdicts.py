@@ -213,6 +213,11 @@ def test_a_pool_with_nothing_to_compare_is_not_told_to_keep_running(client, reti
     assert (answer.code, answer.title) == ("no_contest", title)
 
 
+def test_a_lone_likely_leader_is_spoken_of_in_the_singular(client):
+    bandit = with_counts(client, 1000, [[300, 100], [130, 100]])
+    assert "still learning. There the leader is over 95%" in bandit.analysis().findings[0].detail
+
+
 def test_an_arm_with_no_rival_in_its_segment_is_not_called_likely(client):
     bandit = with_counts(client, [[1000, 1000], [1000, 0]], [[300, 100], [300, 0]])
     assert "95% likely" not in bandit.analysis().findings[0].detail

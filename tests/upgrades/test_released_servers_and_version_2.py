@@ -124,6 +124,8 @@ def test_times_wait_for_the_last_released_server_and_ranges_begin_at_the_upgrade
         feed.record([None], ["a"], 1, 1, occurred_at=datetime(2025, 1, 1, tzinfo=UTC))
     assert sum(feed.analysis().timeline.trials) == 1
     created_at = feed.info().created_at
-    assert feed.analysis(since=timedelta(days=1)).time_range.since >= created_at
+    last_day = feed.analysis(since=timedelta(days=1))
+    assert last_day.time_range.since >= created_at
+    assert "after this bandit's upgrade" in last_day.findings[0].detail
     with pytest.raises(InvalidRequestError, match="after its upgrade"):
         feed.analysis(until=timedelta(days=1))

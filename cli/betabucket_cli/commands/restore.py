@@ -36,7 +36,7 @@ def command(
 
     if not check:
         require_unix("restore")
-        from betabucket_server.journal.stores import open_store
+        from betabucket_server.journal.stores import name_of_store, open_store
     with file.open("rb") as opened:
         contents = BackupFile(opened, str(file))
         names = backup.check(contents, bandit or ())
@@ -47,4 +47,5 @@ def command(
             with closing(target):
                 backup.restore(contents, names, target, replace)
     done = "checked" if check else "restored"
-    print_result(as_json, {done: names}, f"{done} {', '.join(names) or 'a backup of no bandits'}")
+    words = f"{done} {', '.join(names) or 'a backup of no bandits'}"
+    print_result(as_json, {done: names}, words if check else f"{words} into {name_of_store(store)}")

@@ -57,6 +57,8 @@ def find_layout(table: Table, options: ImportOptions, buckets: Buckets) -> Layou
             "each trial comes once for each feature, so it cannot be imported; to copy that "
             "bandit, use betabucket backup and betabucket restore"
         )
+    if options.arm == ImportOptions.arm and not table.has(options.arm):
+        raise CommandError(f"give --arm COLUMN; {table.path} has {listed(table.columns)}")
     arm, outcome = table.column(options.arm), list(map(table.column, _outcome(table, options)))
     segment = "bucket" if options.segment is None and is_export(table) else options.segment
     if isinstance(buckets, Segments):

@@ -37,7 +37,7 @@ def overview(analyses: Sequence[Analysis]) -> RenderableType:
             f"{summary.arms:,}",
             f"{summary.trials:,}",
             _rate(summary.successes, summary.trials),
-            f"{summary.settled:,} of {summary.buckets:,}",
+            f"{summary.settled:,} of {summary.buckets:,}" if summary.buckets else "–",
             percent(lift.lift, "+") if lift and lift.lift is not None and lift.credible else "–",
             Text(warnings, "yellow"),
         )
@@ -102,7 +102,7 @@ def _buckets(analysis: Analysis) -> Table:
         starved = each.status is BucketStatus.STARVED
         estimate = "–" if starved else estimates.get((each.bucket, each.leader or ""), "–")
         table.add_row(
-            _name(each.bucket),
+            _bucket_name(each),
             f"{each.trials:,}",
             estimate if by_value else _observed(each),
             Text(each.status, _STYLES[each.status]),
@@ -121,6 +121,15 @@ def _buckets(analysis: Analysis) -> Table:
         notes.append(f"Where tied, choosing the leader loses under 2% of the {measure}.")
     table.caption = " ".join(notes)
     return table
+
+
+def _bucket_name(bucket: BucketFigures) -> Text:
+    """A hash bucket's number says nothing, so a context that was seen in it follows."""
+    text = _name(bucket.bucket)
+    if bucket.contexts:
+        more = f" (+{len(bucket.contexts) - 1} more)" if len(bucket.contexts) > 1 else ""
+        text.append(f" {printable(bucket.contexts[0])}{more}", "dim")
+    return text
 
 
 def _leaders(bucket: BucketFigures) -> Text:

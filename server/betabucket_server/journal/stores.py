@@ -16,6 +16,15 @@ _MEANT_AS_URL = re.compile(
 )
 
 
+def name_of_store(location: str) -> str:
+    """What to call it in a message. A URL is never quoted, since it may hold a password."""
+    return "Valkey" if _MEANT_AS_URL.search(location) else str(_folder(location).absolute())
+
+
+def _folder(location: str) -> Path:
+    return Path(os.path.expanduser(location))
+
+
 def open_store(
     location: str,
     *,
@@ -25,7 +34,7 @@ def open_store(
 ) -> Store:
     """Open a folder, or a Valkey URL. Without a `clock`, time is the machine's or Valkey's."""
     if not _MEANT_AS_URL.search(location):
-        return SqliteStore(Path(os.path.expanduser(location)), clock or time.time)
+        return SqliteStore(_folder(location), clock or time.time)
 
     from betabucket_server.journal.valkey.store import ValkeyStore
 

@@ -68,7 +68,10 @@ def test_open_decisions_move_from_sqlite_to_valkey_and_back(
     assert file.stat().st_mode & 0o777 == 0o600
 
     for moves, store in enumerate([valkey_url, tmp_path / "second"], 1):
-        assert run("restore", file, "--store", store) == "restored feed, held, prices\n"
+        into = "Valkey" if store is valkey_url else store
+        assert (
+            run("restore", file, "--store", store) == f"restored feed, held, prices into {into}\n"
+        )
         with LocalServer(store) as server, Client(server.address) as client:
             assert state_of(client) == state
             assert list(visit(client.bandit("prices"))) == kept
@@ -169,6 +172,7 @@ def test_a_backup_needs_admin_and_tries_each_address(run, file, tmp_path):
         addresses = f"{plain.address},{secure.address}"
         backup = "backup", file, "--address", addresses, "--tls-ca", files.ca, "--timeout", PATIENCE
         assert "needs the admin role" in run(*backup, "--token", TOKENS["serve"], status=1)
+        assert "in BETABUCKET_TOKEN or --token" in run(*backup, status=1)
         assert "backed up 0 bandits" in run(*backup, "--token", TOKENS["admin"])
 
 

@@ -70,6 +70,12 @@ def test_a_hash_bucket_is_named_by_number(status, client):
         status("hashed", "--segment", "foo")
 
 
+def test_hash_buckets_are_listed_with_what_was_seen_in_them(status, client):
+    hashed = client.create_bandit("hashed", ["a"], buckets=Hashed(["f"], 1000))
+    hashed.record({"f": ["foo", "bar"]}, ["a", "a"], 30, 1)
+    assert line_of(status("hashed"), "784")[:3] == ["784", "f=foo", "30"]
+
+
 def test_names_stay_text(status, client):
     name = "[red]\x1b[2J新\u202e"
     bandit = client.create_bandit("odd", [name, "b"])

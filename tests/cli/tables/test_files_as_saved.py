@@ -89,6 +89,7 @@ def test_a_file_that_cannot_be_read_says_why(run, save, feed):
         ("a.csv", CLEAN.replace("segment", "segmnet"), "did you mean 'segmnet'?"),
         ("a.csv", "segment,arm,arm,reward\n", "has 2 columns 'arm'"),
         ("a.csv", "segment,arm,click\n", "give --reward COLUMN"),
+        ("a.csv", "segment,item,reward\n", "give --arm COLUMN; a.csv has 'segment', 'item'"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "not a whole gzip file"),
         ("a.jsonl", '{"arm": "a"}\n[1]\n', "line 2: '[1]' is not a JSON object"),
         ("a.jsonl", '{"segment": [1], "arm": "a", "reward": 1}', "line 1: [1] is not a single"),

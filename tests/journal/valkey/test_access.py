@@ -29,6 +29,11 @@ def test_a_url_gives_hosts_login_database_and_certificates():
     assert "hunter2" not in repr(url)
 
 
+@pytest.mark.parametrize("rest", ["://:secret@host:1/2", "s://host", "+sentinel://host/main"])
+def test_a_redis_url_means_the_same(rest):
+    assert ValkeyUrl.parse(f"redis{rest}") == ValkeyUrl.parse(f"valkey{rest}")
+
+
 def test_a_url_gives_the_sentinels_a_login_and_tls_of_their_own():
     options = "sentinel_user=watcher&sentinel_password=hunter3%2B&sentinel_tls=no"
     url = ValkeyUrl.parse(f"valkeys+sentinel://:hunter2@one,two:5000/main/3?{options}")

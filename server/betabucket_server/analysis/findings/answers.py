@@ -80,7 +80,9 @@ def _winners(standing: Standing) -> Parts:
         basis += f" Not yet judged, for want of trials: {_some_of(standing.too_new, 'arm')}."
     spread = _unsettled(summary, noun)
     if likely and summary.settled:
-        spread += f"In {likely:,} of those the leader is over 95% likely, but could be lucky. "
+        alone = summary.buckets - summary.settled == 1
+        where = "There" if alone else f"In {likely:,} of those"
+        spread += f"{where} the leader is over 95% likely, but could be lucky. "
     if standing.features and summary.settled:
         spread += "A value's winner is best on average over everyone who has that value. "
     overall = f"“{summary.overall_leader}” is the best single arm"

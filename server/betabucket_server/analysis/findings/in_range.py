@@ -70,6 +70,8 @@ def _coverage(standing: Standing, view: RangeView) -> api.Finding:
             f"Counts by time were kept for {counted(summary.buckets, noun)}, the busiest. The rest "
             "are only in the totals, so there is no overall leader and no overall lift."
         )
+    if view.starts_at_upgrade:
+        parts.insert(0, f"Counts by time begin at {in_words(since)}, after this bandit's upgrade.")
     start = in_words(since) if since < until else "the time up"
     return api.Finding(
         code="time_range",

@@ -12,7 +12,8 @@ _FORM = (
     "with valkey[s]+sentinel:// and /NAME_OF_THE_PRIMARY after the hosts"
 )
 _URL = re.compile(
-    r"valkey(?P<tls>s?)(?P<sentinel>\+sentinel)?://(?:(?P<user>[^:]*):(?P<password>.*)@)?"
+    r"(?:valkey|redis)(?P<tls>s?)(?P<sentinel>\+sentinel)?://"
+    r"(?:(?P<user>[^:]*):(?P<password>.*)@)?"
     r"(?P<hosts>[^/?@]+)(?(sentinel)/(?P<service>[^/?@]+))"
     r"(?:/(?P<database>[0-9]{0,9}))?(?:\?(?P<options>[^@]*))?"
 )

@@ -42,6 +42,7 @@ class RangeView(BanditView):
         ladder = Ladder(ladder.present, max(ladder.halvings, past.ladder.halvings, of_values))
         filled = np.unique(np.concatenate([past.counts.times, by_bucket.times]))
         start, end = asked.widened(ladder, filled).known(ladder, history.whole_since)
+        self.starts_at_upgrade = bool(history.whole_since) and start > asked.since
         filled = filled[(filled >= start) & (filled < end)]
         if not start:  # It begins with its first outcome.
             start = ladder.starts(filled).min(initial=int(min(end, self.now)))
