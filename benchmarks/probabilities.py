@@ -1,7 +1,7 @@
 """`python -m benchmarks.probabilities [WORLD ...]`: probabilities against frequencies.
 
-A world is a bandit with some history, on a real server. Its contexts come in random order.
-Each arm's frequency in a context is held against the mean probability that came with it.
+A world is a bandit with some history, on a real server. Its contexts come in random order, or in
+runs. Each arm's frequency in a context is held against the mean probability that came with it.
 """
 
 import argparse
@@ -31,6 +31,7 @@ class World:
     candidates: list[str] | None = None
     exclude: list[str] | None = None
     units: bool = False
+    run: int = 0  # rows of one context on end; 0 for a random order
 
 
 _COUNTRIES = {"country": "DE"}, {"country": "FR"}
@@ -45,6 +46,9 @@ WORLDS = {
     "candidates": World(candidates=ARMS[1:7], exclude=ARMS[2:3]),
     "cap": World({"max_arm_share": 0.3}),
     "tight-cap": World({"max_arm_share": 0.14}, contexts=("new", "old")),
+    "sorted-cap": World({"max_arm_share": 0.3}, contexts=("new", "old"), run=BATCH),
+    "cap-in-runs": World({"max_arm_share": 0.3}, Features(["country"]), _COUNTRIES, run=50),
+    "cap-by-turns": World({"max_arm_share": 0.3}, contexts=("new", "old"), run=1),
     "broken-cap": World({"max_arm_share": 0.2}, candidates=ARMS[:3]),
     "control-group": World({"exploration_ratio": 0.7}),
     "sticky": World({"exploration_ratio": 0.7, "sticky_for": 3600}, units=True),
@@ -77,7 +81,8 @@ def play(client: Client, name: str, draws: int) -> Errors:
 
     given, random = defaultdict(list), np.random.default_rng(0)
     for first in range(0, draws, BATCH):
-        places = random.permutation(np.repeat(range(len(world.contexts)), BATCH)).tolist()
+        in_order = np.arange(len(world.contexts) * BATCH) // (world.run or 1) % len(world.contexts)
+        places = (in_order if world.run else random.permutation(in_order)).tolist()
         batch = bandit.select_batch(
             [world.contexts[place] for place in places],
             candidates=world.candidates,

@@ -38,7 +38,7 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
         attribution_window=1,
         half_life=1,
         exploration_ratio=0.9,
-        max_arm_share=0.9,
+        max_arm_share=0.1,
         forget_after=1,
         protected_slots=0,
         goal="value",

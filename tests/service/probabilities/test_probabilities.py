@@ -1,4 +1,7 @@
+from collections import defaultdict
+
 import grpc
+import numpy as np
 import pytest
 
 from benchmarks.probabilities import WORLDS, play
@@ -6,6 +9,7 @@ from betabucket import InvalidRequestError, LimitExceededError
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
 from betabucket_server.model import limits
+from tests.service.calls import pin
 
 
 @pytest.mark.one_client
@@ -39,6 +43,24 @@ def test_a_sure_winner_that_is_capped_has_the_cap_as_its_chance(client):
     decisions = [feed.select(probabilities=True) for _ in range(4)]
     assert {decision.arm for decision in decisions} == {"a", "b"}
     assert [each.probability for each in decisions] == pytest.approx([0.5] * 4, abs=2e-3)
+
+
+@pytest.mark.parametrize(("run", "batch"), [(500, 1000), (100, 100), (1, 1000)])
+@pytest.mark.one_client
+def test_under_the_cap_segments_in_a_fixed_order_have_their_own_chances(client, run, batch):
+    """In runs, a segment's best arm has half of its rows. By turns, it has them all."""
+    feed = client.create_bandit("feed", list("abcd"), max_arm_share=0.5)
+    pin(feed, {"a": 0.9, "b": 0.5, "c": 0.1, "d": 0.1}, "x")
+    pin(feed, {"a": 0.1, "b": 0.1, "c": 0.9, "d": 0.5}, "y")
+    segments = np.array(["x", "y"])[np.arange(2000) // run % 2].reshape(-1, batch)
+    given = defaultdict(list)
+    for rows in segments:
+        for each in feed.select_batch(rows, probabilities=True):
+            given[each.bucket, each.arm].append(each.probability)
+    assert len(given) == (2 if run == 1 else 4)
+    for chances in given.values():
+        assert np.median(chances) == pytest.approx(len(chances) / 1000, abs=0.02)
+        assert np.reciprocal(chances).sum() == pytest.approx(1000, rel=0.02)
 
 
 def test_an_arm_that_graduates_within_a_batch_is_no_rival_after_that(client):

@@ -28,7 +28,7 @@ from betabucket_server.model.choosing.lists.placing import Arrangement, Placing
 from betabucket_server.model.choosing.picking import ARM, LISTED, Lists, Quotas, Rows, pick_rows
 from betabucket_server.model.choosing.posteriors import Counts, shapes_of
 from betabucket_server.model.choosing.probability.contests import NO_CONTESTS, room_for_step
-from betabucket_server.model.choosing.probability.debts import NO_DEBTS, Cap
+from betabucket_server.model.choosing.probability.debts import Cap
 from betabucket_server.model.choosing.probability.probabilities import Probabilities
 from betabucket_server.model.choosing.selection import Selection, decisions_of
 from betabucket_server.model.choosing.stocked import StockedExposures
@@ -266,7 +266,8 @@ class Selector:
                 row, rows, prior, counts, beliefs, worths, quotas, self._scratch, picks, kept
             )
             if probabilities is not None:
-                recent = cap.recent_debts() if share < 1 else NO_DEBTS
+                contexts = rows.buckets if features is None else rows.codes
+                recent = cap.recent_debts(kept, contexts[first:row], share)
                 probabilities.take_step(slice(first, row), picks[ARM, first:row], kept, recent)
         return picks
 

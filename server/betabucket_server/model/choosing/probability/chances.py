@@ -53,7 +53,7 @@ def chances_of(chosen: Ints, contests: Contests, debts: Debts, widest: int) -> F
         elif width > 1:
             rows[count], count, slots = row, count + 1, max(slots, width)
     arms, march = np.empty(slots, _ARM), np.empty(1, _MARCH)[0]
-    by_set = np.empty((3, len(debts.shares)))
+    by_set = np.empty((3, debts.shares.shape[1]))
     for first in range(0, count, LANES):
         lanes = min(LANES, count - first)
         for lane in range(lanes):
@@ -68,12 +68,13 @@ def chances_of(chosen: Ints, contests: Contests, debts: Debts, widest: int) -> F
                 _add_rival(march, arms[slot], lanes)
             for lane in range(lanes if len(debts.arms) else 0):
                 if march.going[lane]:
-                    _add_debtors(march, arms, lane, debts, by_set)
+                    shares = debts.shares[debts.kinds[rows[first + lane]]]
+                    _add_debtors(march, arms, lane, debts, shares, by_set)
             marching = _integrate(march, arms[0], lanes)
         for lane in range(lanes):
             row = rows[first + lane]
             offered = contests.arms[bounds[row] : bounds[row + 1]]
-            chance = march.chance[lane] + chance_as_least_in_debt(chosen[row], offered, debts)
+            chance = march.chance[lane] + chance_as_least_in_debt(row, chosen[row], offered, debts)
             chances[row] = min(chance, 1.0) if chance > LEAST_CHANCE else LEAST_CHANCE
     return chances
 
@@ -158,11 +159,13 @@ def _add_rival(march: Record, arm: Record, lanes: int) -> None:
 
 
 @reducing_kernel
-def _add_debtors(march: Record, arms: Records, lane: int, debts: Debts, by_set: Floats) -> None:
+def _add_debtors(
+    march: Record, arms: Records, lane: int, debts: Debts, shares: Floats, by_set: Floats
+) -> None:
     """Multiply R by Σ over the sets in which c is free: their share · Π F of their free debtors."""
     r, r1, r2, own = by_set[0], by_set[1], by_set[2], int(arms[0].debtor[lane])
     for i in range(len(r)):
-        r[i], r1[i], r2[i] = debts.shares[i] * (debts.free[own, i] if own >= 0 else 1.0), 0, 0
+        r[i], r1[i], r2[i] = shares[i] * (debts.free[own, i] if own >= 0 else 1.0), 0, 0
     for arm in arms[1:]:
         if arm.debtor[lane] >= 0:
             free = debts.free[int(arm.debtor[lane])]

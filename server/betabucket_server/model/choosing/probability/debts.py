@@ -1,7 +1,8 @@
 """The cap's debts, now and at the latest decisions, over which a chance is averaged.
 
 Given the debts of one moment, an arm in debt has no chance at all, and a log of such chances could
-say nothing of it. The debts do not depend on the request, so their average is a request's chance.
+say nothing of it. So a request's chance is averaged over the debts that requests of its kind met
+(`kinds.py`).
 """
 
 from typing import NamedTuple
@@ -10,8 +11,9 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.types import (
-    NO_FLOATS,
     NO_INTS,
+    Codes,
+    Flags,
     Floats,
     Int32s,
     Ints,
@@ -19,6 +21,8 @@ from betabucket_server.model.arrays.types import (
     Words,
 )
 from betabucket_server.model.choosing.draws import scramble
+from betabucket_server.model.choosing.probability.contests import Contests
+from betabucket_server.model.choosing.probability.kinds import Traits
 
 EVEN_DEBT = 3.0  # An arm is in debt, and passed over, while it owes more than this.
 REMEMBERED = 1024  # decisions
@@ -34,10 +38,13 @@ class Debts(NamedTuple):
     places: Ints  # by arm: its place in `arms`, or -1
     owed: Floats  # [debtors, decisions]; 0 where it was not in debt
     free: Floats  # [debtors, the distinct sets of them in debt]: 1 if it is not in the set
-    shares: Floats  # of the decisions, that each set had
+    kinds: Ints  # of the step's rows
+    members: Flags  # [kinds, decisions]: which are of each kind
+    shares: Floats  # [kinds, sets]: of the kind's decisions, that each set had
 
 
-NO_DEBTS = Debts(NO_INTS, NO_INTS, np.empty((0, 0)), np.empty((0, 0)), NO_FLOATS)
+_EMPTY = np.empty((0, 0))
+NO_DEBTS = Debts(NO_INTS, NO_INTS, _EMPTY, _EMPTY, NO_INTS, _EMPTY > 0, _EMPTY)
 
 
 class Cap:
@@ -46,6 +53,7 @@ class Cap:
     def __init__(self) -> None:
         self.paid, self.owed = np.zeros(1), np.zeros(0)
         self.charges, self.charged = np.zeros(REMEMBERED, CHARGE), np.zeros(1, np.int64)
+        self._traits = Traits(REMEMBERED)
 
     def copy(self) -> "Cap":
         """With the same debts, and no past."""
@@ -59,9 +67,11 @@ class Cap:
             for sums in (self.owed, self.paid, self.charges["owed"], self.charges["paid"]):
                 sums -= paid
 
-    def recent_debts(self) -> Debts:
-        if not (count := self.charged[0]):
+    def recent_debts(self, contests: Contests, contexts: Ints | Codes, share: float) -> Debts:
+        """For the step whose rows were charged last. `contexts` has their buckets or codes."""
+        if share >= 1 or not (count := self.charged[0]):
             return NO_DEBTS
+        followers = self._traits.note(count, contests, contexts)
         numbers = np.arange(count - 1, max(count - REMEMBERED, 0) - 1, -1)
         latest_first = self.charges.take(numbers % REMEMBERED)
         arms = np.flatnonzero(self.owed > latest_first["paid"][-1] + EVEN_DEBT)
@@ -71,9 +81,12 @@ class Cap:
         if not (ever := history.any(axis=1)).any():
             return NO_DEBTS
         places[arms] = np.where(ever, np.cumsum(ever) - 1, -1)
-        _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+        _, firsts, sets = np.unique(keys, return_index=True, return_inverse=True)
         free = (history[ever].take(firsts, axis=1) == 0).astype(np.float64)
-        return Debts(arms[ever], places, history[ever], free, counts / len(keys))
+        kinds, members = self._traits.kinds(numbers, share)
+        counts = np.array([np.bincount(sets, each, len(firsts)) for each in members])
+        kinds, shares = kinds.take(followers, mode="clip"), counts / counts.sum(axis=1)[:, None]
+        return Debts(arms[ever], places, history[ever], free, kinds, members, shares)
 
 
 @kernel
@@ -93,15 +106,15 @@ def _undo(charges: Records, places: Ints, owed: Floats) -> tuple[Floats, Words]:
 
 
 @inlined
-def chance_as_least_in_debt(chosen: int, offered: Int32s, debts: Debts) -> float:
+def chance_as_least_in_debt(row: int, chosen: int, offered: Int32s, debts: Debts) -> float:
     """How often all the offered arms were in debt, and the chosen one least."""
     for arm in offered:
         if not len(debts.arms) or debts.places[arm] < 0:
             return 0.0
-    wins, decisions = 0.0, debts.owed.shape[1]
-    for i in range(decisions):
+    wins, decisions = 0.0, 0
+    for i, is_member in enumerate(debts.members[debts.kinds[row]]):
         own, ties = debts.owed[debts.places[chosen], i], 0
-        is_least = own > 0
+        is_least, decisions = is_member and own > 0, decisions + is_member
         for arm in offered:
             is_least &= own <= debts.owed[debts.places[arm], i]
             ties += own == debts.owed[debts.places[arm], i]
