@@ -105,8 +105,7 @@ def test_a_sticky_unit_keeps_its_decision(feed):
 def test_the_cap_holds_for_what_is_served_when_demand_shifts(client):
     capped = client.create_bandit("capped", list("abcdefgh"), max_arm_share=0.25)
     capped.record(list("wxyz"), list("abcd"), 1e6, 1e6)
-    # Until the old demand fades, which takes about `max_age`, all of w's lot can be the capped arm.
-    with capped.prefetched(2) as stock:
+    with capped.prefetched(60) as stock:
         for context in "wxyz" * 50:
             stock.select(context)
         from_stock = [until_hit(stock, "w")[-1].arm for _ in range(60)]

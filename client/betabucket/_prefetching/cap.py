@@ -16,6 +16,7 @@ _MOST_PASSED_OVER = 8  # in one select, before it is left to the server
 class Cap:
     def __init__(self) -> None:
         self.share = 1.0
+        self.has_refused = False  # If so, the lots were mixed for a demand that has shifted.
         self._lock = threading.RLock()  # A signal's handler may select.
         self._paid = 0.0
         self._owed: dict[str, float] = {}  # An arm's debt is this less `_paid`.
@@ -26,6 +27,7 @@ class Cap:
             decision = decisions.pop()
             if decision.arm is None or decision.over_cap or self._charge(decision.arm):
                 return decision
+        self.has_refused = True
         raise IndexError
 
     def _charge(self, arm: str) -> bool:

@@ -2,6 +2,9 @@
 
 Every period, which is half of a decision's life, each shelf gets a new lot in place of its old one.
 A shelf that runs low gets one sooner.
+
+Under the cap, the lots keep to it only if they are served in the mix in which they were fetched.
+When they are not, all are replaced, and old demand fades at each attempt until the mix is right.
 """
 
 import logging
@@ -82,7 +85,9 @@ class Refiller:
             began = monotonic()
             if everything := began >= renewed_at + self._period or self._must_mix():
                 renewed_at = began
-            if not self._served.closed and not self._refill(everything):
+            failed = not self._served.closed and not self._refill(everything)
+            self.cap.has_refused &= not everything
+            if failed:
                 sleep(min(self._period, _LONGEST_PAUSE))
             else:  # Let other shelves run low too, and leave the process half of its time.
                 sleep(min(monotonic() - began, self._period / 4))
@@ -91,7 +96,8 @@ class Refiller:
         """Under the cap, contexts that are fetched without the rest get less of their best arms."""
         shelves = self.shelves.copy().values()
         low = sum(shelf.asked for shelf in shelves if shelf.is_wanted and shelf.is_low)
-        return self.cap.share < 1 and low > _SHARE_LEFT_UNMIXED * sum(s.asked for s in shelves)
+        is_much = low > _SHARE_LEFT_UNMIXED * sum(shelf.asked for shelf in shelves)
+        return self.cap.has_refused or (self.cap.share < 1 and is_much)
 
     def _has_work(self) -> bool:
         """Remove the shelves that nobody wants, and say whether any is left."""
@@ -134,7 +140,7 @@ class Refiller:
             if shelf.is_wanted and (everything or shelf.is_low)
         }
         for shelf in due.values():
-            shelf.judge_demand(now, self._period)
+            shelf.judge_demand(now, self._period, self.cap.has_refused)
         held = sum(len(shelf.lot.decisions) for order, shelf in shelves.items() if order not in due)
         scale = min(
             1,

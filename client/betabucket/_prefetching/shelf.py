@@ -45,11 +45,12 @@ class Shelf:
         """Half way to low counts, so that shelves are refilled together."""
         return self.asked > 0 and len(self.lot.decisions) <= 2 * self.lot.low
 
-    def judge_demand(self, now: float, period: float) -> None:
+    def judge_demand(self, now: float, period: float, has_shifted: bool) -> None:
+        """Once demand has shifted, the old counts as at least a period old."""
         asked, self.asked = self.asked, 0
         periods, self.since = (now - self.since) / period, now
         seen = asked / max(periods, 1 / _MOST_GROWTH)
-        self.demand = max(seen, self.demand * _REMEMBERED**periods)
+        self.demand = max(seen, self.demand * _REMEMBERED ** max(periods, has_shifted))
 
     @property
     def size(self) -> int:
