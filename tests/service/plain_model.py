@@ -35,6 +35,7 @@ class Decision:
     time: float
     terms: Settings
     shown: bool = False
+    other_holders: int = 0  # calls that were given it too, and have not been withdrawn
     reward: float | None = None
     weight: float = 1.0  # of its failure
     retracted: bool = False
@@ -148,6 +149,7 @@ class Model:
     def deliver(self, decision):
         graduating = decision.terms.graduate_after and decision.terms.silence == "failure"
         if decision.silence_fails or graduating:
+            decision.other_holders += decision.shown
             self.show(decision, True)
 
     def held_by(self, unit, eligible):
@@ -177,7 +179,9 @@ class Model:
         decision.shown = shown
 
     def withdraw(self, decision):
-        if self.knows(decision.segment, decision.arm) and decision.reward is None:
+        if decision.other_holders:
+            decision.other_holders -= 1
+        elif self.knows(decision.segment, decision.arm) and decision.reward is None:
             self.show(decision, False)
 
     def knows(self, segment, arm):

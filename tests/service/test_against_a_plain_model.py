@@ -20,7 +20,7 @@ from hypothesis.stateful import (
 )
 
 from betabucket import Client, ConflictError, Prior
-from betabucket_server.model.state.decisions.outcomes import KEY_LIFETIME
+from betabucket_server.model.state.decisions.outcomes import KEY_LIFETIME, WITHDRAWAL_TIME
 from tests.servers import START
 from tests.service.calls import arms_by_name, call, select_as, withdraw
 from tests.service.plain_model import Model
@@ -123,11 +123,17 @@ class Histories(RuleBasedStateMachine):
                 if units[row] and (decision.arm or not is_explored):
                     model.units[units[row]] = decision
             returns = {row: decision for row, decision in held.items() if decision}
-            written |= {row: decision for row, decision in returns.items() if not decision.shown}
+            claimed = {
+                row: decision
+                for row, decision in returns.items()
+                if not decision.shown or model.now < decision.time + WITHDRAWAL_TIME
+            }
+            written |= claimed
             for row, decision in returns.items():
                 assert reply.ids[row] == decision.id
                 assert reply.arms[row] == (decision.arm.name if decision.arm else "")
                 assert (reply.segments or segments)[row] == decision.segment.name
+            for decision in claimed.values():
                 model.deliver(decision)
             model.graduate()
             waiting = [row for row in waiting if row not in new and row not in returns]
@@ -175,9 +181,9 @@ class Histories(RuleBasedStateMachine):
         request_id, time, decisions = self.requests[-1 - back % len(self.requests)]
         if self.model.now <= time + 60:
             withdraw(self.server, self.bandit, request_id, rows)
-            for row, decision in decisions.items():
+            for row in list(decisions):
                 if row in rows or not rows:
-                    self.model.withdraw(decision)
+                    self.model.withdraw(decisions.pop(row))
 
     @precondition(lambda self: self.model.decisions)
     @rule(reports=st.lists(st.tuples(st.integers(0, 25), REWARD, st.none() | SECONDS), min_size=1))

@@ -1,3 +1,4 @@
+from contextvars import copy_context
 from pathlib import Path
 
 import pytest
@@ -5,7 +6,10 @@ import pytest
 from betabucket import Features, Hashed, InvalidRequestError, Segments
 from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import limits
+from betabucket_server.service import delivery
+from betabucket_server.service.columns import Contexts
 from betabucket_server.service.deciding import selecting
+from betabucket_server.service.deciding.visits import Visits
 from tests.replicas import eventually, totals
 from tests.service.calls import arms_by_name, select_as, withdraw
 
@@ -170,6 +174,49 @@ def test_a_withdrawn_decision_counts_again_when_its_unit_returns(server, client)
     assert pending(shop) == 2
     assert [each.id for each in visit(shop, ["bob", "bob"])] == [lost.ids[1]] * 2
     assert pending(shop) == 3
+
+
+@pytest.mark.parametrize("lost", [("first", "second"), ("second", "first")])
+@pytest.mark.one_client
+def test_a_decision_counts_until_every_call_that_got_it_is_withdrawn(server, client, lost):
+    shop = client.create_bandit("shop", ARMS, sticky_for=DAY, attribution_window=DAY)
+    for request_id in ("first", "second"):
+        select_as(server, shop, request_id, ["x"], units=["ann"])
+    server.live("shop").save_snapshot()
+    server.restart()
+    for _ in range(2):
+        withdraw(server, shop, lost[0])
+        assert pending(shop) == 1
+    withdraw(server, shop, lost[1])
+    assert pending(shop) == 0
+
+    visit(shop, ["bob"])
+    server.advance(75)
+    written = server.state("shop").now.sequence
+    visit(shop, ["bob"])
+    assert server.state("shop").now.sequence == written
+
+
+@pytest.mark.one_client
+def test_the_loser_of_a_race_counts_when_the_winner_is_taken_back(server, client, monkeypatch):
+    shop = client.create_bandit("shop", ARMS, sticky_for=DAY, attribution_window=DAY)
+    live, take_backs = server.live("shop"), []
+    batch, event = selecting.Batch(Contexts(1), ["ann"]), Visits.event
+
+    def win():
+        delivery.take_backs.set(take_backs)
+        selecting.select(live, batch)
+
+    def after_another_call_has_won(*arguments):
+        monkeypatch.undo()
+        copy_context().run(win)
+        return event(*arguments)
+
+    monkeypatch.setattr(Visits, "event", after_another_call_has_won)
+    selecting.select(live, batch)
+    (take_back,) = take_backs
+    take_back([])
+    assert pending(shop) == 1
 
 
 def test_a_retry_delivers_the_lost_decisions_and_does_not_withdraw_them(

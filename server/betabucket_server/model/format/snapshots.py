@@ -197,6 +197,7 @@ _FORMS: dict[str, Any] = {
     "ledger": LedgerBlock,
     "receipts": Generation[list[Shown | Stuck]],
     "units": SavedUnits,
+    "holders": Generation[int],
     "withdrawals": Generation[list[int]],
     "keys": Generation[Totals],
 }

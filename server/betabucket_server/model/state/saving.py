@@ -139,6 +139,7 @@ def _copied_at_once(bandit: Bandit, since: int) -> dict[str, Any]:
         "positions": outcomes.positions.save(),
         "armdiscounts": bandit.cells.discounts.save(),
         "units": outcomes.units.save(since),
+        "holders": outcomes.holders.save(since),
         "keys": outcomes.recent_keys.save(since),
     }
     if bandit.features is not None:

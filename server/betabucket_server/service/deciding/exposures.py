@@ -53,9 +53,8 @@ def write_units(
     withdrawable = stuck is not None and bandit.revisions.any_counted_when_issued()
     judged = NO_FLAGS if stuck is None else _write(live, bandit, stuck, withdrawable)
     visits.settle(selection, judged)
-    # A caller with a request id withdraws for itself: its retry may have had the same decisions.
-    if stuck is not None and withdrawable and judged is not None and not request_id:
-        if_undelivered(partial(_take_back_unseen, live, visits, stuck.request_id))
+    if stuck is not None and withdrawable and judged is not None:
+        if_undelivered(partial(_take_back, live, stuck.request_id))
     return withdrawable
 
 
@@ -81,11 +80,6 @@ def _take_back(live: LiveBandit, request_id: str, rows: list[int]) -> None:
     except StoreError:
         if not rows:  # Only whole requests wait for the store to come back.
             live.withdraw_later(request_id)
-
-
-def _take_back_unseen(live: LiveBandit, visits: Visits, request_id: str, rows: list[int]) -> None:
-    if (unseen := visits.unseen(rows)) or not rows:
-        _take_back(live, request_id, unseen)
 
 
 def write_first_showings(

@@ -3,6 +3,9 @@
 It goes in rounds. Each draws once for every unit that lacks a decision, and writes those down.
 A unit's further rows, and one for which the fold found that another call came first, are then
 answered in the next round, as units that return.
+
+A unit that returns writes nothing, unless its decision was withdrawn or still could be. Then this
+call claims it too, so that it counts whatever becomes of the call that made it.
 """
 
 from collections.abc import Sequence
@@ -26,6 +29,7 @@ from betabucket_server.model.choosing.selector import Request
 from betabucket_server.model.format import events
 from betabucket_server.model.format.ids import BODY_LENGTH, DECISION, GROUPS, NONE, widened
 from betabucket_server.model.state.bandit import Bandit
+from betabucket_server.model.state.decisions.outcomes import WITHDRAWAL_TIME
 from betabucket_server.model.state.decisions.units import unit_keys
 from betabucket_server.service.columns import Located
 
@@ -45,7 +49,7 @@ class Visits:
         self._decisions, self._picks = np.zeros(rows, DECISION), np.zeros((4, rows), np.int64)
         self._ids = np.zeros((rows, BODY_LENGTH), np.uint8)
         self._replaced = np.zeros(rows, np.uint64)  # the serial that each row's unit was seen with
-        self._uncounted = np.zeros(rows, np.bool_)  # It returns to a decision that was withdrawn.
+        self._claims = np.zeros(rows, np.bool_)  # It returns to a decision that it must claim.
         self._probabilities = Probabilities(rows)
         self.drawn_for = np.zeros(rows, np.bool_)  # The row's decision was made in this call.
         self._moved: dict[int, tuple[int, str]] = {}  # rows that return in another bucket
@@ -96,7 +100,7 @@ class Visits:
         holds = (held["tag"] != 0) & ~retracted & (now < held["time"] + terms)
         holds &= in_control | (offered & ~excluded)
         counted = bandit.revisions.table["counts_when_issued"][held["revision"]] != 0
-        self._uncounted[rows] |= holds & counted & ~shown
+        self._claims[rows] |= holds & counted & (~shown | (now < held["time"] + WITHDRAWAL_TIME))
         self._answer(rows, held, ids, holds)
         moved = holds & (held["bucket"] != located.numbers[rows])
         for row, bucket in zip(rows[moved].tolist(), held["bucket"][moved].tolist(), strict=True):
@@ -104,22 +108,22 @@ class Visits:
             self._moved[row] = bucket, name
 
     def event(self, selection: Selection, request_id: str, now: float) -> events.Stuck | None:
-        """What the round must write, if anything: its new decisions, then the uncounted ones."""
-        decisions, uncounted = selection.decisions, self._uncounted.nonzero()[0]
+        """What the round must write, if anything: its new decisions, then those that it claims."""
+        decisions, claimed = selection.decisions, self._claims.nonzero()[0]
         # A row that found no eligible arm leaves its unit as it was.
         is_decided = (decisions["arm"] != NONE) | (decisions["tally"] >= GROUPS)
         units = np.where(is_decided & (decisions["tag"] != 0), self._keys[self._drawn], NONE)
         self._written = (units != NONE) | self._counts
-        if not (self._written.any() or len(uncounted)):
+        if not (self._written.any() or len(claimed)):
             return None
         rows, ids = self._drawn, selection.ids
         if selection.unbacked_count:
             ids = ids * (decisions["tag"] != 0)[:, None]
-        if len(uncounted):
-            rows = np.append(rows, uncounted)
-            units = np.append(units, np.full(len(uncounted), NONE))
+        if len(claimed):
+            rows = np.append(rows, claimed)
+            units = np.append(units, np.full(len(claimed), NONE))
             width = max(ids.shape[1], self._ids.shape[1])
-            ids = np.concatenate([widened(ids, width), widened(self._ids[uncounted], width)])
+            ids = np.concatenate([widened(ids, width), widened(self._ids[claimed], width)])
         replaced, row_numbers = self._replaced[rows], rows.astype(np.int32)
         return events.Stuck(now, request_id, self._as_of, row_numbers, ids, units, replaced)
 
@@ -131,7 +135,7 @@ class Visits:
             selection.void(self._written)
         elif len(judged):
             stands = judged[: len(rows)]
-        self._picks[:, rows], self._uncounted[:] = selection.picks, False
+        self._picks[:, rows], self._claims[:] = selection.picks, False
         self._answer(rows, selection.decisions, selection.ids, stands)
         if selection.probabilities is not None:
             self.drawn_for[rows] = stands
@@ -146,12 +150,6 @@ class Visits:
         elif len(rows):
             self._ids = widened(self._ids, ids.shape[1])
             self._decisions[rows], self._ids[rows, : ids.shape[1]] = decisions, ids
-
-    def unseen(self, lost_rows: list[int]) -> list[int]:
-        """Those of the rows whose decisions no other row has. A unit's rows share one."""
-        serials = self._decisions["serial"]
-        delivered = set(np.delete(serials, lost_rows).tolist())
-        return [row for row in lost_rows if serials.item(row) not in delivered]
 
     def joined(self, last: Selection) -> tuple[Selection, Located]:
         """All the rows' decisions. A unit that returns has the bucket of its first visit."""

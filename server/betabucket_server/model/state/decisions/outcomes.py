@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 from msgspec import structs
@@ -29,6 +30,7 @@ from betabucket_server.model.state.counts.cells import CellCounts
 from betabucket_server.model.state.counts.periods import Source
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Windows
+from betabucket_server.model.state.decisions.holders import Holders
 from betabucket_server.model.state.decisions.ledger import Ledger
 from betabucket_server.model.state.decisions.ledger_bits import Gains, Status
 from betabucket_server.model.state.decisions.positions import Positions
@@ -65,6 +67,7 @@ class Outcomes:
         # What each request got, in case it is withdrawn; and withdrawals that came before that.
         self.receipts = ExpiringDict[list[Receipt]](WITHDRAWAL_TIME, parts("receipts"))
         self.early_withdrawals = ExpiringDict[list[int]](WITHDRAWAL_TIME, parts("withdrawals"))
+        self.holders = Holders(WITHDRAWAL_TIME, parts("holders"))
         self.recent_keys = ExpiringDict[Totals](KEY_LIFETIME, parts("keys"))
         self.kept_keys, self.last_reward_at = core.kept_keys, core.last_reward_at
         self.record_receipts = core.record_receipts
@@ -130,7 +133,9 @@ class Outcomes:
         kept = slice(None) if withdrawn is None else ~_in_rows(event, withdrawn)
         # gRPC itself can repeat a call, request id and all.
         earlier = self.receipts.get(event.request_id, now.time) or []
-        self.receipts.put(event.request_id, [*earlier[-7:], event], now.sequence, now.time)
+        self.receipts.put(
+            event.request_id, [*earlier[-7:], _without(event, withdrawn)], now.sequence, now.time
+        )
         self._mark_shown(event, kept, now, shown=True)
 
     def serve(self, event: events.Served, now: Moment) -> None:
@@ -151,6 +156,9 @@ class Outcomes:
             receipts = self.receipts.get(request_id, now.time)
             for shown in receipts or ():
                 self._mark_shown(shown, _in_rows(shown, rows), now, shown=False)
+            if receipts and isinstance(receipts[-1], events.Stuck):
+                left = [_without(each, rows) for each in receipts]
+                self.receipts.put(request_id, left, now.sequence, now.time)
             if receipts is None:
                 earlier = self.early_withdrawals.get(request_id, now.time)
                 both = rows if earlier is None else events.joined_rows([earlier, rows])
@@ -162,7 +170,12 @@ class Outcomes:
         # However short the horizon, the ledger must know them while they can be withdrawn.
         decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
         decisions, codes = decisions[which], codes[which] if codes.size else codes
+        may_share, counted = isinstance(event, events.Stuck), decisions["tag"] != 0
+        if may_share and not shown:
+            decisions["tag"][counted] *= ~self.holders.remove(decisions["serial"][counted], now)
         gains = self.ledger.mark_shown(decisions, self.revisions.table, now.sequence, shown)
+        if may_share and shown:
+            self.holders.add(decisions["serial"][counted & (gains.exposures == 0)], now)
         self._credit(decisions, codes, gains, now)
 
     def _issued(self, event: Receipt) -> tuple[Records, Codes]:
@@ -237,9 +250,12 @@ class Outcomes:
         return min(self.windows.next_close(), self.values.next_close(), waiting)
 
     def next_expiry(self) -> float:
-        memories = (self.units, self.receipts, self.early_withdrawals, self.recent_keys)
         # Expiry only frees memory, so it can wait to be done in bulk.
-        return min(self.ledger.next_expiry(), *(each.next_expiry() for each in memories)) + 2
+        return min(each.next_expiry() for each in self._memories()) + 2
+
+    def _memories(self) -> list[Ledger | Units | ExpiringDict[Any]]:
+        requests = self.receipts, self.early_withdrawals, self.holders, self.recent_keys
+        return [self.ledger, self.units, *requests]
 
     def settle(self, time: float) -> None:
         """Close some of the windows that are due, and drop what has expired."""
@@ -251,14 +267,20 @@ class Outcomes:
         if self.features is not None:
             self.features.settle(time)
         self.values.settle(time)
-        for memory in (self.ledger, self.receipts, self.early_withdrawals, self.recent_keys):
+        for memory in self._memories():
             memory.expire(time)
-        self.units.expire(time)
 
 
 def totals_of(trials: Floats, successes: Floats, values: Floats | None) -> Totals:
     of_values = () if values is None else (float(values[1].sum()),)
     return len(trials), float(trials.sum()), float(successes.sum()), *of_values
+
+
+def _without(receipt: Receipt, rows: list[int] | None) -> Receipt:
+    """Strike out rows that were withdrawn, or a repeat would take another call's hold."""
+    if rows is None or isinstance(receipt, events.Shown):
+        return receipt
+    return structs.replace(receipt, ids=receipt.ids * ~_in_rows(receipt, rows)[:, None])
 
 
 def _in_rows(event: Receipt, rows: list[int]) -> Flags:
