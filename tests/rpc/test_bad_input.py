@@ -157,7 +157,7 @@ INVALID = [
     ("ListArms", {"page_token": "00000000-1-0"}, "page_token", []),
     ("ListGraduates", {"cursor": "\n" * 100_000}, "cursor", []),
     ("ListPosteriors", {"page_token": "next"}, "page_token", []),
-    ("ListPosteriors", {"context": TWO}, "context", []),
+    ("ListPosteriors", {"context": {}}, "context", []),
 ]
 
 # (limit, its lowered value, method, request, field, rows that would fit)

@@ -31,7 +31,7 @@ CHOOSERS = {
 }
 CONTROL = "control"
 MOST_SITUATIONS = 100_000
-"""Each takes a call on the server."""
+"""They are held in memory."""
 
 Kind = Literal["uniform", "arm", "column", "chance", "bandit"]
 

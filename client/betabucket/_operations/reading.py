@@ -1,10 +1,13 @@
 """What a bandit believes and has found, and where it puts a context."""
 
+from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 
 from betabucket._operations.handle import Handle
+from betabucket._operations.parts import send_in_parts
 from betabucket._operations.records import read
 from betabucket._operations.updating import time_of
 from betabucket._transport.calls import Caller
@@ -19,6 +22,7 @@ from betabucket.v1 import bandit_service_pb2 as api
 
 # A timeout made for rendering a page is too short for millions of cells.
 _LEAST_TIMEOUT = 120.0
+_CELLS_IN_A_PAGE = 5000
 
 
 def posteriors(bandit: Handle, /, context: Context = None) -> Operation[Posteriors]:
@@ -30,6 +34,23 @@ def posteriors(bandit: Handle, /, context: Context = None) -> Operation[Posterio
     if context is not None:
         context_columns([context], bandit.buckets, by_number=True).write(request.context)
     return Posteriors((yield from bandit.session.all_pages(request, api.ListPosteriorsResponse)))
+
+
+def posteriors_in_parts(
+    bandit: Handle, /, contexts: Sequence[Context], arms: int
+) -> Operation[list[tuple[int, Posteriors]]]:
+    """Each part is of so many contexts, with the same arms for each: about `arms` of them."""
+    columns = context_columns(contexts, bandit.buckets)
+
+    def build(part: slice) -> api.ListPosteriorsRequest:
+        request = api.ListPosteriorsRequest(bandit=bandit.name)
+        columns.write(request.context, part)
+        return request
+
+    send = partial(bandit.session.all_pages, reply_type=api.ListPosteriorsResponse)
+    size = max(_CELLS_IN_A_PAGE // max(arms, 1), 1)
+    parts = yield from send_in_parts(build, send, len(contexts), size=size)
+    return [(request.context.rows, Posteriors(reply)) for request, reply in parts]
 
 
 def analysis(

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from betabucket_server.model import limits
 from betabucket_server.model.arrays.extents import LENGTH, START, seek
 from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS, Codes, Ints
 from betabucket_server.model.choosing.selector import Selector
@@ -47,7 +48,8 @@ class CellListing:
         self.buckets = None if bandit.features else buckets
         self.arms: list[str] = bandit.arms.names[arms].tolist()
         self.segments = None if bandit.segments is None else bandit.segments.names[buckets].tolist()
-        firsts = np.flatnonzero(np.diff(buckets, prepend=-2))
+        # A list begins at each new bucket, and where the arms start again for the same one.
+        firsts = np.flatnonzero(np.diff(buckets, prepend=-2) | (np.diff(arms, prepend=0) <= 0))
         lengths = np.diff(firsts, append=len(buckets))
         self.alphas, self.betas = selector.shapes(buckets[firsts], lengths, arms, now, codes)
         places = bandit.cells.grid.find(buckets, arms)
@@ -95,18 +97,20 @@ def list_graduates(live: LiveBandit, size: int, cursor: str) -> ArmListing:
 
 
 def bucket_posteriors(live: LiveBandit, context: Contexts, size: int, token: str) -> CellListing:
-    """Every arm of one bucket, with data or without."""
-    if context.rows != 1:
-        raise Invalid("context", f"give one row, not {context.rows}")
+    """Every arm of each row's bucket, with data or without. Only a lone row may take pages."""
+    if not (rows := context.rows):
+        raise Invalid("context", "give at least one row")
     live.refresh()
     size = page_size(size, CELLS_PER_REPLY)
     with live.state as (bandit, selector):
         located = locate_question(bandit, context)
         arms, token = _next_arms(bandit, size, token)
-        buckets = np.repeat(located.numbers, len(arms))
-        listing = CellListing(selector, live.now(), buckets, arms, token, located.codes)
+        if rows > 1:
+            limits.within("context", rows * len(arms), size, "cells", "send fewer rows", rows)
+        buckets, listed = np.repeat(located.numbers, len(arms)), np.tile(arms, rows)
+        listing = CellListing(selector, live.now(), buckets, listed, token, located.codes)
     if located.segments is not None:  # A segment not yet seen has a name but no number.
-        listing.segments = list(located.segments) * len(arms)
+        listing.segments = [segment for segment in located.segments for _ in range(len(arms))]
     return listing
 
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from benchmarks.evaluation_logs import simulated_log
-from betabucket import Features, Prior
+from betabucket import Features, Hashed, Prior
 from betabucket_cli.evaluate import CommandError, evaluate
+from betabucket_server.service import reading
 
 
 def even_log(rows=400):
@@ -149,6 +150,21 @@ def test_a_bandit_with_features_reads_their_columns(client):
     feed.record(seen, ["1", "2"], [5000, 5000], [100, 2500])
     log = even_log() | {"device": ["ios"] * 400, "age": [30.0] * 396 + [np.nan] * 4}
     assert evaluate(log, feed).estimate == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.one_client
+@pytest.mark.parametrize("buckets", [Features(["device"]), Hashed(["device"], 1000)])
+@pytest.mark.parametrize("page", [5000, 5, 1])
+def test_contexts_are_asked_about_together_and_each_gets_its_own_answer(
+    client, monkeypatch, buckets, page
+):
+    monkeypatch.setattr(reading, "CELLS_PER_REPLY", page)
+    feed = client.create_bandit("feed", ["1", "2"], buckets)
+    devices = ["ios", "android", "web"]
+    seen = [{"device": device} for device in devices for _ in range(2)]
+    feed.record(seen, ["1", "2"] * 3, [5000] * 6, [2500, 100, 100, 2500, 100, 2500])
+    log = even_log() | {"device": ["ios"] * 100 + ["android"] * 100 + ["web"] * 200}
+    assert evaluate(log, feed).estimate == pytest.approx(0.25 * 0.2 + 0.75 * 0.5)
 
 
 def test_the_open_bandit_sample(public_data):

@@ -110,13 +110,15 @@ class Selector:
     ) -> tuple[Floats, Floats]:
         """Return the α and β of some distinct arms in each bucket, as a draw would have them.
 
-        Under `Features` they are for one context's `codes`, or else for one with no values.
+        Under `Features` they are for the contexts' `codes`, which all list the same arms, or else
+        for one context with no values.
         """
         prior, counts = self._evidence(now)
         if (features := self.bandit.features) is not None:
             codes = features.sets.codes({}, {}, 1) if codes is None else codes
+            arms = arms[: len(arms) // len(codes)]
             alphas, betas = features.estimator.shapes(features.sets.layout, codes, arms, counts.age)
-            return alphas[0], betas[0]
+            return alphas.ravel(), betas.ravel()
         return shapes_of(buckets, lengths, arms, self._scratch.shortlist, prior, counts)
 
     def eligible(self, request: Request, now: float) -> tuple[Lists, Lists]:
