@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from itertools import count
 
 import pytest
 
@@ -54,8 +55,10 @@ def cleanup():
 
 @pytest.fixture
 def replica(cleanup):
+    seeds = count(1)
+
     def start(url, **options):
-        started = Replica(url, **options)
+        started = Replica(url, **{"seed": next(seeds)} | options)
         cleanup.callback(started.stop)
         return started
 

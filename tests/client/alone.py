@@ -24,7 +24,7 @@ def pytest_addoption(parser):
 
 class OutsideServer:
     def __init__(self, command, store):
-        self._serve = [command, "serve", "--store", store, "--log-level", "error"]
+        self._serve = [command, "serve", "--store", store, "--log-level", "error", "--seed", "1"]
         self.address = "127.0.0.1:0"
         self.start()
 

@@ -1,5 +1,7 @@
 """Runs every compiled loop once, so that no request waits for the compiler."""
 
+from functools import cache
+
 import numpy as np
 
 from betabucket.v1.types_pb2 import Decisions
@@ -22,6 +24,7 @@ from betabucket_server.service.unstored import unstored_bandit
 from betabucket_server.service.views.view import BanditView
 
 
+@cache
 def warm_up() -> None:
     _use(Segments(), Contexts(8))
     rich = Contexts(64, features={"f": ["x"] * 64, "g": ["y"] * 64}, numbers={"n": np.arange(64.0)})

@@ -20,6 +20,8 @@ from tests.upgrades.write_fixture import back_up
 
 pytestmark = pytest.mark.one_client
 
+BOTH_PLACES_ALIKE = [1, 0, 0, 0, 0, 1, 1, 1] * 50  # The first guess is that the second weighs half.
+
 
 def ids_of(pages):
     return [id for ids in pages.ids for id in ids]
@@ -123,20 +125,20 @@ def test_a_replica_that_missed_the_first_list_counts_it_and_learns_the_same(repl
     other.deaf = True
     for _ in range(2):
         ids = ids_of(feed.select_top_batch([None] * 200, 2))
-        assert there.update_batch(ids, [1, 0, 0, 0, 1, 1, 0, 0] * 50).counts == {"applied": 400}
+        assert there.update_batch(ids, BOTH_PLACES_ALIKE).counts == {"applied": 400}
         feed.posteriors()
-    assert weights(feed) == weights(there) != [1, 0.5]
+    assert weights(feed) == weights(there) == pytest.approx([1, 1], abs=0.25)
     assert shapes(feed) == shapes(there)
 
 
 def test_a_backup_keeps_the_weights_and_what_open_decisions_weighed(server, client, tmp_path):
     feed = client.create_bandit("feed", ["a", "b"])
     ids = ids_of(feed.select_top_batch([None] * 200, 2))
-    feed.update_batch(ids, [1, 0, 0, 0, 1, 1, 0, 0] * 50)
+    feed.update_batch(ids, BOTH_PLACES_ALIKE)
     restore(back_up(server.address), tmp_path / "restored")
     with LocalServer(tmp_path / "restored") as restored, Client(restored.address) as other:
         copy = other.bandit("feed")
-        assert weights(copy) == weights(feed) != [1, 0.5]
+        assert weights(copy) == weights(feed) == pytest.approx([1, 1], abs=0.25)
         assert shapes(copy) == shapes(feed)
         copy.retract(ids)
         assert shapes(copy) == pytest.approx((1, 1))
