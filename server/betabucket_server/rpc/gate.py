@@ -8,18 +8,17 @@ On the route's lane it then makes a `Call`, reads the request through it, and ru
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 from google.protobuf.message import Message
 
 from betabucket_server.model.errors import Refusal
+from betabucket_server.rpc.call_metrics import CallMetrics
 from betabucket_server.rpc.calls import Call, overloaded
 from betabucket_server.rpc.lanes import Lanes
 from betabucket_server.rpc.messages.requests import binary_parser
-from betabucket_server.rpc.methods.errors import ALL_CODES, Failure, failure_for
+from betabucket_server.rpc.methods.errors import Failure, failure_for
 from betabucket_server.rpc.methods.table import Method
-from betabucket_server.rpc.metrics import CallMetrics
 from betabucket_server.rpc.security import Tokens
 from betabucket_server.service.registry import Registry
 
@@ -33,12 +32,7 @@ class Route:
         self.rpc, self.role, self.lane = method.rpc, method.role, lanes[method.lane]
         self.merge_key = method.merge_key
         self._handler, self._sizes = method.handler, tuple(method.sizes.items())
-        self._registry, self._calls = registry, metrics.calls
-        for code in ALL_CODES:  # A series that begins at its first failure shows no increase.
-            metrics.calls.labels(self.rpc.name, code)
-        # Labels are looked up here once, not for each call that succeeds.
-        self._count_success = metrics.calls.labels(self.rpc.name, "OK").inc
-        self._observe_seconds = metrics.seconds.labels(self.rpc.name).observe
+        self._registry, self._count = registry, metrics.by_method[self.rpc.name].count
         self.parse = binary_parser(method.rpc.input_type)
         self.fallback: Route | None = None
         if method.fallback:
@@ -53,10 +47,8 @@ class Route:
         try:
             reply = call.work(len(payload), self._handle, payload, parse)
         except Exception as error:
-            raise self.failed(error) from None
-        finally:
-            self._observe_seconds(perf_counter() - arrived)
-        self._count_success()
+            raise self.failed(error, 1, [arrived]) from None
+        self._count("OK", 1, [arrived])
         return reply
 
     def answer_together(
@@ -67,20 +59,13 @@ class Route:
         The refusal of several is raised as it is, uncounted: it may be the fault of only some.
         """
         try:
-            replies = call.work(size, self._handler, self._registry, requests)
+            replies: list[Message] = call.work(size, self._handler, self._registry, requests)
         except Exception as error:
             if isinstance(error, Refusal) and len(requests) > 1:
                 raise
-            self._observe(arrivals)
-            raise self.failed(error, len(requests)) from None
-        self._observe(arrivals)
-        self._count_success(len(requests))
-        return list(replies)
-
-    def _observe(self, arrivals: Sequence[float]) -> None:
-        now = perf_counter()
-        for arrived in arrivals:
-            self._observe_seconds(now - arrived)
+            raise self.failed(error, len(requests), arrivals) from None
+        self._count("OK", len(requests), arrivals)
+        return replies
 
     def stream(self, call: Call, payloads: Iterable[bytes]) -> Iterator[Any]:
         """Give the replies of a streaming call to each of its requests."""
@@ -89,7 +74,7 @@ class Route:
                 yield from call.stream(len(payload), partial(self._handle, payload, self.parse))
             except Exception as error:
                 raise self.failed(error) from None
-        self._count_success()
+        self._count("OK")
 
     def checked(self, request: Message) -> Message:
         for field, check in self._sizes:
@@ -103,10 +88,10 @@ class Route:
             return self._handler(self._registry, [request])[0]
         return self._handler(self._registry, request)
 
-    def failed(self, error: Exception, calls: int = 1) -> Failure:
+    def failed(self, error: Exception, calls: int = 1, arrivals: Sequence[float] = ()) -> Failure:
         """Count calls that failed, and give what their callers are to be told."""
         failure = failure_for(error)
-        self._calls.labels(self.rpc.name, failure.code).inc(calls)
+        self._count(failure.code, calls, arrivals)
         return failure
 
 

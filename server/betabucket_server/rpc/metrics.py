@@ -1,19 +1,11 @@
-"""Prometheus metrics: of calls as they end, and of the server's state as it is scraped."""
+"""The Prometheus endpoint, and the metrics of the server's state, read as it is scraped."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Histogram,
-    Metric,
-    ProcessCollector,
-    disable_created_metrics,
-    start_http_server,
-)
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, start_http_server
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -27,7 +19,6 @@ from betabucket_server.service.registry import Registry
 from betabucket_server.service.upkeep import Upkeep
 from betabucket_server.service.views.view import Gauges
 
-_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 LABELLED_BANDITS = 200
 THE_REST = "(other)"  # No bandit can have this name.
 
@@ -47,28 +38,13 @@ _OF_BANDITS = {
 }
 
 
-class CallMetrics:
-    """Each server has a registry of its own, so that two can share a process."""
-
-    def __init__(self) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        self.calls = Counter(
-            "betabucket_calls", "Calls, by status.", ["method", "code"], registry=registry
-        )
-        self.seconds = Histogram(
-            "betabucket_call_seconds",
-            "Time from a call's arrival to its reply, the wait for a worker included.",
-            ["method"],
-            buckets=_SECONDS,
-            registry=registry,
-        )
-
-
 @contextmanager
-def metrics_endpoint(address: Address, registry: CollectorRegistry) -> Iterator[Address]:
+def metrics_endpoint(address: Address, *collectors: Collector) -> Iterator[Address]:
     """Serve the metrics over HTTP, and give the address that was bound."""
+    registry = CollectorRegistry()  # Each server has its own, so that two can share a process.
+    ProcessCollector(registry=registry)
+    for collector in collectors:
+        registry.register(collector)
     try:
         http, _ = start_http_server(address.port, str(address.host), registry)
     except OSError as error:

@@ -7,12 +7,13 @@ from typing import Self
 from betabucket_server.journal.contract import Store
 from betabucket_server.rpc import health
 from betabucket_server.rpc.addresses import Address
+from betabucket_server.rpc.call_metrics import CallMetrics
 from betabucket_server.rpc.gate import Gate
 from betabucket_server.rpc.grpc_front.listener import Listener
 from betabucket_server.rpc.http_front.listener import HttpListener
 from betabucket_server.rpc.lanes import MAX_CALLS, open_lanes, serving
 from betabucket_server.rpc.methods.table import SERVICES
-from betabucket_server.rpc.metrics import CallMetrics, StateCollector, metrics_endpoint
+from betabucket_server.rpc.metrics import StateCollector, metrics_endpoint
 from betabucket_server.rpc.security import Security
 from betabucket_server.rpc.warmup import warm_up
 from betabucket_server.service.decision_log.log import DecisionLog
@@ -67,8 +68,7 @@ class Server:
             self.metrics_address: Address | None = None
             if metrics:
                 state = StateCollector(self.registry, self.upkeep, self.health, self.lanes)
-                calls.registry.register(state)
-                endpoint = metrics_endpoint(Address.parse(metrics), calls.registry)
+                endpoint = metrics_endpoint(Address.parse(metrics), calls, state)
                 self.metrics_address = running.enter_context(endpoint)
             if decision_log:
                 running.enter_context(decision_log.running(lambda: self.registry.clock.read()[0]))
