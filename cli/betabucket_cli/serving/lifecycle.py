@@ -20,7 +20,8 @@ log = logging.getLogger("betabucket_server")
 
 # With the usual 5 ms, a select would wait that long for any busy thread to give up the interpreter.
 _SWITCH_INTERVAL = 0.0005
-_USUAL_THRESHOLDS = gc.get_threshold()
+# Python 3.13's. The earlier 700 new objects are fewer than a batch of merged calls holds at once.
+_COLLECTION_THRESHOLD = 2000
 
 
 def _on_signals(action: Callable[[], object]) -> None:
@@ -58,7 +59,7 @@ def prepare_process() -> None:
     # Spare later collections the compiler's objects. Not the bandits: those may yet be deleted.
     gc.collect()
     gc.freeze()
-    gc.set_threshold(*_USUAL_THRESHOLDS)
+    gc.set_threshold(_COLLECTION_THRESHOLD)
 
 
 def run(start: Callable[[], "Server"], drain_delay: float) -> None:

@@ -82,8 +82,12 @@ class Connection(HttpToolsProtocol):
         self.received = 0
         super().on_message_complete()
 
-    def timeout_keep_alive_handler(self) -> None:
-        """`sweep` closes idle connections, which spares each call a timer."""
+    def on_response_complete(self) -> None:
+        """As uvicorn's, without the timer that it sets after every call: `sweep` does that job."""
+        if self.pipeline:
+            super().on_response_complete()
+        elif not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def _holds_too_much(self) -> bool:
         # The body of a refused request is read and dropped, so that its sender hears why.

@@ -55,7 +55,6 @@ class HttpListener:
             proxy_headers=False,
             server_header=False,
             date_header=False,
-            timeout_keep_alive=0,  # See `Connection.timeout_keep_alive_handler`.
             limit_connection_max_age=math.ceil(connection_age),
             ssl_context_factory=(lambda *_: tls) if tls else None,
         )

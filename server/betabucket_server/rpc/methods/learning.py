@@ -5,7 +5,7 @@ from operator import attrgetter
 import numpy as np
 
 from betabucket.v1 import bandit_service_pb2 as api
-from betabucket_server.model.arrays.types import NO_FLOATS, Floats
+from betabucket_server.model.arrays.types import NO_FLAGS, NO_FLOATS, Floats
 from betabucket_server.rpc.messages import replies, requests
 from betabucket_server.rpc.messages.packing import put_integers
 from betabucket_server.rpc.methods.table import Role, method
@@ -19,12 +19,13 @@ from betabucket_server.service.registry import Registry
 
 @method("Update", Role.SERVE, lane="update", merge_key=attrgetter("bandit"))
 def update(registry: Registry, rows: list[api.UpdateRequest]) -> list[api.UpdateResponse]:
+    times, stamped = [row.occurred_at for row in rows], [row.stamped for row in rows]
     statuses = updating.update(
         registry.get(rows[0].bandit),
         [row.id for row in rows],
         np.array([row.reward for row in rows]),
-        np.array([row.occurred_at for row in rows]),
-        np.array([row.stamped for row in rows]),
+        np.array(times) if any(times) else NO_FLOATS,
+        np.array(stamped) if any(stamped) else NO_FLAGS,
         _values_of(rows),
     )
     return [api.UpdateResponse(status=status) for status in statuses.tolist()]
