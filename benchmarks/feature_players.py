@@ -14,6 +14,7 @@ from betabucket_server.model.settings import Settings
 from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.deciding import selecting
+from betabucket_server.service.deciding.batch import Batch as Asked
 from betabucket_server.service.learning import updating
 from betabucket_server.service.unstored import unstored_bandit
 
@@ -69,7 +70,7 @@ def in_process(world: World, seed: int) -> Player:
         if new := managing.missing_arms(live, offered):
             managing.add_arms(live, new, features=_described(world, new))
         texts = {name: values.tolist() for name, values in batch.named.items()}
-        asked = selecting.Batch(Contexts(len(batch.rates), features=texts, numbers=batch.numbers))
+        asked = Asked(Contexts(len(batch.rates), features=texts, numbers=batch.numbers))
         made = selecting.select(live, asked, NameLists("candidates", offered, NO_INTS)).selection
         return np.array(made.arms(), int), lambda paid: updating.report(
             live, made.ids, paid, NO_FLOATS

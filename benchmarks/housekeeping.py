@@ -22,6 +22,7 @@ from betabucket_server.rpc.server import Server
 from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.deciding import selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.learning import updating
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.registry import Registry
@@ -94,7 +95,7 @@ def _features(bench: Bench, scale: int) -> Jobs:
 
     def decide(rows: int) -> Callable[[], object]:
         contexts = Contexts(rows, numbers={name: random.random(rows) for name in numbers})
-        served = selecting.select(wide, selecting.Batch(contexts))
+        served = selecting.select(wide, Batch(contexts))
         assert served is not None
         rewards = random.integers(2, size=rows).astype(float)
         return lambda: updating.report(wide, served.selection.ids, rewards, np.empty(0))
@@ -128,7 +129,7 @@ def _selects(live: LiveBandit) -> Iterator[list[float]]:
     def run() -> None:
         due = time.perf_counter() + 0.01
         while not stop.wait(0.01):
-            selecting.select(live, selecting.Batch(Contexts(1), validate_only=True))
+            selecting.select(live, Batch(Contexts(1), validate_only=True))
             taken.append(time.perf_counter() - due)  # with any wait for the GIL
             due = time.perf_counter() + 0.01
 

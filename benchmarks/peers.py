@@ -13,7 +13,8 @@ from betabucket_cli.serving.server_process import temporary_server
 from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.buckets import Segments
 from betabucket_server.model.choosing.picking import Lists, Rows
-from betabucket_server.model.choosing.selector import NO_LISTS, Request, Selector
+from betabucket_server.model.choosing.request import NO_LISTS, Request
+from betabucket_server.model.choosing.selector import Selector
 from betabucket_server.model.format import events
 from betabucket_server.model.format.snapshots import Definition
 from betabucket_server.model.settings import Settings
@@ -53,7 +54,7 @@ def selector(load: Workload, trained: bool = True) -> Selector:
 
 def arms_alone(load: Workload) -> Callable[[], object]:
     """What NumPy does: from buckets' numbers to arms' numbers."""
-    pick, pool = selector(load).pick, Lists(np.arange(load.arm_count), NO_INTS)
+    pick, pool = selector(load).picker.pick, Lists(np.arange(load.arm_count), NO_INTS)
     return lambda: pick(Rows(load.next_buckets(), pool, NO_LISTS, NO_INTS, NO_INTS, 1), 0.0)
 
 

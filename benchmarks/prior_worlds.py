@@ -15,6 +15,7 @@ from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.deciding import selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.learning import updating
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
@@ -72,7 +73,7 @@ class Run:
         while self.period < (until or world.periods):
             self._change_arms()
             buckets = random.choice(world.buckets, world.decisions, p=self._traffic)
-            batch = selecting.Batch(Contexts(len(buckets), hash_buckets=buckets), by_number=True)
+            batch = Batch(Contexts(len(buckets), hash_buckets=buckets), by_number=True)
             served = selecting.select(self.live, batch)
             assert served is not None
             arms = served.selection.decisions["arm"]

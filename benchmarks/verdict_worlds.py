@@ -10,6 +10,7 @@ from betabucket_server.model.settings import Settings
 from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.deciding import selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.learning import updating
 from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.refitting import refit
@@ -61,7 +62,7 @@ def play(world: World, seed: int, periods: int = PERIODS) -> Iterator[LiveBandit
         if settings.prior.learned:
             refit(live)
         buckets = random.integers(world.buckets, size=world.decisions)
-        batch = selecting.Batch(Contexts(len(buckets), hash_buckets=buckets), by_number=True)
+        batch = Batch(Contexts(len(buckets), hash_buckets=buckets), by_number=True)
         selection = selecting.select(live, batch).selection
         ids = selection.ids
         means = rates[buckets, selection.decisions["arm"].clip(0)] * world.base(period)

@@ -3,7 +3,7 @@ import pytest
 
 from betabucket import Segments
 from betabucket_server.analysis.figures.lift import lifts, sample_ratio
-from betabucket_server.model.format.ids import GROUPS
+from betabucket_server.model.format.decisions import GROUPS
 
 RUNS = 600
 STEADY, RAMP = ([0.8], [1.0]), ([0.1, 0.5, 0.9], [0.5, 1.0, 2.0])

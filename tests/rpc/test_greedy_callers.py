@@ -176,7 +176,7 @@ def test_a_long_select_stops_with_its_call_and_holds_back_no_exposures(
     wait_until(lambda: not lane.calls)
     assert (len(reached), live.decisions_served) == (1, 0)
     with live.state as (_, selector):
-        assert not selector._reserved.any()
+        assert not selector.picker.reserved.any()
 
 
 def test_long_selects_wait_for_each_other_and_count_once(server, channel):
@@ -196,7 +196,7 @@ def test_long_selects_wait_for_each_other_and_count_once(server, channel):
     assert {len(call.result().decisions.ids) for call in calls} == {400}
     assert server.state("wide").arms.table["exposures"].sum() == 400 * len(calls)
     with server.live("wide").state as (_, selector):
-        assert not selector._reserved.any()
+        assert not selector.picker.reserved.any()
 
 
 def test_a_call_that_has_waited_for_half_of_its_time_goes_last():

@@ -8,6 +8,7 @@ from betabucket_server.model.format import codec, events
 from betabucket_server.model.state.counts import cells
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.deciding import selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.journaling.arrears import after_reply
 from betabucket_server.service.learning import updating
 from tests.service.calls import counts, withdraw
@@ -22,7 +23,7 @@ def test_exposures_whose_fold_is_put_off_are_seen_by_whatever_comes_next(
     feed = client.create_bandit("feed", ["a"], attribution_window=60)
     monkeypatch.setattr(after_reply, "owed", [])  # as if its thread never got round to them
     live = server.live("feed")
-    batch = selecting.Batch(Contexts(3), request_id="r")
+    batch = Batch(Contexts(3), request_id="r")
     ids = [row.tobytes().decode() for row in selecting.select(live, batch).selection.ids]
     assert after_reply.owed
     expected = (3, 0, 0)

@@ -8,7 +8,7 @@ import pytest
 
 from betabucket import Features, Prior
 from betabucket_server.model.arrays import grid
-from betabucket_server.model.format.ids import DECISION
+from betabucket_server.model.format.decisions import DECISION
 from betabucket_server.model.format.records import BLOCK_BITS, REVISION
 from betabucket_server.model.pausing import Pace
 from betabucket_server.model.state import bandit as folding

@@ -14,6 +14,7 @@ from betabucket_server.model.arrays.types import NO_FLOATS, NO_INTS
 from betabucket_server.service import reading
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.deciding import selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.learning import updating
 
 RATES = {"poor": 0.01, "fair": 0.02, "good": 0.06}
@@ -82,7 +83,7 @@ def test_a_cell_that_came_since_the_fit_leaves_the_others_as_they_were():
     tried = np.flatnonzero(before.counts[0])
     new = next(arm for arm in range(tried[0], tried[-1]) if arm not in tried)
     only = NameLists("candidates", [str(new)], NO_INTS)
-    served = selecting.select(run.live, selecting.Batch(bucket, by_number=True), candidates=only)
+    served = selecting.select(run.live, Batch(bucket, by_number=True), candidates=only)
     updating.report(run.live, served.selection.ids, np.ones(1), NO_FLOATS)
     after = reading.bucket_posteriors(run.live, bucket, 0, "")
     assert after.alphas == pytest.approx(before.alphas + (np.arange(40) == new))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from betabucket import Hashed
-from betabucket_server.model.format.ids import GROUPS
+from betabucket_server.model.format.decisions import GROUPS
 from betabucket_server.model.state.counts.planes import TALLY_COLUMN, TALLY_KEY, TRIALS
 from tests.service.calls import pin, served
 

@@ -13,6 +13,7 @@ from betabucket_server.model.settings import Settings
 from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.deciding import selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.learning import updating
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
@@ -107,7 +108,7 @@ class _SimulatedBandit:
             pass
         if live.settings.prior.learned:
             self._refit_if_due()
-        batch = selecting.Batch(contexts, by_number=True)
+        batch = Batch(contexts, by_number=True)
         served = selecting.select(live, batch)
         assert served is not None
         ids, numbers = served.selection.ids, served.selection.decisions["arm"]

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from itertools import accumulate, chain
 from typing import Any
 
+import numpy as np
+
 from betabucket._operations.deciding import NO_ANSWER, decide_in_parts
 from betabucket._operations.handle import Handle
 from betabucket._operations.parts import rows_in_a_part
@@ -115,14 +117,14 @@ def rerank_batch(
 
 def _flat_scores(scores: Any, items: list[list[str]]) -> columns.Floats:
     given = columns.as_list(scores, "scores")
-    rows = given if given and is_row(given[0]) else [given] * len(items)
+    is_shared = not (given and is_row(given[0]))
+    rows = [given] * len(items) if is_shared else columns.each(columns.as_list, given, "scores")
     columns.check_rows(rows, "scores", len(items))
-    rows = columns.each(columns.as_list, rows, "scores")
     if uneven := [row for row, names in enumerate(items) if len(rows[row]) != len(names)]:
         raise scalars.refusal("scores", "give one score for each item", uneven)
-    flat = list(chain.from_iterable(rows))
+    flat = given if is_shared else list(chain.from_iterable(rows))
     try:
-        return columns.numbers(flat, "scores", len(flat))
+        return np.tile(columns.numbers(flat, "scores", len(flat)), len(items) if is_shared else 1)
     except InvalidRequestError:  # name the rows, not the places in `flat`
         columns.each(lambda row, field: columns.numbers(row, field, len(row)), rows, "scores")
         raise

@@ -18,6 +18,7 @@ from betabucket_server.rpc.messages.packing import put_integers
 from betabucket_server.service import managing, reading
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.deciding import reranking, selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.learning import updating
 from betabucket_server.service.refitting import refit
 from betabucket_server.service.unstored import unstored_bandit
@@ -47,9 +48,9 @@ def _use(buckets: Buckets, contexts: Contexts) -> None:
         goal="value",
     )
     live = unstored_bandit(["x", "y"], buckets, settings, lambda: now, np.random.default_rng(0))
-    batch, arms = selecting.Batch(contexts), NameLists("items", ["x", "y"], NO_INTS)
+    batch, arms = Batch(contexts), NameLists("items", ["x", "y"], NO_INTS)
 
-    served = selecting.select(live, selecting.Batch(contexts, probabilities=True), arms)
+    served = selecting.select(live, Batch(contexts, probabilities=True), arms)
     assert served is not None
     halves = np.full(contexts.rows, 0.5)
     updating.report(live, served.selection.ids, halves, halves, values=np.array([halves, halves]))

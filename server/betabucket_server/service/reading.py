@@ -51,7 +51,7 @@ class CellListing:
         # A list begins at each new bucket, and where the arms start again for the same one.
         firsts = np.flatnonzero(np.diff(buckets, prepend=-2) | (np.diff(arms, prepend=0) <= 0))
         lengths = np.diff(firsts, append=len(buckets))
-        self.alphas, self.betas = selector.shapes(buckets[firsts], lengths, arms, now, codes)
+        self.alphas, self.betas = selector.picker.shapes(buckets[firsts], lengths, arms, now, codes)
         places = bandit.cells.grid.find(buckets, arms)
         self.counts = np.zeros((3, len(arms)))  # trials, successes and pending
         self.counts[:, places >= 0] = bandit.cells.grid.values[TRIALS:, places[places >= 0]]
@@ -59,10 +59,10 @@ class CellListing:
         if bandit.values.in_use:
             age = bandit.revisions.age(now)
             self.value_sums = bandit.values.sums.read(buckets, arms, age)[LIFETIME]
-            if (worths := selector.worths.at(age)) is not NO_WORTHS:
+            if (worths := selector.picker.worths.at(age)) is not NO_WORTHS:
                 keys, listed = buckets[firsts], arms.astype(np.int32)
                 if bandit.features is not None and codes is not None and len(arms):
-                    keys = selector.worths.keys(bandit.features.sets.layout, codes, age)
+                    keys = selector.picker.worths.keys(bandit.features.sets.layout, codes, age)
                 self.mean_values = mean_values(keys, lengths, listed, worths)
 
 

@@ -6,6 +6,7 @@ import pytest
 from siphash24 import siphash24
 
 from betabucket_server.model.format import ids, placements
+from betabucket_server.model.format.decisions import DECISION
 
 SECRET = np.array([0x0706050403020100, 0x0F0E0D0C0B0A0908], np.uint64)
 CARRIED = ["serial", "time", "revision", "bucket", "arm", "tally"]
@@ -13,7 +14,7 @@ PLACED = placements.encode(np.array([10**6, 1]), np.array([2**14 - 1, 0]), np.ar
 
 
 def examples():
-    made = np.zeros(2, ids.DECISION)
+    made = np.zeros(2, DECISION)
     made[CARRIED] = [
         (2**63 + 5, 1_800_000_000.123, 999_999, 2**31 - 2, 999_999, 63),
         (0, 0.001, 0, 0, -1, -1),

@@ -14,6 +14,7 @@ from betabucket_server.model.state.features import feature_state, unlearning, wa
 from betabucket_server.service import managing
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.deciding import exposures, selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.learning import updating
 from betabucket_server.service.naming.storing import Namer
 from betabucket_server.service.unstored import unstored_bandit
@@ -68,7 +69,7 @@ class Run:
 
     def select(self):
         self.requests += 1
-        batch = selecting.Batch(self.contexts(), request_id=str(self.requests))
+        batch = Batch(self.contexts(), request_id=str(self.requests))
         self.ids.append(
             selecting.select(self.live, batch, top=self.one_of([None, 2])).selection.ids
         )
@@ -171,7 +172,7 @@ def test_waiting_decisions_keep_to_their_bound_when_ticks_fall_behind(monkeypatc
     run = Run(0)
     for _ in range(50):
         run.clock.time += 1
-        selecting.select(run.live, selecting.Batch(Contexts(300)))
+        selecting.select(run.live, Batch(Contexts(300)))
         slices = run.bandit.features.waiting.slices.values()
         assert sum(each.grid.size * len(each.grid.values) for each in slices) <= 10_000
     assert 10_000 < run.taught[0].sum() < 50 * 300

@@ -2,6 +2,7 @@ import pytest
 
 from betabucket import Features, Hashed, InvalidRequestError, Segments
 from betabucket_server.model.format import ids
+from betabucket_server.model.format.decisions import ASSIGNED, KIND_SHIFT
 from tests.service.calls import arms_by_name, counts
 
 
@@ -36,7 +37,7 @@ def test_assigned_decisions_are_shown_but_stay_out_of_lift(server, client):
 
     rows = ids.id_rows([pinned.ids[0], drawn.ids[0]])
     decisions, _ = server.state("feed").outcomes.decisions_of(rows, 2**62)
-    assert (decisions["serial"] >> ids.KIND_SHIFT == ids.ASSIGNED).tolist() == [True, False]
+    assert (decisions["serial"] >> KIND_SHIFT == ASSIGNED).tolist() == [True, False]
     assert server.live("feed").describe().format_version == 1
 
 

@@ -11,7 +11,7 @@ from scipy.special import ndtr, stdtr, stdtrit
 from betabucket.v1.analysis_service_pb2 import Lift, SampleRatio
 from betabucket_server.analysis.throttle import steps, stored_cells
 from betabucket_server.model.arrays.types import Floats, Ints
-from betabucket_server.model.format.ids import GROUPS
+from betabucket_server.model.format.decisions import GROUPS
 from betabucket_server.model.state.counts.planes import SUCCESSES, TALLY_COLUMN, TALLY_KEY, TRIALS
 from betabucket_server.model.state.values.sums import LIFETIME, VALUE_SQUARES, VALUES
 from betabucket_server.service.views.view import BanditView, Block

@@ -37,17 +37,37 @@ def seek(columns: Int32s, start: int, stop: int, column: int) -> int:
 
 @kernel
 def locate(extents: Ints, columns: Int32s, rows: Ints, wanted: Ints) -> tuple[Ints, bool]:
-    places = np.empty(len(rows), np.int64)
+    """As `seek` for each row, but -1 for a cell that is missing. Also says whether any is.
+
+    The searches take their steps side by side, with no branch, so their waits for memory overlap.
+    """
+    places, lengths, unfinished = np.zeros((3, len(rows)), np.int64)
+    for i in range(len(rows)):
+        if rows[i] >= 0:
+            places[i], lengths[i] = extents[rows[i], START], extents[rows[i], LENGTH]
+    left = 0
+    for i in range(len(rows)):
+        if lengths[i]:
+            guess = places[i] + min(max(wanted[i] - columns[places[i]], 0), lengths[i] - 1)
+            is_right = columns[guess] == wanted[i]
+            # Any gap brings a cell forward, so it cannot be after the guess.
+            lengths[i] = 1 + (guess - places[i]) * (not is_right)
+            places[i] += (guess - places[i]) * is_right
+            unfinished[left] = i
+            left += lengths[i] > 1
+    while left:
+        searching, left = unfinished[:left], 0
+        for i in searching:
+            half = lengths[i] >> 1
+            places[i] += half * (columns[places[i] + half - 1] < wanted[i])
+            lengths[i] -= half
+            unfinished[left] = i
+            left += lengths[i] > 1
     missing = False
     for i in range(len(rows)):
-        places[i] = -1
-        if rows[i] >= 0:
-            start = extents[rows[i], START]
-            stop = start + extents[rows[i], LENGTH]
-            place = seek(columns, start, stop, wanted[i])
-            if place < stop and columns[place] == wanted[i]:
-                places[i] = place
-        missing |= places[i] < 0
+        is_found = lengths[i] > 0 and columns[places[i]] == wanted[i]
+        places[i] = places[i] if is_found else -1
+        missing |= not is_found
     return places, missing
 
 

@@ -6,7 +6,7 @@ from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import Ints, Words
 from betabucket_server.model.buckets import murmur
 from betabucket_server.model.choosing.draws import scramble
-from betabucket_server.model.format.ids import GROUPS
+from betabucket_server.model.format.decisions import GROUPS
 
 
 def tallies_of(

@@ -6,19 +6,28 @@ from betabucket_server.model.arrays.compiler import vector_kernel
 from betabucket_server.model.arrays.types import Int32s, Ints
 from betabucket_server.model.choosing.draws import LOWEST_RANK, SPARE
 
-_SCANS = 12  # A scan is so quick that a heap pays only after this many.
+SCANS = 12  # A scan is so quick that a heap pays only after this many.
+SCANNED = SPARE + 1  # the most ranks in one scan
+NO_CEILING = 2**63 - 1
 
 
 @vector_kernel
-def highest(ranks: Ints, start: int, stop: int) -> int:
-    """A rank's spare bits carry its place, so that a plain maximum finds it, with no branch."""
-    top, place = LOWEST_RANK, start
-    for first in range(start, stop, SPARE + 1):
-        part = LOWEST_RANK
-        for i in range(min(SPARE + 1, stop - first)):
-            part = max(part, ranks[np.uint64(first + i)] & ~SPARE | i)
-        if part >= top:
-            top, place = part, first + (part & SPARE)
+def highest_up_to(ceiling: int, ranks: Ints) -> int:
+    """Scan once. The rank has its place in its spare bits, so a plain maximum finds both."""
+    found = LOWEST_RANK
+    for i in range(len(ranks)):
+        rank = ranks[i] & ~SPARE | i
+        found = max(found, rank if rank <= ceiling else LOWEST_RANK)
+    return found
+
+
+@vector_kernel
+def _place_of_highest(ranks: Ints) -> int:
+    top, place = LOWEST_RANK, 0
+    for first in range(0, len(ranks), SCANNED):
+        found = highest_up_to(NO_CEILING, ranks[first : first + SCANNED])
+        if found >= top:
+            top, place = found, first + (found & SPARE)
     return place
 
 
@@ -26,10 +35,10 @@ def highest(ranks: Ints, start: int, stop: int) -> int:
 def move_highest_last(ranks: Ints, arms: Int32s, count: int) -> None:
     """Among the first `count`. Call it with each count in turn, from `len(ranks)` down."""
     moved = len(ranks) - count
-    if moved < _SCANS:
-        _swap(ranks, arms, highest(ranks, 0, count), count - 1)
+    if moved < SCANS:
+        _swap(ranks, arms, _place_of_highest(ranks[:count]), count - 1)
         return
-    if moved == _SCANS:
+    if moved == SCANS:
         for parent in range(count // 2 - 1, -1, -1):
             _sink(ranks, arms, parent, count)
     _swap(ranks, arms, 0, count - 1)

@@ -18,7 +18,9 @@ from betabucket_server.model.arrays.types import Floats, Int32s, Ints
 from betabucket_server.model.priors.fitted import A0, A1, ALPHA, B0, B1, BETA, WEIGHT, FittedPrior
 from betabucket_server.model.state.counts.planes import WEIGHED_SUCCESSES, WEIGHED_TRIALS
 
-UNLISTED, BARRED = -1, -2
+UNLISTED = -1
+_LOWEST, _IS_RUN = range(2)
+_SHORT = 16  # cells
 
 
 class Counts(NamedTuple):
@@ -39,27 +41,27 @@ class Shortlist(NamedTuple):
     arms: Int32s
     terms: Floats  # [4, arms]: their rows of `FittedPrior.arm_terms`
     places: Int32s  # by arm number: its place in `arms`. UNLISTED between calls
-    lowest: Ints  # [1]: the lowest number in `arms`
+    facts: Ints  # the lowest number in `arms`, and whether they count up from it, one by one
+
+
+def shortlist_for(arms: int) -> Shortlist:
+    places = np.full(arms, UNLISTED, np.int32)
+    return Shortlist(np.empty(arms, np.int32), np.empty((4, arms)), places, np.zeros(2, np.int64))
 
 
 @inlined
-def fill_shortlist(shortlist: Shortlist, offered: Ints, excluded: Ints, prior: FittedPrior) -> int:
-    """List each offered arm once, unless it is negative or excluded, and return how many."""
-    arms, terms, places, lowest = shortlist
-    lowest[0] = len(places)
-    for arm in excluded:
-        if arm >= 0:
-            places[arm] = BARRED
-    count = 0
+def fill_shortlist(shortlist: Shortlist, offered: Ints, prior: FittedPrior) -> int:
+    """List each offered arm once, unless it is negative, and return how many."""
+    arms, terms, places, facts = shortlist
+    count, lowest, is_run = 0, len(places), True
     for arm in offered:
         if arm >= 0 and places[arm] == UNLISTED:
-            places[arm], arms[count], lowest[0] = count, arm, min(lowest[0], arm)
+            places[arm], arms[count], lowest = count, arm, min(lowest, arm)
+            is_run &= arm == arms[0] + count
             for term in range(4):
                 terms[term, count] = prior.arm_terms[arm, term]
             count += 1
-    for arm in excluded:
-        if arm >= 0:
-            places[arm] = UNLISTED
+    facts[_LOWEST], facts[_IS_RUN] = lowest, is_run
     return count
 
 
@@ -70,17 +72,25 @@ def clear_shortlist(shortlist: Shortlist, count: int) -> None:
 
 
 @vector_kernel
-def _visits(
-    columns: Int32s, start: int, stop: int, shortlist: Shortlist, count: int
-) -> tuple[int, bool, int]:
-    """Walk a short extent; search a long one for each listed arm, so that the list bounds the cost.
+def _are_listed(arms: Int32s, start: int, stop: int, shortlist: Shortlist, count: int) -> bool:
+    """Whether some distinct, sorted arms are just the listed ones, in their order."""
+    if stop - start != count or not count:
+        return False
+    if shortlist.facts[_IS_RUN]:  # Then the ends tell, and the rest need not be fetched.
+        return bool(arms[start] == shortlist.arms[0] == arms[stop - 1] - count + 1)
+    differences = 0
+    for i in range(count):
+        differences |= arms[uint64(start + i)] ^ shortlist.arms[i]
+    return not differences
 
-    Returns where to start, past the arms older than any listed; whether to search; and the steps.
-    """
-    if stop - start > 16 and columns[start] < shortlist.lowest[0]:
-        start = seek(columns, start, stop, shortlist.lowest[0])
-    search = stop - start > 8 * count
-    return start, search, count if search else stop - start
+
+@vector_kernel
+def _past_older(columns: Int32s, start: int, stop: int, lowest: int) -> int:
+    """Skip the cells of arms older than any listed. After much turnover the rest are at the end."""
+    span = _SHORT
+    while span < stop - start and columns[stop - span] > lowest:
+        span *= 4
+    return seek(columns, max(start, stop - span), stop, lowest)
 
 
 @vector_kernel
@@ -116,29 +126,31 @@ def write_posteriors(
     trials, successes = values[WEIGHED_TRIALS], values[WEIGHED_SUCCESSES]
     fitted = 0 <= row < len(prior.bucket_lifts)
 
-    # A well-used bucket has just the listed arms, in their order. Assume so, and check on the way.
-    if stop - start == count and not fitted:
-        differences = 0
-        for i in range(count):
-            cell = uint64(start + i)
-            differences |= columns[cell] ^ shortlist.arms[i]
-            alphas[i] = terms[A0, i] + terms[A1, i] + weight * successes[cell]
-            betas[i] = terms[B0, i] + terms[B1, i] + weight * (trials[cell] - successes[cell])
-        if not differences:
+    # A well-used bucket has just the listed arms, in their order.
+    if _are_listed(columns, start, stop, shortlist, count):
+        if not fitted:
+            for i in range(count):
+                cell = uint64(start + i)
+                alphas[i] = terms[A0, i] + terms[A1, i] + weight * successes[cell]
+                betas[i] = terms[B0, i] + terms[B1, i] + weight * (trials[cell] - successes[cell])
             return
-    if stop - start == count and fitted and prior.starts[row + 1] - prior.starts[row] == count:
-        differences, first = 0, prior.starts[row]
-        for i in range(count):
-            cell, own = uint64(start + i), uint64(first + i)
-            differences |= columns[cell] ^ shortlist.arms[i] | prior.arms[own] ^ shortlist.arms[i]
-            differences |= prior.shapes[ALPHA, own] == 0
-            worth = weight * prior.shapes[WEIGHT, own]
-            alphas[i] = prior.shapes[ALPHA, own] + worth * successes[cell]
-            betas[i] = prior.shapes[BETA, own] + worth * (trials[cell] - successes[cell])
-        if not differences:
-            return
+        first, unobserved = prior.starts[row], 0
+        if _are_listed(prior.arms, first, prior.starts[row + 1], shortlist, count):
+            for i in range(count):
+                cell, own = uint64(start + i), uint64(first + i)
+                unobserved |= prior.shapes[ALPHA, own] == 0
+                worth = weight * prior.shapes[WEIGHT, own]
+                alphas[i] = prior.shapes[ALPHA, own] + worth * successes[cell]
+                betas[i] = prior.shapes[BETA, own] + worth * (trials[cell] - successes[cell])
+            if not unobserved:
+                return
 
-    start, search, steps = _visits(columns, start, stop, shortlist, count)
+    # Walk a short extent; search a long one for each listed arm, so that the list bounds the cost.
+    if stop - start > _SHORT and shortlist.facts[_LOWEST] > 0:
+        start = _past_older(columns, start, stop, shortlist.facts[_LOWEST])
+    has_no_gaps = start < stop and columns[stop - 1] - columns[start] == stop - 1 - start
+    search = stop - start > (count if has_no_gaps else 8 * count)
+    steps = count if search else stop - start
     if not fitted:
         for i in range(count):
             alphas[i], betas[i] = terms[A0, i] + terms[A1, i], terms[B0, i] + terms[B1, i]
@@ -196,7 +208,7 @@ def shapes_of(
     alphas, betas = np.empty(len(arms)), np.empty(len(arms))
     start = 0
     for i in range(len(buckets)):
-        stop = start + fill_shortlist(shortlist, arms[start : start + lengths[i]], arms[:0], prior)
+        stop = start + fill_shortlist(shortlist, arms[start : start + lengths[i]], prior)
         cells = slice(start, stop)
         write_posteriors(alphas[cells], betas[cells], buckets[i], shortlist, prior, counts)
         clear_shortlist(shortlist, stop - start)

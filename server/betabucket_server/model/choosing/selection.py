@@ -6,10 +6,10 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import NO_INTS, Bytes, Codes, Flags, Ints, Records
-from betabucket_server.model.choosing.picking import ARM, LISTED, OVER_CAP
+from betabucket_server.model.choosing.picks import ARM, LISTED, OVER_CAP
 from betabucket_server.model.choosing.probability.probabilities import Probabilities
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import DECISION, GROUPS, NONE
+from betabucket_server.model.format.decisions import DECISION, GROUPS, NONE
 from betabucket_server.model.settings import Settings
 
 

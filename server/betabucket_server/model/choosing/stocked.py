@@ -10,7 +10,7 @@ from itertools import count
 import numpy as np
 
 from betabucket_server.model.arrays.types import Int32s, Ints, grown
-from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.format.decisions import NONE
 
 SHARE_OF_ROOM = 0.25
 LAST_EXPOSURES = 100  # of each arm, which only ordinary selects get

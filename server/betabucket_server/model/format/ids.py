@@ -1,4 +1,4 @@
-"""Decisions as columns, and the ids that stand for them.
+"""The ids that stand for decisions.
 
 An id is URL-safe base64. Its body is 40 characters: three little-endian words, then a check of 48
 bits, from SipHash-2-4.
@@ -15,65 +15,27 @@ lists, is the same with "3", and after any codes of the context has those of `pl
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any
 
 import numpy as np
 from numpy import uint64
 
-from betabucket_server.model.arrays.compiler import inlined, kernel, vector_kernel
-from betabucket_server.model.arrays.types import (
-    Array,
-    Bytes,
-    Codes,
-    Flags,
-    Int32s,
-    Ints,
-    Records,
-    Words,
-)
+from betabucket_server.model.arrays.compiler import inlined, kernel
+from betabucket_server.model.arrays.types import Bytes, Codes, Ints, Records, Words
 from betabucket_server.model.format import placements
+from betabucket_server.model.format.decisions import DECISION
+from betabucket_server.model.format.id_checks import (
+    CODE_COUNT,
+    VERSION,
+    bind_codes,
+    check_of,
+    mask_codes,
+)
 from betabucket_server.model.format.placements import PLACEMENT_CODES
-from betabucket_server.model.format.siphash import absorb, digest, keyed, rotate
 
 BODY_LENGTH = 40
 CODE_LENGTH = 5
-GROUPS = 32  # of units, in the tallies
-NONE = -1
-# A serial's top two bits are its kind. An ordinary one begins with 0.
-KIND_SHIFT = uint64(62)
-AHEAD = uint64(0b10)  # fetched ahead
-ASSIGNED = uint64(0b11)  # for an arm that the caller chose
 WITH_CONTEXT, WITH_PLACEMENT = 2, 3  # versions
-CODE_COUNT, VERSION = range(2)  # the columns of an id's form
-
-DECISION = np.dtype(
-    [
-        ("serial", "u8"),
-        ("time", "f8"),
-        ("revision", "i8"),
-        ("bucket", "i8"),
-        # NONE for a page, in the control group, and where no arm was eligible.
-        ("arm", "i4"),
-        # The group of units, plus GROUPS in the control group; NONE if it stands for no request.
-        ("tally", "i4"),
-        # Its place in a list, from 1. Where that is 0, the next two mean nothing.
-        ("place", "u2"),
-        ("comparison", "u2"),  # the decisions whose places it can fairly be compared with
-        ("weight", "f4"),  # of its failure
-        # The rest is derived. A tag of 0 marks a decision that is not, or no longer, the bandit's.
-        ("tag", "u8"),
-        ("closes_at", "f8"),
-        ("deadline", "f8"),
-    ]
-)
-
-
-class Tables(NamedTuple):
-    """Where the tags of a decision's numbers are found. A bandit may have no segments."""
-
-    arms: Records
-    segments: Records
-    revisions: Records
 
 
 _ALPHABET = np.frombuffer(
@@ -83,18 +45,6 @@ _DIGITS = np.full(256, 255, np.uint8)
 _DIGITS[_ALPHABET] = np.arange(64)
 _PAIRS = np.add.outer(_ALPHABET, _ALPHABET.astype(np.uint16) << 8).ravel()
 _ZERO = ord("0")
-
-
-def by_decision(by_row: Array, lengths: Ints | Int32s | None) -> Array:
-    """Repeat a call's rows in the order of its ids: each list's decisions, then all the pages."""
-    if lengths is None:
-        return by_row
-    return cast(Array, np.concatenate([np.repeat(by_row, lengths, axis=0), by_row]))
-
-
-def fetched_ahead(decisions: Records) -> Flags:
-    """Which decisions are the bandit's own, and were made before any request for them."""
-    return cast(Flags, (decisions["serial"] >> KIND_SHIFT == AHEAD) & (decisions["tag"] != 0))
 
 
 def id_length(codes: int) -> int:
@@ -171,28 +121,14 @@ def claims(words: Words) -> Records:
 
 
 @kernel
-def consecutive(
-    first_serial: int, time: float, revision: int, buckets: Int32s, arms: Int32s, tallies: Bytes
-) -> Records:
-    """Return one call's decisions, untagged. `tallies` are each plus one."""
-    decisions = np.zeros(len(arms), DECISION)
-    for i in range(len(arms)):
-        decision = decisions[i]
-        decision.serial, decision.time, decision.revision = first_serial + i, time, revision
-        decision.bucket, decision.arm = buckets[i], arms[i]
-        decision.tally = np.int32(tallies[i]) - 1
-    return decisions
-
-
-@kernel
 def verify(decisions: Records, words: Words, codes: Codes, forms: Ints, secret: Words) -> None:
     """Unmask the codes, read the placements, and untag each decision whose check is wrong."""
     tags = _tags(decisions)
     if codes.shape[1]:
-        _mask(decisions, codes, forms, secret)
-        _bind(tags, codes, forms, secret)
+        mask_codes(decisions, codes, forms, secret)
+        bind_codes(tags, codes, forms, secret)
     for i in range(len(words)):
-        tags[i] = _check(secret, words[i, 0], words[i, 1], words[i, 2], tags[i])
+        tags[i] = check_of(secret, words[i, 0], words[i, 1], words[i, 2], tags[i])
     for i in range(len(words)):
         if forms[i, VERSION] == WITH_PLACEMENT:
             placements.read(decisions[i], codes[i, forms[i, CODE_COUNT] - PLACEMENT_CODES :])
@@ -236,7 +172,7 @@ def _bodies(decisions: Records, tags: Words, secret: Words) -> Bytes:
         moments[i] = np.int64(decision.time * 1000 + 0.5) << 20 | decision.revision
         cells[i] = decision.bucket << 32 | (decision.arm + 1) << 8 | (decision.tally + 1)
     for i in range(count):
-        checks[i] = _check(secret, serials[i], moments[i], cells[i], tags[i])
+        checks[i] = check_of(secret, serials[i], moments[i], cells[i], tags[i])
 
     pairs = np.empty((count, BODY_LENGTH // 2), np.uint16)
     for row in range(count):
@@ -256,8 +192,8 @@ def _seal_with_codes(decisions: Records, codes: Codes, version: int, secret: Wor
     tags, codes, forms = _tags(decisions), codes.copy(), np.empty((len(codes), 2), np.int64)
     for row in range(len(forms)):
         forms[row, CODE_COUNT], forms[row, VERSION] = codes.shape[1], version
-    _bind(tags, codes, forms, secret)
-    _mask(decisions, codes, forms, secret)
+    bind_codes(tags, codes, forms, secret)
+    mask_codes(decisions, codes, forms, secret)
     bodies = _bodies(decisions, tags, secret)
     ids = np.empty((len(tags), 1 + BODY_LENGTH + CODE_LENGTH * codes.shape[1]), np.uint8)
     for row in range(len(tags)):
@@ -279,68 +215,3 @@ def _spell(word: Any, pairs: Records, row: int, at: int) -> None:
         bits = (three & 0xFF) << 16 | three & 0xFF00 | three >> 16 & 0xFF
         pairs[row, at + 2 * half] = _PAIRS[uint64(bits >> 12)]
         pairs[row, at + 2 * half + 1] = _PAIRS[uint64(bits & 0xFFF)]
-
-
-@vector_kernel
-def _check(secret: Words, serial: Any, moment: Any, cell: Any, tag: Any) -> Any:
-    """The low 48 bits of SipHash-2-4 of four words."""
-    state = absorb(absorb(absorb(absorb(keyed(secret), serial), moment), cell), tag)
-    return digest(state, 4) & uint64(2**48 - 1)
-
-
-# Here and in `_bind`, a loop that hashes does nothing else, so that it is vectorised.
-@kernel
-def _mask(decisions: Records, codes: Codes, forms: Ints, secret: Words) -> None:
-    """Mask the codes, or unmask them: each pair with 60 bits of the hash of (serial, column)."""
-    masks = np.empty(len(codes), uint64)
-    for column in range(0, codes.shape[1], 2):
-        for row in range(len(codes)):
-            masks[row] = decisions[row].serial
-        for row in range(len(codes)):
-            masks[row] = digest(absorb(absorb(keyed(secret), masks[row]), uint64(column)), 2)
-        for row in range(len(codes)):
-            for half in range(2):
-                if column + half < forms[row, CODE_COUNT]:
-                    codes[row, column + half] ^= masks[row] >> uint64(32 * half) & uint64(2**30 - 1)
-
-
-@kernel
-def _bind(tags: Words, codes: Codes, forms: Ints, secret: Words) -> None:
-    """For each pair of an id's codes, put in its tag's place a hash of (tag, form, pair)."""
-    pairs, hashes = np.empty(len(codes), uint64), np.empty(len(codes), uint64)
-    for column in range(0, codes.shape[1], 2):
-        for row in range(len(codes)):
-            second = codes[row, column + 1] if column + 1 < codes.shape[1] else 0
-            pairs[row] = codes[row, column] | second << 32
-            hashes[row] = forms[row, VERSION] << 32 | forms[row, CODE_COUNT]
-        for row in range(len(codes)):
-            state = absorb(absorb(absorb(keyed(secret), tags[row]), hashes[row]), pairs[row])
-            hashes[row] = digest(state, 3)
-        for row in range(len(codes)):
-            if column < forms[row, CODE_COUNT]:
-                tags[row] = hashes[row]
-
-
-@kernel
-def identify(
-    decisions: Records, arms: Records, segments: Records, revisions: Records, as_of: int
-) -> None:
-    """Tag each decision whose arm, segment and revision all date from `as_of` or before.
-
-    A hashed bandit has no segments, and its buckets need no tag.
-    """
-    for i in range(len(decisions)):
-        decision = decisions[i]
-        revision = _tag_of(revisions, decision.revision, as_of)
-        arm = uint64(1) if decision.arm == NONE else _tag_of(arms, decision.arm, as_of)
-        segment = _tag_of(segments, decision.bucket, as_of) if len(segments) else uint64(1)
-        known = revision != 0 and arm != 0 and segment != 0 and decision.bucket != NONE
-        mixed = revision ^ rotate(arm, 21) ^ rotate(segment, 42) | uint64(1)
-        decision.tag = mixed if known else uint64(0)
-
-
-@inlined
-def _tag_of(table: Records, number: int, as_of: int) -> Any:
-    if 0 <= number < len(table) and table[number].born <= as_of:
-        return table[number].tag
-    return uint64(0)

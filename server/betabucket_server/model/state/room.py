@@ -10,7 +10,7 @@ import numpy as np
 
 from betabucket_server.model import limits
 from betabucket_server.model.arrays.types import Flags, Ints, Records
-from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.format.decisions import NONE
 from betabucket_server.model.state.bandit import Bandit
 
 

@@ -12,7 +12,7 @@ from betabucket_server.model.arrays.types import NO_INTS
 from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc.messages.requests import name_lists
 from betabucket_server.service.columns import Contexts, NameLists
-from betabucket_server.service.deciding.selecting import Batch, Served
+from betabucket_server.service.deciding.batch import Batch, Served
 
 Selects = Sequence[api.SelectRequest]
 

@@ -12,7 +12,7 @@ from betabucket_server.model.state.values.sums import REWARDS, VALUE_SQUARES, VA
 from betabucket_server.rpc.messages.packing import put_integers, put_texts
 from betabucket_server.rpc.messages.settings import settings_message
 from betabucket_server.service.columns import Contexts
-from betabucket_server.service.deciding.selecting import Served
+from betabucket_server.service.deciding.batch import Served
 from betabucket_server.service.live import Description
 from betabucket_server.service.reading import ArmListing, CellListing
 

@@ -18,7 +18,7 @@ from betabucket_server.model.buckets import Buckets, Features, Hashed, Segments
 from betabucket_server.model.errors import Invalid, quoted, require_length
 from betabucket_server.model.format.records import ArmState
 from betabucket_server.service.columns import Contexts, NameLists, check_rows
-from betabucket_server.service.deciding.selecting import Batch
+from betabucket_server.service.deciding.batch import Batch
 
 
 def binary_parser(descriptor: Any) -> Callable[[bytes], Message]:

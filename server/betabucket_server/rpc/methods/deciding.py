@@ -11,6 +11,7 @@ from betabucket_server.rpc.messages.requests import check_features, check_names
 from betabucket_server.rpc.methods.table import Role, method
 from betabucket_server.service.columns import NameLists, check_rows
 from betabucket_server.service.deciding import explaining, exposures, reranking, selecting
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.registry import Registry
 
 
@@ -78,9 +79,7 @@ def rerank_batch(registry: Registry, request: api.RerankBatchRequest) -> api.Rer
 )
 def assign_batch(registry: Registry, request: api.AssignBatchRequest) -> api.AssignBatchResponse:
     contexts = requests.contexts(request.contexts)
-    batch = selecting.Batch(
-        contexts, None, request.request_id, request.validate_only, probabilities=True
-    )
+    batch = Batch(contexts, None, request.request_id, request.validate_only, probabilities=True)
     stated = np.array(request.probabilities, np.float64) if request.probabilities else None
     served = selecting.assign(registry.get(request.bandit), batch, request.arms[:], stated)
     reply = api.AssignBatchResponse()

@@ -7,7 +7,13 @@ from typing import NamedTuple
 from betabucket_server.model.arrays.types import Records
 from betabucket_server.model.buckets import Hashed
 from betabucket_server.model.errors import Invalid, quoted
-from betabucket_server.model.format.ids import ASSIGNED, GROUPS, KIND_SHIFT, NONE, fetched_ahead
+from betabucket_server.model.format.decisions import (
+    ASSIGNED,
+    GROUPS,
+    KIND_SHIFT,
+    NONE,
+    fetched_ahead,
+)
 from betabucket_server.model.state.decisions.outcomes import Outcomes
 from betabucket_server.model.state.revisions import schedule
 from betabucket_server.service.learning.updating import padded_ids

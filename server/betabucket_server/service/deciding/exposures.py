@@ -13,7 +13,7 @@ from betabucket_server.model.arrays.types import NO_FLAGS, Flags, Int32s
 from betabucket_server.model.choosing.selection import Selection
 from betabucket_server.model.errors import Invalid
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.format.decisions import NONE
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.deciding.visits import Visits

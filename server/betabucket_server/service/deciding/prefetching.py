@@ -8,10 +8,12 @@ import numpy as np
 from betabucket_server.model.arrays.types import Bytes, Records
 from betabucket_server.model.errors import Invalid
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import BODY_LENGTH, fetched_ahead
+from betabucket_server.model.format.decisions import fetched_ahead
+from betabucket_server.model.format.ids import BODY_LENGTH
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.deciding import exposures, selecting
+from betabucket_server.service.deciding.batch import Batch, Served
 from betabucket_server.service.learning.updating import padded_ids
 from betabucket_server.service.live import LiveBandit
 
@@ -22,7 +24,7 @@ _TIME_TO_REPORT = 1.0  # seconds from serving a decision until the report has co
 
 
 class Prefetched(NamedTuple):
-    served: selecting.Served | None  # None if the bandit cannot decide ahead for now
+    served: Served | None  # None if the bandit cannot decide ahead for now
     max_age: float
     max_arm_share: float
     units_matter: bool
@@ -39,7 +41,7 @@ def prefetch(
 ) -> Prefetched:
     if not 0 < max_age <= LONGEST_MAX_AGE:
         raise Invalid("max_age", f"give a time above 0 and up to {LONGEST_MAX_AGE:,.0f} seconds")
-    batch = selecting.Batch(contexts, ahead=True, max_age=max_age, probabilities=probabilities)
+    batch = Batch(contexts, ahead=True, max_age=max_age, probabilities=probabilities)
     served = selecting.select(live, batch, candidates, exclude)
     assert served is not None
     with live.state as (bandit, selector):

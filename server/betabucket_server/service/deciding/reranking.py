@@ -8,12 +8,13 @@ from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.choosing.draws import rates_of
 from betabucket_server.model.choosing.lists import reranking
 from betabucket_server.model.choosing.picking import Lists
-from betabucket_server.model.choosing.selector import Request
+from betabucket_server.model.choosing.request import Request
 from betabucket_server.model.errors import Invalid, require_length
-from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.format.decisions import NONE
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.service.columns import NameLists, rows_holding
-from betabucket_server.service.deciding.selecting import Batch, Served, serve
+from betabucket_server.service.deciding.batch import Batch, Served
+from betabucket_server.service.deciding.serving import serve
 from betabucket_server.service.live import LiveBandit
 
 _LARGEST = 1e100  # so that no sum or product of scores overflows
@@ -80,7 +81,7 @@ def _unit_of_draws(live: LiveBandit) -> float:
     if live.settings.goal != "value":
         return 1.0
     with live.state as (bandit, selector):
-        return selector.worths.at(bandit.revisions.age(live.now())).unit
+        return selector.picker.worths.at(bandit.revisions.age(live.now())).unit
 
 
 def _by_row(items: NameLists, rows: int) -> NameLists:

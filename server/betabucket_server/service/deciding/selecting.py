@@ -1,65 +1,17 @@
-"""Selecting by name: check the batch, decide it, and write down what must outlive a crash."""
+"""Selecting and assigning by name: check the arguments, and turn them into numbers."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Sequence
 
-import numpy as np
-
-from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.model import limits
-from betabucket_server.model.arrays.types import Flags, Floats, Ints
-from betabucket_server.model.choosing.probability.probabilities import check_rivals
-from betabucket_server.model.choosing.selection import Selection
-from betabucket_server.model.choosing.selector import NO_LISTS, Request
-from betabucket_server.model.errors import Invalid, OverLimit, require, require_length
-from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import by_decision
-from betabucket_server.model.state import room
+from betabucket_server.model.arrays.types import Floats, Ints
+from betabucket_server.model.choosing.request import NO_LISTS, Request
+from betabucket_server.model.errors import Invalid, require, require_length
 from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.service.columns import Contexts, Located, NameLists, locate, unleased
-from betabucket_server.service.deciding import exposures
-from betabucket_server.service.deciding.first_list import begin_weighing, is_time_to_weigh
-from betabucket_server.service.deciding.visits import Visits
-from betabucket_server.service.decision_log.bandit_log import BanditLog
-from betabucket_server.service.decision_log.entries import Call
-from betabucket_server.service.delivery import if_undelivered
-from betabucket_server.service.live import LiveBandit, new_tag
-from betabucket_server.service.preconditions import look_for_arms, segments_seen, with_all_arms
-
-
-@dataclass(slots=True)
-class Batch:
-    """What every form of select is given."""
-
-    contexts: Contexts
-    units: list[str] | None = None
-    request_id: str = ""
-    validate_only: bool = False
-    by_number: bool = False  # whether the contexts may be the numbers of hash buckets
-    ahead: bool = False  # whether it is fetched ahead, and counts only as it is reported served
-    max_age: float = 0  # for how long it may then be served
-    probabilities: bool = False  # whether the caller wants them
-
-
-@dataclass(slots=True)
-class Served:
-    selection: Selection
-    located: Located
-    withdrawable: bool = False
-    void: bool = False  # every id needed the store, and it was down
-    sticky: bool = False
-    probabilities: Floats | None = None  # if the caller wants them
-    drawn_for: Flags | None = None  # under `sticky_for`, the rows whose decisions are new
-
-    def void_ids(self) -> Ints:
-        """The indexes of the ids that could never be credited, and so are not given out."""
-        return np.arange(len(self.selection.ids)) if self.void else self.selection.unbacked()
-
-
-# Turns the rest of a call into numbers, given the bandit, under its lock, and the rows' buckets.
-Numbering = Callable[[Bandit, Ints], Request]
+from betabucket_server.service.columns import Contexts, Located, NameLists, locate
+from betabucket_server.service.deciding.batch import Batch, Served
+from betabucket_server.service.deciding.serving import serve
+from betabucket_server.service.live import LiveBandit
+from betabucket_server.service.preconditions import look_for_arms
 
 
 def select(
@@ -108,142 +60,6 @@ def assign(
         return Request(buckets, NO_LISTS, assigned=assigned, stated_probabilities=probabilities)
 
     return serve(live, batch, number)
-
-
-def serve(
-    live: LiveBandit,
-    batch: Batch,
-    number: Numbering,
-    candidates: NameLists | None = None,
-    exclude: NameLists | None = None,
-) -> Served | None:
-    """The lists are what `number` reads, for the log."""
-    if batch.units:
-        require_length("units", len(batch.units), batch.contexts.rows)
-    exposures.check_request_id(batch.request_id)
-    if batch.units and live.settings.sticks and any(batch.units):
-        served = with_all_arms(live, partial(_serve_units, live, batch, batch.units, number))
-    else:
-        served = with_all_arms(live, lambda: _serve(live, batch, number, not live.store_down))
-    if served is not None and batch.probabilities and served.selection.probabilities:
-        served.probabilities = served.selection.probabilities.values
-    if served is not None and live.log is not None and batch.contexts.rows:
-        call = Call(batch.contexts, candidates, exclude, served.located, served.selection)
-        _log(live, live.log, batch, served, call)
-    return served
-
-
-def _log(live: LiveBandit, log: BanditLog, batch: Batch, served: Served, call: Call) -> None:
-    if batch.ahead:
-        log.stock.hold(call, batch.max_age)
-        return
-    logged = (
-        np.ones(len(served.selection.ids), np.bool_)
-        if served.drawn_for is None
-        else served.drawn_for
-    )
-    logged[served.void_ids()] = False
-    request_id = call.request_id = batch.request_id or f"{new_tag():x}"
-    call.sticks = batch.units if served.sticky else None
-    log.decided(call, logged)
-    served.withdrawable = True
-    if_undelivered(lambda rows: log.withdrawn({request_id: rows}, live.now()))
-
-
-def _serve_units(
-    live: LiveBandit, batch: Batch, units: list[str], number: Numbering
-) -> Served | None:
-    visits, withdrawable = Visits(units, live.secret), False
-    while served := _serve(live, batch, number, not live.store_down, visits):
-        withdrawable |= served.withdrawable
-        if visits.are_answered:
-            return Served(
-                *visits.joined(served.selection),
-                withdrawable,
-                sticky=True,
-                drawn_for=visits.drawn_for,
-            )
-    return None
-
-
-def _serve(
-    live: LiveBandit, batch: Batch, number: Numbering, may_write: bool, visits: Visits | None = None
-) -> Served | None:
-    seen = None
-    with live.state as (bandit, selector):
-        now, settings = live.now(), bandit.settings
-        selector = selector.ahead if batch.ahead else selector
-        located = locate(bandit, batch.contexts, batch.by_number)
-        request = number(bandit, located.numbers)
-        request.codes = located.codes
-        request.probabilities = batch.probabilities or live.log is not None
-        eligible = selector.eligible(request, now)
-        if batch.probabilities:
-            check_rivals(eligible[0])
-        if request.top is not None and settings.sticky_for and any(batch.units or ()):
-            text = "sticky_for keeps single decisions, not lists; give no units, or switch it off"
-            raise Invalid("units", text)
-        if batch.validate_only:
-            return None
-        every_row = located
-        if visits is not None:
-            located, request, eligible = visits.narrow(bandit, located, request, eligible, now)
-        if len(new_rows := unleased(bandit, located, now)) and may_write:
-            no_room = room.segments_past_limit(bandit, located.segments, located.numbers)
-            seen = segments_seen(located, new_rows[~no_room[new_rows]], now)
-        is_first_list = (
-            request.top is not None and may_write and is_time_to_weigh(live, bandit, now)
-        )
-        if seen is None and not is_first_list:
-            selection = selector.select(request, now, eligible, live.state.pause_call)
-    if is_first_list:
-        begin_weighing(live)
-        return _serve(live, batch, number, not live.store_down, visits)
-    if seen is not None:
-        return _serve(live, batch, number, _lost_race(live, seen), visits)
-
-    if len(new_rows):
-        # These were served from any evidence that they have, but nothing keeps their segments.
-        selection.void(
-            by_decision(np.isin(np.arange(len(located.numbers)), new_rows), selection.lengths)
-        )
-        if not live.store_down:
-            live.rows_over_limit += int(np.count_nonzero(located.numbers < 0))
-    live.sample(batch.contexts, every_row, now)
-    served = Served(selection, located)
-    try:
-        if settings.counts_when_issued:
-            exposures.void_past_cell_limit(live, bandit, selection)
-        if batch.ahead:
-            return served
-        if visits is not None:
-            served.withdrawable = exposures.write_units(
-                live, bandit, visits, selection, batch.request_id
-            )
-        elif settings.counts_when_issued and batch.contexts.rows:
-            served.withdrawable = exposures.write_shown(live, bandit, selection, batch.request_id)
-            served.void = not served.withdrawable
-        has_unshown = selection.unshown_count and not settings.counts_when_issued
-        if has_unshown and settings.silence == "failure":
-            arms = selection.decisions["arm"]
-            exposures.write_first_showings(live, bandit, arms, selection.as_of, now)
-    finally:
-        if selection.reserved:
-            with live.state:
-                selector.release(selection)
-    live.decisions_served += selection.count
-    live.decisions_over_cap += selection.over_cap_count
-    return served
-
-
-def _lost_race(live: LiveBandit, seen: events.SegmentsSeen) -> bool:
-    """Write segments down, and say whether another call took the last room for them first."""
-    try:
-        with suppress(StoreUnavailable):
-            live.commit(seen)
-    except OverLimit:
-        return True
-    return False
 
 
 def find_buckets(live: LiveBandit, contexts: Contexts) -> Located:

@@ -22,12 +22,14 @@ from betabucket_server.model.arrays.types import (
     Words,
     distinct,
 )
-from betabucket_server.model.choosing.picking import OVER_CAP, Lists
+from betabucket_server.model.choosing.picking import Lists
+from betabucket_server.model.choosing.picks import OVER_CAP
 from betabucket_server.model.choosing.probability.probabilities import Probabilities
+from betabucket_server.model.choosing.request import Request
 from betabucket_server.model.choosing.selection import Selection
-from betabucket_server.model.choosing.selector import Request
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import BODY_LENGTH, DECISION, GROUPS, NONE, widened
+from betabucket_server.model.format.decisions import DECISION, GROUPS, NONE
+from betabucket_server.model.format.ids import BODY_LENGTH, widened
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.decisions.outcomes import WITHDRAWAL_TIME
 from betabucket_server.model.state.decisions.units import unit_keys

@@ -10,7 +10,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.types import Bytes, Flags, Ints
 from betabucket_server.model.choosing.selection import Selection
-from betabucket_server.model.format.ids import ASSIGNED, GROUPS, KIND_SHIFT, by_decision
+from betabucket_server.model.format.decisions import ASSIGNED, GROUPS, KIND_SHIFT, by_decision
 from betabucket_server.service.columns import Contexts, Located, NameLists
 from betabucket_server.service.decision_log.log import QUEUE_BYTES, Entry
 

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from betabucket_server.model.errors import Conflict, NotFound, WrongState, quoted
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.format.decisions import NONE
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.counts.planes import TRIALS
 from betabucket_server.model.state.decisions.outcomes import totals_of

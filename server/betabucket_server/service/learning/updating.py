@@ -21,7 +21,8 @@ from betabucket_server.model.arrays.types import (
 from betabucket_server.model.buckets import Features
 from betabucket_server.model.errors import OverLimit, require, require_length
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import BODY_LENGTH, NONE, id_length, id_rows
+from betabucket_server.model.format.decisions import NONE
+from betabucket_server.model.format.ids import BODY_LENGTH, id_length, id_rows
 from betabucket_server.model.format.placements import PLACEMENT_CODES
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit

@@ -12,7 +12,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.types import NO_FLAGS, Codes, Flags, Ints
-from betabucket_server.model.choosing.picking import ARM, LISTED, RANK
+from betabucket_server.model.choosing.picks import ARM, LISTED, RANK
 from betabucket_server.model.format import placements
 from betabucket_server.model.priors.attention import PAIR, SHUFFLE, SINGLE_PLACES, SLOT, band_of
 from betabucket_server.model.state.bandit import Bandit

@@ -48,7 +48,7 @@ NO_DEBTS = Debts(NO_INTS, NO_INTS, _EMPTY, _EMPTY, NO_INTS, _EMPTY > 0, _EMPTY)
 
 
 class Cap:
-    """One process's account of who owes what. `picking.py` charges it."""
+    """One process's account of who owes what. `quotas.py` charges it."""
 
     def __init__(self) -> None:
         self.paid, self.owed = np.zeros(1), np.zeros(0)

@@ -8,7 +8,7 @@ from betabucket_server.model.choosing.picking import Lists
 from betabucket_server.model.choosing.probability.chances import chances_of
 from betabucket_server.model.choosing.probability.contests import Contests
 from betabucket_server.model.choosing.probability.debts import Debts
-from betabucket_server.model.format.ids import GROUPS
+from betabucket_server.model.format.decisions import GROUPS
 
 
 def check_rivals(offered: Lists) -> None:

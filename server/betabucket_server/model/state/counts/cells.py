@@ -5,7 +5,7 @@ import numpy as np
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.roster import Roster
 from betabucket_server.model.arrays.types import Flags, Floats, Ints, Records
-from betabucket_server.model.format.ids import GROUPS, NONE
+from betabucket_server.model.format.decisions import GROUPS, NONE
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.counts.discounts import Discounts

@@ -7,6 +7,7 @@ which take no room in a bandit that serves no lists.
 import numpy as np
 
 from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.scatter import add_at
 from betabucket_server.model.arrays.types import Floats, Ints, grown
 from betabucket_server.model.format.snapshots import Snapshot
 from betabucket_server.model.state.counts.weighed_grid import Credits
@@ -36,7 +37,7 @@ class Discounts:
             arms, amounts = add_discounts(self.recent, credits)
             self.by_arm = grown(self.by_arm, int(arms.max(initial=-1)) + 1)
             for span in spans:
-                np.add.at(self.by_arm[:, span], arms, amounts)
+                add_at(self.by_arm[:, span], arms, amounts)
 
     def of_arms(self, arms: Ints, span: int = LIFETIME) -> Floats:
         found, known = np.zeros(len(arms)), arms < len(self.by_arm)
@@ -61,10 +62,9 @@ class Discounts:
 def add_discounts(grid: Grid, credits: Credits) -> tuple[Ints, Floats]:
     """Add those that are not 0, and return their arms and amounts."""
     rows = credits.discounts.nonzero()[0]
-    # A kernel's arrays can have a copy of the dtype, with which `add.at` is 40 times slower.
-    arms, amounts = credits.columns[rows], credits.discounts[rows].view(np.float64)
+    arms, amounts = credits.columns[rows], credits.discounts[rows]
     _, places = grid.reserve(credits.keys[rows], arms)
-    np.add.at(grid.values[0], places, amounts)
+    add_at(grid.values[0], places, amounts)
     return arms, amounts
 
 

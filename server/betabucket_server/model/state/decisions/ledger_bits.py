@@ -19,7 +19,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.compiler import inlined, kernel
 from betabucket_server.model.arrays.types import Bytes, Flags, Floats, Ints, Records
-from betabucket_server.model.format.ids import AHEAD, KIND_SHIFT
+from betabucket_server.model.format.decisions import AHEAD, KIND_SHIFT
 from betabucket_server.model.format.records import BLOCK_BITS
 
 SHOWN, REPORTED, FULL = range(3)

@@ -20,6 +20,13 @@ from betabucket_server.model.arrays.types import (
 from betabucket_server.model.buckets import Features, Segments
 from betabucket_server.model.errors import Conflict, quoted
 from betabucket_server.model.format import events, ids, placements
+from betabucket_server.model.format.decisions import (
+    Tables,
+    by_decision,
+    consecutive,
+    fetched_ahead,
+    identify,
+)
 from betabucket_server.model.format.records import ARM, SEGMENT
 from betabucket_server.model.format.snapshots import Moment, RecordReceipt, Snapshot, Totals
 from betabucket_server.model.pausing import put_off
@@ -79,15 +86,15 @@ class Outcomes:
             self.features = FeatureState(snapshot, rule, self.arms, self.revisions, self.cells)
         self.values = Values(snapshot, self.revisions, self.history.by_bucket, self.features)
 
-    def tables(self) -> ids.Tables:
+    def tables(self) -> Tables:
         segments = _NO_SEGMENTS if self.segments is None else self.segments.table
-        return ids.Tables(self.arms.table, segments, self.revisions.table)
+        return Tables(self.arms.table, segments, self.revisions.table)
 
     def decisions_of(self, texts: Bytes, as_of: int) -> tuple[Records, Codes]:
         """Return what ids stand for, and their codes. One that is not this bandit's has no tag."""
         words, codes, forms = ids.unpack(texts)
         decisions = ids.claims(words)
-        ids.identify(decisions, *self.tables(), as_of)
+        identify(decisions, *self.tables(), as_of)
         ids.verify(decisions, words, codes, forms, self.secret)
         return decisions, codes
 
@@ -143,7 +150,7 @@ class Outcomes:
         decisions, codes = self.decisions_of(event.ids, now.sequence)
         revisions = self.revisions.table
         schedule(decisions, revisions)
-        counted = ids.fetched_ahead(decisions) & (now.time <= decisions["deadline"])
+        counted = fetched_ahead(decisions) & (now.time <= decisions["deadline"])
         counted[counted] = revisions["counts_when_issued"][decisions["revision"][counted]]
         decisions["tag"][~counted] = 0
         gains = self.ledger.mark_served(decisions, revisions, now.sequence)
@@ -185,13 +192,13 @@ class Outcomes:
             counted = self.revisions.table["counts_when_issued"]
             decisions["tag"] *= counted.take(decisions["revision"], mode="clip") != 0
             return decisions, codes
-        decisions = ids.consecutive(
+        decisions = consecutive(
             event.first_serial, event.time, event.revision, event.buckets, event.arms, event.tallies
         )
         if event.placements is not None:
             placements.read_all(decisions, event.placements)
-        ids.identify(decisions, *self.tables(), event.as_of)
-        codes = NO_CODES if event.codes is None else ids.by_decision(event.codes, event.lengths)
+        identify(decisions, *self.tables(), event.as_of)
+        codes = NO_CODES if event.codes is None else by_decision(event.codes, event.lengths)
         return decisions, codes
 
     def _credit(self, decisions: Records, codes: Codes, gains: Gains, now: Moment) -> Credits:
@@ -289,4 +296,4 @@ def _in_rows(event: Receipt, rows: list[int]) -> Flags:
         return np.isin(event.rows, rows or event.rows)
     count = len(event.arms if event.lengths is None else event.lengths)
     chosen = np.isin(np.arange(count), rows) if rows else np.ones(count, np.bool_)
-    return ids.by_decision(chosen, event.lengths)
+    return by_decision(chosen, event.lengths)

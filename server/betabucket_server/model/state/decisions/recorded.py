@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.types import Flags
-from betabucket_server.model.format import events, ids
+from betabucket_server.model.format import events
+from betabucket_server.model.format.decisions import DECISION, Tables, identify
 from betabucket_server.model.state.counts.weighed_grid import Credits
 
 
@@ -15,10 +16,10 @@ class RecordedRows(NamedTuple):
     timed: Flags
 
 
-def recorded_rows(event: events.Recorded, tables: ids.Tables, recorded_at: float) -> RecordedRows:
-    named = np.zeros(len(event.arms), ids.DECISION)
+def recorded_rows(event: events.Recorded, tables: Tables, recorded_at: float) -> RecordedRows:
+    named = np.zeros(len(event.arms), DECISION)
     named["bucket"], named["arm"] = event.buckets, event.arms
-    ids.identify(named, *tables, event.as_of)
+    identify(named, *tables, event.as_of)
     given = np.zeros(len(named)) if event.occurred_at is None else event.occurred_at
     times = np.where(given > 0, np.minimum(given, recorded_at), recorded_at)
     fractions = np.where(event.trials == 1, event.successes * (1 - event.successes), 0)

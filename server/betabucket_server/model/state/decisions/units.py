@@ -15,8 +15,9 @@ from betabucket_server.model import limits
 from betabucket_server.model.arrays.compiler import kernel
 from betabucket_server.model.arrays.index import Index
 from betabucket_server.model.arrays.types import Bytes, Flags, Ints, Words, grown
+from betabucket_server.model.format.decisions import NONE
 from betabucket_server.model.format.events import Stuck
-from betabucket_server.model.format.ids import BODY_LENGTH, NONE, claims, unpack, widened
+from betabucket_server.model.format.ids import BODY_LENGTH, claims, unpack, widened
 from betabucket_server.model.format.siphash import absorb, digest, keyed
 from betabucket_server.model.format.snapshots import Moment, SavedUnits
 

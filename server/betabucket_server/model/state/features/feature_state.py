@@ -10,7 +10,7 @@ from betabucket_server.model.arrays.decay import weights_at
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import Codes, Floats, Ints, Records
 from betabucket_server.model.buckets import SEPARATOR, Features, text_codes
-from betabucket_server.model.format.ids import NONE
+from betabucket_server.model.format.decisions import NONE
 from betabucket_server.model.format.snapshots import FeatureSet, SavedFeatures, Snapshot
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.priors.features.codes import Layout

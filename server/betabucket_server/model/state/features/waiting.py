@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.scatter import add_at
 from betabucket_server.model.arrays.types import Codes, Flags, Floats, Ints
 from betabucket_server.model.state.counts.windows import Slice
 
@@ -101,6 +102,6 @@ def _add_to_kept(waiting: Slice, lessons: Lessons, serials: Ints, rows: Ints) ->
     kept = (grid.index.find(keys) >= waiting.released_rows) & (grid.find(keys, columns) >= 0)
     _, places = grid.reserve(keys[kept], columns[kept])
     rows = rows[kept]
-    np.add.at(grid.values[TRIALS], places, lessons.trials[rows])
-    np.add.at(grid.values[SUCCESSES], places, lessons.successes[rows])
+    add_at(grid.values[TRIALS], places, lessons.trials[rows])
+    add_at(grid.values[SUCCESSES], places, lessons.successes[rows])
     return rows

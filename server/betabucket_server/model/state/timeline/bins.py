@@ -6,6 +6,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Grid, Layout
+from betabucket_server.model.arrays.scatter import add_at
 from betabucket_server.model.arrays.types import NO_INTS, Ints
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.counts.planes import TALLY_COLUMN
@@ -143,7 +144,7 @@ class Bins:
     def _add(self, counts: Counts) -> None:
         _, places = self.grid.reserve(self._keys(counts), counts.columns)
         for plane in range(len(counts.values)):
-            np.add.at(self.grid.values[plane], places, counts.values[plane])
+            add_at(self.grid.values[plane], places, counts.values[plane])
             np.add.at(self.grid.notes[:, plane], places, counts.adjustments[plane])
 
     def rows(self) -> tuple[Ints, Ints, Ints]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.extents import LENGTH
 from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.scatter import add_at
 from betabucket_server.model.arrays.types import NO_INTS, Flags, Ints, distinct
 from betabucket_server.model.format.snapshots import Followed, SavedHistory, Snapshot
 from betabucket_server.model.state.counts.cells import CellCounts, keys_of
@@ -126,7 +127,7 @@ class BucketHistory:
     def _count(self, counts: Counts) -> None:
         _, places = self._counted.reserve(counts.items, counts.columns)
         for plane, amounts in enumerate(counts.values):
-            np.add.at(self._counted.values[plane], places, amounts)
+            add_at(self._counted.values[plane], places, amounts)
 
     def _notice_overflow(self, start: int) -> None:
         if self.followed is None and self._cells.grid.size > CELLS_FOLLOWED:

@@ -11,6 +11,7 @@ import numpy as np
 
 from betabucket_server.model.arrays.decay import weights_at
 from betabucket_server.model.arrays.grid import Grid
+from betabucket_server.model.arrays.scatter import add_at
 from betabucket_server.model.arrays.types import Flags, Floats, Ints
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.counts.cells import keys_of
@@ -73,7 +74,7 @@ def joined(parts: list[Earnings]) -> Earnings:
 
 def add_to(values: Floats, places: Ints, amounts: Floats) -> None:
     for plane, column in zip(values, amounts, strict=True):
-        np.add.at(plane, places, column)
+        add_at(plane, places, column)
 
 
 class ValueSums:

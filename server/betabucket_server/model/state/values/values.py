@@ -7,7 +7,7 @@ import numpy as np
 from betabucket_server.model.arrays.grid import Grid
 from betabucket_server.model.arrays.types import NO_INTS, Bytes, Codes, Flags, Floats, Ints, Records
 from betabucket_server.model.format import events
-from betabucket_server.model.format.ids import GROUPS, NONE
+from betabucket_server.model.format.decisions import GROUPS, NONE
 from betabucket_server.model.format.snapshots import Moment, SavedValues, Snapshot
 from betabucket_server.model.pausing import give_way
 from betabucket_server.model.state.counts.cells import keys_of
