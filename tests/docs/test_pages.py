@@ -10,6 +10,7 @@ from tests.servers import LocalServer
 ROOT = Path(__file__).parents[2]
 PAGES = [
     "README.md",
+    "docs/analysis.md",
     "docs/clients.md",
     "docs/prefetching.md",
     "docs/http.md",
