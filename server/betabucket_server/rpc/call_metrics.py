@@ -5,7 +5,7 @@ Prometheus' own counters take three locks for each call. These take one for a wh
 
 import threading
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from math import inf
@@ -26,7 +26,7 @@ class MethodTotals:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         # A series that begins at its first failure shows no increase, so all begin at 0.
-        self._by_code = Counter(dict.fromkeys(sorted(ALL_CODES), 0))
+        self._by_code = defaultdict(int, dict.fromkeys(sorted(ALL_CODES), 0))
         self._by_duration, self._seconds = [0] * len(_SECONDS), 0.0
 
     def count(self, code: str, calls: int = 1, arrivals: Iterable[float] = ()) -> None:

@@ -18,8 +18,8 @@ from betabucket_server.model.state import refusals
 from betabucket_server.model.state.bucket_contexts import BucketContexts
 from betabucket_server.model.state.configuring import buckets_asked, settings_asked
 from betabucket_server.model.state.counts.cells import keys_of
+from betabucket_server.model.state.decisions import recording, showing
 from betabucket_server.model.state.decisions.outcomes import Outcomes
-from betabucket_server.model.state.decisions.undoing import undo
 from betabucket_server.model.state.forgetting import LATE_ISSUE, Forgetting
 from betabucket_server.model.state.prior.table import PriorTable
 
@@ -63,19 +63,19 @@ class Bandit:
             case events.Reported():
                 return self.outcomes.report(event, now)
             case events.Shown():
-                return put_off(partial(self.outcomes.show, event, now))
+                return put_off(partial(showing.show, self.outcomes, event, now))
             case events.Served():
-                return self.outcomes.serve(event, now)
+                return showing.serve(self.outcomes, event, now)
             case events.Stuck():
-                return self.outcomes.stick(event, now)
+                return showing.stick(self.outcomes, event, now)
             case events.Withdrawn():
-                return self.outcomes.withdraw(event, now)
+                return showing.withdraw(self.outcomes, event, now)
             case events.Retracted():
                 return self.outcomes.retract(event, now)
             case events.Recorded():
-                return self.outcomes.record(event, now)
+                return recording.record(self.outcomes, event, now)
             case events.RecordUndone():
-                return undo(self.outcomes, event.record, now)
+                return recording.undo(self.outcomes, event.record, now)
             case events.Tick():
                 if event.named is not None:
                     self._name_values(event.named)

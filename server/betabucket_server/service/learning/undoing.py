@@ -10,8 +10,7 @@ from betabucket_server.model.format import events
 from betabucket_server.model.format.decisions import NONE
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.counts.planes import TRIALS
-from betabucket_server.model.state.decisions.outcomes import totals_of
-from betabucket_server.model.state.decisions.recorded import recorded_rows
+from betabucket_server.model.state.decisions.recording import is_repeat, recorded_rows, totals_of
 from betabucket_server.service.columns import Contexts, locate
 from betabucket_server.service.live import LiveBandit
 
@@ -48,7 +47,7 @@ def _counted_as_of(bandit: Bandit, record: events.Recorded) -> int | None:
             raise NotFound("key", f"nothing was recorded under {quoted(key)} with keep_key")
         return None
     totals = totals_of(record.trials, record.successes, record.values)
-    outcomes.is_repeat(key, totals, bandit.now.time)  # It refuses other outcomes.
+    is_repeat(outcomes, key, totals, bandit.now.time)  # It refuses other outcomes.
     if receipt is None:
         text = "release 0.1.0 stored these outcomes, and kept too little to take them back"
         raise WrongState("key", f"{text}; reset their arms, or restore a backup")

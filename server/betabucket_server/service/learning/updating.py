@@ -27,7 +27,7 @@ from betabucket_server.model.format.placements import PLACEMENT_CODES
 from betabucket_server.model.state import room
 from betabucket_server.model.state.bandit import Bandit
 from betabucket_server.model.state.decisions.ledger_bits import Status
-from betabucket_server.model.state.decisions.outcomes import totals_of
+from betabucket_server.model.state.decisions.recording import is_repeat, totals_of
 from betabucket_server.service.columns import Contexts, Located, locate, unleased
 from betabucket_server.service.learning.lateness import dated_in_window
 from betabucket_server.service.learning.undoing import undo_record
@@ -177,7 +177,7 @@ def record(
         while True:
             with live.state as (bandit, _):
                 now = live.now()
-                repeat = bandit.outcomes.is_repeat(key, totals, now)
+                repeat = is_repeat(bandit.outcomes, key, totals, now)
                 if repeat and not allow_partial:
                     return Recording(False)
                 located = locate(bandit, contexts, by_number=True)

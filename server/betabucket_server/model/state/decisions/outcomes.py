@@ -1,47 +1,28 @@
 """The way of an outcome: through the ledger, perhaps a window, and into the cells."""
 
 import math
-from functools import partial
 from typing import Any
 
 import numpy as np
-from msgspec import structs
 
 from betabucket_server.model.arrays.expiring import ExpiringDict
-from betabucket_server.model.arrays.types import (
-    NO_CODES,
-    NO_INTS,
-    Bytes,
-    Codes,
-    Flags,
-    Floats,
-    Records,
-)
+from betabucket_server.model.arrays.types import Bytes, Codes, Records
 from betabucket_server.model.buckets import Features, Segments
-from betabucket_server.model.errors import Conflict, quoted
-from betabucket_server.model.format import events, ids, placements
-from betabucket_server.model.format.decisions import (
-    Tables,
-    by_decision,
-    consecutive,
-    fetched_ahead,
-    identify,
-)
+from betabucket_server.model.format import events, ids
+from betabucket_server.model.format.decisions import Tables, identify
 from betabucket_server.model.format.records import ARM, SEGMENT
-from betabucket_server.model.format.snapshots import Moment, RecordReceipt, Snapshot, Totals
+from betabucket_server.model.format.snapshots import Moment, Snapshot, Totals
 from betabucket_server.model.pausing import put_off
 from betabucket_server.model.settings import DAY
 from betabucket_server.model.state.arms import Arms
 from betabucket_server.model.state.counts import cells
 from betabucket_server.model.state.counts.cells import CellCounts
-from betabucket_server.model.state.counts.periods import Source
 from betabucket_server.model.state.counts.weighed_grid import Credits
 from betabucket_server.model.state.counts.windows import Windows
 from betabucket_server.model.state.decisions.holders import Holders
 from betabucket_server.model.state.decisions.ledger import Ledger
 from betabucket_server.model.state.decisions.ledger_bits import Gains, Status
 from betabucket_server.model.state.decisions.positions import Positions
-from betabucket_server.model.state.decisions.recorded import recorded_rows
 from betabucket_server.model.state.decisions.units import Units
 from betabucket_server.model.state.features.feature_state import FeatureState
 from betabucket_server.model.state.revisions import Revisions, schedule
@@ -104,14 +85,18 @@ class Outcomes:
         has_totals = event.values is not None or self.values.totals.grid.size
         earlier_rewards = self.ledger.highest_rewards(decisions) if has_totals else None
         statuses, gains = self.ledger.report(decisions, event, self.revisions.for_rewards, now)
-        if earlier_rewards is None:
-            put_off(partial(self._credit, decisions, codes, gains, now))
-        else:  # A new total changes its row's status, so these are part of the answer.
-            self._credit(decisions, codes, gains, now)
-            self.values.report(decisions, codes, event, earlier_rewards, statuses, now)
-        self.status_counts += np.bincount(statuses, minlength=len(self.status_counts))
-        if np.count_nonzero(gains.successes):
-            self.last_reward_at = now.time
+
+        def count() -> None:
+            self.credit(decisions, codes, gains, now)
+            if earlier_rewards is not None:
+                self.values.report(decisions, codes, event, earlier_rewards, statuses, now)
+            self.status_counts += np.bincount(statuses, minlength=len(self.status_counts))
+            self.note_rewards(gains, now)
+
+        if has_totals:  # A new total changes its row's status, so this is part of the answer.
+            count()
+        else:
+            put_off(count)
         return statuses
 
     def retract(self, event: events.Retracted, now: Moment) -> Bytes:
@@ -120,89 +105,11 @@ class Outcomes:
         schedule(decisions, self.revisions.table)
         statuses, gains = self.ledger.retract(decisions, self.revisions.table, now)
         self.values.retract(decisions, codes, now.time)
-        self.history.take_back(self._credit(decisions, codes, gains, now))
+        self.history.take_back(self.credit(decisions, codes, gains, now))
         return statuses
 
-    def stick(self, event: events.Stuck, now: Moment) -> Flags:
-        """Say which decisions stand. The others were never shown: their units had got one first."""
-        stands = self.units.judge(event)
-        put_off(partial(self._keep, event, stands, now))
-        return stands
-
-    def _keep(self, event: events.Stuck, stands: Flags, now: Moment) -> None:
-        self.units.keep(event, stands, now)
-        if self.revisions.any_counted_when_issued():
-            standing = structs.replace(event, ids=event.ids * stands[:, None], units=NO_INTS)
-            self.show(structs.replace(standing, replaced=event.replaced[:0]), now)
-
-    def show(self, event: Receipt, now: Moment) -> None:
-        withdrawn = self.early_withdrawals.get(event.request_id, now.time)
-        kept = slice(None) if withdrawn is None else ~_in_rows(event, withdrawn)
-        # gRPC itself can repeat a call, request id and all.
-        earlier = self.receipts.get(event.request_id, now.time) or []
-        self.receipts.put(
-            event.request_id, [*earlier[-7:], _without(event, withdrawn)], now.sequence, now.time
-        )
-        self._mark_shown(event, kept, now, shown=True)
-
-    def serve(self, event: events.Served, now: Moment) -> None:
-        now.require_version(event.since)
-        decisions, codes = self.decisions_of(event.ids, now.sequence)
-        revisions = self.revisions.table
-        schedule(decisions, revisions)
-        counted = fetched_ahead(decisions) & (now.time <= decisions["deadline"])
-        counted[counted] = revisions["counts_when_issued"][decisions["revision"][counted]]
-        decisions["tag"][~counted] = 0
-        gains = self.ledger.mark_served(decisions, revisions, now.sequence)
-        self._credit(decisions, codes, gains, now)
-        if np.count_nonzero(gains.successes):
-            self.last_reward_at = now.time
-
-    def withdraw(self, event: events.Withdrawn, now: Moment) -> None:
-        for request_id, rows in event.rows_by_request.items():
-            receipts = self.receipts.get(request_id, now.time)
-            for shown in receipts or ():
-                self._mark_shown(shown, _in_rows(shown, rows), now, shown=False)
-            if receipts and isinstance(receipts[-1], events.Stuck):
-                left = [_without(each, rows) for each in receipts]
-                self.receipts.put(request_id, left, now.sequence, now.time)
-            if receipts is None:
-                earlier = self.early_withdrawals.get(request_id, now.time)
-                both = rows if earlier is None else events.joined_rows([earlier, rows])
-                self.early_withdrawals.put(request_id, both, now.sequence, now.time)
-
-    def _mark_shown(self, event: Receipt, which: Flags | slice, now: Moment, shown: bool) -> None:
-        decisions, codes = self._issued(event)
-        schedule(decisions, self.revisions.table)
-        # However short the horizon, the ledger must know them while they can be withdrawn.
-        decisions["deadline"] = np.maximum(decisions["deadline"], event.time + WITHDRAWAL_TIME)
-        decisions, codes = decisions[which], codes[which] if codes.size else codes
-        may_share, counted = isinstance(event, events.Stuck), decisions["tag"] != 0
-        if may_share and not shown:
-            decisions["tag"][counted] *= ~self.holders.remove(decisions["serial"][counted], now)
-        gains = self.ledger.mark_shown(decisions, self.revisions.table, now.sequence, shown)
-        if may_share and shown:
-            self.holders.add(decisions["serial"][counted & (gains.exposures == 0)], now)
-        self._credit(decisions, codes, gains, now)
-
-    def _issued(self, event: Receipt) -> tuple[Records, Codes]:
-        """Return a call's decisions, of which those that count when issued have tags."""
-        if isinstance(event, events.Stuck):
-            decisions, codes = self.decisions_of(event.ids, as_of=2**63 - 1)
-            counted = self.revisions.table["counts_when_issued"]
-            decisions["tag"] *= counted.take(decisions["revision"], mode="clip") != 0
-            return decisions, codes
-        decisions = consecutive(
-            event.first_serial, event.time, event.revision, event.buckets, event.arms, event.tallies
-        )
-        if event.placements is not None:
-            placements.read_all(decisions, event.placements)
-        identify(decisions, *self.tables(), event.as_of)
-        codes = NO_CODES if event.codes is None else by_decision(event.codes, event.lengths)
-        return decisions, codes
-
-    def _credit(self, decisions: Records, codes: Codes, gains: Gains, now: Moment) -> Credits:
-        """Returns the credits that the cells took at once."""
+    def credit(self, decisions: Records, codes: Codes, gains: Gains, now: Moment) -> Credits:
+        """Pass on what the ledger found new. Returns the credits that the cells took at once."""
         arms, revisions = self.arms.table, self.revisions.table
         credits, windowed, exposed = cells.credit(decisions, gains, arms, revisions, now.time)
         if np.count_nonzero(windowed):
@@ -219,35 +126,9 @@ class Outcomes:
             self.arms.graduate(exposed, now.settings, now.time)
         return credits
 
-    def is_repeat(self, key: str, totals: Totals, time: float) -> bool:
-        """Whether a `record` with this key has counted. Refuses a key that was used for another."""
-        seen = self.kept_keys.get(key) or self.recent_keys.get(key, time)
-        if seen and not (len(seen) == len(totals) and np.allclose(seen, totals, 1e-12, 0)):
-            raise Conflict("key", f"{quoted(key)} was used for other outcomes; give a new key")
-        return seen is not None
-
-    def record(self, event: events.Recorded, now: Moment) -> bool:
-        """Count outcomes that had no decision, and return False for a repeat."""
-        totals = totals_of(event.trials, event.successes, event.values)
-        if self.is_repeat(event.key, totals, now.time):
-            return False
-        if event.keep_key:
-            self.kept_keys[event.key] = totals
-            receipt = RecordReceipt(event.as_of, self.revisions.current, now.time)
-            self.record_receipts[event.key] = receipt
-        else:
-            self.recent_keys.put(event.key, totals, now.sequence, now.time)
-        credits, counted, has_time = recorded_rows(event, self.tables(), now.time)
-        if self.features is not None and event.codes is not None:
-            codes = event.codes[counted]
-            self.features.record(credits.only(counted), codes, event.revision, now.time)
-        self.values.record(event, counted, credits.times, now)
-        for timed, source in ((True, Source.TIMED_HISTORY), (False, Source.UNTIMED_HISTORY)):
-            if len(rows := np.flatnonzero(counted & (has_time == timed))):
-                in_order = credits.only(rows[np.argsort(credits.times[rows], kind="stable")])
-                self.cells.learn(in_order, now.time, source)
-                self.history.record(in_order, timed)
-        return True
+    def note_rewards(self, gains: Gains, now: Moment) -> None:
+        if np.count_nonzero(gains.successes):
+            self.last_reward_at = now.time
 
     def updates(self) -> dict[Status, int]:
         return {status: int(self.status_counts[status]) for status in Status}
@@ -276,24 +157,3 @@ class Outcomes:
         self.values.settle(time)
         for memory in self._memories():
             memory.expire(time)
-
-
-def totals_of(trials: Floats, successes: Floats, values: Floats | None) -> Totals:
-    of_values = () if values is None else (float(values[1].sum()),)
-    return len(trials), float(trials.sum()), float(successes.sum()), *of_values
-
-
-def _without(receipt: Receipt, rows: list[int] | None) -> Receipt:
-    """Strike out rows that were withdrawn, or a repeat would take another call's hold."""
-    if rows is None or isinstance(receipt, events.Shown):
-        return receipt
-    return structs.replace(receipt, ids=receipt.ids * ~_in_rows(receipt, rows)[:, None])
-
-
-def _in_rows(event: Receipt, rows: list[int]) -> Flags:
-    """Which of a call's decisions and pages belong to the given rows; all, if none is given."""
-    if isinstance(event, events.Stuck):
-        return np.isin(event.rows, rows or event.rows)
-    count = len(event.arms if event.lengths is None else event.lengths)
-    chosen = np.isin(np.arange(count), rows) if rows else np.ones(count, np.bool_)
-    return by_decision(chosen, event.lengths)
