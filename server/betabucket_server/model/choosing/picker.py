@@ -1,7 +1,8 @@
 """Runs the loop that picks, and keeps what it needs between calls: its draws and its quotas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
+from typing import Any
 
 import numpy as np
 
@@ -100,9 +101,9 @@ class Picker:
                     rows = rows._replace(buckets=keys)
             kept = NO_CONTESTS if probabilities is None else room_for_step(len(arms))
             first = row
-            row = pick_rows(
-                row, rows, prior, counts, beliefs, worths, quotas, self._scratch, picks, kept
-            )
+            named = rows, prior, counts, worths, quotas, kept, *self._scratch
+            plain: Iterator[Any] = map(tuple, named)
+            row = pick_rows(row, picks, beliefs, *plain)
             if probabilities is not None:
                 contexts = rows.buckets if features is None else rows.codes
                 recent = cap.recent_debts(kept, contexts[first:row], share)

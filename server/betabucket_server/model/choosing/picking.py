@@ -82,22 +82,30 @@ def _span(lists: Lists, row: int) -> slice:
 @vector_kernel
 def pick_rows(
     first: int,
+    picks: Ints,
+    beliefs: Beliefs | None,
     rows: Rows,
     prior: FittedPrior,
     counts: Counts,
-    beliefs: Beliefs | None,
     worths: Worths,
     quotas: Quotas,
-    scratch: Scratch,
-    picks: Ints,
     kept: Contests,
+    shortlist: Shortlist,
+    candidates: Candidates,
+    space: Workspace,
 ) -> int:
     """Pick for one step's worth of rows, from `first`. Returns the row to go on from.
 
     The posteriors come from `prior` and `counts`, or under `Features` from `beliefs`. They are left
     in `kept`, if that has any room.
+
+    Pass `rows` and all after it as plain tuples. On every call numba reads the name of each field
+    of a named one, which for these would take a third of a single select.
     """
-    shortlist, candidates, space = scratch
+    rows, prior, counts = Rows(*rows), FittedPrior(*prior), Counts(*counts)
+    worths, quotas, kept = Worths(*worths), Quotas(*quotas), Contests(*kept)
+    shortlist, candidates, space = Shortlist(*shortlist), Candidates(*candidates), Workspace(*space)
+
     alphas, betas, ranks = candidates.alphas, candidates.betas, candidates.ranks
     shared, keeps = len(rows.offered.bounds) == 0, len(kept.bounds) > 0
     count = fill_shortlist(shortlist, rows.offered.arms, prior) if shared else 0
