@@ -10,7 +10,7 @@ from betabucket_server.journal.contract import StoreError
 from betabucket_server.journal.stores import open_store
 from betabucket_server.model.format import codec
 from betabucket_server.service.registry import Registry
-from tests.faults.fuzz_calls import mutated
+from tests.faults.odd_requests import mutated
 from tests.faults.processes import Victim
 from tests.faults.workload import BANDITS, Workload
 from tests.valkey_servers import ValkeyServer

@@ -10,30 +10,38 @@ from betabucket_server.journal.stores import open_store
 from betabucket_server.journal.valkey.journal import ValkeyJournal
 from betabucket_server.rpc.server import Server
 from betabucket_server.service import upkeep
+from betabucket_server.service.decision_log.log import DecisionLog
 
 _PROCESSES = multiprocessing.get_context("forkserver")
 _PROCESSES.set_forkserver_preload(["tests.faults.preloaded"])
 _SECONDS_TO_START = 300
-SAVING, SAVED = range(2)
+SAVING, SAVED, FAULTS_LOGGED = range(3)
 
 
 class Victim:
     """Comes back on the same port. With `eager`, it takes a snapshot every few entries."""
 
-    def __init__(self, store, eager=True):
+    def __init__(self, store, eager=True, http=None, log_folder=None):
         self.store, self.eager, self.address = str(store), eager, "127.0.0.1:0"
+        self.http_address, self.log_folder = http, log_folder
         self.kills = self.kills_in_a_snapshot = 0
-        self._progress = _PROCESSES.RawArray("q", 2)
+        self._progress = _PROCESSES.RawArray("q", 3)
         self.start()
 
     @property
     def snapshots(self):
         return self._progress[SAVED]
 
+    @property
+    def faults_logged(self):
+        """Errors, and rows that the decision log failed to write: no caller hears of them."""
+        return self._progress[FAULTS_LOGGED]
+
     def launch(self):
-        """Start it, and return the pipe on which it will say its address."""
+        """Start it, and return the pipe on which it will say its addresses."""
         announcement, child_end = _PROCESSES.Pipe(duplex=False)
-        arguments = self.store, self.address, self.eager, self._progress, child_end
+        places = self.store, self.address, self.http_address, self.log_folder
+        arguments = *places, self.eager, self._progress, child_end
         self.process = _PROCESSES.Process(target=_serve, args=arguments, daemon=True)
         with child_end:
             self.process.start()
@@ -42,7 +50,7 @@ class Victim:
     def start(self):
         with self.launch() as announcement:
             assert announcement.poll(_SECONDS_TO_START), "the server hung as it started"
-            self.address = announcement.recv()
+            self.address, self.http_address = announcement.recv()
 
     def kill(self):
         assert self.process.is_alive(), f"the server died by itself: {self.process.exitcode}"
@@ -68,16 +76,29 @@ class Victim:
         self.process.join()
 
 
-def _serve(store, address, eager, progress, announcement):
+def _serve(store, address, http, log_folder, eager, progress, announcement):
     for kind in (SqliteJournal, ValkeyJournal):
         kind.save = _counted(kind.save, progress)
     logging.getLogger("betabucket_server.rpc.health").disabled = True  # Outages are expected.
+    logging.getLogger("betabucket_server").addHandler(_FaultCounter(progress))
+    log = log_folder and DecisionLog(log_folder, interval=1)
     options = {"prepare": prepare_process}
     if eager:
         upkeep.SNAPSHOT_INTERVAL, upkeep.BACKLOG_ENTRIES, options = 0.02, 10, {"backlog_bytes": 1}
-    with Server(open_store(store), address, **options) as server:
-        announcement.send(server.address)
+    with Server(open_store(store), address, http=http, decision_log=log, **options) as server:
+        announcement.send((server.address, http and str(server.http.address)))
         multiprocessing.parent_process().join()
+
+
+class _FaultCounter(logging.StreamHandler):
+    def __init__(self, progress):
+        super().__init__()
+        self._progress = progress
+
+    def emit(self, record):
+        super().emit(record)
+        is_fault = record.levelno >= logging.ERROR or "decision_log" in record.name
+        self._progress[FAULTS_LOGGED] += is_fault
 
 
 def _counted(save, progress):

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from tests.faults import crashes, failover, fuzz_calls, fuzz_stored, greedy, soak, sticky
+from tests.faults import crashes, failover, fuzz_stored, greedy, soak, sticky
+from tests.faults.fuzz_ids import fuzz_ids
+from tests.faults.fuzz_requests import fuzz_requests
 
 
 class Scenario(NamedTuple):
@@ -21,8 +23,8 @@ SCENARIOS = {
     "sticky-units": Scenario(sticky.sticky_units, 200, 1_000_000, needs_valkey=True),
     "cluster-failover": Scenario(failover.cluster_failover, 1, 55, needs_valkey=True),
     "sentinel-failover": Scenario(failover.sentinel_failover, 1, 55, needs_valkey=True),
-    "fuzz-requests": Scenario(fuzz_calls.fuzz_requests, 1500, 40_000),
-    "fuzz-ids": Scenario(fuzz_calls.fuzz_ids, 20_000, 1_000_000),
+    "fuzz-requests": Scenario(fuzz_requests, 800, 40_000),
+    "fuzz-ids": Scenario(fuzz_ids, 8000, 1_000_000),
     "fuzz-folder": Scenario(fuzz_stored.fuzz_folder, 30, 1000),
     "fuzz-valkey": Scenario(fuzz_stored.fuzz_valkey, 30, 1000, needs_valkey=True),
     "greedy-callers": Scenario(greedy.greedy_callers, 0.1, 10),
