@@ -19,7 +19,7 @@ from betabucket_server.journal.stores import open_store
 from betabucket_server.model.buckets import Buckets, Features, Hashed, Segments
 from betabucket_server.model.settings import DAY, Prior, Settings
 from betabucket_server.rpc.server import Server
-from betabucket_server.service import managing
+from betabucket_server.service import creating, managing
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.deciding import selecting
 from betabucket_server.service.deciding.batch import Batch
@@ -55,7 +55,7 @@ class Bench:
         self.registry = Registry(open_store(folder, clock=lambda: self.now))
 
     def bandit(self, name: str, arms: int, buckets: Buckets, **settings: Any) -> LiveBandit:
-        self.registry.create(name, _names(0, arms), buckets, Settings(**settings))
+        creating.create(self.registry, name, _names(0, arms), buckets, Settings(**settings))
         return self.registry.get(name)
 
     def close(self) -> None:
@@ -200,7 +200,7 @@ def _refit_delay(scale: int) -> Figure:
     learned, buckets = Settings(Prior(learned=True)), 2000 * scale
     with TemporaryDirectory() as folder, Server(open_store(folder), prepare=lambda: None) as server:
         for name in ("large", "small"):
-            server.registry.create(name, _names(0, 100), Hashed(("f",), buckets), learned)
+            creating.create(server.registry, name, _names(0, 100), Hashed(("f",), buckets), learned)
         large, small = server.registry.get("large"), server.registry.get("small")
 
         def teach(live: LiveBandit, first: int, count: int) -> None:

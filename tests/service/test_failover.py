@@ -7,7 +7,7 @@ from betabucket import UpdateStatus
 from betabucket_server.journal.contract import Unreplicated
 from betabucket_server.model.buckets import Segments
 from betabucket_server.model.settings import Settings
-from betabucket_server.service import managing
+from betabucket_server.service import creating, managing
 from betabucket_server.service.columns import Contexts
 from betabucket_server.service.learning import updating
 from tests.faults.proxy import Proxy
@@ -21,7 +21,9 @@ WRITES = {
         server.live(), Contexts(1, ["known"]), ["a"], (np.ones(1), np.ones(1)), "key"
     ),
     "add_arms": lambda server, _: managing.add_arms(server.live(), ["b"]),
-    "create": lambda server, _: server.server.registry.create("new", [], Segments(), Settings()),
+    "create": lambda server, _: creating.create(
+        server.server.registry, "new", [], Segments(), Settings()
+    ),
 }
 
 

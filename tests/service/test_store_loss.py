@@ -12,6 +12,7 @@ from betabucket_server.journal.contract import StoreUnavailable
 from betabucket_server.journal.stores import open_store
 from betabucket_server.model.buckets import Segments
 from betabucket_server.model.settings import Settings
+from betabucket_server.service import creating
 from betabucket_server.service.backups import backup
 from betabucket_server.service.backups.backup_file import BackupFile
 from tests.operating import health_of
@@ -129,7 +130,7 @@ def test_a_new_server_builds_nothing_on_what_is_left(replica, breakable_valkey, 
 
     newcomer = replica(url)
     with pytest.raises(StoreUnavailable, match="another server still holds"):
-        newcomer.server.registry.create("feed", ["a", "b"], Segments(), Settings())
+        creating.create(newcomer.server.registry, "feed", ["a", "b"], Segments(), Settings())
     restore(backed_up(holder), url, replace=True)
     assert totals(newcomer.client.create_bandit("feed", ["a", "b"])) == (1, 1)
 

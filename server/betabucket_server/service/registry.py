@@ -1,12 +1,11 @@
-"""The bandits of one server."""
+"""The bandits of one server: it finds, loads and deletes them."""
 
 import logging
 import re
-import secrets
 import threading
 import time
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -19,18 +18,10 @@ from betabucket_server.journal.contract import (
     StoreUnavailable,
     TooNew,
 )
-from betabucket_server.model import limits
-from betabucket_server.model.buckets import Buckets, Features, Segments
-from betabucket_server.model.errors import Invalid, Mismatch, NotFound, quoted
-from betabucket_server.model.format.snapshots import Definition
-from betabucket_server.model.settings import Settings
-from betabucket_server.model.state import saving
-from betabucket_server.model.state.bandit import Bandit
-from betabucket_server.model.state.configuring import suited_to
-from betabucket_server.service import managing
+from betabucket_server.model.errors import Invalid, NotFound, quoted
 from betabucket_server.service.decision_log.log import DecisionLog
 from betabucket_server.service.journaling.clock import CheckedClock, Clock, harmless_leap
-from betabucket_server.service.live import Description, LiveBandit, new_tag
+from betabucket_server.service.live import LiveBandit
 from betabucket_server.service.naming.storing import Namer
 from betabucket_server.service.refitting import Refitter
 
@@ -152,7 +143,7 @@ class Registry:
             return self._bandits.get(name)
 
     def _load(self, name: str) -> None:
-        random, changed = self._random(name, "draws"), self.refitter.note_change
+        random, changed = self.random(name, "draws"), self.refitter.note_change
         try:
             if (journal := self.store.open(name)) is None:
                 self._bandits.pop(name, None)
@@ -169,7 +160,7 @@ class Registry:
         except Deleted:
             self._load(name)  # It may have been made anew.
 
-    def _random(self, name: str, purpose: str) -> np.random.Generator:
+    def random(self, name: str, purpose: str) -> np.random.Generator:
         stream = zlib.crc32(f"{purpose} {name}".encode())
         return np.random.default_rng(None if self._seed is None else [self._seed, stream])
 
@@ -177,35 +168,6 @@ class Registry:
         with self._opening:
             if self._bandits.get(live.name) is live:
                 del self._bandits[live.name]
-
-    def create(
-        self,
-        name: str,
-        arms: Sequence[str],
-        buckets: Buckets,
-        settings: Settings,
-        validate_only: bool = False,
-        left_out: Collection[str] = (),
-    ) -> Description:
-        """Create a bandit, or return the one that matches, with any arms that it lacked."""
-        settings = suited_to(buckets, settings)
-        settings.check()
-        while (live := self.fresh(name)) is None:
-            count = len(self._bandits) + 1
-            limits.within("bandit", count, limits.BANDITS, "bandits", "delete some")
-            secret = np.frombuffer(bytearray(secrets.token_bytes(16)), np.uint64)
-            salt = int(self._random(name, "salt").integers(2**63))
-            created_at = round(self.clock.read()[0] * 1000) / 1000
-            definition = Definition(buckets, settings, created_at, secret, salt, knows_places=True)
-            bandit = saving.create(definition, arms, new_tag())
-            if validate_only:
-                return Description(name, bandit)
-            capture = saving.capture(bandit)
-            self.store.create(name, 0, dict(capture.encoded()), capture.version)
-        with live.state as (bandit, _):
-            _check_match(name, bandit, buckets, settings, left_out)
-        managing.add_arms(live, managing.missing_arms(live, arms), validate_only=validate_only)
-        return live.describe()
 
     def delete(self, name: str) -> None:
         live = self._bandits.get(name)
@@ -240,31 +202,3 @@ def checked_name(name: str) -> str:
         text = "use up to 128 ASCII letters, digits and _ . -, starting with a letter or digit"
         raise Invalid("bandit", f"{quoted(name)} is not a bandit's name; {text}")
     return name
-
-
-def _check_match(
-    name: str, bandit: Bandit, buckets: Buckets, settings: Settings, left_out: Collection[str]
-) -> None:
-    first, present = bandit.definition.first_buckets, bandit.buckets
-    if buckets not in (first, present) and not _lies_between(first, buckets, present):
-        text = f"{name} has {str(bandit.buckets)[:300]}, not {str(buckets)[:300]}"
-        if isinstance(buckets, Features) and bandit.features is not None:
-            raise Mismatch("buckets", f"{text}; use configure to change its features")
-        if _lies_between(first, present, buckets):
-            raise Mismatch("buckets", f"{text}; use configure to add segments")
-        raise Mismatch("buckets", f"{text}; buckets cannot change, so use another name")
-    had = bandit.definition.first_settings, bandit.settings
-    if not any(settings.describes(each, left_out) for each in had):
-        fields = settings.differences(bandit.settings)
-        differences = "; ".join(
-            f"{field} is {getattr(bandit.settings, field)}, not {getattr(settings, field)}"
-            for field in fields
-        )
-        text = f"{name} exists, and its {differences}; use configure to change it"
-        raise Mismatch(fields[0], text)
-
-
-def _lies_between(fewest: Buckets, some: Buckets, most: Buckets) -> bool:
-    if isinstance(fewest, Segments) and isinstance(some, Segments) and isinstance(most, Segments):
-        return some.includes(fewest) and most.includes(some)
-    return False

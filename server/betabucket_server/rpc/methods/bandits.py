@@ -10,7 +10,7 @@ from betabucket_server.rpc.messages.requests import check_names
 from betabucket_server.rpc.messages.settings import named_settings, read_settings
 from betabucket_server.rpc.methods.errors import Failure
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service import managing, reading
+from betabucket_server.service import creating, managing, reading
 from betabucket_server.service.columns import check_rows
 from betabucket_server.service.registry import Registry
 
@@ -37,7 +37,8 @@ def confirm_bandit(
 )
 def create_bandit(registry: Registry, request: api.CreateBanditRequest) -> api.CreateBanditResponse:
     stated = {field.name for field, _ in request.settings.ListFields()}
-    description = registry.create(
+    description = creating.create(
+        registry,
         request.bandit,
         request.arms[:],
         requests.buckets(request.buckets),
