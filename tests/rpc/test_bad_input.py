@@ -5,7 +5,7 @@ from math import inf, nan
 import grpc
 import pytest
 
-from betabucket import Client, Hashed, Segments
+from betabucket import Client, Features, Hashed, Segments
 from betabucket.v1 import types_pb2 as wire
 from betabucket_server.model import limits
 from betabucket_server.rpc.grpc_front.handlers import DETAIL_KEY
@@ -148,6 +148,18 @@ INVALID = [
     *(("Record", RECORD | {"successes": [1, n]}, "successes", [1]) for n in (-1, 2.1, nan)),
     ("Record", RECORD | on_hashed({"hash_buckets": [9, 10]}), "hash_buckets", [1]),
     ("Record", RECORD | {"contexts": {"hash_buckets": [0, 1]}}, "contexts", []),
+    (  # The bandit has dropped y.
+        "SelectBatch",
+        {"bandit": "rich", "contexts": features(x=["1"], y=["1", "2"])},
+        "features.y",
+        [],
+    ),
+    (
+        "SelectBatch",
+        on_hashed({"features": [{"name": "n" * 100_000, "numbers": [1]}]}),
+        "features." + "n" * 291,
+        [],
+    ),
     ("AddArms", {"names": ["fine", LONG]}, "arms", [1]),
     ("AddArms", {"names": ["fine"], "prior": {"alpha": 0, "beta": 1}}, "prior", []),
     ("AddArms", {"names": ["fine"], "prior": {"learned": True}}, "prior", []),
@@ -218,6 +230,7 @@ def shared(tmp_path_factory):
         feed.record(["old"], ["a"], 1, 1, key="used")
         client.create_bandit("hashed", ["a"], Hashed(["x", "y"], 10))
         client.create_bandit("declared", ["a"], Segments(["new"]))
+        client.create_bandit("rich", ["a"], Features(["x", "y"])).configure(buckets=Features(["x"]))
         yield server
 
 

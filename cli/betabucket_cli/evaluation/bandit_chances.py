@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
+from scipy.special import expit
 
 from betabucket import ArmState, Bandit
 from betabucket._operations.reading import posteriors_in_parts
@@ -102,15 +103,31 @@ def _choice(key: int, beliefs: _Beliefs, rows: int) -> _Choice:
     arms, alphas, betas, worths = beliefs
     count = min(_DRAWS_A_ROW * rows, _MOST_DRAWS, _MOST_NUMBERS_DRAWN // len(arms))
     random = np.random.default_rng(key)  # so that the order of the rows changes nothing
-    draws = random.beta(alphas, betas, (max(count, _LEAST_DRAWS), len(arms))) * worths
-    chances = np.bincount(draws.argmax(axis=1), minlength=len(arms)) / len(draws)
+    log_odds = _log_odds_drawn(random, alphas, betas, max(count, _LEAST_DRAWS))
+    draws = expit(log_odds) * worths
+    highest = draws.max(axis=1, keepdims=True)
+    winners = np.where(draws == highest, log_odds, -np.inf).argmax(axis=1)
+    chances = np.bincount(winners, minlength=len(arms)) / len(draws)
     return _Choice(
         key,
         arms[chances > 0],
         chances[chances > 0],
         believed=rows * float(chances @ (worths * alphas / (alphas + betas))),
-        drawn=rows * float(draws.max(axis=1).mean()),
+        drawn=rows * float(highest.mean()),
     )
+
+
+def _log_odds_drawn(
+    random: np.random.Generator, alphas: Floats, betas: Floats, count: int
+) -> Floats:
+    """Beta draws as [count, arms]. With shapes far under 1, many rates would tie at 0 or 1.
+
+    The odds are G(α) / G(β), and ln G(a) = ln G(a + 1) − E / a for a standard exponential E.
+    """
+    shapes, size = np.array([alphas, betas])[:, None], (2, count, len(alphas))
+    logs = np.log(random.standard_gamma(shapes + 1, size))
+    logs -= random.standard_exponential(size) / shapes
+    return np.asarray(logs[0] - logs[1])
 
 
 def _columns(choices: list[_Choice]) -> dict[str, Ints | Floats]:

@@ -144,6 +144,13 @@ def test_a_bandit_is_followed_in_each_segment_and_left_as_it_was(run, save, clie
     assert feed.arms() == before
 
 
+def test_arms_whose_draws_round_to_0_or_1_have_equal_chances(client):
+    feed = client.create_bandit("feed", ["1", "2"], prior=Prior(0.01, 0.01))
+    log = even_log(600)
+    log["reward"] = (log["arm"] == 1).astype(int)
+    assert evaluate(log, feed).estimate == pytest.approx(0.5, abs=0.025)
+
+
 def test_a_bandit_with_features_reads_their_columns(client):
     feed = client.create_bandit("feed", ["1", "2"], Features(["device"], numbers=["age"]))
     seen = [{"device": "ios", "age": 30}] * 2

@@ -66,6 +66,16 @@ def test_a_decision_is_logged_with_all_that_it_was_asked(client, log):
     assert log.rows("decisions", terms) == [(START, START + 60, True, "feed", "2027-01-15")]
 
 
+def test_a_context_is_logged_alike_in_whatever_order_it_came(server, client, log):
+    rich = client.create_bandit("rich", ["a"], Features(["f", "g"], numbers=["m", "n"]))
+    columns = [{"name": name, "values": [name]} for name in "fg"]
+    columns += [{"name": name, "numbers": [ord(name)]} for name in "mn"]
+    for order in (columns, columns[::-1]):
+        call(server, "SelectBatch", bandit=rich.name, contexts={"features": order})
+    logged = log.rows("decisions", "DISTINCT features, numbers")
+    assert logged == [({"f": "f", "g": "g"}, {"m": ord("m"), "n": ord("n")})]
+
+
 def test_every_kind_of_context_reads_as_one_private_table(client, log):
     hashed = client.create_bandit("hashed", ["a"], Hashed(["f"], 8), exploration_ratio=0)
     rich = client.create_bandit("rich", ["a", "b"], Features(["f"], numbers=["n"]))

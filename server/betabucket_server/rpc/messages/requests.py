@@ -62,6 +62,8 @@ def contexts(message: wire.Contexts) -> Contexts:
     if not features:
         return Contexts(rows, segments[:])
     texts, numbers = feature_columns(features)
+    for name, column in (*texts.items(), *numbers.items()):  # even one that the bandit has dropped
+        require_length(f"features.{name}", len(column), rows)
     return Contexts(rows, features=texts, numbers=numbers)
 
 

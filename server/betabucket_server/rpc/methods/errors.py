@@ -15,6 +15,9 @@ from betabucket_server.model import errors
 
 log = logging.getLogger(__name__)
 
+# A field may end in a name that the caller gave, and a refusal travels in a header of 8 KB.
+_FIELD_CHARACTERS = 300
+
 
 class Failure(Exception):
     """What a caller is told. The code has its name in gRPC, which Connect writes in lower case."""
@@ -55,7 +58,7 @@ def failure_for(error: Exception) -> Failure:
         return Failure("INTERNAL", "the server failed; its log has the cause")
     if not isinstance(error, errors.Refusal):
         return Failure(code, str(error))
-    detail = ErrorDetail(field=error.field, rows=error.rows)
+    detail = ErrorDetail(field=error.field[:_FIELD_CHARACTERS], rows=error.rows)
     if isinstance(error, errors.OverLimit):
         detail.limit_exceeded, detail.fitting_rows = True, error.fitting_rows
-    return Failure(code, str(error), detail)
+    return Failure(code, detail.field + str(error).removeprefix(error.field), detail)

@@ -1,6 +1,6 @@
 """Turns a call's decisions into an entry, on the caller's thread: a few passes over columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -49,8 +49,9 @@ def decisions_entry(call: Call, which: Flags) -> Entry:
         "silence_fails": settings.silence_fails,
         "window_ends_at": window and time + window + (settings.sticky_for or 0),
         "request_id": call.request_id,
-        "feature_names": list(call.contexts.features) or None,
-        "number_names": list(call.contexts.numbers) or None,
+        # Sorted, since SQL takes maps in different orders for different values.
+        "feature_names": sorted(call.contexts.features) or None,
+        "number_names": sorted(call.contexts.numbers) or None,
     }
     if selection.lengths is not None:
         fields["positions"] = decisions["place"].tolist()
@@ -82,9 +83,9 @@ def _asked(call: Call) -> tuple[dict[str, list[str]], dict[str, list[Any]]]:
     elif located.codes is None:
         by_row["hash_buckets"] = located.numbers.tolist()
     if contexts.features:
-        by_row["features"] = list(zip(*contexts.features.values(), strict=True))
+        by_row["features"] = list(zip(*_by_name(contexts.features), strict=True))
     if contexts.numbers:
-        by_row["numbers"] = np.column_stack(list(contexts.numbers.values())).tolist()
+        by_row["numbers"] = np.column_stack(_by_name(contexts.numbers)).tolist()
     if call.sticks is not None:
         by_row["request_rows"] = [None if unit else row for row, unit in enumerate(call.sticks)]
     elif call.request_id is not None:
@@ -100,6 +101,10 @@ def _asked(call: Call) -> tuple[dict[str, list[str]], dict[str, list[Any]]]:
             else:
                 shared[field] = names
     return shared, by_row
+
+
+def _by_name(columns: Mapping[str, Any]) -> list[Any]:
+    return [columns[name] for name in sorted(columns)]
 
 
 def _taken(column: Sequence[Any], rows: Ints) -> list[Any]:
