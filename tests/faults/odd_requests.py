@@ -40,8 +40,8 @@ ODD_WHOLES = [0, 1000, 1001, 65_536, 65_537, 2**24, 2**31 - 1, 2**31, 2**32 - 1]
 # Fields without which a request is refused at once, and those that as a rule have it refused.
 _NEEDED = {"bandit", "contexts", "key", "id", "ids", "rewards", "names", "name", "arms", "items"}
 _NEEDED |= {"trials", "successes", "record", "max_age", "old", "new", "state", "fields"}
-_NEEDED |= {"occurred_at", "withdrawals", "alpha", "beta"}
-_RARE = {"validate_only", "page_token", "cursor", "hash_buckets", "expected", "expected_buckets"}
+_NEEDED |= {"occurred_at", "withdrawals", "request_id", "alpha", "beta"}
+_RARE = {"validate_only", "page_token", "cursor", "expected", "expected_buckets"}
 _RARE |= {"buckets", "learned", "valued", "value_squares"}
 
 
@@ -95,6 +95,10 @@ class Requests:
                 return (message.name == "c") == (name == "numbers")
             case "RerankBatchRequest", "scores" | "weight":
                 return not message.HasField("slot")
+            case "Contexts", "hash_buckets":
+                return 0.05 * isinstance(buckets, Hashed)
+            case "SelectRequest", "request_id":  # HTTP merges only those that have none.
+                return 0.3
         return 0.97 if name in _NEEDED else 0.05 if name in _RARE else 0.3
 
     def _set(self, message, field):

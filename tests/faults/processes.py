@@ -1,5 +1,6 @@
 """Servers in processes of their own, to be killed."""
 
+import faulthandler
 import logging
 import multiprocessing
 from pathlib import Path
@@ -8,6 +9,7 @@ from betabucket_cli.serving.lifecycle import prepare_process
 from betabucket_server.journal.sqlite.journal import SqliteJournal
 from betabucket_server.journal.stores import open_store
 from betabucket_server.journal.valkey.journal import ValkeyJournal
+from betabucket_server.model.arrays.compiler import when_compiling
 from betabucket_server.rpc.server import Server
 from betabucket_server.service import upkeep
 from betabucket_server.service.decision_log.log import DecisionLog
@@ -77,17 +79,20 @@ class Victim:
 
 
 def _serve(store, address, http, log_folder, eager, progress, announcement):
+    faulthandler.enable(2)  # A crash in compiled code would leave no trace.
     for kind in (SqliteJournal, ValkeyJournal):
         kind.save = _counted(kind.save, progress)
     logging.getLogger("betabucket_server.rpc.health").disabled = True  # Outages are expected.
-    logging.getLogger("betabucket_server").addHandler(_FaultCounter(progress))
+    faults = logging.getLogger("betabucket_server")
+    faults.addHandler(_FaultCounter(progress))
     log = log_folder and DecisionLog(log_folder, interval=1)
     options = {"prepare": prepare_process}
     if eager:
         upkeep.SNAPSHOT_INTERVAL, upkeep.BACKLOG_ENTRIES, options = 0.02, 10, {"backlog_bytes": 1}
     with Server(open_store(store), address, http=http, decision_log=log, **options) as server:
         announcement.send((server.address, http and str(server.http.address)))
-        multiprocessing.parent_process().join()
+        with when_compiling(lambda: faults.error("a kernel was not in the warm-up")):
+            multiprocessing.parent_process().join()
 
 
 class _FaultCounter(logging.StreamHandler):
