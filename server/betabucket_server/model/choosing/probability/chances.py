@@ -41,18 +41,27 @@ _ARM = _lanes("a b peak height debtor below f f1 f2")
 _MARCH = _lanes("z step bend going log_p log_q p q sharpness r r1 r2 g g1 g2 chance")
 
 
-@long_kernel
 def chances_of(chosen: Ints, contests: Contests, debts: Debts, widest: int) -> Floats:
     """Return the chance of each row's chosen arm. A row of over `widest` arms gets NaN."""
+    # Made here: in a kernel, an array is freed though one of its records is still in use.
+    widths = np.diff(contests.bounds[: len(chosen) + 1])
+    arms = np.empty(widths.max(initial=0, where=widths <= widest), _ARM)
+    return _chances(chosen, contests, debts, widest, arms, np.empty(1, _MARCH))
+
+
+@long_kernel
+def _chances(
+    chosen: Ints, contests: Contests, debts: Debts, widest: int, arms: Records, marches: Records
+) -> Floats:
     chances, bounds = np.ones(len(chosen)), contests.bounds
-    rows, count, slots = np.empty(len(chosen), np.int64), 0, 0
+    rows, count = np.empty(len(chosen), np.int64), 0
     for row in range(len(chosen)):
         width = bounds[row + 1] - bounds[row]
         if width > widest:
             chances[row] = np.nan
         elif width > 1:
-            rows[count], count, slots = row, count + 1, max(slots, width)
-    arms, march = np.empty(slots, _ARM), np.empty(1, _MARCH)[0]
+            rows[count], count = row, count + 1
+    slots, march = len(arms), marches[0]
     by_set = np.empty((3, debts.shares.shape[1]))
     for first in range(0, count, LANES):
         lanes = min(LANES, count - first)
