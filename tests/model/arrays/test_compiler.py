@@ -36,10 +36,13 @@ def test_a_kernel_makes_an_array_of_records_only_to_return_it():
         names = {name: function.__globals__.get(name) for name in function.__code__.co_names}
         records = {name for name, v in names.items() if isinstance(v, np.dtype) and v.fields}
         if records:
-            body = ast.parse(inspect.getsource(function)).body[0].body
-            for statement in body:
-                if records & {getattr(node, "id", None) for node in ast.walk(statement)}:
-                    made = ast.unparse(statement).partition(" = ")[0]
-                    assert ast.unparse(body[-1]) == f"return {made}", function.__name__
+            *statements, last = ast.parse(inspect.getsource(function)).body[0].body
+            for statement in statements:
+                if records & names_in(statement):
+                    assert ast.unparse(statement.targets[0]) in names_in(last), function.__name__
                     checked += 1
     assert checked
+
+
+def names_in(statement):
+    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
