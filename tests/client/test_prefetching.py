@@ -14,6 +14,7 @@ from betabucket import stock as stock_module
 from betabucket._prefetching import served
 from tests.client.relay import fail
 from tests.client.stocks import HOUR, exposures, until_hit
+from tests.valkey_servers import wait_until
 
 
 @pytest.fixture
@@ -105,10 +106,12 @@ def test_a_sticky_unit_keeps_its_decision(feed):
 def test_the_cap_holds_for_what_is_served_when_demand_shifts(client):
     capped = client.create_bandit("capped", list("abcdefgh"), max_arm_share=0.25)
     capped.record(list("wxyz"), list("abcd"), 1e6, 1e6)
-    with capped.prefetched(60) as stock:
-        for context in "wxyz" * 50:
+    with capped.prefetched(HOUR) as stock:
+        for context in "wxyz" * 100:
             stock.select(context)
         from_stock = [until_hit(stock, "w")[-1].arm for _ in range(60)]
+        # Long before the old demand would have faded, it has stopped missing.
+        wait_until(lambda: all(len(until_hit(stock, "w")) == 1 for _ in range(50)))
     for n in range(60):
         assert from_stock[:n].count("a") <= n / 4 + 9
 

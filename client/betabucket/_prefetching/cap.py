@@ -16,7 +16,7 @@ _MOST_PASSED_OVER = 8  # in one select, before it is left to the server
 class Cap:
     def __init__(self) -> None:
         self.share = 1.0
-        self.has_refused = False  # If so, the lots were mixed for a demand that has shifted.
+        self.has_refused = False  # since the refiller last looked
         self._lock = threading.RLock()  # A signal's handler may select.
         self._paid = 0.0
         self._owed: dict[str, float] = {}  # An arm's debt is this less `_paid`.

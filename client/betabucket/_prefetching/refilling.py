@@ -4,7 +4,7 @@ Every period, which is half of a decision's life, each shelf gets a new lot in p
 A shelf that runs low gets one sooner.
 
 Under the cap, the lots keep to it only if they are served in the mix in which they were fetched.
-When they are not, all are replaced, and old demand fades at each attempt until the mix is right.
+Once they are clearly not, the old demand is forgotten and all are replaced.
 """
 
 import logging
@@ -19,6 +19,7 @@ from betabucket._prefetching.fetching import fetch
 from betabucket._prefetching.orders import Choice, ContextKey, Order, names_in
 from betabucket._prefetching.served import ServedDecisions
 from betabucket._prefetching.shelf import NO_LOT, Shelf, lot_of
+from betabucket._prefetching.shifts import Shifts
 from betabucket.errors import BetabucketError, InvalidRequestError, UsageError
 from betabucket.v1 import bandit_service_pb2 as api
 
@@ -51,6 +52,7 @@ class Refiller:
         self._lock = threading.RLock()  # for adding and removing shelves, and for `_running`
         self._running = False
         self._names = 0
+        self._shifts = Shifts()
         self._heard_at = -math.inf
         self._failing = False
 
@@ -83,11 +85,10 @@ class Refiller:
             self.wake.wait(renewed_at + self._period - monotonic())
             self.wake.clear()
             began = monotonic()
-            if everything := began >= renewed_at + self._period or self._must_mix():
+            is_due = began >= renewed_at + self._period
+            if everything := self._forget_shifted_demand() or is_due or self._must_mix():
                 renewed_at = began
-            failed = not self._served.closed and not self._refill(everything)
-            self.cap.has_refused &= not everything
-            if failed:
+            if not self._served.closed and not self._refill(everything):
                 sleep(min(self._period, _LONGEST_PAUSE))
             else:  # Let other shelves run low too, and leave the process half of its time.
                 sleep(min(monotonic() - began, self._period / 4))
@@ -96,8 +97,17 @@ class Refiller:
         """Under the cap, contexts that are fetched without the rest get less of their best arms."""
         shelves = self.shelves.copy().values()
         low = sum(shelf.asked for shelf in shelves if shelf.is_wanted and shelf.is_low)
-        is_much = low > _SHARE_LEFT_UNMIXED * sum(shelf.asked for shelf in shelves)
-        return self.cap.has_refused or (self.cap.share < 1 and is_much)
+        return self.cap.share < 1 and low > _SHARE_LEFT_UNMIXED * sum(s.asked for s in shelves)
+
+    def _forget_shifted_demand(self) -> bool:
+        """The cap refuses now and then by chance, and then the demand is still worth knowing."""
+        has_refused, self.cap.has_refused = self.cap.has_refused, False
+        shelves = self.shelves.copy().values()
+        if not (has_refused and self._shifts.has_shifted(shelves)):
+            return False
+        for shelf in shelves:
+            shelf.demand = 0.0
+        return True
 
     def _has_work(self) -> bool:
         """Remove the shelves that nobody wants, and say whether any is left."""
@@ -140,7 +150,7 @@ class Refiller:
             if shelf.is_wanted and (everything or shelf.is_low)
         }
         for shelf in due.values():
-            shelf.judge_demand(now, self._period, self.cap.has_refused)
+            shelf.judge_demand(now, self._period)
         held = sum(len(shelf.lot.decisions) for order, shelf in shelves.items() if order not in due)
         scale = min(
             1,

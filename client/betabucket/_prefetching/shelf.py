@@ -28,11 +28,12 @@ def lot_of(decisions: list[Decision], expires: float) -> Lot:
 class Shelf:
     """It needs no lock: a race can only miss a request, which changes the size of a lot."""
 
-    __slots__ = ("asked", "demand", "lot", "since")
+    __slots__ = ("asked", "demand", "judged", "lot", "since")
 
     def __init__(self, now: float) -> None:
         self.lot = NO_LOT
         self.asked, self.since = 0, now  # the requests since demand was last judged
+        self.judged = 0  # the requests before that
         self.demand = 0.0  # the requests expected in a period
 
     @property
@@ -45,12 +46,12 @@ class Shelf:
         """Half way to low counts, so that shelves are refilled together."""
         return self.asked > 0 and len(self.lot.decisions) <= 2 * self.lot.low
 
-    def judge_demand(self, now: float, period: float, has_shifted: bool) -> None:
-        """Once demand has shifted, the old counts as at least a period old."""
+    def judge_demand(self, now: float, period: float) -> None:
         asked, self.asked = self.asked, 0
+        self.judged += asked
         periods, self.since = (now - self.since) / period, now
         seen = asked / max(periods, 1 / _MOST_GROWTH)
-        self.demand = max(seen, self.demand * _REMEMBERED ** max(periods, has_shifted))
+        self.demand = max(seen, self.demand * _REMEMBERED**periods)
 
     @property
     def size(self) -> int:

@@ -25,7 +25,7 @@ from betabucket_server.model.choosing.probability.contests import Contests
 from betabucket_server.model.choosing.probability.kinds import Traits
 
 EVEN_DEBT = 3.0  # An arm is in debt, and passed over, while it owes more than this.
-REMEMBERED = 1024  # decisions
+REMEMBERED = 2048  # decisions
 
 # A decision under the cap: its arm, and that arm's `owed` and the cap's `paid` just before it.
 CHARGE = np.dtype([("arm", "i8"), ("owed", "f8"), ("paid", "f8")])
