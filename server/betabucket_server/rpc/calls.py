@@ -66,10 +66,6 @@ class Call:
     def cancel(self) -> None:
         self._peer.cancel()
 
-    def receive(self, requests: Iterator[Result]) -> Result | None:
-        with self:
-            return next(requests, None)
-
     def work(self, size: int, job: Callable[..., Result], *arguments: Any) -> Result:
         """Run a job in its turn. `size` is the bytes of the request.
 

@@ -84,10 +84,14 @@ def unleased(bandit: Bandit, located: Located, now: float) -> Ints:
     segments, numbers = bandit.segments, located.numbers
     if segments is None or not segments.open:
         return NO_INTS
-    lacking = numbers < 0
     if bandit.settings.forget_after is not None and len(segments.table):
-        lacking |= segments.table["lease"][numbers] < now
-    return lacking.nonzero()[0]
+        return ((numbers < 0) | (segments.table["lease"][numbers] < now)).nonzero()[0]
+    return (numbers < 0).nonzero()[0] if _any_negative(numbers) else NO_INTS
+
+
+def _any_negative(numbers: Ints) -> bool:
+    """For a few rows, `argmin` takes a fraction of the time of `min` or a comparison."""
+    return len(numbers) > 0 and numbers.item(numbers.argmin()) < 0
 
 
 @dataclass(slots=True)
@@ -117,7 +121,7 @@ class NameLists:
     def numbered(self, arms: Arms, rows: int) -> Lists:
         numbers = arms.find(self.names)
         lists = Lists(self.spread(numbers), self._bounds(rows))
-        if len(numbers) and numbers[numbers.argmin()] < 0 and (twins := arms.twins_of(self.names)):
+        if _any_negative(numbers) and (twins := arms.twins_of(self.names)):
             places = self.spread(np.array([name in twins for name in self.names])).nonzero()[0]
             problem = twin_problem(*next(iter(twins.items())))
             raise Invalid(self.field, problem, rows_holding(lists, places))

@@ -88,7 +88,8 @@ def _next_request(
     call: Call, requests: Iterator[Request], peer: grpc.ServicerContext
 ) -> Request | None:
     try:
-        return call.receive(requests)
+        with call:
+            return next(requests, None)
     except grpc.RpcError as error:
         # gRPC keeps the error in the call, which its traceback refers to. Thousands of such cycles
         # would stop every thread while the garbage collector went through them.
