@@ -3,6 +3,7 @@
 import gzip
 import socket
 from contextlib import closing, suppress
+from http.client import parse_headers
 
 import pytest
 
@@ -73,6 +74,20 @@ def test_a_sender_of_endless_heads_is_cut_off(server, monkeypatch, data):
     monkeypatch.setattr(connection, "SENDING_SECONDS", 2 * PATIENCE)
     with having_sent(server, data) as sender:
         assert is_closed_unanswered(sender)
+
+
+def test_a_short_pipeline_is_answered_in_order_and_its_connection_goes_on(server):
+    good, bad = (JSON_HEAD + b"content-length: 2\r\n\r\n" + body for body in (b"{}", b"[]"))
+
+    def next_status():
+        status = int(replies.readline().split()[1])
+        replies.read(int(parse_headers(replies)["content-length"]))
+        return status
+
+    with having_sent(server, good + bad + good) as sender, sender.makefile("rb") as replies:
+        assert [next_status() for _ in range(3)] == [200, 400, 200]
+        sender.sendall(bad)
+        assert next_status() == 400
 
 
 def test_slow_senders_hold_up_nobody_and_are_cut_off(server, monkeypatch):
