@@ -131,13 +131,13 @@ def _propose(table: Singles, count: int, stream: Words) -> None:
         z = a * a
         sin = a + a * z * (float32(-1 / 6) + z * (float32(1 / 120) + z * float32(-1 / 5060)))
         tail = float32(1 / 24) + z * (float32(-1 / 720) + z * float32(1 / 40320))
-        t1[i] = (sin + sin) * (_ONE + z * (z * tail - _HALF))
         cos = float32(_ONE - (sin + sin) * sin)
-        t2[i] = uint32(cos.view(uint32) ^ uint32(word << uint32(31))).view(float32)
+        cos = uint32(cos.view(uint32) ^ uint32(word << uint32(31))).view(float32)
+        # The roots are taken here so that the divider works while the series are summed.
+        t1[i] = (sin + sin) * (_ONE + z * (z * tail - _HALF)) * np.sqrt(u[i] / d1[i])
+        t2[i] = cos * np.sqrt(u[i] / d2[i])
     key = _fresh_key(stream)
     for i in range(_whole_vectors(count)):
-        t1[i] *= np.sqrt(u[i] / d1[i])
-        t2[i] *= np.sqrt(u[i] / d2[i])
         u[i] = _uniform(_random_word(i, key))
 
 

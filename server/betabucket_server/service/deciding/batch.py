@@ -1,6 +1,8 @@
 """What every form of select is given, and what it gives back."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +21,7 @@ class Batch:
     ahead: bool = False  # whether it is fetched ahead, and counts only as it is reported served
     max_age: float = 0  # for how long it may then be served
     probabilities: bool = False  # whether the caller wants them
+    draft_reply: Callable[["Served"], Any] | None = None  # for while a write is flushed
 
 
 @dataclass(slots=True)
@@ -28,8 +31,15 @@ class Served:
     withdrawable: bool = False
     void: bool = False  # every id needed the store, and it was down
     sticky: bool = False
-    probabilities: Floats | None = None  # if the caller wants them
+    wants_probabilities: bool = False
     drawn_for: Flags | None = None  # under `sticky_for`, the rows whose decisions are new
+    draft: Any = None  # what `Batch.draft_reply` gave, if it was called and the ids stand
+
+    @property
+    def probabilities(self) -> Floats | None:
+        """They may have been worked out only for the log."""
+        known = self.selection.probabilities
+        return known.values if self.wants_probabilities and known else None
 
     def void_ids(self) -> Ints:
         """The indexes of the ids that could never be credited, and so are not given out."""

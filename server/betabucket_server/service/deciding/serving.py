@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from betabucket_server.journal.contract import StoreUnavailable
+from betabucket_server.journal.meanwhile import meanwhile
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.choosing.probability.probabilities import check_rivals
 from betabucket_server.model.choosing.request import Request, eligible_arms
@@ -25,6 +26,8 @@ from betabucket_server.service.decision_log.entries import Call
 from betabucket_server.service.delivery import if_undelivered
 from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
+
+_MOST_DRAFTED = 10_000  # ids: the reply for more takes longer to write than the disk to flush
 
 # Turns the rest of a call into numbers, given the bandit, under its lock, and the rows' buckets.
 Numbering = Callable[[Bandit, Ints], Request]
@@ -45,8 +48,6 @@ def serve(
         served = with_all_arms(live, partial(_serve_units, live, batch, batch.units, number))
     else:
         served = with_all_arms(live, lambda: _serve(live, batch, number, not live.store_down))
-    if served is not None and batch.probabilities and served.selection.probabilities:
-        served.probabilities = served.selection.probabilities.values
     if served is not None and live.log is not None and batch.contexts.rows:
         call = Call(batch.contexts, candidates, exclude, served.located, served.selection)
         _log(live, live.log, batch, served, call)
@@ -81,6 +82,7 @@ def _serve_units(
                 *visits.joined(served.selection),
                 withdrawable,
                 sticky=True,
+                wants_probabilities=batch.probabilities,
                 drawn_for=visits.drawn_for,
             )
     return None
@@ -130,7 +132,7 @@ def _serve(
         if not live.store_down:
             live.rows_over_limit += int(np.count_nonzero(located.numbers < 0))
     live.sample(batch.contexts, every_row, now)
-    served = Served(selection, located)
+    served = Served(selection, located, wants_probabilities=batch.probabilities)
     try:
         if settings.counts_when_issued:
             exposures.void_past_cell_limit(live, bandit, selection)
@@ -141,8 +143,7 @@ def _serve(
                 live, bandit, visits, selection, batch.request_id
             )
         elif settings.counts_when_issued and batch.contexts.rows:
-            served.withdrawable = exposures.write_shown(live, bandit, selection, batch.request_id)
-            served.void = not served.withdrawable
+            _count_as_shown(live, bandit, batch, served)
         has_unshown = selection.unshown_count and not settings.counts_when_issued
         if has_unshown and settings.silence == "failure":
             arms = selection.decisions["arm"]
@@ -154,6 +155,21 @@ def _serve(
     live.decisions_served += selection.count
     live.decisions_over_cap += selection.over_cap_count
     return served
+
+
+def _count_as_shown(live: LiveBandit, bandit: Bandit, batch: Batch, served: Served) -> None:
+    def draft(reply_to: Callable[[Served], object]) -> None:
+        served.draft = reply_to(served)
+
+    if batch.draft_reply is not None and len(served.selection.ids) <= _MOST_DRAFTED:
+        meanwhile.work = partial(draft, batch.draft_reply)
+    try:
+        is_counted = exposures.write_shown(live, bandit, served.selection, batch.request_id)
+    finally:
+        meanwhile.work = None
+    served.withdrawable = is_counted
+    if not is_counted:
+        served.void, served.draft = True, None
 
 
 def _lost_race(live: LiveBandit, seen: events.SegmentsSeen) -> bool:
