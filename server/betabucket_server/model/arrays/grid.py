@@ -136,12 +136,13 @@ class Grid:
         # The call's rows will have to be copied again, so it must copy more for the move to end.
         changing = int(self.extents[distinct(rows[rows >= 0]), LENGTH].sum())
         effort = MOVED_PER_ADDED * len(rows) + 2 * changing
+        step = min(max(effort, PIECE // 16), PIECE // 2)  # so that a small call is not held up
         while (fullness := self._fullness(new_rows, new_cells)) > NEARLY_FULL or self._move:
             self._move = self._move or GridMove(self, new_rows, new_cells)
-            if self._move.step(PIECE // 2):
+            if self._move.step(step):
                 self._move = None
             pause()
-            if (effort := effort - PIECE // 2) <= 0 and fullness <= 1:
+            if (effort := effort - step) <= 0 and fullness <= 1:
                 break
         return True
 
