@@ -20,19 +20,8 @@ TARGETS = {
     "valued": {"goal": "value", "position_weights": [1, 0.5], "sticky_for": 60},
     "combined": {"buckets": FEATURES, "goal": "value", "sticky_for": 1, "attribution_window": 1},
 }
-ODD_TEXTS = [
-    "",
-    " ",
-    "\0",
-    "é" * 128,
-    "x" * 257,
-    "{a}",
-    "%s\n",
-    "\x1f",
-    "😀",
-    "0-0-0",
-    "a" * 20_000,
-]
+ODD_TEXTS = ["", " ", "\0", "{a}", "%s\n", "\x1f", "😀", "0-0-0"]
+ODD_TEXTS += ["é" * 128, "x" * 257, "a" * 20_000]
 ODD_FLOATS = [math.nan, math.inf, -math.inf, -1, -0.0, 5e-324, 1e-9, 1e12, 1e308, 2**53, 1.8e9]
 ODD_FLOATS += [0.01, 1e15, 3e38]
 ODD_WHOLES = [0, 1000, 1001, 65_536, 65_537, 2**24, 2**31 - 1, 2**31, 2**32 - 1]
@@ -41,8 +30,8 @@ ODD_WHOLES = [0, 1000, 1001, 65_536, 65_537, 2**24, 2**31 - 1, 2**31, 2**32 - 1]
 _NEEDED = {"bandit", "contexts", "key", "id", "ids", "rewards", "names", "name", "arms", "items"}
 _NEEDED |= {"trials", "successes", "record", "max_age", "old", "new", "state", "fields"}
 _NEEDED |= {"occurred_at", "withdrawals", "request_id", "alpha", "beta"}
-_RARE = {"validate_only", "page_token", "cursor", "expected", "expected_buckets"}
-_RARE |= {"buckets", "learned", "valued", "value_squares"}
+_RARE = {"validate_only", "page_token", "cursor", "learned"}
+_RARE |= {"valued", "value_squares"}
 
 
 class Requests:
@@ -56,6 +45,8 @@ class Requests:
     def make(self, method):
         rng, request = self._rng, GetMessageClass(method.input_type)()
         self._bandit, self._rows = rng.choice(list(TARGETS)), rng.choice([1, 1, 2, 3, 5])
+        if method.name == "CreateBandit" or rng.random() < 0.05:
+            self._bandit = "made"  # with whatever settings a request has given it
         self._oddness = rng.choice([0, 0.02, 0.05, 0.3])
         if method.name == "UndoRecord" and self._last_record and not self._is_odd():
             request.record.CopyFrom(self._last_record)
@@ -83,7 +74,7 @@ class Requests:
                 self._set(message, field)
 
     def _chance(self, message, name):
-        buckets = TARGETS[self._bandit].get("buckets", Segments())
+        buckets = TARGETS.get(self._bandit, {}).get("buckets", Segments())
         match message.DESCRIPTOR.name, name:
             case "Contexts" | "SelectRequest", "segment" | "segments":
                 return 0.9 * isinstance(buckets, Segments)
@@ -95,6 +86,8 @@ class Requests:
                 return (message.name == "c") == (name == "numbers")
             case "RerankBatchRequest", "scores" | "weight":
                 return not message.HasField("slot")
+            case "CreateBanditRequest" | "ConfigureBanditRequest", _ if name != "bandit":
+                return 0.3
             case "Contexts", "hash_buckets":
                 return 0.05 * isinstance(buckets, Hashed)
             case "SelectRequest", "request_id":  # HTTP merges only those that have none.
