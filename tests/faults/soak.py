@@ -35,7 +35,10 @@ def soak(folder, seed, seconds):
         memory, disk, rounds, started = [], [], 0, time.monotonic()
         for period in range(1, PERIODS + 1):
             samples = []
-            while not samples or time.monotonic() < started + seconds * period / PERIODS:
+            # On a busy machine it takes longer: less traffic would not fill the journal twice over.
+            until = seconds * period / PERIODS
+            due = until * ROUNDS_A_SECOND if full else rounds + 1
+            while rounds < due or time.monotonic() < started + until:
                 arms, rounds = next(traffic), rounds + 1
                 samples.append((server.resident_bytes(), _disk_bytes(folder)))
                 time.sleep(max(started + rounds / ROUNDS_A_SECOND - time.monotonic(), 0))
@@ -43,7 +46,7 @@ def soak(folder, seed, seconds):
             disk.append(round(max(each[1] for each in samples) / 1e6, 1))
 
         figures = {
-            "seconds": seconds,
+            "seconds": round(time.monotonic() - started),
             "decisions": rounds * ROWS,
             "snapshots": server.snapshots,
             "arms added": arms,
