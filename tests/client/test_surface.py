@@ -148,6 +148,7 @@ def test_a_time_may_be_a_datetime(server, windowed):
         (lambda feed: feed.select_batch([1, 0.5, 2.5]), r"contexts\[1\]: .* bin it", [1, 2]),
         (lambda feed: feed.select_batch([1, 2], candidates=[["a"], ["z"]]), "'z'", [1]),
         (lambda feed: feed.update_batch(["x", "y"], [1, float("nan")]), "from 0 to 1", [1]),
+        (lambda feed: feed.update_batch(["x"] * 9999, ["?" * 10**7] + [1] * 9998), "rewards", [0]),
         (lambda feed: feed.update_batch(["x", "y"], [1]), "1 values for 2 rows", []),
         (lambda feed: feed.update("x", 1, occurred_at=1.8e12), "milliseconds", []),
         (lambda feed: feed.update("x", 1, occurred_at=datetime.min), "since 1970", []),

@@ -1,5 +1,6 @@
 """Columns of values. The usual kinds are converted whole; the rest go value by value."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sized
 from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
@@ -106,8 +107,10 @@ def numbers(
         return np.full(rows, convert(values, field))
     column = _array_or_list(values, field)
     try:
+        if isinstance(column, list):
+            math.fsum(column)  # It fails on text, for which NumPy would widen every row.
         array = np.asarray(column)
-    except ValueError:  # ragged
+    except (TypeError, ValueError, OverflowError):
         array = np.empty(0, object)
     if array.ndim != 1 or array.dtype.kind not in "biuf":
         array = np.array(each(convert, as_list(column, field), field))
