@@ -14,7 +14,7 @@ from betabucket_server.model.priors.features.correcting import Corrector
 from betabucket_server.model.priors.features.estimator import Estimator
 from betabucket_server.model.settings import Prior, Settings
 from betabucket_server.model.state.decisions.units import unit_keys
-from betabucket_server.rpc.messages.packing import put_integers
+from betabucket_server.rpc.messages.packing import put_integers, put_texts
 from betabucket_server.service import managing, reading
 from betabucket_server.service.columns import Contexts, NameLists
 from betabucket_server.service.deciding import reranking, selecting
@@ -33,6 +33,7 @@ def warm_up() -> None:
     Corrector(Estimator(), Layout((), ())).shift(0, 0.0)
     unit_keys(["x"], np.zeros(2, np.uint64))
     put_integers(Decisions(), "lengths", np.ones(1, np.int64))
+    put_texts(Decisions(), "ids", np.ones((1, 1), np.uint8))
 
 
 def _use(buckets: Buckets, contexts: Contexts) -> None:

@@ -138,16 +138,7 @@ def _serve(
             exposures.void_past_cell_limit(live, bandit, selection)
         if batch.ahead:
             return served
-        if visits is not None:
-            served.withdrawable = exposures.write_units(
-                live, bandit, visits, selection, batch.request_id
-            )
-        elif settings.counts_when_issued and batch.contexts.rows:
-            _count_as_shown(live, bandit, batch, served)
-        has_unshown = selection.unshown_count and not settings.counts_when_issued
-        if has_unshown and settings.silence == "failure":
-            arms = selection.decisions["arm"]
-            exposures.write_first_showings(live, bandit, arms, selection.as_of, now)
+        _write_down(live, bandit, batch, served, visits, now)
     finally:
         if selection.reserved:
             with live.state:
@@ -155,6 +146,27 @@ def _serve(
     live.decisions_served += selection.count
     live.decisions_over_cap += selection.over_cap_count
     return served
+
+
+def _write_down(
+    live: LiveBandit,
+    bandit: Bandit,
+    batch: Batch,
+    served: Served,
+    visits: Visits | None,
+    now: float,
+) -> None:
+    selection, settings = served.selection, served.selection.settings
+    if visits is not None:
+        served.withdrawable = exposures.write_units(
+            live, bandit, visits, selection, batch.request_id
+        )
+    elif settings.counts_when_issued and batch.contexts.rows:
+        _count_as_shown(live, bandit, batch, served)
+    has_unshown = selection.unshown_count and not settings.counts_when_issued
+    if has_unshown and settings.silence == "failure":
+        arms = selection.decisions["arm"]
+        exposures.write_first_showings(live, bandit, arms, selection.as_of, now)
 
 
 def _count_as_shown(live: LiveBandit, bandit: Bandit, batch: Batch, served: Served) -> None:
