@@ -15,6 +15,7 @@ CONTEXT_SHARE, ROOT_SHARE = 0.22, 0.17
 CONFOUNDED_SHARE, CONFOUNDING = 0.65, 0.03  # the most that the root's rises, and what gives half
 STAKE, LEAST_WORTH = 50.0, 0.2
 CURIOSITY, CURIOUS_VARIANCE = 0.8, 0.05
+FEWEST_ARMS = 3.0  # Two count as three: more curiosity only doubles their regret.
 
 
 @inlined
@@ -29,7 +30,7 @@ def root_share(contextual: float) -> float:
 @inlined
 def curiosity(arms: int) -> float:
     """It falls with the number of arms, since all of those that are passed over have to be paid."""
-    return CURIOSITY / max(float(arms), 2.0) ** 3
+    return CURIOSITY / max(float(arms), FEWEST_ARMS) ** 3
 
 
 @inlined
