@@ -114,3 +114,10 @@ def test_one_replica_counts_what_another_fetched_under_new_settings(replica, val
     report(told, feed, prefetch(fetching, feed, 5).decisions.ids[:3])
     for each in (fetching, told):
         assert arms_by_name(each.client.bandit("feed"))["a"].exposures == 3
+
+
+def test_decisions_of_a_bandit_that_has_no_arms_yet_can_be_reported(server, client):
+    feed = client.create_bandit("empty")
+    fetched = prefetch(server, feed, 2)
+    report(server, feed, fetched.decisions.ids)
+    assert (fetched.decisions.arms, feed.arms()) == (["", ""], [])

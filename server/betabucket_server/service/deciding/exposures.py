@@ -85,9 +85,10 @@ def _take_back(live: LiveBandit, request_id: str, rows: list[int]) -> None:
 def write_first_showings(
     live: LiveBandit, bandit: Bandit, arms: Int32s, as_of: int, now: float
 ) -> None:
+    arms = arms[arms != NONE]
     with live.state:
         first = arms[bandit.arms.table["first_shown_at"][arms] == math.inf]
-    first = np.unique(first[first != NONE]).astype(np.int64)
+    first = np.unique(first).astype(np.int64)
     if len(first) and not live.store_down:
         # Should this fail, the arm's first update will say when it was shown.
         with suppress(StoreUnavailable, Diverged):
