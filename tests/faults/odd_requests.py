@@ -30,8 +30,8 @@ ODD_WHOLES = [0, 1000, 1001, 65_536, 65_537, 2**24, 2**31 - 1, 2**31, 2**32 - 1]
 _NEEDED = {"bandit", "contexts", "key", "id", "ids", "rewards", "names", "name", "arms", "items"}
 _NEEDED |= {"trials", "successes", "record", "max_age", "old", "new", "state", "fields"}
 _NEEDED |= {"occurred_at", "withdrawals", "request_id", "alpha", "beta"}
-_RARE = {"validate_only", "page_token", "cursor", "learned"}
-_RARE |= {"valued", "value_squares"}
+_RARE = {"validate_only", "page_token", "cursor", "learned", "valued", "value_squares"}
+_ROWS = [1, 1, 2, 3, 5] * 5 + [70]
 
 
 class Requests:
@@ -44,7 +44,7 @@ class Requests:
 
     def make(self, method):
         rng, request = self._rng, GetMessageClass(method.input_type)()
-        self._bandit, self._rows = rng.choice(list(TARGETS)), rng.choice([1, 1, 2, 3, 5])
+        self._bandit, self._rows = rng.choice(list(TARGETS)), rng.choice(_ROWS)
         if method.name == "CreateBandit" or rng.random() < 0.05:
             self._bandit = "made"  # with whatever settings a request has given it
         self._oddness = rng.choice([0, 0.02, 0.05, 0.3])
