@@ -10,7 +10,6 @@ from grpc import StatusCode
 from betabucket.v1 import bandit_service_pb2 as api
 from betabucket.v1.bandit_service_pb2_grpc import BanditServiceStub
 from betabucket_server.journal.contract import StoreUnavailable
-from betabucket_server.journal.meanwhile import meanwhile
 from betabucket_server.journal.sqlite import disk
 from betabucket_server.journal.sqlite.folder import Folder
 from betabucket_server.journal.sqlite.journal import SqliteJournal
@@ -84,30 +83,3 @@ def test_a_job_behind_a_stalled_one_never_runs_and_a_stop_does_not_wait(monkeypa
     back.set()
     assert stopped.wait(PATIENCE)
     assert not done
-
-
-def test_a_reply_drafted_during_a_flush_that_fails_gives_out_no_ids(client):
-    windowed = client.create_bandit("windowed", ["a"], attribution_window=60)
-    assert all(windowed.select_batch([None] * 3).ids)
-    with stalling_in(Folder, "acknowledge"):
-        batch = windowed.select_batch([None] * 2)
-    assert (batch.arms, batch.ids) == (["a", "a"], [None, None])
-
-
-@pytest.mark.parametrize("fails", [False, True])
-def test_a_writer_does_its_other_work_during_the_flush(fails):
-    thread, worked = disk.DiskThread("here"), threading.Event()
-
-    def other_work():
-        worked.set()
-        if fails:
-            raise MemoryError
-
-    def flush():
-        was_early = worked.is_set()
-        thread.announce_flush()
-        return was_early, worked.wait(PATIENCE)
-
-    meanwhile.work = other_work
-    assert (thread.run(flush), meanwhile.work) == ((False, True), None)
-    thread.stop(lambda: None)

@@ -105,7 +105,6 @@ class Database:
                 sql.execute("BEGIN")
                 result = change(sql)
                 sql.execute("UPDATE store SET commits = ?", (self._commits,))
-                self._disk.announce_flush()
             self._folder.acknowledge(self._commits)
             return result
 

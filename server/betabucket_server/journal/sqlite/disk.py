@@ -4,11 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from betabucket_server.journal.contract import StoreUnavailable
-from betabucket_server.journal.meanwhile import meanwhile
 
 Result = TypeVar("Result")
 
@@ -18,13 +17,13 @@ STALLED_AFTER = 5.0  # seconds in one job. Long work comes in steps of about a m
 class _Job(Generic[Result]):
     """Lighter than a `Future`, whose cost would show in every write."""
 
-    __slots__ = ("given_up", "has_other_work", "news", "outcome", "work")
+    __slots__ = ("finished", "given_up", "outcome", "work")
     outcome: Result | BaseException
 
     def __init__(self, work: Callable[[], Result]) -> None:
         self.work, self.given_up = work, False
-        self.has_other_work = meanwhile.work is not None
-        self.news: SimpleQueue[bool] = SimpleQueue()  # whether it has finished
+        self.finished = threading.Lock()
+        self.finished.acquire()
 
 
 class DiskThread:
@@ -33,7 +32,6 @@ class DiskThread:
     def __init__(self, where: str) -> None:
         self._where = where
         self._jobs: SimpleQueue[_Job[Any] | None] = SimpleQueue()
-        self._job: _Job[Any] | None = None
         self._busy_since: float | None = None
         self._lock, self._stopped = threading.Lock(), False
         self._thread = threading.Thread(target=self._work, name="disk", daemon=True)
@@ -47,27 +45,13 @@ class DiskThread:
                 raise StoreUnavailable(f"{self._where} is closed")
             self._jobs.put(job)
         try:
-            self._wait_for(job, patience)
+            while not job.finished.acquire(timeout=patience):
+                patience = self.check()
         finally:
             job.given_up = True
         if isinstance(job.outcome, BaseException):
             raise job.outcome
         return job.outcome
-
-    def _wait_for(self, job: _Job[Result], patience: float) -> None:
-        while True:
-            try:
-                if job.news.get(timeout=patience):
-                    return
-                meanwhile.do()
-                patience = 0  # The job may have finished by now, or have stalled.
-            except Empty:
-                patience = self.check()
-
-    def announce_flush(self) -> None:
-        """For a job to call. Any sooner, its owner's other work would keep the GIL from it."""
-        if self._job is not None and self._job.has_other_work:
-            self._job.news.put(False)
 
     def check(self) -> float:
         """Raise if the disk has stalled. Otherwise give the seconds until it soonest could have."""
@@ -90,11 +74,11 @@ class DiskThread:
     def _work(self) -> None:
         while job := self._jobs.get():
             if not job.given_up:
-                self._job, self._busy_since = job, time.monotonic()
+                self._busy_since = time.monotonic()
                 try:
                     job.outcome = job.work()
                 except BaseException as error:
                     job.outcome = error
-                self._job = self._busy_since = None
-                job.news.put(True)
+                self._busy_since = None
+                job.finished.release()
             del job  # or an idle thread would hold on to the last job's data

@@ -1,7 +1,5 @@
 """Methods that make decisions, and take them back."""
 
-from functools import partial
-
 import numpy as np
 
 from betabucket.v1 import bandit_service_pb2 as api
@@ -11,9 +9,9 @@ from betabucket_server.model.errors import Invalid
 from betabucket_server.rpc.messages import one_row, replies, requests
 from betabucket_server.rpc.messages.requests import check_features, check_names
 from betabucket_server.rpc.methods.table import Role, method
-from betabucket_server.service.columns import Contexts, NameLists, check_rows
+from betabucket_server.service.columns import NameLists, check_rows
 from betabucket_server.service.deciding import explaining, exposures, reranking, selecting
-from betabucket_server.service.deciding.batch import Batch, Served
+from betabucket_server.service.deciding.batch import Batch
 from betabucket_server.service.registry import Registry
 
 
@@ -39,7 +37,6 @@ def select(registry: Registry, rows: list[api.SelectRequest]) -> list[api.Select
 def select_batch(registry: Registry, request: api.SelectBatchRequest) -> api.SelectBatchResponse:
     batch = requests.batch(request)
     batch.probabilities = request.probabilities
-    batch.draft_reply = reply_to = partial(_decided, batch.contexts)
     served = selecting.select(
         registry.get(request.bandit),
         batch,
@@ -47,16 +44,10 @@ def select_batch(registry: Registry, request: api.SelectBatchRequest) -> api.Sel
         requests.name_lists(request, "exclude"),
         request.top if request.HasField("top") else None,
     )
-    if served is None:
-        return api.SelectBatchResponse()
-    reply: api.SelectBatchResponse = served.draft or reply_to(served)
-    reply.withdrawable, reply.sticky = served.withdrawable, served.sticky
-    return reply
-
-
-def _decided(asked: Contexts, served: Served) -> api.SelectBatchResponse:
     reply = api.SelectBatchResponse()
-    replies.write_decisions(reply.decisions, served, asked)
+    if served is not None:
+        reply.withdrawable, reply.sticky = served.withdrawable, served.sticky
+        replies.write_decisions(reply.decisions, served, batch.contexts)
     return reply
 
 

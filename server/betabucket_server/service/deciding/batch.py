@@ -1,8 +1,6 @@
 """What every form of select is given, and what it gives back."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +19,6 @@ class Batch:
     ahead: bool = False  # whether it is fetched ahead, and counts only as it is reported served
     max_age: float = 0  # for how long it may then be served
     probabilities: bool = False  # whether the caller wants them
-    draft_reply: Callable[["Served"], Any] | None = None  # for while a write is flushed
 
 
 @dataclass(slots=True)
@@ -33,7 +30,6 @@ class Served:
     sticky: bool = False
     wants_probabilities: bool = False
     drawn_for: Flags | None = None  # under `sticky_for`, the rows whose decisions are new
-    draft: Any = None  # what `Batch.draft_reply` gave, if it was called and the ids stand
 
     @property
     def probabilities(self) -> Floats | None:

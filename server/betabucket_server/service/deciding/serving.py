@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 
 from betabucket_server.journal.contract import StoreUnavailable
-from betabucket_server.journal.meanwhile import meanwhile
 from betabucket_server.model.arrays.types import Ints
 from betabucket_server.model.choosing.probability.probabilities import check_rivals
 from betabucket_server.model.choosing.request import Request, eligible_arms
@@ -26,8 +25,6 @@ from betabucket_server.service.decision_log.entries import Call
 from betabucket_server.service.delivery import if_undelivered
 from betabucket_server.service.live import LiveBandit, new_tag
 from betabucket_server.service.preconditions import segments_seen, with_all_arms
-
-_MOST_DRAFTED = 10_000  # ids: the reply for more takes longer to write than the disk to flush
 
 # Turns the rest of a call into numbers, given the bandit, under its lock, and the rows' buckets.
 Numbering = Callable[[Bandit, Ints], Request]
@@ -162,26 +159,12 @@ def _write_down(
             live, bandit, visits, selection, batch.request_id
         )
     elif settings.counts_when_issued and batch.contexts.rows:
-        _count_as_shown(live, bandit, batch, served)
+        served.withdrawable = exposures.write_shown(live, bandit, selection, batch.request_id)
+        served.void = not served.withdrawable
     has_unshown = selection.unshown_count and not settings.counts_when_issued
     if has_unshown and settings.silence == "failure":
         arms = selection.decisions["arm"]
         exposures.write_first_showings(live, bandit, arms, selection.as_of, now)
-
-
-def _count_as_shown(live: LiveBandit, bandit: Bandit, batch: Batch, served: Served) -> None:
-    def draft(reply_to: Callable[[Served], object]) -> None:
-        served.draft = reply_to(served)
-
-    if batch.draft_reply is not None and len(served.selection.ids) <= _MOST_DRAFTED:
-        meanwhile.work = partial(draft, batch.draft_reply)
-    try:
-        is_counted = exposures.write_shown(live, bandit, served.selection, batch.request_id)
-    finally:
-        meanwhile.work = None
-    served.withdrawable = is_counted
-    if not is_counted:
-        served.void, served.draft = True, None
 
 
 def _lost_race(live: LiveBandit, seen: events.SegmentsSeen) -> bool:
