@@ -20,12 +20,29 @@ from betabucket_server.journal.contract import (
     TooNew,
 )
 from betabucket_server.journal.manifest import STEP_BYTES
+from betabucket_server.journal.sqlite.disk import DiskThread
 from tests.journal.journals import bytes_on_disk, contents, payloads, start, write
 from tests.valkey_servers import wait_until
 
 
 def test_the_time_is_the_given_clocks(opened, tmp_path):
     assert opened(tmp_path, clock=lambda: 12.5).now() == 12.5
+
+
+def test_no_cursor_leaves_the_thread_that_has_the_connection(opened, tmp_path, monkeypatch):
+    """One that is freed elsewhere resets its statement under the next write, which then fails."""
+    results, run = [], DiskThread.run
+
+    def recording(disk, work):
+        results.append(run(disk, work))
+        return results[-1]
+
+    monkeypatch.setattr(DiskThread, "run", recording)
+    store = opened(tmp_path)
+    store.create("feed", 0, {"state": b"first"}, version=2)
+    store.replace("feed", 0, {"state": b"second"})
+    assert store.delete("feed")
+    assert sqlite3.Cursor not in map(type, results)
 
 
 def test_a_second_server_is_refused_until_the_first_closes(opened, tmp_path):

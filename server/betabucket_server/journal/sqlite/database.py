@@ -111,15 +111,19 @@ class Database:
         return self._on_disk(commit)
 
     def write_rows(self, statement: str, rows: list[Any]) -> None:
-        self.write(lambda sql: sql.executemany(statement, rows))
+        # Freed on the caller's thread, the cursor would reset a statement that is in use again.
+        self.write(lambda sql: sql.executemany(statement, rows).close())
 
     def require_version(self, version: int) -> None:
         """Raise the folder's format version, which is one number for all of its journals."""
         if version <= self.version:
             return
         check_format(f"what is to be written to {self._where}", version)
-        statement = "PRAGMA user_version = {}"
-        self.write(lambda sql: sql.execute(statement.format(max(version, _format_version(sql)))))
+
+        def raise_version(sql: sqlite3.Connection) -> None:
+            sql.execute(f"PRAGMA user_version = {max(version, _format_version(sql))}")
+
+        self.write(raise_version)
         self.version = max(version, self.version)
 
     def flush_erasures(self) -> None:
