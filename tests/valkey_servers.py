@@ -6,7 +6,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import time
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import combinations, cycle
@@ -16,6 +15,8 @@ import pytest
 import trustme
 import valkey
 from valkey.crc import key_slot
+
+from tests import waiting
 
 HOST = "127.0.0.1"
 SLOTS = 16384
@@ -31,15 +32,7 @@ def require_valkey():
     pytest.skip("valkey-server is not on PATH")
 
 
-def wait_until(condition, timeout=30, tolerating=valkey.ValkeyError):
-    """Poll for what another process gives no sign of. Returns the condition's first true value."""
-    deadline = time.monotonic() + timeout
-    while time.monotonic() < deadline:
-        with suppress(tolerating):
-            if value := condition():
-                return value
-        time.sleep(0.02)
-    raise TimeoutError(f"{condition} did not come true in {timeout} s")
+wait_until = partial(waiting.wait_until, tolerating=valkey.ValkeyError)
 
 
 def freeze(process):

@@ -14,7 +14,7 @@ from betabucket import stock as stock_module
 from betabucket._prefetching import served
 from tests.client.relay import fail
 from tests.client.stocks import HOUR, exposures, until_hit
-from tests.valkey_servers import wait_until
+from tests.waiting import wait_until
 
 
 @pytest.fixture
