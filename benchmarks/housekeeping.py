@@ -79,7 +79,7 @@ def _segments(bench: Bench, scale: int) -> Jobs:
             _record(live, Contexts(BATCH, _names(start, BATCH)), ["name-0"] * BATCH)
 
     def expire() -> None:
-        bench.now += 3 * DAY
+        bench.now += 7 * DAY  # Segments are kept for the horizon too.
         while live.tick_if_due():
             pass
         assert live.cell_count == 0

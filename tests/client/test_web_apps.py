@@ -38,7 +38,7 @@ def gunicorn(server, folder, *arguments):
             "gunicorn",
             "--preload",
             "--no-control-socket",
-            "--workers=2",
+            "--workers=1",  # A second, still starting, can miss the signal to stop.
         ]
         command += [f"--bind=fd://{listener.fileno()}", f"--chdir={folder}", *arguments]
         environment = os.environ | {"BETABUCKET_ADDRESS": server.address}
