@@ -32,7 +32,8 @@ def require_valkey():
     pytest.skip("valkey-server is not on PATH")
 
 
-wait_until = partial(waiting.wait_until, tolerating=valkey.ValkeyError)
+def wait_until(condition, timeout=30, tolerating=valkey.ValkeyError):
+    return waiting.wait_until(condition, timeout, tolerating)
 
 
 def freeze(process):
