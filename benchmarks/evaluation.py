@@ -101,9 +101,10 @@ def main() -> None:
     parser.add_argument("--open-bandit", type=Path, help="a CSV of the Open Bandit Dataset")
     parser.add_argument("--memory", type=int, metavar="ROWS", help="measure the peak on so many")
     given = parser.parse_args()
-    for line in _against_obp(given.obp, given.rows, given.open_bandit) if given.obp else ():
-        print(line, flush=True)
+    # Memory comes first, while this process is still small.
     for line in _memory(given.memory) if given.memory else ():
+        print(line, flush=True)
+    for line in _against_obp(given.obp, given.rows, given.open_bandit) if given.obp else ():
         print(line, flush=True)
 
 
