@@ -13,7 +13,7 @@ from betabucket._transport.calls import Reply
 from betabucket._transport.session import Session
 from betabucket._transport.steps import Operation
 from betabucket._wire import scalars
-from betabucket.errors import ServerError, UnavailableError, UsageError
+from betabucket.errors import ServerError, UnavailableError
 from betabucket.v1 import bandit_service_pb2 as api
 
 AnyBatchRequest = api.SelectBatchRequest | api.RerankBatchRequest | api.AssignBatchRequest
@@ -31,8 +31,8 @@ def decide(
     deadline: float | None = None,
 ) -> Operation[Reply]:
     """Call with a new request id for each attempt, and withdraw those whose reply was lost."""
-    if session.closed:  # A failed attempt would warn of a decision that was never asked for.
-        raise UsageError("the client is closed")
+    # A failed attempt would warn of a decision that was never asked for.
+    session.background_driver.refuse_if_closed()
     if isinstance(request, api.SelectRequest) and request.unit:
         return _decide_for_units(session, request, [request.unit], reply_type, deadline)
     if isinstance(request, api.SelectBatchRequest) and request.units:

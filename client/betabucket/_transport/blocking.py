@@ -46,6 +46,9 @@ class BlockingDriver:
     def give(self, signal: LockType) -> None:
         signal.release()
 
+    def refuse_if_closed(self) -> None:
+        self._shared.refuse_if_closed()
+
     def close(self) -> None:
         if not forks.inherited:
             _close(self._shared)

@@ -37,7 +37,6 @@ class Session(Caller):
         # By bandit, what stocks have served, where rewards wait for it to be reported.
         self.unreported: dict[str, WeakSet[Outbox[Decision]]] = {}
         self.driver = driver
-        self.closed = False
         self._mergers: dict[Hashable, Merger[Any, Any]] = {}
 
     def __reduce__(self) -> NoReturn:
@@ -66,4 +65,3 @@ class Session(Caller):
         close_all(self.buffers)
         self.withdrawals.close()
         self.background_driver.close()
-        self.closed = True
